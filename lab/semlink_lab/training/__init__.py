@@ -1,0 +1,1 @@
+"""Fits and exports everything that semlink ships. Needs the train extra."""

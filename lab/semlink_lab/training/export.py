@@ -1,0 +1,42 @@
+"""Export torch modules as ONNX graphs that leave the pretrained weights out."""
+
+import io
+import warnings
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import onnx
+import torch
+
+
+def export_graph(
+    module: torch.nn.Module,
+    inputs: Mapping[str, torch.Tensor],
+    outputs: list[str],
+    path: Path,
+    dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+    external: Collection[str] = (),
+) -> None:
+    """Write the graph. Parameters named in `external` keep their name and shape, but not their values."""
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The tracing exporter keeps each parameter whole and under its own name, which binding relies on.
+        torch.onnx.export(
+            module.eval(),
+            tuple(inputs.values()),
+            buffer,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=dynamic_axes,
+            do_constant_folding=False,
+            opset_version=20,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(buffer.getvalue())
+    for tensor in model.graph.initializer:
+        if tensor.name in external:
+            tensor.ClearField("raw_data")
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value="checkpoint")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(model.SerializeToString())

@@ -1,0 +1,1 @@
+"""The transmitter service: /transmit, trials and the web console."""

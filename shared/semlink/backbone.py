@@ -1,0 +1,28 @@
+"""The semantic encoder: ResNet-18's pooled features, and how alike its feature maps are."""
+
+from functools import cache
+
+import numpy as np
+from onnxruntime import InferenceSession
+
+from semlink.arrays import Array
+from semlink.models import ARTEFACTS, RESNET, open_graph
+
+NUM_FEATURES = 512
+
+
+@cache
+def session() -> InferenceSession:
+    return open_graph(ARTEFACTS / "resnet18.onnx", RESNET, ("conv1.", "bn1.", "layer"))
+
+
+def encode(pixels: Array) -> tuple[Array, Array]:
+    """uint8 [224, 224, 3] to the pooled features and their ISR, each float32 [512]."""
+    maps = session().run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1)
+    return maps.mean(axis=1), inter_semantic_relevance(maps)
+
+
+def inter_semantic_relevance(maps: Array) -> Array:
+    """Each map's mean cosine similarity to the others (paper A, Eq. 17–18). An all-zero map scores 0."""
+    unit = maps / np.maximum(np.linalg.norm(maps, axis=1, keepdims=True), 1e-12)
+    return np.maximum((unit * (unit.sum(axis=0) - unit)).sum(axis=1), 0) / (len(maps) - 1)

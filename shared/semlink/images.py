@@ -1,0 +1,78 @@
+"""From a user's file to the square of pixels that a viewer would show, and back to PNG."""
+
+import io
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError, TooLargeError
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS below takes the place of Pillow's warning
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+MAX_BYTES = 32 << 20
+MAX_PIXELS = 100_000_000
+TILE = 224
+"""The side of the square that the models take."""
+MAX_SIDE = 4 * TILE
+"""The largest rendering that any scheme sends."""
+
+
+def read_square(data: bytes) -> Image.Image:
+    """The centre square of an image file: upright, sRGB, on white, and without metadata.
+
+    A JPEG far larger than `MAX_SIDE` is decoded at a reduced scale.
+    """
+    if len(data) > MAX_BYTES:
+        raise TooLargeError(f"the image is larger than {MAX_BYTES >> 20} MB")
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise TooLargeError(
+                f"the image is {image.width}×{image.height}; the limit is {MAX_PIXELS // 10**6} megapixels"
+            )
+        image.draft(None, (MAX_SIDE, MAX_SIDE))
+        ImageOps.exif_transpose(image, in_place=True)
+        side = min(image.size)
+        left, top = (image.width - side) // 2, (image.height - side) // 2
+        image = image.crop((left, top, left + side, top + side))
+        return _to_srgb(image)
+    except TooLargeError:
+        raise
+    except UnidentifiedImageError as error:
+        raise InvalidInputError(f"the image is not a readable {', '.join(FORMATS)} file") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
+        raise InvalidInputError(f"the image cannot be read: {error}") from error
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode in ("I", "F"):
+        raise ValueError("its samples are signed or 32-bit, so white is undefined; save it with 8 or 16 bits")
+    if image.mode.startswith("I;16"):
+        levels = np.asarray(image)
+        opaque = levels != image.info.get("transparency", -1)
+        image = Image.fromarray(np.where(opaque, (levels >> 8).astype(np.uint8), np.uint8(255)))
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    if profile:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}.get(source.profile.xcolor_space, "RGB")
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+        image = transform.apply(image.convert(mode))
+    canvas = Image.new("RGB", image.size, "white")
+    canvas.paste(image.convert("RGBA" if alpha else "RGB"), mask=alpha)
+    return canvas
+
+
+def render(square: Image.Image, side: int = TILE) -> Array:
+    """The square scaled bicubically: uint8 [side, side, 3]."""
+    return np.asarray(square.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def to_png(pixels: Array) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()

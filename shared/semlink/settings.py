@@ -1,0 +1,29 @@
+"""Settings, read from SEMLINK_* variables."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SEMLINK_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    url: str = "http://127.0.0.1:8000"
+    channel_url: str = "http://127.0.0.1:8001"
+    rx_url: str = "http://127.0.0.1:8002"
+    api_key: SecretStr | None = None
+    allowed_hosts: list[str] = ["localhost", "127.0.0.1", "::1"]
+    peer_timeout_s: float = Field(30, gt=0)
+
+    models_dir: Path | None = None
+    tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
+    state_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/state")
+    data_dir: Path | None = None
+
+    threads: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 8), ge=1)
+    onnx_provider: str = "CPUExecutionProvider"
+    max_queued_requests: int = Field(32, ge=1)
+    max_queued_bytes: int = Field(512 << 20, ge=1)
