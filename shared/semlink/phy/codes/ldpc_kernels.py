@@ -1,0 +1,220 @@
+"""Compiled encoder and layered decoder for quasi-cyclic LDPC codes with a dual diagonal.
+
+The Z checks of a layer fill the lanes of a few vectors, so one codeword is as quick as one among thousands.
+Each block column is stored twice in a row, which turns a cyclic shift into a load at an offset. Lanes past Z
+hold rubbish that never reaches a lane below Z.
+
+The graph is three uint32 arrays: `starts[layers + 1]`, and `columns` and `shifts` with one entry an edge.
+"""
+
+import numpy as np
+from numba import njit
+
+from semlink.arrays import Array, Bits
+from semlink.phy.codes.simd import Vector, load, lowest, magnitude, maximum, minimum, store, where_negative
+
+COLUMNS = 24
+LANES = 32
+SPAN = 96  # the largest Z, 81, in whole vectors
+STRIDE = 2 * SPAN
+
+# Beliefs are int16 in 1/32 nat. A column has at most 12 edges, and KNOWN + 12 × MAX_MESSAGE cannot overflow.
+UNIT = 32
+MAX_LLR = 24.0
+MAX_MESSAGE = 40 * UNIT
+KNOWN = 16_000
+
+
+@njit(inline="always")
+def _copy(source: Array, target: Array) -> None:
+    """Far quicker than numba's slice assignment, which allows for broadcasting and overlap."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@njit(inline="always")
+def _double(word: Array, column: int, z: int, doubled: Array) -> None:
+    """Write a column of `word` twice in a row. Going down, each store mends the overrun of the last."""
+    for lane in range((z - 1) // LANES * LANES, -1, -LANES):
+        values = load(word, column * z + lane, LANES)
+        store(doubled, column * STRIDE + lane, values)
+        store(doubled, column * STRIDE + lane + z, values)
+
+
+@njit(cache=True, nogil=True)
+def encode(bits: Bits, count: int, z: int, starts: Array, columns: Array, shifts: Array, coded: Bits) -> None:
+    """Fill `coded` uint8[B, coded_length] from `bits` uint8[B, num_bits], `count` codewords a row."""
+    layers = len(starts) - 1
+    first_parity = COLUMNS - layers
+    k = first_parity * z
+    word = np.zeros(COLUMNS * z + LANES, np.uint8)
+    doubled = np.zeros(COLUMNS * STRIDE, np.uint8)
+    sums = np.zeros(layers * SPAN, np.uint8)
+    zero = load(sums, 0, LANES)
+    for row in range(len(bits)):
+        for index in range(count):
+            start, stop = index * bits.shape[1] // count, (index + 1) * bits.shape[1] // count
+            _copy(bits[row, start:stop], word)
+            word[stop - start : k] = 0
+            for column in range(first_parity):
+                _double(word, column, z, doubled)
+
+            # Adding up all the layers cancels the dual diagonal, and leaves the first parity column.
+            for lane in range(0, z, LANES):
+                total = zero
+                for layer in range(layers):
+                    parity = zero
+                    for edge in range(starts[layer], starts[layer + 1]):
+                        if columns[edge] < first_parity:
+                            parity = parity ^ load(
+                                doubled, columns[edge] * STRIDE + shifts[edge] + lane, LANES
+                            )
+                    store(sums, layer * SPAN + lane, parity)
+                    total = total ^ parity
+                store(word, k + lane, total)
+            _double(word, first_parity, z, doubled)
+
+            # Each layer then gives the next column.
+            for layer in range(layers - 1):
+                for lane in range(0, z, LANES):
+                    parity = load(sums, layer * SPAN + lane, LANES)
+                    if layer:
+                        parity = parity ^ load(word, k + layer * z + lane, LANES)
+                    for edge in range(starts[layer], starts[layer + 1]):
+                        if columns[edge] == first_parity:
+                            parity = parity ^ load(
+                                doubled, first_parity * STRIDE + shifts[edge] + lane, LANES
+                            )
+                    store(word, k + (layer + 1) * z + lane, parity)
+
+            out = coded[row, start + index * layers * z :]
+            _copy(word[: stop - start], out)
+            _copy(word[k : COLUMNS * z], out[stop - start :])
+
+
+@njit(inline="always")
+def _quantise(llr: Array, beliefs: Array) -> None:
+    """Round to odd numbers, so that even the faintest LLR keeps its sign."""
+    limit = np.float32(MAX_LLR)
+    for i in range(len(llr)):
+        value = llr[i] if llr[i] == llr[i] else np.float32(0)
+        value = value if value < limit else limit
+        value = value if value > -limit else -limit
+        beliefs[i] = np.int32(np.floor(value * np.float32(UNIT))) | 1
+
+
+@njit(inline="always")
+def _correction(x: Vector) -> Vector:
+    """log(1 + exp(−x)) for x ≥ 0, as the larger of two lines."""
+    steep, shallow = (x >> 1) - (x >> 3) - 21, (x >> 3) - 12
+    return magnitude(minimum(minimum(steep, shallow), 0))
+
+
+@njit(inline="always")
+def _boxplus(small: Vector, large: Vector) -> Vector:
+    """The magnitude of the LLR of the sum of two bits, from their own magnitudes in order."""
+    return maximum(small + _correction(small + large) - _correction(large - small), 0)
+
+
+@njit(inline="always")
+def _position(column: int, shift: int, rotations: Array, z: int) -> int:
+    """Where a column starts when seen under `shift`. It is stored as the last layer to update it saw it."""
+    offset = shift - rotations[column]
+    return column * STRIDE + (offset + z if offset < 0 else offset)
+
+
+@njit(cache=True, nogil=True)
+def decode(
+    llr: Array, count: int, z: int, starts: Array, columns: Array, shifts: Array, iterations: int, bits: Bits
+) -> None:
+    """Fill `bits` uint8[B, num_bits] from `llr` float32[B, coded_length], `count` codewords a row.
+
+    A check combines its three weakest inputs by the sum-product rule and ignores the rest (λ-min, λ = 3).
+    A codeword stops as soon as every check holds.
+    """
+    layers = len(starts) - 1
+    k = (COLUMNS - layers) * z
+    word = np.zeros(COLUMNS * z + LANES, np.int16)
+    beliefs = np.zeros(COLUMNS * STRIDE, np.int16)
+    rotations = np.zeros(COLUMNS, np.int64)
+    messages = np.zeros(len(columns) * SPAN, np.int16)
+    inputs = np.zeros(COLUMNS * SPAN, np.int16)
+    summary = np.zeros(4 * SPAN, np.int16)
+    in_use = np.zeros(SPAN, np.int16)
+    in_use[:z] = -1
+    zero = load(word, 0, LANES)
+    top_lane = (z - 1) // LANES * LANES
+
+    for row in range(len(llr)):
+        for index in range(count):
+            start, stop = index * bits.shape[1] // count, (index + 1) * bits.shape[1] // count
+            size = stop - start
+            received = llr[row, start + index * layers * z :]
+            _quantise(received[:size], word)
+            word[size:k] = KNOWN
+            _quantise(received[size : size + layers * z], word[k:])
+            for column in range(COLUMNS):
+                _double(word, column, z, beliefs)
+                rotations[column] = 0
+
+            for iteration in range(iterations):
+                violated = zero
+                for layer in range(layers):
+                    for lane in range(0, z, LANES):
+                        signs = zero
+                        for edge in range(starts[layer], starts[layer + 1]):
+                            at = _position(columns[edge], shifts[edge], rotations, z)
+                            signs = signs ^ load(beliefs, at + lane, LANES)
+                        violated = violated | (signs & load(in_use, lane, LANES))
+                    if lowest(violated) < 0:
+                        break
+                else:
+                    break
+
+                # The last codeword's messages are masked rather than cleared.
+                live = zero - min(iteration, 1)
+                for layer in range(layers):
+                    first = np.int64(starts[layer])
+                    for lane in range(0, z, LANES):
+                        signs = zero
+                        least = second = third = zero + MAX_MESSAGE
+                        for edge in range(starts[layer], starts[layer + 1]):
+                            at = _position(columns[edge], shifts[edge], rotations, z)
+                            old = load(messages, edge * SPAN + lane, LANES) & live
+                            value = load(beliefs, at + lane, LANES) - old
+                            store(inputs, (edge - first) * SPAN + lane, value)
+                            signs = signs ^ value
+                            strength = magnitude(value)
+                            third = minimum(third, maximum(second, strength))
+                            second = minimum(second, maximum(least, strength))
+                            least = minimum(least, strength)
+                        to_least = _boxplus(second, third)
+                        to_others = _boxplus(minimum(least, to_least), maximum(least, to_least))
+                        store(summary, lane, signs)
+                        store(summary, lane + SPAN, least)
+                        store(summary, lane + 2 * SPAN, to_least)
+                        store(summary, lane + 3 * SPAN, to_others)
+
+                    for lane in range(top_lane, -1, -LANES):
+                        signs = load(summary, lane, LANES)
+                        least = load(summary, lane + SPAN, LANES)
+                        to_least = load(summary, lane + 2 * SPAN, LANES)
+                        to_others = load(summary, lane + 3 * SPAN, LANES)
+                        for edge in range(starts[layer], starts[layer + 1]):
+                            value = load(inputs, (edge - first) * SPAN + lane, LANES)
+                            strength = where_negative(magnitude(value) == least, to_least, to_others)
+                            message = where_negative(signs ^ value, zero - strength, strength)
+                            store(messages, edge * SPAN + lane, message)
+                            at = columns[edge] * STRIDE + lane
+                            store(beliefs, at, value + message)
+                            store(beliefs, at + z, value + message)
+                    for edge in range(starts[layer], starts[layer + 1]):
+                        rotations[columns[edge]] = shifts[edge]
+
+            for column in range(COLUMNS - layers):
+                at = _position(column, 0, rotations, z)
+                for lane in range(0, z, LANES):
+                    store(word, column * z + lane, load(beliefs, at + lane, LANES))
+            decided = bits[row, start:stop]
+            for i in range(size):
+                decided[i] = word[i] < 0
