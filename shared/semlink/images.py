@@ -1,6 +1,7 @@
 """From a user's file to the square of pixels that a viewer would show, and back to PNG."""
 
 import io
+import math
 
 import numpy as np
 import pillow_heif
@@ -76,3 +77,8 @@ def to_png(pixels: Array) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
+
+
+def tiled_side(tiles: int) -> int:
+    """The side of the smallest square of at least `tiles` tiles."""
+    return TILE * (math.isqrt(tiles - 1) + 1)

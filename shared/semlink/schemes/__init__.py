@@ -1,0 +1,30 @@
+"""The table of schemes."""
+
+from semlink.errors import InvalidInputError
+from semlink.options import LinkConfig
+from semlink.schemes.base import Scheme
+from semlink.schemes.bits import PaperBits, TunedBits
+from semlink.schemes.separate import PaperSeparate, TunedSeparate
+
+SCHEMES: dict[tuple[str, str], type[Scheme]] = {
+    ("bits", "paper"): PaperBits,
+    ("bits", "tuned"): TunedBits,
+    ("separate", "paper"): PaperSeparate,
+    ("separate", "tuned"): TunedSeparate,
+}
+SCHEME_FIELDS = {"show_mask"}.union(*(scheme.defaults for scheme in SCHEMES.values()))
+"""The fields that only some schemes honour."""
+
+
+def scheme_class(name: str | None, profile: str | None) -> type[Scheme]:
+    if (name, profile) not in SCHEMES:
+        raise InvalidInputError(f"scheme={name} has no profile={profile}")
+    return SCHEMES[str(name), str(profile)]
+
+
+def scheme_for(link: LinkConfig) -> Scheme:
+    scheme = scheme_class(link.scheme, link.profile)
+    for name, default in scheme.defaults.items():
+        if default is not None and getattr(link, name, default) is None:
+            raise InvalidInputError(f"the link configuration lacks {name}")
+    return scheme(link)

@@ -1,0 +1,173 @@
+"""The channel emulator: impairs a frame, hands it to rx, and adds to rx's answer what only the channel knows."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError, PeerError
+from semlink.frames import (
+    Arrival,
+    BitString,
+    Burst,
+    BurstKey,
+    Frame,
+    Genie,
+    Propagation,
+    Reception,
+    read_array,
+)
+from semlink.link.bursts import check_size, read_bits, read_samples
+from semlink.options import ChannelSpec, LinkConfig
+from semlink.phy import sync
+from semlink.phy.fading import Fade, complex_normal, noise_variance
+from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
+from semlink.phy.profiles import STANDARD, Profile
+
+MAX_DOPPLER = 1e-3
+"""In cycles a sample: about a quarter of the subcarrier spacing."""
+FADING, NOISE, ERASURE = range(3)
+
+
+def generator(seed: int, purpose: int, item: int, frame: int = 0, attempt: int = 0) -> np.random.Generator:
+    """An independent stream for each key. Purposes from 3 up are free for tx."""
+    words = np.array(
+        [seed & 0xFFFFFFFF, seed >> 32, item & 0xFFFFFFFF, item >> 32, purpose, frame, attempt], "u4"
+    )
+    return np.random.Generator(np.random.SFC64(words))
+
+
+@lru_cache(maxsize=64)
+def profile_of(spec: ChannelSpec) -> Profile:
+    """The channel's paths. Raises if its fields cannot be honoured together."""
+    if spec.doppler_hz > MAX_DOPPLER * spec.sample_rate_hz:
+        raise InvalidInputError(
+            f"doppler_hz can be at most {MAX_DOPPLER * spec.sample_rate_hz:g} at this sample rate"
+        )
+    if abs(spec.cfo_hz) >= (limit := sync.MAX_OFFSET * spec.sample_rate_hz / NUM_SUBCARRIERS):
+        raise InvalidInputError(f"cfo_hz must be within half a subcarrier spacing, which is {limit:.0f} Hz")
+    samples_per_us = spec.sample_rate_hz * 1e-6
+    if spec.channel in STANDARD:
+        standard = STANDARD[spec.channel]
+        unit_us = 1 if standard["unit"] == "us" else spec.delay_spread_ns / 1000
+        paths = np.array(standard["paths"]) * [unit_us * samples_per_us, 1, 1]
+    elif spec.channel == "custom":
+        paths = _parse_taps(spec.taps) * [samples_per_us, 1, 1]
+    elif spec.channel == "multipath":
+        paths = np.arange(spec.num_paths)[:, None] * np.array([1.0, 0, 0])
+    else:
+        paths = np.array([[0, 0, 0 if spec.channel == "rayleigh" else np.inf]])
+    return Profile.build(*paths.T)
+
+
+def _parse_taps(text: str) -> Array:
+    rule = "taps must be delay_us:power_db or delay_us:power_db:K for each path, with commas between paths"
+    try:
+        paths = [[float(value) for value in path.split(":")] for path in text.split(",")]
+    except ValueError as error:
+        raise InvalidInputError(rule) from error
+    if any(len(path) not in (2, 3) for path in paths):
+        raise InvalidInputError(rule)
+    table = np.array([[*path, 0][:3] for path in paths])
+    if len(table) > 64 or not ((table >= [0, -100, 0]) & (table <= [1e6, 100, np.inf])).all():
+        raise InvalidInputError(
+            "taps takes up to 64 paths, with delay and K from 0, and power within ±100 dB"
+        )
+    return table
+
+
+def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Reception:
+    frame = request.frame
+    check_size(frame)
+    if len(request.keys) != len(frame.bursts):
+        raise InvalidInputError("there must be one key for each burst")
+    if (frame.link.medium == "bits") != (request.channel.channel == "bsc"):
+        raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
+    medium = _BinaryChannel(request) if frame.link.medium == "bits" else _RadioChannel(request)
+    bursts = [medium.impair(burst, key) for burst, key in zip(frame.bursts, request.keys, strict=True)]
+    arrivals = receive(frame.model_copy(update={"bursts": bursts})).arrivals
+    if len(arrivals) != len(bursts):
+        raise PeerError("rx did not answer for every burst")
+    return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
+
+
+class _Channel:
+    def __init__(self, request: Propagation) -> None:
+        self.request = request
+        self.spec = request.channel
+        self.link: LinkConfig = request.frame.link
+
+    def rng(self, purpose: int, key: BurstKey) -> np.random.Generator:
+        return generator(self.request.seed, purpose, key.item, key.frame, key.attempt)
+
+    def erases(self, key: BurstKey) -> bool:
+        loss = self.spec.packet_loss
+        return key.erasable and loss > 0 and self.rng(ERASURE, key).random() < loss
+
+    def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
+        return arrival
+
+
+class _BinaryChannel(_Channel):
+    def impair(self, burst: Burst, key: BurstKey) -> Burst:
+        bits = read_bits(burst)
+        flips = self.rng(NOISE, key).random(len(bits)) < (0.5 if self.erases(key) else self.spec.crossover)
+        return burst.model_copy(update={"bits": BitString.of(bits ^ flips), "genie": None})
+
+
+class _RadioChannel(_Channel):
+    def __init__(self, request: Propagation) -> None:
+        super().__init__(request)
+        spec, antennas = self.spec, (self.link.num_rx, self.link.num_tx)
+        profile, doppler = profile_of(spec), spec.doppler_hz / spec.sample_rate_hz
+        self.noise = 0.0 if spec.channel == "ideal" else noise_variance(spec.snr_db)
+        self.fades = {
+            item: Fade.draw(profile, antennas, doppler, generator(request.seed, FADING, item))
+            for item in {key.item for key in request.keys}
+        }
+
+    def start(self, key: BurstKey) -> int:
+        """When the burst begins, in samples since its transmission did."""
+        pause = self.spec.feedback_delay_ms * 1e-3 * self.spec.sample_rate_hz
+        return key.samples_before + round(key.rounds_before * pause)
+
+    def response(self, key: BurstKey, blocks: int) -> Array:
+        """The truth in the middle of each of the first blocks after the preamble, as rx would define it."""
+        block = self.link.num_tx * SYMBOL_SAMPLES
+        times = self.start(key) + CYCLIC_PREFIX / 2 + block * (1.5 + np.arange(blocks))
+        return self.fades[key.item].response(times) * np.float32(self.link.num_tx**-0.5)
+
+    def impair(self, burst: Burst, key: BurstKey) -> Burst:
+        sent = read_samples(burst, self.link.num_tx, self.link)
+        erased = self.erases(key)
+        samples = self.fades[key.item].apply(sent, self.start(key))
+        if erased:
+            samples[:] = 0
+        if self.spec.cfo_hz:
+            offset = self.spec.cfo_hz / self.spec.sample_rate_hz * NUM_SUBCARRIERS
+            samples = sync.shift_frequency(samples, offset, self.start(key))
+        if self.noise:
+            samples += complex_normal(self.rng(NOISE, key), samples.shape, self.noise)
+        genie = None
+        if self.link.csi == "perfect":
+            blocks = sent.shape[1] // (self.link.num_tx * SYMBOL_SAMPLES) - 1
+            response = self.response(key, blocks) * np.float32(not erased)
+            genie = Genie(response=response.tobytes(), noise_variance=self.noise)
+        return burst.model_copy(update={"samples": samples.tobytes(), "genie": genie})
+
+    def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
+        if arrival.estimate is None:
+            return arrival
+        truth, probe = self.response(key, 1).ravel(), self.request.frame.probe
+        error = read_array(arrival.estimate, "<c8", "rx's estimate", truth.size) - truth
+        # Under a frequency offset rx's phase and timing are its own, so the two cannot be compared.
+        comparable = not self.link.sync and not self.erases(key)
+        return arrival.adding(
+            estimation_mse=float(np.vdot(error, error).real) / error.size * self.link.num_tx
+            if comparable
+            else None,
+            estimate=arrival.estimate if probe else None,
+            response=truth.tobytes() if probe else None,
+            samples=burst.samples if self.request.record else None,
+        )

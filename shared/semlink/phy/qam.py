@@ -1,0 +1,140 @@
+"""Gray QAM as in IEEE 802.11, at unit mean energy. A symbol's first bits choose I, and the rest choose Q."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from semlink.arrays import Array, Bits
+
+MAX_LLR = 60.0
+SNR_GRID_DB = np.arange(-60, 60.1, 0.25)
+"""Where error rates and information are tabulated."""
+
+
+@dataclass(frozen=True)
+class Modulation:
+    name: str
+    bits: int
+    """Bits a symbol."""
+
+    @property
+    def axes(self) -> int:
+        return min(self.bits, 2)
+
+    @property
+    def axis_bits(self) -> int:
+        return self.bits // self.axes
+
+    @property
+    def unit(self) -> float:
+        """Half the distance between neighbouring points."""
+        return (self.axes * (4**self.axis_bits - 1) / 3) ** -0.5
+
+    @cached_property
+    def _levels(self) -> Array:
+        """One axis's amplitudes, ascending."""
+        count = 1 << self.axis_bits
+        return (2 * np.arange(count) - count + 1) * self.unit
+
+    @cached_property
+    def _labels(self) -> Array:
+        """The bits of each of `_levels`: [levels, axis_bits]."""
+        rank = np.arange(1 << self.axis_bits)
+        return ((rank ^ rank >> 1)[:, None] >> np.arange(self.axis_bits - 1, -1, -1)) & 1
+
+    @cached_property
+    def points(self) -> Array:
+        """The constellation, indexed by a symbol's bits read as an integer."""
+        rank = np.arange(1 << self.axis_bits)
+        axis = self._levels[np.argsort(rank ^ rank >> 1)]
+        return (axis if self.axes == 1 else (axis[:, None] + 1j * axis).ravel()).astype(np.complex64)
+
+    def num_symbols(self, num_bits: int) -> int:
+        return -(-num_bits // self.bits)
+
+    def modulate(self, bits: Bits) -> Array:
+        """[n] bits to complex64 symbols. Zeros pad the last symbol."""
+        return _map(np.ascontiguousarray(bits), self.points, self.bits)
+
+    def demap(self, symbols: Array, snr: Array) -> Array:
+        """Max-log LLRs, float32 [n · bits], of [n] unbiased symbols whose noise has variance 1/snr."""
+        pairs = np.ascontiguousarray(symbols, np.complex64).view(np.float32)
+        return _demap(pairs, np.ascontiguousarray(snr, np.float32), self.axes, self.axis_bits, self.unit)
+
+    def error_rates(self, snr_db: Array) -> Array:
+        """The chance that a hard decision is wrong, for each bit of a symbol: [..., bits]."""
+        return self._error_table[_grid_index(snr_db)]
+
+    def information(self, snr_db: Array) -> Array:
+        """The mutual information between each bit of a symbol and its LLR: [..., bits]."""
+        return self._information_table[_grid_index(snr_db)]
+
+    @cached_property
+    def _error_table(self) -> Array:
+        edges = np.concatenate([[-np.inf], self._levels[1:] - self.unit, [np.inf]])
+        below = ndtr((edges - self._levels[:, None]) / _axis_deviation()[:, None, None])
+        differs = self._labels[:, None] != self._labels
+        rates = np.einsum("gsd,sdb->gb", np.diff(below), differs) / len(self._levels)
+        return np.tile(rates, self.axes)
+
+    @cached_property
+    def _information_table(self) -> Array:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+        gaps = (self._levels[:, None] - self._levels) / _axis_deviation()[:, None, None]
+        metric = -0.5 * (gaps[..., None] + nodes) ** 2  # [grid, sent, candidate, node]
+        posterior = np.exp(metric - logsumexp(metric, axis=2, keepdims=True))
+        agrees = (self._labels[:, None] == self._labels).astype(float)
+        right = np.log2(np.einsum("gscn,scb->gsbn", posterior, agrees))
+        return np.tile(np.clip(1 + (right @ weights).mean(axis=1) / weights.sum(), 0, 1), self.axes)
+
+
+MODULATIONS = {
+    name: Modulation(name, bits)
+    for name, bits in (("bpsk", 1), ("qpsk", 2), ("16qam", 4), ("64qam", 6), ("256qam", 8))
+}
+BPSK = MODULATIONS["bpsk"]
+
+
+def _axis_deviation() -> Array:
+    return np.sqrt(10 ** (-SNR_GRID_DB / 10) / 2)
+
+
+def _grid_index(snr_db: Array) -> Array:
+    index = np.rint((np.asarray(snr_db) - SNR_GRID_DB[0]) * 4).astype(np.intp)
+    return np.minimum(np.maximum(index, 0), len(SNR_GRID_DB) - 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _map(bits: Bits, points: Array, width: int) -> Array:
+    symbols = np.empty(-(-len(bits) // width), np.complex64)
+    for i in range(len(symbols)):
+        label = 0
+        for j in range(i * width, (i + 1) * width):
+            label = label << 1 | (bits[j] & 1 if j < len(bits) else 0)
+        symbols[i] = points[label]
+    return symbols
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _demap(pairs: Array, snr: Array, axes: int, axis_bits: int, unit: float) -> Array:
+    # A Gray axis folds: each bit is the sign of the axis folded about the previous bit's boundary.
+    llr = np.empty((len(snr), axes * axis_bits), np.float32)
+    x = np.empty(len(snr), np.float32)
+    one, two, limit = np.float32(1), np.float32(2), np.float32(MAX_LLR)
+    for axis in range(axes):
+        for i in range(len(snr)):
+            x[i] = pairs[2 * i + axis] * np.float32(1 / unit)
+        for bit in range(axis_bits):
+            half = np.float32(1 << (axis_bits - bit - 1))
+            for i in range(len(snr)):
+                size = abs(x[i])
+                nearest = min(two * np.floor(size / two) + one, two * half - one)
+                margin = min(
+                    (nearest + one) * (two * size + one - nearest) * np.float32(unit**2) * snr[i], limit
+                )
+                llr[i, axis * axis_bits + bit] = -margin if x[i] > 0 else margin
+                x[i] = half - size
+    return llr.ravel()

@@ -1,0 +1,34 @@
+"""Scrambling, which gives any message unit mean energy, and interleaving, which spreads it over the band."""
+
+import hashlib
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from semlink.arrays import Array, Bits, unpack
+
+
+@lru_cache(maxsize=16)
+def pseudo_random_bits(count: int, name: str = "scrambler") -> Bits:
+    """The first `count` bits of SHAKE-128 of the name: the same on every machine and in every release."""
+    bits = unpack(hashlib.shake_128(name.encode()).digest(-(-count // 8)), count)
+    bits.flags.writeable = False
+    return bits
+
+
+def scramble(bits: Bits) -> Bits:
+    return bits ^ pseudo_random_bits(len(bits))
+
+
+def descramble(llr: Array) -> Array:
+    return llr * (1 - 2 * pseudo_random_bits(len(llr)).view(np.int8))
+
+
+@lru_cache(maxsize=16)
+def interleaver(count: int) -> Array:
+    """A permutation of `count` positions: steps of about `count` over the golden ratio, modulo `count`."""
+    stride = int(count * 0.6180339887) | 1
+    while math.gcd(stride, count) != 1:
+        stride += 2
+    return np.arange(count) * stride % count

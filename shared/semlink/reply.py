@@ -1,0 +1,82 @@
+"""The reply of /transmit. A part that does not apply is null."""
+
+from pydantic import BaseModel, Field
+
+from semlink.frames import Blob, ClassScore
+
+
+class Prediction(BaseModel):
+    label: str | None = Field(description="Null if the frame was lost.")
+    probability: float | None
+    top: list[ClassScore]
+    clean_label: str | None = Field(description="The class that the source has with no channel.")
+
+
+class Features(BaseModel):
+    distortion: float = Field(description="Paper A's Eq. 14, on standardised features.")
+    importance: list[float]
+    allocation: list[int] | None
+
+
+class Picture(BaseModel):
+    png_base64: Blob | None
+    width: int
+    height: int
+    psnr_db: float | None = Field(description="Null for a perfect picture.")
+    ms_ssim: float | None
+    mask_png_base64: Blob | None = None
+
+
+class Payload(BaseModel):
+    ok: bool = Field(description="rx's own verdict, by a CRC-32 over the whole payload.")
+    num_bits: int
+    base64: Blob | None = Field(description="The bits, packed most significant first; null unless ok.")
+    bit_errors: int | None
+
+
+class LinkReport(BaseModel):
+    modulation: str | None = None
+    code: str | None = None
+    estimated_snr_db: float | None = None
+    raw_ber: float | None = Field(None, description="Before decoding, headers left out.")
+    raw_bits: int = Field(0, description="The number of bits that raw_ber is taken over.")
+    estimation_mse: float | None = Field(
+        None, description="Of the channel estimate, in the first data symbol."
+    )
+    retransmissions: int = Field(0, description="Packets sent again.")
+
+
+class Cost(BaseModel):
+    source_bits: int = 0
+    side_bits: int = Field(0, description="Headers, CRCs, and whatever else describes the source bits.")
+    coded_bits: int = Field(0, description="Every bit on the air, with padding and retransmissions.")
+    channel_uses: int = Field(0, description="Slots that carry data or a header.")
+    pilot_uses: int = Field(0, description="Slots that carry pilots, preambles or sounding.")
+    samples: int = 0
+    feedback_bits: int = Field(0, description="The CSI report and the acknowledgements.")
+
+
+class Probe(BaseModel):
+    """A look at the first data burst. Lists over subcarriers have 272 entries."""
+
+    constellation: list[tuple[float, float]] = Field(description="Equalised symbols, as I and Q.")
+    gain_db: list[float] = Field(description="The true power gain of each subcarrier.")
+    estimated_gain_db: list[float]
+    slot: list[int] = Field(description="The first slot that each subcarrier carries; −1 a pilot, −2 empty.")
+
+
+class Reply(BaseModel):
+    id: str
+    scheme: str
+    profile: str
+    seed: int | None
+    idealised: list[str] = []
+    failed: bool = Field(False, description="The class, the picture or the payload was lost.")
+    prediction: Prediction | None = None
+    features: Features | None = None
+    image: Picture | None = None
+    payload: Payload | None = None
+    link: LinkReport = LinkReport()
+    cost: Cost | None = None
+    probe: Probe | None = None
+    timing_ms: dict[str, float] = {}

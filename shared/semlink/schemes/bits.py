@@ -1,0 +1,52 @@
+"""`bits`: a payload alone, with its CRC-32, in segments."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from semlink.arrays import Bits
+from semlink.frames import Decoded
+from semlink.link.packets import MAX_PACKET_BITS, Packet
+from semlink.phy.scrambling import pseudo_random_bits
+from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
+from semlink.source import MAX_PAYLOAD_BYTES, Source
+
+MAX_SEGMENTS = 8 * MAX_PAYLOAD_BYTES // MAX_PACKET_BITS + 1
+PAPER_FORMAT = {"modulation": "64qam", "code": "ldpc-1944-1/2"}
+
+
+def segment(payload: Bits, robust: bool = False) -> list[Packet]:
+    stream = with_check(payload)
+    parts = [
+        (start, stream[start : start + MAX_PACKET_BITS]) for start in range(0, len(stream), MAX_PACKET_BITS)
+    ]
+    return [
+        Packet(part, robust, min(len(part), max(0, start + len(part) - len(payload))))
+        for start, part in parts
+    ]
+
+
+class TunedBits(PacketScheme):
+    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
+        "max_retransmissions": 4,
+        "max_channel_uses": None,
+    }
+    needs_image = False
+    takes_payload = needs_payload = True
+    returns = ()
+    all_or_nothing = True
+
+    def encode(self, source: Source, budget_bits: int) -> list[Packet]:
+        return [] if source.payload is None else segment(source.payload)
+
+    def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
+        count = 1 + max((index for index in packets if index < MAX_SEGMENTS), default=-1)
+        if not count:
+            return Decoded()
+        guess = pseudo_random_bits(MAX_PACKET_BITS, "lost segment")
+        stream = np.concatenate([packets[index][0] if index in packets else guess for index in range(count)])
+        return Decoded(**checked_payload(stream))
+
+
+class PaperBits(TunedBits):
+    defaults: ClassVar[dict[str, Any]] = TunedBits.defaults | PAPER_FORMAT | {"max_retransmissions": 0}

@@ -1,0 +1,123 @@
+"""A task's bundle: the head that classifies features, the knowledge base, and the tuned profile's tables.
+
+A bundle is a folder of three files, and the same one must be at tx and rx:
+
+    task.json            the format's version, the class names, and the quantiser's range
+    head.onnx            pooled features [1, 512] to logits
+    tables.safetensors   the arrays that `Tables` names
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from safetensors.numpy import load_file
+
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError
+from semlink.frames import ClassScore
+from semlink.models import ARTEFACTS, RESNET, file_hash, open_graph
+from semlink.settings import Settings
+
+BUNDLE_FILES = ("task.json", "head.onnx", "tables.safetensors")
+SHIPPED = ARTEFACTS / "tasks"
+TOP_CLASSES = 5
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    classes: list[str]
+    quantiser_range: float
+    """γ of paper A's Eq. 7, in standard deviations."""
+    pretrained_head: bool = False
+    """The head's weights are the backbone checkpoint's own classifier."""
+    num_images: int
+    validation_accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class Tables:
+    mean: Array
+    """Of each pooled feature: [512]."""
+    deviation: Array
+    relevance: Array
+    """STR: the mean absolute class-centred gradient of the logits, by standardised feature."""
+    signed_relevance: Array
+    """STR as Eq. 16 writes it: the size of the mean gradient."""
+    similarity: Array
+    """The mean ISR."""
+    bit_moments: Array
+    """[9, 9, 9]: for each depth b, the second moments of (feature, its b quantiser bits as ±1)."""
+    analysis: Array
+    """[components, 512]: standardised features to uncorrelated components of variance 1."""
+    synthesis: Array
+    """[components, 512]: each component's share of the features."""
+    component_weights: Array
+    """What an error in each component costs, in descending order; sums to 1."""
+
+
+class Task:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        try:
+            self.manifest = Manifest.model_validate_json((folder / "task.json").read_bytes())
+            arrays = load_file(folder / "tables.safetensors")
+            self.tables = Tables(**{key: array.astype(np.float32) for key, array in arrays.items()})
+            checkpoint = RESNET if self.manifest.pretrained_head else None
+            self._head = open_graph(folder / "head.onnx", checkpoint, ("fc.",), threads=1)
+        except ValidationError as error:
+            raise InvalidInputError(f"the task {name} is damaged, or comes from a newer semlink") from error
+        self.hash = hashlib.sha256(
+            "".join(file_hash(folder / file) for file in BUNDLE_FILES).encode()
+        ).hexdigest()
+
+    def standardise(self, features: Array) -> Array:
+        return (features - self.tables.mean) / self.tables.deviation
+
+    def importance(self, similarity: Array | None = None, signed: bool = False) -> Array:
+        """ω = STR · ISR (Eq. 19), summing to 1. The ISR is the knowledge base's mean unless one is given."""
+        relevance = self.tables.signed_relevance if signed else self.tables.relevance
+        weights = relevance * (self.tables.similarity if similarity is None else similarity) + np.float32(
+            1e-12
+        )
+        return weights / weights.sum()
+
+    def classify(self, standardised: Array) -> list[ClassScore]:
+        """The likeliest classes, best first."""
+        features = (standardised * self.tables.deviation + self.tables.mean).astype(np.float32)
+        logits = self._head.run(None, {"features": features[None]})[0][0]
+        odds = np.exp(logits - logits.max())
+        top = np.argsort(-odds, kind="stable")[:TOP_CLASSES]
+        chances = (odds[top] / odds.sum()).tolist()
+        return [
+            ClassScore(label=self.manifest.classes[i], probability=p)
+            for i, p in zip(top, chances, strict=True)
+        ]
+
+
+@lru_cache(maxsize=1)
+def tasks_dir() -> Path:
+    return Settings().tasks_dir
+
+
+def task_folders() -> dict[str, Path]:
+    """Every task on offer: the shipped ones, and those in SEMLINK_TASKS_DIR."""
+    manifests = [*sorted(tasks_dir().glob("[!.]*/task.json")), *sorted(SHIPPED.glob("*/task.json"))]
+    return {manifest.parent.name: manifest.parent for manifest in manifests}
+
+
+def load_task(name: str) -> Task:
+    """The task as it is on disk now, so that a newly trained one is offered without a restart."""
+    for folder in (SHIPPED / name, tasks_dir() / name):
+        if (manifest := folder / "task.json").is_file():
+            return _load(name, folder, manifest.stat().st_mtime_ns)
+    raise InvalidInputError(f"there is no task {name}; the tasks are {', '.join(sorted(task_folders()))}")
+
+
+@lru_cache(maxsize=16)
+def _load(name: str, folder: Path, _modified: int) -> Task:
+    return Task(name, folder)
