@@ -35,7 +35,7 @@ class Code(ABC):
 
     def encode(self, bits: Bits) -> Bits:
         """uint8[B, num_bits] → uint8[B, coded_length]."""
-        bits = np.require(bits, np.uint8, "CAW")
+        bits = np.require(bits, np.uint8, ["C", "A", "W"])
         if bits.ndim != 2:
             raise InvalidInputError(f"bits must have the shape [blocks, num_bits], not {bits.shape}")
         if bits.max(initial=0) > 1:
@@ -47,11 +47,11 @@ class Code(ABC):
 
         Any values will do, and NaN counts as no information. A row's result depends on that row alone.
         """
-        llr = np.require(llr, np.float32, "CAW")
+        llr = np.require(llr, np.float32, ["C", "A", "W"])
         length = self.coded_length(num_bits)
         if llr.ndim != 2 or llr.shape[1] != length:
             raise InvalidInputError(
-                f"llr must have the shape [blocks, {length}] for {num_bits} bits of {self.name}, not {llr.shape}"
+                f"llr must be [blocks, {length}] for {num_bits} bits of {self.name}, not {llr.shape}"
             )
         return self._decode(llr, int(num_bits), self.num_codewords(num_bits))
 

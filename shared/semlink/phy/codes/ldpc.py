@@ -11,8 +11,6 @@ from semlink.phy.codes import ldpc_kernels
 from semlink.phy.codes.base import Code
 from semlink.phy.codes.ldpc_kernels import COLUMNS
 
-MAX_ITERATIONS = 30
-
 
 @cache
 def _base_matrices() -> dict[str, Array]:
@@ -24,11 +22,12 @@ def _base_matrices() -> dict[str, Array]:
 class LdpcCode(Code):
     """A codeword is its share of the block, then all its parity bits. The zeros that fill it are not sent."""
 
-    def __init__(self, length: int, rate: Fraction) -> None:
+    def __init__(self, length: int, rate: Fraction, max_iterations: int = 30) -> None:
         self.name = f"ldpc-{length}-{rate}"
         self.rate = float(rate)
         self.capacity = int(length * rate)
         self.length = length
+        self.max_iterations = max_iterations
         self.lifting = length // COLUMNS
 
     @property
@@ -50,10 +49,8 @@ class LdpcCode(Code):
         """Where each layer's edges start, and each edge's column and shift."""
         layers, columns = np.nonzero(self.base_matrix >= 0)
         starts = np.searchsorted(layers, np.arange(len(self.base_matrix) + 1))
-        starts, columns, shifts = (
-            a.astype(np.uint32) for a in (starts, columns, self.base_matrix[layers, columns])
-        )
-        return starts, columns, shifts
+        shifts = self.base_matrix[layers, columns]
+        return starts.astype(np.uint32), columns.astype(np.uint32), shifts.astype(np.uint32)
 
     def _encode(self, bits: Bits, count: int) -> Bits:
         coded = np.empty((len(bits), self.coded_length(bits.shape[1])), np.uint8)
@@ -62,5 +59,5 @@ class LdpcCode(Code):
 
     def _decode(self, llr: Array, num_bits: int, count: int) -> Bits:
         bits = np.empty((len(llr), num_bits), np.uint8)
-        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, MAX_ITERATIONS, bits)
+        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, bits)
         return bits

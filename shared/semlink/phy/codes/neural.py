@@ -1,4 +1,4 @@
-"""A learned (16, 8) binary code: an autoencoder trained through a noisy channel, served as two ONNX graphs."""
+"""A learned (16, 8) binary code: an autoencoder trained through noise, served as two ONNX graphs."""
 
 from functools import cached_property
 from pathlib import Path

@@ -36,9 +36,11 @@ def _log2(n: int) -> int:
 
 
 @njit(inline="always")
-def _clip(llr: float) -> np.float32:
+def _clip(llr: np.float32) -> np.float32:
     limit = np.float32(MAX_LLR)
-    return np.float32(min(max(llr, -limit), limit)) if llr == llr else np.float32(0)
+    value = llr if llr == llr else np.float32(0)
+    value = value if value < limit else limit
+    return value if value > -limit else -limit
 
 
 @njit(cache=True, nogil=True)
@@ -69,7 +71,7 @@ def encode(bits: Bits, information: Array, sent: Array, n: int) -> Bits:
 
 @njit(inline="always")
 def _leaves(information: Array, n: int) -> Array:
-    """int64[n]: at each leaf's first position, log2 of its size. A leaf is one free bit or a frozen subtree."""
+    """int64[n]: −1 at each free bit, and log2 of its size where a wholly frozen subtree starts."""
     levels = np.zeros(n, np.int64)
     position = 0
     for free in information:

@@ -1,4 +1,4 @@
-"""Which bits a 5G polar code freezes and which it sends (3GPP TS 38.212, uplink, without parity-check bits)."""
+"""Which bits a polar code freezes and which it sends: 3GPP TS 38.212's uplink, less its parity-check bits."""
 
 from functools import cache, lru_cache
 from math import isqrt

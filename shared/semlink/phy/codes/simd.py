@@ -1,7 +1,7 @@
 """Fixed-width integer vectors for numba kernels.
 
-They compile to LLVM's own vector types, which every target lowers to what it has: AVX-512, AVX2, SSE2 or NEON.
-So the kernels depend neither on one instruction set nor on the auto-vectoriser, and give the same bits on all.
+They compile to LLVM's own vector types, which each target lowers to what it has: AVX-512, AVX2, SSE2 or NEON.
+So the kernels rely on neither one instruction set nor the auto-vectoriser, and give the same bits everywhere.
 
 Vectors take + − & | ^ << >> and ==, which gives −1 or 0 a lane. A number on the right stands for every lane.
 Lanes are signed, keep their width, and wrap. Loads and stores check no bounds.
