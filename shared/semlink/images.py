@@ -2,6 +2,7 @@
 
 import io
 import math
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
@@ -47,6 +48,11 @@ def read_square(data: bytes) -> Image.Image:
         raise InvalidInputError(f"the image is not a readable {', '.join(FORMATS)} file") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
         raise InvalidInputError(f"the image cannot be read: {error}") from error
+
+
+def read_file(path: Path) -> Image.Image:
+    with path.open("rb") as file:
+        return read_square(file.read(MAX_BYTES + 1))
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

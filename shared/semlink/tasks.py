@@ -86,17 +86,19 @@ class Task:
         )
         return weights / weights.sum()
 
-    def classify(self, standardised: Array) -> list[ClassScore]:
-        """The likeliest classes, best first."""
+    def probabilities(self, standardised: Array) -> Array:
         features = (standardised * self.tables.deviation + self.tables.mean).astype(np.float32)
-        logits = self._head.run(None, {"features": features[None]})[0][0]
+        logits = self._head.run(["logits"], {"features": features[None]})[0][0]
         odds = np.exp(logits - logits.max())
-        top = np.argsort(-odds, kind="stable")[:TOP_CLASSES]
-        chances = (odds[top] / odds.sum()).tolist()
-        return [
-            ClassScore(label=self.manifest.classes[i], probability=p)
-            for i, p in zip(top, chances, strict=True)
-        ]
+        return odds / odds.sum()
+
+    def rank(self, probabilities: Array) -> list[ClassScore]:
+        """The likeliest classes, best first."""
+        top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES].tolist()
+        return [ClassScore(label=self.manifest.classes[i], probability=float(probabilities[i])) for i in top]
+
+    def classify(self, standardised: Array) -> list[ClassScore]:
+        return self.rank(self.probabilities(standardised))
 
 
 @lru_cache(maxsize=1)

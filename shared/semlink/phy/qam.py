@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numba
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp, ndtr, ndtri
 
 from semlink.arrays import Array, Bits
 
@@ -71,6 +71,14 @@ class Modulation:
     def information(self, snr_db: Array) -> Array:
         """The mutual information between each bit of a symbol and its LLR: [..., bits]."""
         return self._information_table[_grid_index(snr_db)]
+
+    def equivalent_snr(self, snr_db: Array) -> Array:
+        """The linear SNR at which BPSK errs as often as each bit of a symbol: [..., bits]."""
+        return self._equivalent_table[_grid_index(snr_db)]
+
+    @cached_property
+    def _equivalent_table(self) -> Array:
+        return ndtri(np.maximum(self._error_table, 1e-12)) ** 2 / 2
 
     @cached_property
     def _error_table(self) -> Array:

@@ -2,11 +2,20 @@
 
 from semlink.errors import InvalidInputError
 from semlink.options import LinkConfig
+from semlink.schemes.analog import PaperAnalog, TunedAnalog
 from semlink.schemes.base import Scheme
 from semlink.schemes.bits import PaperBits, TunedBits
+from semlink.schemes.label import Label
+from semlink.schemes.semantic.paper import PaperSemantic
+from semlink.schemes.semantic.tuned import TunedSemantic
 from semlink.schemes.separate import PaperSeparate, TunedSeparate
 
 SCHEMES: dict[tuple[str, str], type[Scheme]] = {
+    ("semantic", "paper"): PaperSemantic,
+    ("semantic", "tuned"): TunedSemantic,
+    ("analog", "paper"): PaperAnalog,
+    ("analog", "tuned"): TunedAnalog,
+    ("label", "tuned"): Label,
     ("bits", "paper"): PaperBits,
     ("bits", "tuned"): TunedBits,
     ("separate", "paper"): PaperSeparate,

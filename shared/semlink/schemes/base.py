@@ -84,6 +84,8 @@ class Encoded:
     side_bits: int = 0
     importance: Array | None = None
     allocation: Array | None = None
+    code: str | None = None
+    """The protection to report, if it is none of the channel codes."""
 
 
 class BurstScheme(Scheme):
@@ -109,7 +111,13 @@ class BurstScheme(Scheme):
             ledger.cost.source_bits, ledger.cost.side_bits = encoded.source_bits, encoded.side_bits
             plan, decoded = encoded.burst.plan, arrival.decoded or Decoded()
             outcomes.append(
-                Outcome(decoded, plan.modulation, plan.code, encoded.importance, encoded.allocation)
+                Outcome(
+                    decoded,
+                    plan.modulation,
+                    encoded.code or plan.code,
+                    encoded.importance,
+                    encoded.allocation,
+                )
             )
         return outcomes
 
@@ -129,3 +137,8 @@ def first_slots(observation: Observation, count: int) -> Observation:
     if len(observation.symbols) < count:
         raise InvalidInputError("a burst is shorter than its plan")
     return observation[:count]
+
+
+def paper_uses(link: LinkConfig) -> int:
+    """The slots for a scheme that fills what it is given: by default, what the paper's 1,100 bits take."""
+    return min(link.max_channel_uses or (1100 if link.medium == "bits" else 184), 1 << 14)

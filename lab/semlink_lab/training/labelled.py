@@ -1,0 +1,88 @@
+"""Training images: a folder for each class, or STL-10's official binaries; and their backbone features."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from rich.progress import track
+
+from semlink import backbone, images
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError
+
+STL10_CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]
+STL10_SHAPE = (3, 96, 96)
+Example = tuple[Path, int, Callable[[], Image.Image]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    classes: list[str]
+    labels: Array
+    features: Array
+    """[images, 512]"""
+    similarities: Array
+    """Each image's ISR: [images, 512]."""
+    skipped: list[str] = field(default_factory=list)
+
+
+def read_stl10(folder: Path) -> tuple[Array, Array]:
+    """Upright uint8 images [n, 96, 96, 3] and labels from 0. The files store columns first, and count from 1."""
+    if not (folder / "train_y.bin").is_file():
+        raise InvalidInputError(f"{folder} has train_X.bin but no train_y.bin")
+    labels = np.fromfile(folder / "train_y.bin", np.uint8).astype(int) - 1
+    size = (folder / "train_X.bin").stat().st_size
+    if not size or size != len(labels) * np.prod(STL10_SHAPE) or not set(labels) <= set(range(10)):
+        raise InvalidInputError(f"train_X.bin and train_y.bin in {folder} are not a matching STL-10 pair")
+    pixels = np.memmap(folder / "train_X.bin", np.uint8, "r", shape=(len(labels), *STL10_SHAPE))
+    return pixels.transpose(0, 3, 2, 1), labels
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def _in_folder(folder: Path, label: int) -> Iterator[Example]:
+    for path in _files(folder):
+        yield path, label, partial(images.read_file, path)
+
+
+def read_classes(folder: Path) -> Examples:
+    """Encode a labelled data set. Files that are no images, or are in no class, are skipped and listed."""
+    if not folder.is_dir():
+        raise InvalidInputError(f"{folder} is not a folder")
+    if (folder / "train_X.bin").is_file():
+        pixels, labels = read_stl10(folder)
+        listed = [(folder, y, partial(Image.fromarray, x)) for x, y in zip(pixels, labels, strict=True)]
+        return _encode(STL10_CLASSES, listed, [])
+    entries = sorted(folder.iterdir())
+    classes = [entry for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__MACOSX"))]
+    if len(classes) < 2:
+        raise InvalidInputError(f"{folder} needs a sub-folder for each class, and at least two classes")
+    for empty in (entry for entry in classes if not _files(entry)):
+        raise InvalidInputError(f"the class {empty.name} has no images")
+    strays = [f"{entry}: not in a class folder" for entry in entries if entry not in classes]
+    examples = [example for label, entry in enumerate(classes) for example in _in_folder(entry, label)]
+    return _encode([entry.name for entry in classes], examples, strays)
+
+
+def read_unlabelled(folder: Path) -> Examples:
+    return _encode([folder.name], list(_in_folder(folder, 0)), [])
+
+
+def _encode(classes: list[str], examples: list[Example], skipped: list[str]) -> Examples:
+    labels, encoded = [], []
+    for path, label, load in track(examples, "Encoding images"):
+        try:
+            encoded.append(backbone.encode(images.render(load())))
+            labels.append(label)
+        except InvalidInputError as error:
+            skipped.append(f"{path}: {error}")
+    for name, count in zip(classes, np.bincount(labels, minlength=len(classes)), strict=True):
+        if count < 2:
+            raise InvalidInputError(f"the class {name} has {count} readable images, and needs at least 2")
+    features, similarities = np.stack(encoded, axis=1)
+    return Examples(classes, np.array(labels), features, similarities, skipped)

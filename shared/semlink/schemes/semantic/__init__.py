@@ -1,0 +1,1 @@
+"""`semantic`: an image's features cross the link, and rx classifies them (paper A)."""

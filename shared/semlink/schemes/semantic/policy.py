@@ -1,0 +1,78 @@
+"""DPPO at run time (paper A, Section IV-B): the state, the dynamic action mask, and the trained actor."""
+
+from functools import cache
+
+import numba
+import numpy as np
+from onnxruntime import InferenceSession
+
+from semlink.arrays import Array
+from semlink.models import ARTEFACTS, open_graph
+from semlink.schemes.semantic.problem import Problem
+from semlink.schemes.semantic.quantiser import MAX_BITS
+
+STATE_SIZE = 15
+
+
+@cache
+def actor(name: str) -> InferenceSession:
+    return open_graph(ARTEFACTS / f"{name}.onnx", threads=1)
+
+
+def allocate(name: str, problem: Problem) -> Array:
+    """Walk the features in order, and give each the depth that the actor likes best among those allowed."""
+    run = actor(name).run
+    batch, count = problem.weights.shape
+    depths = np.empty((batch, count), np.int64)
+    spent, budgets = np.zeros(batch, np.int64), np.full(batch, problem.budget)
+    ahead = weight_ahead(problem.weights)
+    for feature in range(count):
+        state, mask = observe(
+            feature, spent, budgets, problem.weights, ahead, problem.snr_db, problem.error_rates,
+            problem.modulation.axis_bits,
+        )  # fmt: skip
+        depths[:, feature] = 1 + (run(["logits"], {"state": state})[0] + mask).argmax(axis=1)
+        spent += depths[:, feature]
+    return depths
+
+
+def weight_ahead(weights: Array) -> Array:
+    """The importance of each feature and all after it."""
+    return np.ascontiguousarray(np.cumsum(weights[:, ::-1], axis=1)[:, ::-1])
+
+
+@numba.njit(cache=True, nogil=True)
+def observe(
+    feature: int,
+    spent: Array,
+    budgets: Array,
+    weights: Array,
+    ahead: Array,
+    snr_db: Array,
+    error_rates: Array,
+    axis_bits: int,
+) -> tuple[Array, Array]:
+    """The state [batch, 15], and the mask [batch, 8] to add to the logits.
+
+    The mask leaves each later feature at least 1 bit and at most 8.
+    """
+    batch, count = weights.shape
+    state = np.zeros((batch, STATE_SIZE), np.float32)
+    mask = np.full((batch, MAX_BITS), -1e9, np.float32)
+    later = count - feature - 1
+    for item in range(batch):
+        start, last, row = spent[item], budgets[item] - 1, state[item]
+        left = budgets[item] - start
+        mask[item, max(1, left - MAX_BITS * later) - 1 : min(MAX_BITS, left - later)] = 0
+        row[0] = min(weights[item, feature] * count, 5) - 1
+        row[1] = min(weights[item, feature] * (later + 1) / ahead[item, feature], 5) - 1
+        row[2] = 2 * feature / count - 1
+        row[3] = min(left / (later + 1), 4) - 2
+        row[4] = left / 600 - 1
+        row[5 + min(start % axis_bits, 2)] = 1
+        row[8] = min(max(snr_db[item, start], -20), 40) / 10 - 1
+        row[9] = min(max(snr_db[item, last], -20), 40) / 10 - 1
+        for bit in range(4):
+            row[10 + bit] = 4 * error_rates[item, min(start + bit, last)] - 1
+        row[14] = 4 * error_rates[item, last - last % axis_bits] - 1
+    return state, mask
