@@ -1,0 +1,70 @@
+"""Rebuild every artefact of the carrier scheme from a folder of photographs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+
+from semlink import images
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError
+from semlink.schemes.carrier import context, costs, latent_codec, readout
+from semlink.schemes.carrier.fitted import load_arrays
+from semlink_lab.training.carrier.costs import fit_guess
+from semlink_lab.training.carrier.latents import encode_photos, fit_latent_model
+from semlink_lab.training.carrier.mae import Teacher, export_mae
+from semlink_lab.training.carrier.patch_model import fit_patch_model
+from semlink_lab.training.carrier.progress import steps
+from semlink_lab.training.carrier.readout import fit_readout
+from semlink_lab.training.carrier.refiner import export_refiner, receive_photos, train_refiner
+
+MIN_PHOTOS = 16
+MAX_PHOTOS = 2000
+"""The fits hold every latent in memory, at about 3 MB a photograph."""
+
+
+def train_carrier(photos: Path, folder: Path) -> None:
+    """Fit on the images under `photos`, and write the graphs and weights into `folder`."""
+    pictures = read_photos(photos)
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    export_mae(folder)
+
+    save(fit_patch_model(pictures, rng)._asdict(), folder / context.MODEL_FILE)
+    save({"guess": fit_guess(pictures)}, folder / costs.COSTS_FILE)
+
+    teacher = Teacher()
+    encoded = encode_photos(pictures, teacher, rng)
+    embedding = teacher.decoder.pair("decoder.decoder_embed")[0].numpy()
+    fitted = fit_latent_model(pictures, encoded, embedding)
+    codec = latent_codec.Model(**save(fitted._asdict(), folder / latent_codec.LATENTS_FILE))
+    reader = fit_readout(pictures, encoded, codec, rng)
+    save(reader._asdict(), folder / readout.READOUT_FILE)
+    received = receive_photos(encoded, teacher, codec, reader, rng)
+    export_refiner(train_refiner(pictures, received, rng), folder)
+
+
+def read_photos(folder: Path) -> Array:
+    """The centre squares, uint8 [count, 224, 224, 3]. Files that are not images are passed over."""
+    if not folder.is_dir():
+        raise InvalidInputError(f"{folder} is not a folder")
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    pictures = []
+    for path in steps(files[:: 1 + (len(files) - 1) // MAX_PHOTOS or 1], "photographs"):
+        try:
+            pictures.append(images.render(images.read_square(path.read_bytes())))
+        except InvalidInputError:
+            continue
+    if len(pictures) < MIN_PHOTOS:
+        raise InvalidInputError(f"{folder} has {len(pictures)} readable images; the fits need {MIN_PHOTOS}")
+    return np.array(pictures)
+
+
+def save(arrays: Mapping[str, Array], path: Path) -> dict[str, Array]:
+    """Write the arrays, reals as float16, and return them as the scheme will load them."""
+    narrowed = {name: a.astype(np.float16) if a.dtype.kind == "f" else a for name, a in arrays.items()}
+    save_file({name: np.ascontiguousarray(a) for name, a in narrowed.items()}, path)
+    return load_arrays(path)

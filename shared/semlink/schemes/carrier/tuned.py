@@ -1,0 +1,123 @@
+"""The tuned profile: the payload picks a mask that hides what is easy to inpaint.
+
+    packet 0:    payload length − 1 (11 bits) | step (10) | picture packets − 1 (12) | CRC-32 | the mask
+    packet 1 + i:  the visible patches of hand i of `grid.deal`
+
+The mask has one bit a patch, so the first packet's length gives the number of tiles.
+"""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from semlink import images
+from semlink.arrays import Array, Bits
+from semlink.errors import InvalidInputError
+from semlink.frames import Decoded
+from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.schemes.carrier import context, costs, grid, header, mae, patch_codec, trellis
+from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme
+from semlink.source import Source
+
+TILE_COUNTS = (1, 4, 9, 16)
+BITS_PER_TILE = 128
+CAPACITY_BITS = TILE_COUNTS[-1] * BITS_PER_TILE
+FIELDS = (11, 10, 12)
+HEADER_BITS = sum(FIELDS) + header.CHECK_BITS
+PACKET_BITS = 4500
+"""The mean length of a picture packet. A shorter one pays more for its header; a longer one is a larger loss."""
+CODER_SLACK_BITS = 26
+"""What a packet of the patch codec usually takes beyond its estimate."""
+
+
+class TunedCarrier(PacketScheme):
+    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
+        "budget_bits": 150_000,
+        "max_channel_uses": None,
+        "tiles": 1,
+        "packet_loss": 0,
+        "show_mask": False,
+    }
+    takes_payload = needs_payload = True
+    returns = ("image",)
+
+    def picture_side(self, source: Source) -> int:
+        length = len(header.payload_of(source))
+        if length > CAPACITY_BITS:
+            raise InvalidInputError(
+                f"a carrier image holds up to {CAPACITY_BITS:,} bits ({CAPACITY_BITS // 8} bytes), and the "
+                f"payload has {length:,}; send it with scheme=bits"
+            )
+        return images.tiled_side(max(self.link.tiles or 1, math.ceil(length / BITS_PER_TILE)))
+
+    def full_budget(self, source: Source) -> int:
+        return (self.link.budget_bits or 0) * (self.picture_side(source) // images.TILE) ** 2
+
+    def encode(self, source: Source, budget_bits: int) -> list[Packet]:
+        payload, side = header.payload_of(source), self.picture_side(source)
+        patches = grid.split(source.pixels(side))
+        mask = source.remember(("carrier mask", side), lambda: choose_mask(patches, payload))
+        coded = write_picture(patches, mask, budget_bits - HEADER_BITS - len(mask) - PACKET_OVERHEAD_BITS)
+        if coded is None:
+            return []
+        step, contents = coded
+        fields = header.write_fields((len(payload) - 1, step, len(contents) - 1), FIELDS)
+        first = np.concatenate([fields, header.check_of(payload), mask.astype(np.uint8)])
+        return [Packet(first, robust=True, side_bits=HEADER_BITS), *map(Packet, contents)]
+
+    def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
+        first, intact = packets.get(0, (np.empty(0, np.uint8), False))
+        if (len(first) - HEADER_BITS) / grid.PATCHES not in TILE_COUNTS:
+            return Decoded()
+        last_bit, step, last_hand = header.read_fields(first, FIELDS)
+        mask = first[HEADER_BITS:] == 1
+        payload = trellis.extract(mask, min(last_bit + 1, len(mask)))
+        picture = None
+        if intact:  # one wrong bit of the mask would put the patches in the wrong places
+            contents = {index - 1: bits for index, (bits, sound) in packets.items() if sound}
+            patches, holes = read_picture(contents, mask, step, last_hand + 1)
+            picture = None if holes.all() else grid.to_pixels(grid.join(mae.inpaint(patches, holes)))
+        return header.result(payload, first[sum(FIELDS) : HEADER_BITS], mask, picture)
+
+
+def choose_mask(patches: Array, payload: Bits) -> Array:
+    """Of the masks that spell the payload, the one that hides the most predictable patches."""
+    return trellis.embed(payload, costs.estimate(costs.shipped(), patches))
+
+
+def write_picture(patches: Array, mask: Array, budget_bits: int) -> tuple[int, list[Bits]] | None:
+    """The step index and the packets of the visible patches, or None if even the coarsest are too long."""
+    model, visible = context.shipped(), np.flatnonzero(~mask)
+    overhead = PACKET_OVERHEAD_BITS + CODER_SLACK_BITS
+    most = min(math.ceil(budget_bits / (PACKET_BITS + overhead)), len(visible))
+    if budget_bits <= overhead:
+        return None
+    quantised = patch_codec.quantise_within(model, patches[visible], budget_bits - most * overhead)
+    count = min(math.ceil(quantised.bits / PACKET_BITS), most)
+    while True:
+        hands = (np.searchsorted(visible, hand) for hand in grid.deal(visible, count))
+        contents = [patch_codec.write(model, quantised, hand) for hand in hands]
+        lengths = list(map(len, contents))
+        if sum(lengths) + count * PACKET_OVERHEAD_BITS > budget_bits:
+            if quantised.step == context.STEPS - 1:
+                return None
+            quantised = patch_codec.quantise(model, patches[visible], quantised.step + 1)
+        elif max(lengths) > MAX_PACKET_BITS and count < len(visible):
+            count += 1
+        else:
+            return quantised.step, contents
+
+
+def read_picture(contents: dict[int, Bits], mask: Array, step: int, count: int) -> tuple[Array, Array]:
+    """The patches, float32 [n, 16, 16, 3], and the holes, bool [n]: what was masked or did not arrive."""
+    patches = np.full((len(mask), grid.PATCH, grid.PATCH, 3), grid.GREY, np.float32)
+    holes = np.ones(len(mask), bool)
+    hands = grid.deal(np.flatnonzero(~mask), count)
+    if heard := [number for number, hand in enumerate(hands) if number in contents and len(hand)]:
+        sizes = [len(hands[number]) for number in heard]
+        modes, levels = patch_codec.read(context.shipped(), [contents[n] for n in heard], sizes, step)
+        places = np.concatenate([hands[number] for number in heard])
+        patches[places] = patch_codec.restore(step, modes, levels).clip(0, 255)
+        holes[places] = False
+    return patches, holes
