@@ -1,10 +1,16 @@
 """Fixtures for the whole suite."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import skimage.data
 from hypothesis import settings
+
+from semlink.client import Client
+from semlink.images import to_png
+from semlink_lab.stack import Stack, free_ports
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -26,3 +32,43 @@ def standards_dir(data_dir):
     if not folder.is_dir():
         pytest.skip("the standards' vectors are missing")
     return folder
+
+
+@pytest.fixture(scope="session")
+def new_stack(tmp_path_factory):
+    """Makes a stack of three real processes, with its own ports and state, to be entered with `with`."""
+
+    def make(**settings):
+        folder = tmp_path_factory.mktemp("stack")
+        variables = {"state_dir": folder / "state", "tasks_dir": folder / "tasks"} | settings
+        environment = {f"SEMLINK_{name.upper()}": str(value) for name, value in variables.items()}
+        stack = Stack(free_ports(), settings=environment, log=logs.enter_context((folder / "log").open("ab")))
+        stack.folder = folder
+        return stack
+
+    with ExitStack() as logs:
+        yield make
+
+
+@pytest.fixture(scope="session")
+def stack(new_stack):
+    """One stack for every test that leaves it as it was."""
+    with new_stack() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def url(request):
+    """tx's address: SEMLINK_URL if that is set, else the shared stack's."""
+    return os.environ.get("SEMLINK_URL") or request.getfixturevalue("stack").url
+
+
+@pytest.fixture(scope="session")
+def client(url):
+    with Client(url) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def cat_png():
+    return to_png(skimage.data.chelsea())

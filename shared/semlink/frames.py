@@ -176,5 +176,20 @@ class Assembly(Strict):
     messages: list[Annotated[list[HeardPacket], Field(max_length=4096)]] = Field(max_length=256)
 
 
+class RecordedBurst(Strict):
+    num_samples: int = Field(ge=1, le=MAX_FRAME_BYTES // 8)
+    plan: Plan
+    context: Blob | None = None
+
+
+class Capture(Strict):
+    """Bursts that follow one another, somewhere in a recording."""
+
+    version: Literal[1] = 1
+    link: LinkConfig
+    bursts: list[RecordedBurst] = Field(min_length=1, max_length=MAX_BURSTS)
+    samples: Blob = Field(description="cf32_le [rx, n].")
+
+
 class Assembled(Strict):
     results: list[Decoded]

@@ -120,6 +120,7 @@ class Options(LinkFields, ChannelSpec):
 
     seed: int | None = Field(None, ge=0, lt=1 << 63, description="Fixes the result; fresh when not given.")
     probe: bool = Field(False, description="Add the constellation and the channel's response to the reply.")
+    record: bool = Field(False, description="Add the sent and received waveforms to the reply, as SigMF.")
     show_mask: bool = Field(False, description="carrier: add the mask to the reply as a picture.")
 
     @model_validator(mode="before")

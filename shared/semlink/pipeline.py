@@ -1,8 +1,7 @@
 """A batch of transmissions from source to score. /transmit, trials and sweeps all run through here."""
 
 import uuid
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from semlink.frames import Assembled, Assembly, Propagation, Reception
@@ -27,21 +26,17 @@ class LocalRoute:
 
 
 def run(
-    sender: Sender, sources: list[Source], brief: bool = False, background: Executor | None = None
+    sender: Sender, sources: list[Source], brief: bool = False, sounded: Callable[[], None] | None = None
 ) -> list[Reply]:
     """Send each source as the sender's item of the same position.
 
-    Given a `background` executor, the channel is sounded there while the sources are prepared.
+    A caller that began the sounding on another thread passes `sounded`, which waits for it.
     """
     scheme = scheme_for(sender.link)
-    sounding = background.submit(sender.sound) if background else None
     with sender.timed("source"):
         for source in sources:
             scheme.prepare(source)
-    if sounding:
-        sounding.result()
-    else:
-        sender.sound()
+    (sounded or sender.sound)()
     outcomes = scheme.transmit(sender, sources)
     with sender.timed("scoring"):
         replies = [

@@ -1,5 +1,7 @@
 """The reply of /transmit. A part that does not apply is null."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from semlink.frames import Blob, ClassScore
@@ -65,6 +67,18 @@ class Probe(BaseModel):
     slot: list[int] = Field(description="The first slot that each subcarrier carries; −1 a pilot, −2 empty.")
 
 
+class Recording(BaseModel):
+    """A SigMF recording: the contents of its .sigmf-meta and .sigmf-data files."""
+
+    meta: dict[str, Any]
+    data_base64: Blob
+
+
+class Recordings(BaseModel):
+    sent: Recording
+    received: Recording
+
+
 class Reply(BaseModel):
     id: str
     scheme: str
@@ -79,4 +93,5 @@ class Reply(BaseModel):
     link: LinkReport = LinkReport()
     cost: Cost | None = None
     probe: Probe | None = None
+    recordings: Recordings | None = None
     timing_ms: dict[str, float] = {}

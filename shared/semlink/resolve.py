@@ -11,7 +11,17 @@ from semlink.phy.profiles import STANDARD
 from semlink.schemes import SCHEME_FIELDS, scheme_class, scheme_for
 from semlink.tasks import load_task
 
-RADIO_FIELDS = {"csi", "matching", "num_pilots", "estimator", "num_tx", "num_rx", "modulation", "probe"}
+RADIO_FIELDS = {
+    "csi",
+    "matching",
+    "num_pilots",
+    "estimator",
+    "num_tx",
+    "num_rx",
+    "modulation",
+    "probe",
+    "record",
+}
 NOISY = {"snr_db", "sample_rate_hz", "cfo_hz"}
 FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
 CHANNEL_FIELDS = {
@@ -59,7 +69,7 @@ def resolve(options: Options, has_image: bool, has_payload: bool) -> Setup:
     channel = ChannelSpec(**{key: value for key, value in given.items() if key in ChannelSpec.model_fields})
     profile_of(channel)
     seed = secrets.randbits(48) if options.seed is None else options.seed
-    return Setup(link, channel, seed, options.probe, options.show_mask)
+    return Setup(link, channel, seed, options.probe, options.show_mask, options.record)
 
 
 def _scheme_by_input(has_image: bool, has_payload: bool) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 from semlink import images
 from semlink.arrays import Array, Bits, pack
 from semlink.backbone import NUM_FEATURES
-from semlink.frames import Decoded, read_array
+from semlink.frames import BitString, Decoded, read_array
 from semlink.link.csi import comb
 from semlink.link.sender import Ledger, Setup
 from semlink.phy.ofdm import NUM_SUBCARRIERS
 from semlink.quality import ms_ssim, psnr_db
+from semlink.recordings import record
 from semlink.reply import Features, LinkReport, Payload, Picture, Prediction, Probe, Reply
 from semlink.schemes.base import Outcome, Scheme
 from semlink.source import Source
@@ -34,6 +35,7 @@ def score(
         link=_link_report(outcome, ledger),
         cost=ledger.cost,
         probe=_probe(setup, ledger) if setup.probe else None,
+        recordings=record(setup, ledger) if setup.record else None,
         timing_ms={},
     )
     if "prediction" in scheme.returns:
@@ -41,7 +43,7 @@ def score(
         clean = source.remember(
             task.hash, lambda: task.classify(task.standardise(source.features()[0]))[0].label
         )
-        reply.prediction = prediction(decoded, clean)
+        reply.prediction = _prediction(decoded, clean)
         reply.failed |= decoded.top is None
     if "features" in scheme.returns:
         reply.features = _features(scheme, source, outcome, brief)
@@ -54,7 +56,30 @@ def score(
     return reply
 
 
-def prediction(decoded: Decoded, clean_label: str | None) -> Prediction:
+def describe(reply_id: str, scheme: Scheme, decoded: Decoded) -> Reply:
+    """The reply for a recording, whose source tx does not have: what arrived, with no scores."""
+    reply = Reply(id=reply_id, scheme=str(scheme.link.scheme), profile=str(scheme.link.profile), seed=None)
+    if "prediction" in scheme.returns:
+        reply.prediction = _prediction(decoded, None)
+        reply.failed |= decoded.top is None
+    if "image" in scheme.returns and decoded.pixels is not None:
+        pixels = _square_array(decoded.pixels, 3)
+        side = len(pixels)
+        reply.image = Picture(
+            png_base64=images.to_png(pixels), width=side, height=side, psnr_db=None, ms_ssim=None
+        )
+    reply.failed |= "image" in scheme.returns and decoded.pixels is None
+    if scheme.needs_payload or decoded.payload is not None:
+        guess = decoded.payload or BitString(packed=b"", num_bits=0)
+        content = guess.packed if decoded.payload_ok else None
+        reply.payload = Payload(
+            ok=decoded.payload_ok, num_bits=guess.num_bits, base64=content, bit_errors=None
+        )
+        reply.failed |= not decoded.payload_ok
+    return reply
+
+
+def _prediction(decoded: Decoded, clean_label: str | None) -> Prediction:
     best = decoded.top[0] if decoded.top else None
     return Prediction(
         label=best and best.label,
@@ -64,7 +89,7 @@ def prediction(decoded: Decoded, clean_label: str | None) -> Prediction:
     )
 
 
-def square_array(blob: bytes, channels: int) -> Array:
+def _square_array(blob: bytes, channels: int) -> Array:
     side = math.isqrt(len(blob) // channels)
     return read_array(blob, np.uint8, "rx's picture", side * side * channels).reshape(side, side, channels)
 
@@ -83,10 +108,10 @@ def _features(scheme: Scheme, source: Source, outcome: Outcome, brief: bool) -> 
 
 def _picture(sent: Array, decoded: Decoded, show_mask: bool, brief: bool) -> Picture:
     arrived = decoded.pixels is not None and len(decoded.pixels) == sent.size
-    pixels = square_array(decoded.pixels or b"", 3) if arrived else np.full_like(sent, GREY)
+    pixels = _square_array(decoded.pixels or b"", 3) if arrived else np.full_like(sent, GREY)
     mask = None
     if show_mask and decoded.mask is not None:
-        mask = np.kron(square_array(decoded.mask, 1)[..., 0] == 0, np.full((16, 16), 255, np.uint8))
+        mask = np.kron(_square_array(decoded.mask, 1)[..., 0] == 0, np.full((16, 16), 255, np.uint8))
     return Picture(
         png_base64=None if brief else images.to_png(pixels),
         width=pixels.shape[1],

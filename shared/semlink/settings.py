@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,8 +16,9 @@ class Settings(BaseSettings):
     channel_url: str = "http://127.0.0.1:8001"
     rx_url: str = "http://127.0.0.1:8002"
     api_key: SecretStr | None = None
-    allowed_hosts: list[str] = ["localhost", "127.0.0.1", "::1"]
-    peer_timeout_s: float = Field(30, gt=0)
+    allowed_hosts: list[str] = []
+    peer_timeout_s: float = Field(20, gt=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     models_dir: Path | None = None
     tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
@@ -27,3 +29,6 @@ class Settings(BaseSettings):
     onnx_provider: str = "CPUExecutionProvider"
     max_queued_requests: int = Field(32, ge=1)
     max_queued_bytes: int = Field(512 << 20, ge=1)
+
+    def auth_headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.api_key.get_secret_value()}"} if self.api_key else {}

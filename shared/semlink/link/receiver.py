@@ -6,7 +6,7 @@ import numpy as np
 
 from semlink.arrays import Array, groups
 from semlink.errors import InvalidInputError
-from semlink.frames import Arrival, Assembled, Assembly, Burst, Frame, Reception, read_array
+from semlink.frames import Arrival, Assembled, Assembly, Burst, Capture, Decoded, Frame, Reception, read_array
 from semlink.link import modem
 from semlink.link.bursts import check_size, read_bits, read_samples
 from semlink.link.csi import BSC_SOUNDING_BITS, ChannelState, Context, make_reports
@@ -14,11 +14,13 @@ from semlink.link.slots import Observation
 from semlink.options import LinkConfig
 from semlink.phy import estimation, sync
 from semlink.phy.estimation import Statistics
-from semlink.phy.ofdm import NUM_SUBCARRIERS, SYMBOL_SAMPLES
+from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.schemes import scheme_for
 
 CONSTELLATION_POINTS = 1024
+MAX_LEAD = 1_000_000
+"""How far into a recording rx looks for the first preamble, in samples."""
 
 
 def receive(frame: Frame) -> Reception:
@@ -43,6 +45,27 @@ def receive(frame: Frame) -> Reception:
 def assemble(assembly: Assembly) -> Assembled:
     scheme = scheme_for(assembly.link)
     return Assembled(results=[scheme.assemble(packets) for packets in assembly.messages])
+
+
+def receive_capture(capture: Capture) -> Decoded:
+    """Find the bursts by the first preamble, and decode them with their frequency offset removed."""
+    link = capture.link.model_copy(
+        update={"sync": True, "csi": capture.link.csi.replace("perfect", "estimated")}
+    )
+    samples = read_array(capture.samples, "<c8", "the recording")
+    edges = np.cumsum([0, *(burst.num_samples for burst in capture.bursts)])
+    spare = len(samples) // link.num_rx - edges[-1]
+    if link.medium == "bits" or len(samples) % link.num_rx or spare < -CYCLIC_PREFIX:
+        raise InvalidInputError(f"the recording must hold at least the {edges[-1]:,} samples that were sent")
+    samples = samples.reshape(link.num_rx, -1)
+    start = sync.find_preamble(samples, min(max(spare, 0) + CYCLIC_PREFIX, MAX_LEAD))
+    padded = np.pad(samples, [(0, 0), (sync.EARLY, 3 * CYCLIC_PREFIX)])[:, start + sync.EARLY :]
+    bursts = [
+        Burst(samples=padded[:, begin:end].tobytes(), plan=burst.plan, context=burst.context)
+        for burst, begin, end in zip(capture.bursts, edges, edges[1:], strict=False)
+    ]
+    arrivals = receive(Frame(id="recording", kind="data", link=link, bursts=bursts)).arrivals
+    return arrivals[0].decoded or scheme_for(link).assemble([a.packet for a in arrivals if a.packet])
 
 
 def _count_flips(burst: Burst) -> Arrival:

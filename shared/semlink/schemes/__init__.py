@@ -5,6 +5,8 @@ from semlink.options import LinkConfig
 from semlink.schemes.analog import PaperAnalog, TunedAnalog
 from semlink.schemes.base import Scheme
 from semlink.schemes.bits import PaperBits, TunedBits
+from semlink.schemes.carrier.paper import PaperCarrier
+from semlink.schemes.carrier.tuned import TunedCarrier
 from semlink.schemes.label import Label
 from semlink.schemes.semantic.paper import PaperSemantic
 from semlink.schemes.semantic.tuned import TunedSemantic
@@ -16,6 +18,8 @@ SCHEMES: dict[tuple[str, str], type[Scheme]] = {
     ("analog", "paper"): PaperAnalog,
     ("analog", "tuned"): TunedAnalog,
     ("label", "tuned"): Label,
+    ("carrier", "paper"): PaperCarrier,
+    ("carrier", "tuned"): TunedCarrier,
     ("bits", "paper"): PaperBits,
     ("bits", "tuned"): TunedBits,
     ("separate", "paper"): PaperSeparate,

@@ -47,6 +47,10 @@ class Scheme(ABC):
         """The link's fields, from those that the user gave. Raises if they cannot be honoured together."""
         return cls.defaults | given
 
+    @classmethod  # noqa: B027
+    def warm_up(cls, receiving: bool) -> None:
+        """Load any large model that this scheme needs at rx, or at tx."""
+
     @cached_property
     def task(self) -> Task:
         task = load_task(str(self.link.task))

@@ -18,7 +18,7 @@ from semlink.source import Source
 
 PACKET_DEFAULTS: dict[str, Any] = {"modulation": "auto", "code": "auto", "max_retransmissions": 0}
 """The fields that every packet scheme honours. List `max_channel_uses` too if `encode` obeys its budget."""
-ASSEMBLY_MESSAGES = 4
+ASSEMBLY_BITS = 1 << 23
 
 
 class PacketScheme(Scheme):
@@ -50,9 +50,12 @@ class PacketScheme(Scheme):
         deliver(sender, deliveries, self.all_or_nothing)
         messages = [list(delivery.heard.values()) for delivery in deliveries]
         results: list[Decoded] = []
+        longest = max(sum(packet.content.num_bits for packet in message) for message in messages)
+        # A picture takes rx a model pass, so each has a call, and a timeout, of its own.
+        step = 1 if self.needs_image else min(max(ASSEMBLY_BITS // (longest + 1), 1), 256)
         with sender.timed("decoding"):
-            for start in range(0, len(messages), ASSEMBLY_MESSAGES):
-                assembly = Assembly(link=self.link, messages=messages[start : start + ASSEMBLY_MESSAGES])
+            for start in range(0, len(messages), step):
+                assembly = Assembly(link=self.link, messages=messages[start : start + step])
                 results += sender.route.assemble(assembly).results
         return [
             Outcome(result, *delivery.main_format())

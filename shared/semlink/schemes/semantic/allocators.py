@@ -1,6 +1,8 @@
 """The table of bit allocators. Each returns int64 [batch, features], and spends the whole budget."""
 
+import itertools
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import numba
 import numpy as np
@@ -35,6 +37,7 @@ def at_random(problem: Problem, generators: Generators) -> Array:
 def greedy(problem: Problem, _: Generators) -> Array:
     """Add bits where they lower the expected distortion most, knowing each position's error rate."""
     count, layered = problem.weights.shape[1], problem.packing == "layered"
+    steps = _steps(1 if layered else problem.modulation.axis_bits)
     allocations = []
     for weights, rates in zip(problem.weights, problem.error_rates, strict=True):
         if layered:  # planes are taken as full, since where a bit lands depends on the allocation itself
@@ -43,7 +46,7 @@ def greedy(problem: Problem, _: Generators) -> Array:
         else:
             cases = error_model.by_start(rates)
         errors = error_model.squared_errors(cases, problem.bit_moments, problem.quantiser_range)
-        allocations.append(_climb(weights, errors, problem.budget, not layered))
+        allocations.append(_climb(weights, errors, problem.budget, steps, not layered))
     return np.stack(allocations)
 
 
@@ -74,31 +77,53 @@ def _apportion(weights: Array, budget: int) -> Array:
     return depths
 
 
-@numba.njit(cache=True, nogil=True)
-def _climb(weights: Array, errors: Array, budget: int, sequential: bool) -> Array:
-    """From one bit each, repeat the step of 1 to 3 bits with the best gain a bit.
+@cache
+def _steps(period: int) -> Array:
+    """The bits that a step may add to three neighbouring features: [steps, 3].
 
-    In a sequential stream, a step also moves every later feature to other positions, and that is counted.
+    Each adds a multiple of `period`, the bits of a QAM axis, so later features keep their places in their
+    symbols. The last, a single bit, spends what is left when no other fits.
+    """
+    shapes = [(3, 0, 0), (4, 0, 0), *itertools.product((1, 2), (0, 1, 2), (0, 1, 2))] if period > 1 else []
+    return np.array([*(shape for shape in shapes if sum(shape) % period == 0), (1, 0, 0)])
+
+
+@numba.njit(cache=True, nogil=True)
+def _climb(weights: Array, errors: Array, budget: int, steps: Array, sequential: bool) -> Array:
+    """From one bit each, repeat the step with the best gain a bit.
+
+    `errors` is [depth, case], where a case is a feature's start in a sequential stream, else the feature.
     """
     count = len(weights)
     depths = np.ones(count, np.int64)
     spent = count
     while spent < budget:
         best, best_feature, best_step = -np.inf, 0, 0
-        for step in range(1, min(3, budget - spent) + 1):
-            end, later = spent, 0.0
-            for feature in range(count - 1, -1, -1):
-                depth = depths[feature]
-                end -= depth
-                case = end if sequential else feature
-                if depth + step <= MAX_BITS:
-                    gain = (
-                        later + weights[feature] * (errors[depth, case] - errors[depth + step, case])
-                    ) / step
-                    if gain >= best:
-                        best, best_feature, best_step = gain, feature, step
+        for step in range(len(steps)):
+            added = steps[step].sum()
+            if added > budget - spent or (step == len(steps) - 1 and best > -np.inf):
+                continue
+            start, moved = spent, 0.0  # `moved` is what the later features gain by starting `added` later
+            for first in range(count - 1, -1, -1):
+                start -= depths[first]
+                gain, old, new = moved, start, start
+                for feature in range(first, min(first + 3, count)):
+                    before, after = depths[feature], depths[feature] + steps[step, feature - first]
+                    if after > MAX_BITS:
+                        break
+                    if sequential:
+                        # `moved` took this neighbour as shifted whole; put its real change in that place.
+                        assumed = old + added if feature > first else old
+                        gain += weights[feature] * (errors[before, assumed] - errors[after, new])
+                    else:
+                        gain += weights[feature] * (errors[before, feature] - errors[after, feature])
+                    old, new = old + before, new + after
+                if new - old == added and gain / added >= best:
+                    best, best_feature, best_step = gain / added, first, step
                 if sequential:
-                    later += weights[feature] * (errors[depth, case] - errors[depth, case + step])
-        depths[best_feature] += best_step
-        spent += best_step
+                    depth = depths[first]
+                    moved += weights[first] * (errors[depth, start] - errors[depth, start + added])
+        for feature in range(best_feature, min(best_feature + 3, count)):
+            depths[feature] += steps[best_step, feature - best_feature]
+        spent += steps[best_step].sum()
     return depths

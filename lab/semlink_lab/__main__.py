@@ -1,0 +1,3 @@
+from semlink_lab.cli import main
+
+main()

@@ -1,0 +1,143 @@
+"""`semlink send`, `receive` and `demo`."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from semlink import images
+from semlink.models import CHECKPOINTS, fetch
+from semlink.reply import Reply
+from semlink_lab.cli.fields import with_transmit_fields
+from semlink_lab.stack import Stack, free_ports
+
+if TYPE_CHECKING:
+    from semlink.client import Client
+
+Url = Annotated[str | None, typer.Option(help="tx's address.", show_default="SEMLINK_URL, or port 8000 here")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the whole reply.")]
+SavePicture = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Save the received picture as a PNG.")
+]
+SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
+MAX_SHOWN_BYTES = 200
+
+
+def _client(url: str | None) -> "Client":
+    from semlink.client import Client
+
+    return Client(url)
+
+
+def summarise(reply: Reply) -> str:
+    lines = {
+        "scheme": f"{reply.scheme} ({reply.profile})"
+        + (f", seed {reply.seed}" if reply.seed is not None else "")
+    }
+    if prediction := reply.prediction:
+        lines["class"] = f"{prediction.label} ({prediction.probability:.1%})" if prediction.label else "lost"
+        lines["class"] += f"; with no channel, {prediction.clean_label}" if prediction.clean_label else ""
+    if image := reply.image:
+        lines["picture"] = f"{image.width}×{image.height}" + (
+            f", PSNR {image.psnr_db:.1f} dB" if image.psnr_db else ""
+        )
+    if payload := reply.payload:
+        lines["payload"] = f"{payload.num_bits:,} bits, {'ok' if payload.ok else 'failed'}"
+        if payload.base64 and len(payload.base64) <= MAX_SHOWN_BYTES and payload.num_bits % 8 == 0:
+            lines["payload"] += f": {payload.base64.decode(errors='backslashreplace')!r}"
+    if cost := reply.cost:
+        link = reply.link
+        parts = [link.modulation or "analog", link.code and f"code {link.code}"]
+        parts += [] if link.raw_ber is None else [f"raw BER {link.raw_ber:.2g}"]
+        lines["link"] = (
+            ", ".join(filter(None, parts)) if cost.channel_uses else "nothing fitted, so nothing was sent"
+        )
+        lines["cost"] = (
+            f"{cost.source_bits:,} source and {cost.side_bits:,} side bits, "
+            f"in {cost.channel_uses:,} channel uses and {cost.pilot_uses:,} pilot uses"
+        )
+    if reply.idealised:
+        lines["idealised"] = ", ".join(reply.idealised)
+    if reply.failed:
+        lines["result"] = "failed"
+    return "\n".join(f"{name:<10}{text}" for name, text in lines.items())
+
+
+def _show(reply: Reply, as_json: bool, output: Path | None, save_payload: Path | None) -> None:
+    print(reply.model_dump_json(indent=1) if as_json else summarise(reply))
+    if output and reply.image and reply.image.png_base64:
+        output.write_bytes(reply.image.png_base64)
+    if save_payload and reply.payload and reply.payload.base64:
+        save_payload.write_bytes(reply.payload.base64)
+
+
+@with_transmit_fields
+def send(
+    image: Annotated[Path | None, typer.Argument(help="A picture.")] = None,
+    payload: Annotated[Path | None, typer.Option(help="A file to send as the payload.")] = None,
+    text: Annotated[str | None, typer.Option(help="Text to send as the payload.")] = None,
+    bits: Annotated[str | None, typer.Option(help="A string of 0 and 1 to send as the payload.")] = None,
+    record: Annotated[
+        Path | None, typer.Option(help="Save the waveforms as RECORD-sent and RECORD-received.")
+    ] = None,
+    output: SavePicture = None,
+    save_payload: SavePayload = None,
+    url: Url = None,
+    as_json: AsJson = False,
+    **fields: Any,
+) -> None:
+    """Send a picture, a payload or both through a running stack."""
+    from semlink.recordings import save
+
+    with _client(url) as client:
+        content = payload.read_bytes() if payload else None
+        reply = client.transmit(
+            image, payload=content, text=text, bits=bits, record=record and True, **fields
+        )
+    if reply.recordings:
+        save(reply.recordings.sent, Path(f"{record}-sent"))
+        save(reply.recordings.received, Path(f"{record}-received"))
+    _show(reply, as_json, output, save_payload)
+
+
+def receive(
+    recording: Annotated[Path, typer.Argument(help="A .sigmf-meta or .sigmf-data file.")],
+    output: SavePicture = None,
+    save_payload: SavePayload = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Decode a SigMF recording through a running stack."""
+    with _client(url) as client:
+        _show(client.receive(recording), as_json, output, save_payload)
+
+
+def demo(
+    url: Annotated[str | None, typer.Option(help="Use this running stack, and start none.")] = None,
+    output: SavePicture = None,
+) -> None:
+    """Start the three services, and send a photo of a cat by both papers' schemes."""
+    from skimage.data import chelsea
+
+    photo = images.to_png(chelsea())
+    with ExitStack() as resources:
+        if url is None:
+            for checkpoint in CHECKPOINTS:
+                fetch(checkpoint)
+            print(
+                "Starting tx, the channel and rx. The first start compiles for a minute or two.", flush=True
+            )
+            state = resources.enter_context(tempfile.TemporaryDirectory())
+            settings = {"SEMLINK_LOG_LEVEL": "warning", "SEMLINK_STATE_DIR": state}
+            url = resources.enter_context(Stack(free_ports(), settings=settings)).url
+        client = resources.enter_context(_client(url))
+        for profile in ("paper", "tuned"):
+            reply = client.transmit(photo, profile=profile, snr_db=5, seed=1)
+            print(f"\nThe cat's features, over SUI-5 at 5 dB:\n{summarise(reply)}")
+        for profile in ("paper", "tuned"):
+            reply = client.transmit(photo, text="meet at noon", profile=profile, snr_db=20, seed=1)
+            print(f"\nThe cat, with text in its mask, over SUI-5 at 20 dB:\n{summarise(reply)}")
+        if output and reply.image and reply.image.png_base64:
+            output.write_bytes(reply.image.png_base64)

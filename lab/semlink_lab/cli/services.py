@@ -1,0 +1,104 @@
+"""`semlink up`, `serve` and `models pull`."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from semlink.errors import InvalidInputError
+from semlink.models import CHECKPOINTS, download, fetch
+from semlink.settings import Settings
+from semlink_lab.stack import Stack, is_loopback, listen
+
+models = typer.Typer(help="The pretrained models.", no_args_is_help=True)
+Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
+
+
+class Service(StrEnum):
+    tx = "tx"
+    channel = "channel"
+    rx = "rx"
+
+
+def _require_key(host: str, settings: Settings) -> None:
+    if not is_loopback(host) and settings.api_key is None:
+        raise InvalidInputError(f"other machines could reach {host}, so set SEMLINK_API_KEY first")
+
+
+def up(
+    port: Annotated[int, typer.Option(min=1, max=65533, help="tx's port.")] = 8000, host: Host = None
+) -> None:
+    """Start tx, and the channel and rx on the next two ports. A service that dies is started again."""
+    settings = Settings()
+    _require_key(host := host or settings.host, settings)
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.default_int_handler)
+    for checkpoint in CHECKPOINTS:
+        fetch(checkpoint)
+    with suppress(KeyboardInterrupt), Stack(port, host) as stack:
+        print(
+            f"semlink is ready: the console is at {stack.url}/ and the API docs at {stack.url}/docs",
+            flush=True,
+        )
+        while True:
+            time.sleep(1)
+            for name in stack.stopped():
+                print(f"semlink: {name} stopped; starting it again", file=sys.stderr)
+                stack.start(name)
+
+
+def serve(
+    service: Service,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    host: Host = None,
+    private_network: Annotated[
+        bool,
+        typer.Option("--private-network", help="Only trusted machines can reach the address: need no key."),
+    ] = False,
+    child: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Run one service. SEMLINK_CHANNEL_URL and SEMLINK_RX_URL name its peers."""
+    import uvicorn
+
+    from semlink.service.logs import configure_logging
+
+    settings = Settings()
+    host = host or settings.host
+    if not private_network:
+        _require_key(host, settings)
+    if child:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+    listen(host, port).close()  # a busy port is found before the models load
+    configure_logging(service, settings.log_level)
+    app = importlib.import_module(f"semlink_{service}.app").create_app(settings)
+    gc.freeze()  # or each full collection would walk the compiler's and the models' objects
+    # Idle connections outlive the clients' own, so that a client never reuses one as it closes.
+    uvicorn.run(
+        app,
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=30,
+    )
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@models.command()
+def pull() -> None:
+    """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
+    for checkpoint in CHECKPOINTS:
+        print(f"{checkpoint.repo}: {download(checkpoint, Settings().models_dir)}")

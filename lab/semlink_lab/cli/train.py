@@ -1,0 +1,126 @@
+"""`semlink train`: a user's own task, and every artefact that semlink ships."""
+
+import importlib.util
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import TypeAdapter, ValidationError
+
+from semlink.errors import InvalidInputError, UnavailableError
+from semlink.models import ARTEFACTS
+from semlink.options import TaskName
+from semlink.settings import Settings
+
+app = typer.Typer(no_args_is_help=True)
+Labelled = Annotated[
+    Path, typer.Argument(help="One sub-folder a class, or STL-10's train_X.bin and train_y.bin.")
+]
+Photos = Annotated[Path, typer.Argument(help="A folder of photos.", exists=True, file_okay=False)]
+Output = Annotated[
+    Path, typer.Option(help="The artefacts folder to write into.", show_default="the package's")
+]
+
+
+class Policy(StrEnum):
+    dppo = "dppo"
+    dppo_str = "dppo-str"
+
+
+@app.callback()
+def require_torch() -> None:
+    """Fit a task of your own, or rebuild what semlink ships."""
+    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
+        raise UnavailableError("training needs the train extra: pip install '.[train]' in the checkout")
+
+
+@app.command()
+def task(
+    name: str,
+    folder: Labelled,
+    output: Annotated[
+        Path | None, typer.Option(help="Where tasks live.", show_default="SEMLINK_TASKS_DIR")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a task of the same name.")] = False,
+) -> None:
+    """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""
+    from semlink.tasks import SHIPPED
+    from semlink_lab.training.labelled import read_classes
+    from semlink_lab.training.task import train_task
+
+    try:
+        name = TypeAdapter(TaskName).validate_python(name)
+    except ValidationError as error:
+        raise InvalidInputError("a task's name is up to 64 of a-z, 0-9, '.', '_' and '-'") from error
+    bundle = (output or Settings().tasks_dir) / name
+    if output is None and (SHIPPED / name).exists():
+        raise InvalidInputError(f"{name} is a task that semlink ships; choose another name")
+    if bundle.exists() and not (replace and (bundle / "task.json").is_file()):
+        raise InvalidInputError(f"{bundle} exists; --replace replaces it, if it is a task")
+    examples = read_classes(folder)
+    for line in examples.skipped:
+        print(f"skipped {line}", file=sys.stderr)
+    manifest = train_task(examples, bundle)
+    print(f"{name}: {len(manifest.classes)} classes, {manifest.num_images} images, saved in {bundle}")
+    print(f"validation accuracy {manifest.validation_accuracy:.1%}")
+
+
+@app.command()
+def imagenet(photos: Photos, output: Output = ARTEFACTS) -> None:
+    """Rebuild the imagenet task's knowledge base."""
+    from semlink_lab.training.labelled import read_unlabelled
+    from semlink_lab.training.task import train_imagenet
+
+    train_imagenet(read_unlabelled(photos), output / "tasks" / "imagenet")
+
+
+@app.command()
+def backbone(output: Output = ARTEFACTS) -> None:
+    """Export ResNet-18's graph."""
+    from semlink_lab.training.resnet import export_backbone
+
+    export_backbone(output)
+
+
+@app.command()
+def dppo(
+    folder: Annotated[Path, typer.Argument(help="STL-10's training images, as folders or binaries.")],
+    policy: Policy = Policy.dppo,
+    iterations: Annotated[int, typer.Option(min=1)] = 200,
+    device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Resumed if it exists.", show_default="POLICY.pt")
+    ] = None,
+    output: Output = ARTEFACTS,
+) -> None:
+    """Train a bit allocation policy by PPO."""
+    import torch
+
+    from semlink_lab.training.dppo import train_dppo
+    from semlink_lab.training.labelled import read_classes
+
+    try:
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise InvalidInputError(f"torch cannot use the device {device}") from error
+    train_dppo(
+        policy.value, read_classes(folder), output, checkpoint or Path(f"{policy}.pt"), iterations, device
+    )
+
+
+@app.command()
+def carrier(photos: Photos, output: Output = ARTEFACTS) -> None:
+    """Export MAE's graphs, and fit the carrier scheme's codecs, read-out and refiner."""
+    from semlink_lab.training.carrier import train_carrier
+
+    train_carrier(photos, output / "carrier")
+
+
+@app.command()
+def neural_code(output: Output = ARTEFACTS) -> None:
+    """Train the learned channel code."""
+    from semlink_lab.training.neural_code import train_neural_code
+
+    train_neural_code(output)

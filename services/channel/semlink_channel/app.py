@@ -1,0 +1,29 @@
+"""The channel's route. It keeps nothing between requests, so it scales by replicas."""
+
+from typing import Annotated
+
+from fastapi import Body, FastAPI, Response
+
+from semlink.frames import Propagation, Reception
+from semlink.link import emulator
+from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
+from semlink.service.examples import PROPAGATION, examples
+from semlink.service.peers import Peer
+from semlink.settings import Settings
+from semlink.warmup import warm_link
+
+
+def create_app(settings: Settings) -> FastAPI:
+    warm_link()
+    rx = Peer("rx", settings.rx_url, settings, settings.peer_timeout_s)
+    limits = {"propagate": FRAME_BODY_BYTES}
+    app = create_service(
+        "channel", "The channel emulator.", settings, limits, workers=16, check_peers=rx.check_ready
+    )
+
+    @app.post("/propagate", response_model=Reception)
+    def propagate(request: Annotated[Propagation, Body(examples=examples(PROPAGATION))]) -> Response:
+        """Impair a frame, pass it to rx, and return rx's answer."""
+        return as_json(emulator.propagate(request, lambda frame: rx.call("/receive", frame, Reception)))
+
+    return app

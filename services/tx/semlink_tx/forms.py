@@ -1,0 +1,81 @@
+"""Reading the forms of /transmit and /receive, and describing them in OpenAPI."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import Request
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+
+from semlink.errors import InvalidInputError, explain
+from semlink.options import Options
+from semlink.source import MAX_PAYLOAD_BYTES
+
+FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+MAX_FIELD_BYTES = 20 * MAX_PAYLOAD_BYTES
+"""Room for the largest payload as a bit string, with a space after every bit."""
+Form = dict[str, str | UploadFile]
+
+
+@asynccontextmanager
+async def open_form(request: Request) -> AsyncIterator[Form]:
+    """The form's fields. A file input that a browser left empty is not among them."""
+    if not request.headers.get("content-type", "").lower().startswith(FORM_TYPES):
+        raise InvalidInputError(f"{request.url.path} takes a form, as curl -F sends it")
+    if request.query_params:
+        raise InvalidInputError(f"{request.url.path} takes its fields in the form, not in the query")
+    async with request.form(max_files=8, max_fields=100, max_part_size=MAX_FIELD_BYTES) as form:
+        fields: Form = {}
+        for name, value in form.multi_items():
+            if name in fields:
+                raise InvalidInputError(f"{name[:40]} is given more than once")
+            fields[name] = value if isinstance(value, str) or value.filename or value.size else ""
+        yield fields
+
+
+def take_file(form: Form, name: str) -> bytes | None:
+    value = form.pop(name, "")
+    if isinstance(value, UploadFile):
+        return value.file.read()
+    if value:
+        raise InvalidInputError(f"{name} must be a file, as in curl -F {name}=@FILE")
+    return None
+
+
+def take_text(form: Form, name: str) -> str | None:
+    value = form.pop(name, "")
+    try:
+        return value.file.read().decode("utf-8-sig") if isinstance(value, UploadFile) else value or None
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"the file given as {name} is not UTF-8; send it as payload") from error
+
+
+def read_options(form: Form) -> Options:
+    try:
+        return Options.model_validate(form)
+    except ValidationError as error:
+        raise InvalidInputError(explain(error.errors())) from error
+
+
+def form_body(files: dict[str, str], fields: dict[str, Any] | None = None) -> dict[str, Any]:
+    """An OpenAPI request body, from the files' descriptions and the other fields' schemas."""
+    uploads = {
+        name: {"type": "string", "format": "binary", "description": text} for name, text in files.items()
+    }
+    schema = {"type": "object", "properties": uploads | (fields or {}), "additionalProperties": False}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+
+def option_schemas() -> dict[str, Any]:
+    """The fields of `Options`, blank at first: a docs page that sent every default would get 422."""
+    schemas = {}
+    for name, schema in Options.model_json_schema()["properties"].items():
+        default = schema.pop("default")
+        schema |= schema.pop("anyOf", [{}])[0]
+        note = "" if default is None else f" Default: {default}."
+        schemas[name] = schema | {
+            "description": (schema.get("description", "") + note).strip(),
+            "example": "",
+        }
+    return schemas

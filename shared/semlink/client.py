@@ -1,0 +1,74 @@
+"""A typed client for a running stack."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from semlink.errors import PeerError, from_response
+from semlink.options import Options
+from semlink.recordings import file_pair
+from semlink.reply import Reply
+from semlink.settings import Settings
+
+
+class Client:
+    """Talks to tx at `url`, or at SEMLINK_URL. A refusal raises the matching `SemlinkError`."""
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, timeout_s: float = 600) -> None:
+        settings = Settings()
+        self.url = url or settings.url
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else settings.auth_headers()
+        timeout = httpx.Timeout(timeout_s, connect=5)
+        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+        """Any call, with httpx's arguments."""
+        try:
+            response = self._http.request(method, path, **arguments)
+        except httpx.TransportError as error:
+            raise PeerError(f"tx at {self.url} does not answer ({error}); `semlink up` starts it") from error
+        if response.is_error:
+            raise from_response(response, "tx")
+        return response
+
+    def transmit(
+        self,
+        image: Path | str | bytes | None = None,
+        *,
+        payload: bytes | None = None,
+        text: str | None = None,
+        bits: str | None = None,
+        options: Options | None = None,
+        **fields: Any,
+    ) -> Reply:
+        """POST /transmit. `image` is a file's path or its bytes; `fields` add to `options`."""
+        if isinstance(image, Path | str):
+            image = Path(image).read_bytes()
+        given = (
+            (options.model_dump(exclude_unset=True) if options else {})
+            | fields
+            | {"text": text, "bits": bits}
+        )
+        parts: dict[str, Any] = {
+            name: (None, str(value)) for name, value in given.items() if value is not None
+        }
+        parts |= {
+            name: (name, data) for name, data in (("image", image), ("payload", payload)) if data is not None
+        }
+        return Reply.model_validate_json(self.request("POST", "/transmit", files=parts).content)
+
+    def receive(self, recording: Path | str) -> Reply:
+        """POST /receive, for the SigMF recording at this path."""
+        meta, data = file_pair(Path(recording))
+        files = {"meta": (meta.name, meta.read_bytes()), "data": (data.name, data.read_bytes())}
+        return Reply.model_validate_json(self.request("POST", "/receive", files=files).content)

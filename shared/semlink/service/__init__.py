@@ -1,0 +1,1 @@
+"""What the three services share. Nothing else in the library imports this package."""

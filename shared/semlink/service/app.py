@@ -1,0 +1,83 @@
+"""The frame of a service: health checks, metrics, API docs, errors and the guard."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+
+import anyio.to_thread
+from fastapi import Depends, FastAPI, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from pydantic import BaseModel
+
+from semlink import __version__
+from semlink.frames import MAX_FRAME_BYTES
+from semlink.service.guard import Guard
+from semlink.service.problems import PROBLEM_RESPONSES, handle_errors
+from semlink.settings import Settings
+
+FRAME_BODY_BYTES = 3 * MAX_FRAME_BYTES
+"""Room for the largest frame in base64, with the true channel beside it."""
+
+
+def create_service(
+    name: str,
+    summary: str,
+    settings: Settings,
+    body_limits: Mapping[str, int],
+    workers: int,
+    check_peers: Callable[[], None] = lambda: None,
+    running: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> FastAPI:
+    """An app that works on `workers` requests at a time, and is inside `running` while it serves.
+
+    Its Prometheus registry is `app.state.registry`.
+    """
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = workers
+        with running():
+            yield
+
+    app = FastAPIOffline(
+        title=f"semlink {name}",
+        summary=summary,
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        responses=PROBLEM_RESPONSES,
+        swagger_ui_parameters={"validatorUrl": None},
+        # The guard checks the key; this gives the docs page a place to enter it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.api_key else [],
+    )
+    app.state.registry = registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    handle_errors(app)
+    app.add_middleware(Guard, name=name, settings=settings, registry=registry, body_limits=body_limits)
+
+    @app.get("/healthz", tags=["operation"])
+    async def healthz() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @app.get("/readyz", tags=["operation"])
+    async def readyz() -> dict[str, str]:
+        """The models are loaded, and every service further down the chain is ready."""
+        await asyncio.to_thread(check_peers)  # not on a worker, so that it answers under load
+        return {"status": "ready"}
+
+    @app.get("/metrics", tags=["operation"], response_class=Response)
+    async def metrics() -> Response:
+        """Prometheus metrics of this process."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def as_json(model: BaseModel, exclude_none: bool = True) -> Response:
+    """Serialise on the worker, where FastAPI would validate the model again on the event loop."""
+    return Response(
+        model.__pydantic_serializer__.to_json(model, exclude_none=exclude_none), media_type="application/json"
+    )

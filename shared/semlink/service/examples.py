@@ -1,0 +1,20 @@
+"""Working examples for the API docs of the channel and rx."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from semlink.frames import Burst, BurstKey, Frame, Propagation
+from semlink.link.modem import sounding_samples
+from semlink.options import ChannelSpec, LinkConfig
+from semlink.schemes.bits import TunedBits
+
+LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
+SOUNDING = Frame(
+    id="example", kind="sounding", link=LINK, bursts=[Burst(samples=sounding_samples(1).tobytes())]
+)
+PROPAGATION = Propagation(channel=ChannelSpec(), seed=1, keys=[BurstKey(item=0)], frame=SOUNDING)
+
+
+def examples(model: BaseModel) -> list[Any]:
+    return [model.model_dump(mode="json", exclude_none=True)]
