@@ -1,4 +1,4 @@
-"""Train the learned channel code: a one-hot autoencoder with a binary bottleneck and a noisy channel inside."""
+"""Train the learned channel code: a one-hot autoencoder with a noisy, binary bottleneck."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from semlink.phy.codes.neural import CODEWORD_BITS, DECODER_FILE, ENCODER_FILE, 
 from semlink_lab.training.export import export_graph
 
 MESSAGES = 1 << MESSAGE_BITS
-TRAINING_SNR_DB = 3.0
+TRAINING_SNR_DB = 0.0
 
 
 class Encoder(nn.Module):
@@ -57,7 +57,7 @@ def learn_symbols(steps: int, seed: int) -> Tensor:
     return torch.where(symbols.detach() < 0, -1.0, 1.0)
 
 
-def train_neural_code(folder: Path, steps: int = 20_000, seed: int = 0) -> None:
+def train_neural_code(folder: Path, steps: int = 15_000, seed: int = 0) -> None:
     """Train the code, and write its two graphs into `folder`."""
     symbols = learn_symbols(steps, seed)
     batch = {"messages": {0: "batch"}, "bits": {0: "batch"}}

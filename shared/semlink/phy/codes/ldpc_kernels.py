@@ -11,7 +11,17 @@ import numpy as np
 from numba import njit
 
 from semlink.arrays import Array, Bits
-from semlink.phy.codes.simd import Vector, load, lowest, magnitude, maximum, minimum, store, where_negative
+from semlink.phy.codes.simd import (
+    Vector,
+    aligned_zeros,
+    load,
+    lowest,
+    magnitude,
+    maximum,
+    minimum,
+    store,
+    where_negative,
+)
 
 COLUMNS = 24
 LANES = 32
@@ -135,11 +145,11 @@ def decode(
     layers = len(starts) - 1
     k = (COLUMNS - layers) * z
     word = np.zeros(COLUMNS * z + LANES, np.int16)
-    beliefs = np.zeros(COLUMNS * STRIDE, np.int16)
+    beliefs = aligned_zeros(COLUMNS * STRIDE, np.int16)
     rotations = np.zeros(COLUMNS, np.int64)
-    messages = np.zeros(len(columns) * SPAN, np.int16)
-    inputs = np.zeros(COLUMNS * SPAN, np.int16)
-    summary = np.zeros(4 * SPAN, np.int16)
+    messages = aligned_zeros(len(columns) * SPAN, np.int16)
+    inputs = aligned_zeros(COLUMNS * SPAN, np.int16)
+    summary = aligned_zeros(4 * SPAN, np.int16)
     in_use = np.zeros(SPAN, np.int16)
     in_use[:z] = -1
     zero = load(word, 0, LANES)

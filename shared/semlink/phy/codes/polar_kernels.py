@@ -108,8 +108,8 @@ def decode(llr: Array, size: int, information: Array, syndromes: Array, sent: Ar
         for i in range(len(sent)):
             combined[sent[i]] += _clip(llr[row, i])
         for i in range(n):
-            # Rounding to odd numbers lets even the faintest LLR keep its sign.
-            belief = np.int32(np.floor(_clip(combined[i]) * np.float32(UNIT))) | 1
+            # Rounding to odd numbers lets even the faintest LLR keep its sign. A punctured bit stays at zero.
+            belief = np.int32(np.floor(_clip(combined[i]) * np.float32(UNIT))) | (combined[i] != 0)
             store(beliefs, (n + i) * PATHS, zero + (KNOWN if known[i] else belief))
 
         metrics = where_negative(lanes == 0, 0, UNUSED)

@@ -13,8 +13,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -81,6 +82,10 @@ def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 @intrinsic
 def _permute(typing: Any, vector: Any, order: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        if vector.suffix == "v8i32" and "+avx2" in features.split(","):
+            # LLVM finds this instruction in the portable form below only outside loops.
+            return _call(builder, "llvm.x86.avx2.permd", vector.llvm, *args)
         result = vector.llvm(None)
         for lane in map(ir.IntType(32), range(vector.llvm.count)):
             picked = builder.extract_element(args[0], builder.extract_element(args[1], lane))
@@ -156,6 +161,15 @@ for _function, _instruction in {
     operator.eq: lambda builder, a, b: builder.sext(builder.icmp_signed("==", a, b), a.type),
 }.items():
     _define_operator(_function, _instruction)
+
+
+@njit(inline="always")
+def aligned_zeros(size: int, dtype: Any) -> Any:
+    """An array that starts on a cache line, so that no whole vector in it straddles two."""
+    array = np.zeros(size + 64, dtype)
+    start = -np.int64(array.ctypes.data) % 64 // array.itemsize
+    return array[start : start + size]
+
 
 load: Any = _load
 """load(array, index, lanes): `lanes` elements of a flat array from `index` on. `lanes` is a constant."""

@@ -1,0 +1,182 @@
+"""Sionna's side of the benchmarks: `python sionna_jobs.py JOB FOLDER`, in an environment without semlink.
+
+A job reads FOLDER/inputs.npz, and writes each run's decoded bits and speed. Sionna's LLR is log(P1/P0).
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sionna.phy import channel, config, mapping, mimo, ofdm
+from sionna.phy.fec.ldpc import LDPCBPDecoder
+from sionna.phy.fec.linear import LinearEncoder
+from sionna.phy.fec.polar import Polar5GDecoder, Polar5GEncoder
+from torch import Tensor
+
+SUM_PRODUCT = ("boxplus", "boxplus-phi")
+MIN_SUM = ("minsum", "offset-minsum")
+
+Work = Callable[[slice], Tensor]
+"""From a range of the items to their decoded bits."""
+
+
+class Trial(NamedTuple):
+    seconds: float
+    name: str
+    batch: int
+    work: Work
+
+
+def time_trial(name: str, work: Work, batch: int) -> Trial:
+    """The best of two passes, after a warm-up."""
+    passes = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work(slice(0, batch))
+        passes.append(time.perf_counter() - start)
+    return Trial(min(passes[1:]) / batch, name, batch, work)
+
+
+def fastest(trials: Iterable[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.seconds)
+
+
+def run_all(trial: Trial, items: int) -> tuple[Trial, Tensor]:
+    """Decode every item. A batch that beats the trial's speed counts, so a passing load does not flatter us."""
+    seconds, parts = trial.seconds, []
+    for first in range(0, items, trial.batch):
+        start = time.perf_counter()
+        parts.append(trial.work(slice(first, first + trial.batch)))
+        seconds = min(seconds, (time.perf_counter() - start) / len(parts[-1]))
+    return trial._replace(seconds=seconds), torch.cat(parts)
+
+
+def tune_ldpc(
+    inputs: Any, build: Callable[[LDPCBPDecoder], Work], batches: tuple[int, ...], items: int
+) -> dict[str, tuple[Trial, Tensor]]:
+    """Find the best batch size, then try each check rule at 20 iterations, eager and compiled.
+
+    The speed is that of the fastest setting, whatever its error rate; the errors are those of sum-product.
+    """
+
+    def work(rule: str, compiled: bool = False) -> Work:
+        decoder = LDPCBPDecoder(inputs["checks"], cn_update=rule, num_iter=20)
+        if compiled:
+            # Compiling one iteration takes seconds, where all twenty unrolled take minutes.
+            # The last argument counts iterations for callbacks, and each new value would compile afresh.
+            iterate = torch.compile(decoder._bp_iter, dynamic=False)
+            decoder._bp_iter = lambda *state: iterate(*state[:-1], 0)
+        return build(decoder)
+
+    probe = work(SUM_PRODUCT[0])
+    batch = fastest(time_trial("", probe, batch) for batch in batches).batch
+    trials = []
+    for compiled in (False, True) if inputs["compile"] else (False,):
+        for rule in SUM_PRODUCT + MIN_SUM:
+            trials.append(time_trial(rule + ", torch.compile" * compiled, work(rule, compiled), batch))
+    exact, bits = run_all(fastest(trial for trial in trials if trial.name.startswith(SUM_PRODUCT)), items)
+    best = fastest([exact, *trials])
+    return {"sum_product": (exact, bits), "fastest": run_all(best, 8 * batch)}
+
+
+def ldpc(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    logits = -torch.from_numpy(inputs["llr"])
+    k = logits.shape[1] - len(inputs["checks"])
+    return tune_ldpc(
+        inputs, lambda decode: lambda rows: decode(logits[rows])[:, :k], (16, 32, 64, 128), len(logits)
+    )
+
+
+def ldpc_converged(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    """60 flooding iterations do about the work of our 30 layered ones."""
+    logits = -torch.from_numpy(inputs["llr"])
+    k = logits.shape[1] - len(inputs["checks"])
+    decode = LDPCBPDecoder(inputs["checks"], cn_update="boxplus", num_iter=60)
+    trial = Trial(np.inf, "60 iterations of sum-product", 128, lambda rows: decode(logits[rows])[:, :k])
+    return {"sum_product": run_all(trial, len(logits))}
+
+
+def polar(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    logits, bits = -torch.from_numpy(inputs["llr"]), torch.from_numpy(inputs["bits"]).float()
+    encode = Polar5GEncoder(bits.shape[1], logits.shape[1])
+    if not np.array_equal(encode(bits).numpy(), inputs["coded"]):
+        sys.exit("Sionna's polar encoder and semlink's give different codewords")
+    decode = Polar5GDecoder(encode, dec_type="SCL", list_size=8)
+    trials = [time_trial("SCL", lambda rows: decode(logits[rows]), batch) for batch in (256, 1024, 4096)]
+    return {"list": run_all(fastest(trials), len(logits))}
+
+
+class WienerInterpolator(ofdm.BaseChannelInterpolator):
+    """LMMSE across one symbol's pilots as a ready matrix. Sionna's own solves a system for every symbol."""
+
+    def __init__(self, pilots: np.ndarray, size: int, paths: int, noise: float) -> None:
+        super().__init__()
+        steering = np.exp(-2j * np.pi * np.outer(np.arange(size), np.arange(paths)) / size)
+        cross = steering @ steering[pilots].conj().T / paths
+        weights = cross @ np.linalg.inv(cross[pilots] + noise * np.eye(len(pilots)))
+        self.weights = torch.from_numpy(weights.T.astype(np.complex64))
+        self.error = torch.from_numpy((1 - (weights * cross.conj()).sum(axis=1).real).astype(np.float32))
+
+    def __call__(self, measured: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        response = measured.unflatten(-1, (-1, len(self.weights))) @ self.weights
+        return response, self.error.expand(response.shape)
+
+
+def link(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    bits, order = torch.from_numpy(inputs["bits"]).float(), torch.from_numpy(inputs["order"])
+    size, prefix, noise = int(inputs["num_subcarriers"]), int(inputs["cyclic_prefix"]), float(inputs["noise"])
+    pilots, paths, (k, n) = inputs["pilots"], inputs["taps"].shape[1], inputs["generator"].shape
+    # Sionna counts subcarriers from the band's edge. Alternating the taps' signs gives each slot our gain.
+    taps = torch.from_numpy(inputs["taps"]) * (-1) ** torch.arange(paths)
+    row_bits = 6 * (size - len(pilots))
+    symbols, restore = -(-len(order) // row_bits), order.argsort()
+    padding = torch.randint(0, 2, (1, symbols * row_bits - len(order))).float()
+
+    mask = np.zeros((1, 1, symbols, size), bool)
+    mask[..., pilots] = True
+    pattern = ofdm.PilotPattern(mask, np.ones((1, 1, mask.sum()), np.complex64))
+    grid = ofdm.ResourceGrid(symbols, size, 1e6 / size, cyclic_prefix_length=prefix, pilot_pattern=pattern)
+    points = mapping.Constellation("custom", 6, points=torch.from_numpy(inputs["points"]))
+    encode, to_points = LinearEncoder(inputs["generator"]), mapping.Mapper(constellation=points)
+    to_grid, modulate = ofdm.ResourceGridMapper(grid), ofdm.OFDMModulator(prefix)
+    convolve = channel.ApplyTimeChannel(symbols * (size + prefix), paths)
+    demodulate = ofdm.OFDMDemodulator(size, 0, prefix)
+    estimate = ofdm.LSChannelEstimator(grid, interpolator=WienerInterpolator(pilots, size, paths, noise))
+    equalise = ofdm.LMMSEEqualizer(grid, mimo.StreamManagement(np.ones((1, 1), int), 1))
+    demap = mapping.Demapper("maxlog", constellation=points)
+    variance = torch.tensor(noise)
+
+    def send(decode: LDPCBPDecoder, rows: slice) -> Tensor:
+        count = len(bits[rows])
+        coded = encode(bits[rows].reshape(-1, k)).reshape(count, -1)[:, order]
+        slots = to_points(torch.cat([coded, padding.expand(count, -1)], dim=1))
+        sent = modulate(to_grid(slots[:, None, None]))
+        response = taps[rows].reshape(count, 1, 1, 1, 1, 1, paths)
+        response = response.expand(-1, -1, -1, -1, -1, sent.shape[-1] + paths - 1, -1)
+        heard = demodulate(convolve(sent, response, variance))
+        logits = demap(*equalise(heard, *estimate(heard, variance), variance)).reshape(count, -1)
+        return decode(logits[:, restore].reshape(-1, n))[:, :k].reshape(count, -1)
+
+    return tune_ldpc(inputs, lambda decode: lambda rows: send(decode, rows), (2, 4, 8, 16), len(bits))
+
+
+def main(job: str, folder: Path) -> None:
+    config.seed = 0
+    torch._dynamo.config.recompile_limit = 64
+    jobs = {function.__name__: function for function in (ldpc, ldpc_converged, polar, link)}
+    with torch.no_grad():
+        runs = jobs[job](dict(np.load(folder / "inputs.npz")))
+    notes = {}
+    for key, (trial, bits) in runs.items():
+        np.save(folder / f"{key}.npy", bits.numpy().astype(np.uint8))
+        notes[key] = {"seconds": trial.seconds, "setting": f"{trial.name}, batch {trial.batch}"}
+    (folder / "notes.json").write_text(json.dumps(notes))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
