@@ -1,18 +1,104 @@
-"""The web console: static files, which may load nothing from elsewhere."""
+"""The web console: static files, which may load nothing from elsewhere, and the few routes that they need."""
 
+import os
+import threading
 from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI
+import skimage.data
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from semlink import images
+from semlink.errors import InvalidInputError
+from semlink.options import Options
+from semlink.resolve import CHANNEL_FIELDS, RADIO_FIELDS
+from semlink.schemes import SCHEME_FIELDS, SCHEMES
+from semlink.tasks import task_folders
+from semlink_tx import forms
+
 STATIC = Path(__file__).parent / "static"
-POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",
+}
+
+
+class FreshFiles(StaticFiles):
+    """The browser checks each file before it reuses it, so an upgrade never mixes old modules with new."""
+
+    def file_response(self, full_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        response.headers.update(HEADERS)
+        return response
+
+
+def catalogue() -> dict[str, Any]:
+    """What the console offers. A request may hold a field that both its scheme and its channel list."""
+    fields = {}
+    for name, schema in Options.model_json_schema()["properties"].items():
+        fields[name] = schema | schema.pop("anyOf", [{}])[0]
+    fields["task"]["enum"] = sorted(task_folders())
+    schemes = [
+        {
+            "scheme": name,
+            "profile": profile,
+            "needs_image": scheme.needs_image,
+            "takes_payload": scheme.takes_payload,
+            "needs_payload": scheme.needs_payload,
+            "radio_only": scheme.radio_only,
+            "single_carrier": scheme.single_carrier,
+            "fields": sorted(fields.keys() - (SCHEME_FIELDS - scheme.defaults.keys())),
+            "defaults": scheme.defaults,
+        }
+        for (name, profile), scheme in SCHEMES.items()
+    ]
+    channel_specific = set().union(*CHANNEL_FIELDS.values())
+    channels = {}
+    for name in fields["channel"]["enum"]:
+        waveform = name != "bsc"
+        refused = (channel_specific - CHANNEL_FIELDS[name]) | (set() if waveform else RADIO_FIELDS)
+        channels[name] = {"waveform": waveform, "fields": sorted(fields.keys() - refused)}
+    return {"schemes": schemes, "channels": channels, "fields": fields}
+
+
+def console_routes() -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    reading = threading.Lock()  # a large picture takes a gigabyte to decode, so one is read at a time
+
+    def render(form: forms.Form) -> Response:
+        image = forms.take_file(form, "image")
+        if image is None:
+            raise InvalidInputError("a preview needs an image")
+        side = images.tiled_side(forms.read_options(form).tiles or 1)
+        with reading:
+            pixels = images.render(images.read_square(image), side)
+        return Response(images.to_png(pixels), media_type="image/png")
+
+    @router.get("/")
+    async def page() -> HTMLResponse:
+        return HTMLResponse((STATIC / "index.html").read_bytes(), headers=HEADERS)
+
+    @router.get("/console/catalogue")
+    def offer() -> dict[str, Any]:
+        return catalogue()
+
+    @router.get("/console/sample.png")
+    def sample() -> Response:
+        """Chelsea the cat, by Stefan van der Walt (CC0), which comes with scikit-image."""
+        return Response(images.to_png(skimage.data.chelsea()), media_type="image/png")
+
+    @router.post("/transmit/preview")
+    async def preview(request: Request) -> Response:
+        """The square that tx would send: a browser shows no HEIC or TIFF. The path shares /transmit's size limit."""
+        async with forms.open_form(request) as form:
+            return await run_in_threadpool(render, form)
+
+    return router
 
 
 def add_console(app: FastAPI) -> None:
-    app.mount("/static", StaticFiles(directory=STATIC))
-
-    @app.get("/", include_in_schema=False)
-    async def console() -> HTMLResponse:
-        return HTMLResponse((STATIC / "index.html").read_bytes(), headers={"Content-Security-Policy": POLICY})
+    app.mount("/static", FreshFiles(directory=STATIC))
+    app.include_router(console_routes())

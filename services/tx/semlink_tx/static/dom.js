@@ -1,0 +1,43 @@
+// Building elements. A string child becomes a text node, so nothing that a user wrote is ever read as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  return setChildren(element, children);
+}
+
+/** Children may be nested lists; null, false and "" among them are left out. */
+export function setChildren(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** Leaves equal text alone, so that a screen reader does not repeat a live region. */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** Offers [value, label] pairs. The choice stays if it can, and an open menu is not disturbed for nothing. */
+export function setOptions(select, options) {
+  const current = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(current) === JSON.stringify(options)) return;
+  const chosen = select.value;
+  setChildren(select, options.map(([value, label]) => html("option", { value, selected: value === chosen }, label)));
+}
+
+/** The first visible control of these forms that holds a bad value, and a line that says so. */
+export function firstFault(...forms) {
+  const controls = forms.flatMap((form) => [...form.querySelectorAll("input, select")]);
+  const control = controls.find((one) => !one.validity.valid && !one.closest("[hidden]"));
+  if (!control) return null;
+  const label = control.ariaLabel ?? control.labels[0].textContent;
+  return { control, message: `${label}: ${control.validationMessage}` };
+}

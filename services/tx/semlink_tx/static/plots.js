@@ -1,0 +1,94 @@
+// The plots of one transmission: the constellation, the channel's response, and importance against bits.
+
+import { Chart, legend, linearAxis, lineSample, logAxis, text } from "./chart.js";
+import { html, svg } from "./dom.js";
+import { count, fixed, plural } from "./format.js";
+
+const WIDTH = 320;
+/** In a probe's `slot`, data slots count up from 0. */
+const [PILOT, EMPTY] = [-1, -2];
+
+const block = (style, opacity, x = 0, width = 18) => svg("rect", { class: `solid ${style}`, opacity, x, y: 1, width, height: 10 });
+
+export function constellationPlot(points) {
+  const sizes = points.map(([i, q]) => Math.max(Math.abs(i), Math.abs(q))).sort((a, b) => a - b);
+  // A few symbols from a faded subcarrier lie far out, and must not shrink the rest to a dot.
+  const typical = sizes[Math.floor(0.9 * sizes.length)] ?? 0;
+  const reach = 1.8 * 2 ** Math.max(0, Math.ceil(Math.log2(typical / 1.6)));
+  const outside = sizes.filter((size) => size > reach).length;
+  const axis = linearAxis(-reach, reach, 3);
+  const label = `Constellation of ${plural(points.length, "equalised symbol")}`;
+  const chart = new Chart({ label, width: 156, height: 150, margin: [2, 2, 16, 22], x: axis, y: axis });
+  chart.add("path", { class: "dots series-0", d: points.map(([i, q]) => `M${chart.x(i)} ${chart.y(q)}h0`).join("") });
+  const caption = `${plural(points.length, "symbol")} of the first burst${outside ? `, ${count(outside)} out of view` : ""}`;
+  return [chart.element, html("p", { class: "hint" }, caption)];
+}
+
+/** A single carrier spans the whole band, so there no subcarrier has anything of its own. */
+export function responsePlot({ gain_db, estimated_gain_db, slot: planned }, singleCarrier) {
+  const slot = singleCarrier ? [] : planned;
+  const [weakest, strongest] = [Math.min(...gain_db), Math.max(...gain_db)];
+  // The scale follows the true gain alone, so it holds still while the SNR moves.
+  const floor = Math.max(weakest - 5, strongest - 45);
+  const chart = new Chart({
+    label: `Gain of ${gain_db.length} subcarriers, from ${fixed(weakest, 1)} to ${fixed(strongest, 1)} dB, and what each carries`,
+    width: WIDTH,
+    height: 140,
+    margin: [4, 4, 30, 42],
+    x: linearAxis(-0.5, gain_db.length - 0.5, 5),
+    y: linearAxis(floor, strongest + 3),
+    xTitle: "subcarrier",
+    yTitle: "gain, dB",
+  });
+  const [last, width] = [Math.max(1, ...slot), chart.width / gain_db.length];
+  slot.forEach((first, index) => {
+    const [x, y] = [chart.x(index - 0.5), chart.y(gain_db[index])];
+    const bar = { x, y, width, height: Math.max(0, chart.height - y), "shape-rendering": "crispEdges" };
+    if (first >= 0) chart.add("rect", { ...bar, class: "solid series-0", opacity: 0.9 - (0.72 * first) / last });
+    if (first === PILOT) chart.add("rect", { ...bar, class: "solid series-1" });
+  });
+  const trace = (gains) => chart.path(gains.map((gain, index) => [index, gain]));
+  chart.add("path", { class: "trace ink", d: trace(gain_db) });
+  chart.add("path", { class: "trace dashed series-3", d: trace(estimated_gain_db) });
+  const shades = [0.9, 0.5, 0.2].map((opacity, index) => block("series-0", opacity, 6 * index, 6));
+  const entries = [
+    ["true", lineSample("ink")],
+    ["estimated", lineSample("dashed series-3")],
+    slot.includes(PILOT) && ["pilot", block("series-1", 1, 8, 2)],
+    slot.includes(0) && ["data, first to last", shades],
+    slot.includes(EMPTY) && ["empty", svg("rect", { class: "hollow", x: 1, y: 1, width: 16, height: 10 })],
+  ];
+  return [chart.element, legend(entries.filter(Boolean))];
+}
+
+/** `allocation` is null for a scheme that sends no bits. */
+export function importancePlot(importance, allocation) {
+  const ranked = [...importance.keys()].sort((a, b) => importance[b] - importance[a]);
+  const funded = allocation ? ranked.findLastIndex((index) => allocation[index] > 0) + 1 : ranked.length;
+  const shown = ranked.slice(0, Math.max(16, Math.ceil(1.2 * funded)));
+  const top = importance[shown[0]];
+  const bottom = Math.min(Math.max(importance[shown.at(-1)], top / 1e4), top / 10);
+  const y = logAxis(bottom / 1.3, 1.5 * top);
+  const chart = new Chart({
+    label: `Importance of the top ${shown.length} of ${ranked.length} features${allocation ? ", and the bits given to each" : ""}`,
+    width: WIDTH,
+    height: 140,
+    margin: [4, 18, 30, 42],
+    x: linearAxis(0.5, shown.length + 0.5),
+    y,
+    xTitle: `rank by importance, of ${ranked.length}`,
+  });
+  const entries = [["importance", lineSample("series-1")]];
+  if (allocation) {
+    const most = Math.max(4, ...allocation);
+    const level = (bits) => chart.height * (1 - (0.92 * bits) / most);
+    const steps = shown.map((index, rank) => `V${level(allocation[index])}H${chart.x(rank + 1.5)}`).join("");
+    chart.add("path", { class: "solid series-0", opacity: 0.45, d: `M0 ${chart.height}${steps}V${chart.height}z` });
+    for (let bits = 0; bits <= most; bits += most > 4 ? 2 : 1) {
+      chart.frame.append(text(String(bits), { x: chart.width + 9, y: level(bits), dy: "0.35em" }));
+    }
+    entries.push(["bits (right axis)", block("series-0", 0.45)]);
+  }
+  chart.add("path", { class: "trace series-1", d: chart.path(shown.map((index, rank) => [rank + 1, importance[index]])) });
+  return [chart.element, legend(entries)];
+}
