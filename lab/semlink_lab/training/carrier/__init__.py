@@ -10,8 +10,11 @@ from safetensors.numpy import save_file
 from semlink import images
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.schemes.carrier import context, costs, latent_codec, readout
+from semlink.schemes.carrier import latent_codec
+from semlink.schemes.carrier.context import MODEL_FILE
+from semlink.schemes.carrier.costs import COSTS_FILE
 from semlink.schemes.carrier.fitted import load_arrays
+from semlink.schemes.carrier.readout import READOUT_FILE
 from semlink_lab.training.carrier.costs import fit_guess
 from semlink_lab.training.carrier.latents import encode_photos, fit_latent_model
 from semlink_lab.training.carrier.mae import Teacher, export_mae
@@ -33,8 +36,8 @@ def train_carrier(photos: Path, folder: Path) -> None:
     torch.manual_seed(0)
     export_mae(folder)
 
-    save(fit_patch_model(pictures, rng)._asdict(), folder / context.MODEL_FILE)
-    save({"guess": fit_guess(pictures)}, folder / costs.COSTS_FILE)
+    save(fit_patch_model(pictures, rng)._asdict(), folder / MODEL_FILE)
+    save({"guess": fit_guess(pictures)}, folder / COSTS_FILE)
 
     teacher = Teacher()
     encoded = encode_photos(pictures, teacher, rng)
@@ -42,7 +45,7 @@ def train_carrier(photos: Path, folder: Path) -> None:
     fitted = fit_latent_model(pictures, encoded, embedding)
     codec = latent_codec.Model(**save(fitted._asdict(), folder / latent_codec.LATENTS_FILE))
     reader = fit_readout(pictures, encoded, codec, rng)
-    save(reader._asdict(), folder / readout.READOUT_FILE)
+    save(reader._asdict(), folder / READOUT_FILE)
     received = receive_photos(encoded, teacher, codec, reader, rng)
     export_refiner(train_refiner(pictures, received, rng), folder)
 

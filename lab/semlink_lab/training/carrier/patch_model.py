@@ -12,6 +12,7 @@ from semlink.schemes.carrier.transform import COEFFICIENTS, SHAPES, WAVES
 from semlink_lab.training.carrier.progress import steps
 
 TAPS = 32
+ROUNDS = 30
 STEP_RANGE = (170, 440)
 """Step indices from about 3 to 60 grey levels."""
 MAX_PATCHES = 16_000
@@ -62,12 +63,12 @@ def fit_contexts(magnitudes: Array, sizes: Array) -> tuple[Array, Array, Array]:
     return neighbours, fitted[:, :TAPS].clip(0, 65535).astype(np.uint16), fitted[:, TAPS:].astype(np.int32)
 
 
-def fit_mean(features: Array, targets: Array, rounds: int = 30) -> Array:
+def fit_mean(features: Array, targets: Array) -> Array:
     """Non-negative weights for the mean of a geometric law, by multiplicative steps up its likelihood."""
     share = np.full(len(features), 1 / len(features), np.float32)
     share[-2:] /= 10
     weights = share * (targets.mean() + 1e-4) / (features.mean(axis=1) + 1e-3)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         mean = weights @ features + 1 / UNIT
         weights *= (features @ (targets / (mean * (1 + mean))) + 1e-2) / (features @ (1 / (1 + mean)) + 1)
     return weights

@@ -24,7 +24,7 @@ BATCH = 16
 UPDATES = 3000
 ADVERSARIAL_FROM = 0.5
 """The share of the updates that pass before the discriminator joins in."""
-ADVERSARIAL_WEIGHT = 0.003
+ADVERSARIAL_WEIGHT = 0.001
 
 
 class Refiner(nn.Module):

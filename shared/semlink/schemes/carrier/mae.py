@@ -1,7 +1,7 @@
 """The pretrained masked autoencoder (He et al., 2022), for any number of visible patches.
 
-It draws no mask of its own, and the encoder is never handed a masked pixel. Each graph loads on first use,
-so tx holds the encoder alone, and only once the paper profile has run.
+It draws no mask of its own, and the encoder is never handed a masked pixel. Each graph loads on its own,
+so tx holds the encoder alone.
 """
 
 from functools import cache

@@ -61,6 +61,10 @@ class PaperCarrier(PacketScheme):
     takes_payload = needs_payload = True
     returns = ("image",)
 
+    @classmethod
+    def warm_up(cls, receiving: bool) -> None:
+        (mae.decoder if receiving else mae.encoder)()
+
     def encode(self, source: Source, budget_bits: int) -> list[Packet]:
         """g_en of Eq. 4, and Algorithm 1."""
         payload = header.payload_of(source)

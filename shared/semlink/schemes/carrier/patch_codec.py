@@ -31,7 +31,7 @@ class Quantised(NamedTuple):
     levels: Array
     tables: Array
     bits: float
-    """The model's estimate, which is within a few bits a packet of the truth."""
+    """The model's estimate, which is short of the truth by about 22 bits a packet."""
 
 
 def quantise(model: Model, patches: Array, step: int) -> Quantised:

@@ -42,6 +42,20 @@ class TunedCarrier(PacketScheme):
     takes_payload = needs_payload = True
     returns = ("image",)
 
+    @classmethod
+    def warm_up(cls, receiving: bool) -> None:
+        """Load MAE at rx, and run the compiled kernels once."""
+        patches, mask = (
+            np.zeros((grid.PATCHES, grid.PATCH, grid.PATCH, 3), np.uint8),
+            np.zeros(grid.PATCHES, bool),
+        )
+        if receiving:
+            mae.encoder()
+            mae.decoder()
+            read_picture({0: np.zeros(1, np.uint8)}, mask, 0, 1)
+        else:
+            write_picture(patches, choose_mask(patches, np.ones(1, np.uint8)), 10 * PACKET_BITS)
+
     def picture_side(self, source: Source) -> int:
         length = len(header.payload_of(source))
         if length > CAPACITY_BITS:
@@ -91,22 +105,26 @@ def write_picture(patches: Array, mask: Array, budget_bits: int) -> tuple[int, l
     model, visible = context.shipped(), np.flatnonzero(~mask)
     overhead = PACKET_OVERHEAD_BITS + CODER_SLACK_BITS
     most = min(math.ceil(budget_bits / (PACKET_BITS + overhead)), len(visible))
-    if budget_bits <= overhead:
+    room = budget_bits - most * overhead
+    if most < 1 or room < 1:
         return None
-    quantised = patch_codec.quantise_within(model, patches[visible], budget_bits - most * overhead)
-    count = min(math.ceil(quantised.bits / PACKET_BITS), most)
+    quantised = patch_codec.quantise_within(model, patches[visible], room)
+    if quantised.bits > room:
+        return None
+    count, stride = min(math.ceil(quantised.bits / PACKET_BITS), most), 1
     while True:
         hands = (np.searchsorted(visible, hand) for hand in grid.deal(visible, count))
         contents = [patch_codec.write(model, quantised, hand) for hand in hands]
         lengths = list(map(len, contents))
-        if sum(lengths) + count * PACKET_OVERHEAD_BITS > budget_bits:
-            if quantised.step == context.STEPS - 1:
-                return None
-            quantised = patch_codec.quantise(model, patches[visible], quantised.step + 1)
-        elif max(lengths) > MAX_PACKET_BITS and count < len(visible):
-            count += 1
-        else:
+        if max(lengths) > MAX_PACKET_BITS:  # one patch alone never is
+            count = min(2 * count, len(visible))
+        elif sum(lengths) + count * PACKET_OVERHEAD_BITS <= budget_bits:
             return quantised.step, contents
+        elif quantised.step + stride < context.STEPS:
+            quantised = patch_codec.quantise(model, patches[visible], quantised.step + stride)
+            stride *= 2
+        else:
+            return None
 
 
 def read_picture(contents: dict[int, Bits], mask: Array, step: int, count: int) -> tuple[Array, Array]:

@@ -1,0 +1,232 @@
+"""Both profiles of the carrier scheme, from source to score."""
+
+import io
+
+import numpy as np
+import pytest
+import skimage.data
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from semlink import images, pipeline
+from semlink.arrays import pack
+from semlink.errors import InvalidInputError
+from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
+from semlink.options import Options
+from semlink.resolve import resolve
+from semlink.schemes import scheme_for
+from semlink.schemes.carrier import grid, mae, paper, tuned
+from semlink.source import Source
+
+CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
+NOISE = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+PICTURES = {
+    "cat": CAT,
+    "white": np.full((224, 224, 3), 255, np.uint8),
+    "noise": NOISE,
+    "one noisy corner": np.pad(NOISE[:48, :48], ((0, 176), (0, 176), (0, 0))),
+    "one pixel": NOISE[:1, :1],
+}
+PROFILES = ["paper", "tuned"]
+
+
+def random_bits(count, seed=0):
+    return np.random.default_rng(seed).integers(0, 2, count, np.uint8)
+
+
+def source_of(pixels=CAT, payload=None):
+    return Source(Image.fromarray(pixels), random_bits(100) if payload is None else payload)
+
+
+def scheme_of(**fields):
+    return scheme_for(resolve(Options(**fields), True, True).link)
+
+
+def send(source, **fields):
+    return pipeline.transmit(source, **{"channel": "ideal", "seed": 0} | fields)
+
+
+def heard(packets):
+    return {index: (packet.bits.copy(), True) for index, packet in enumerate(packets)}
+
+
+def patches_of(decoded):
+    return grid.split(np.frombuffer(decoded.pixels, np.uint8).reshape(224, 224, 3))
+
+
+@pytest.fixture
+def no_decoder(monkeypatch):
+    """MAE as a flat fill, for tests of the packets that would otherwise run it hundreds of times."""
+
+    def decode(latents, places):
+        assert len(latents) == 1 + len(places) > 1 and np.isfinite(latents).all()
+        return np.full((196, 16, 16, 3), 128, np.float32)
+
+    monkeypatch.setattr(mae, "encode", lambda patches, places: np.zeros((1 + len(places), 768), np.float32))
+    monkeypatch.setattr(mae, "decode", decode)
+
+
+@pytest.mark.parametrize(
+    ("fields", "target_db"),
+    [({"profile": "paper"}, 23), ({}, 34), ({"budget_bits": 75_000}, 31), ({"packet_loss": 0.1}, 28)],
+)
+def test_quality_on_every_sixth_kodak_picture(data_dir, fields, target_db):
+    scores = []
+    for seed, path in enumerate(sorted((data_dir / "kodak224").glob("*.png"))[::6]):
+        source = Source(images.read_square(path.read_bytes()), random_bits(100, seed))
+        reply = send(source, seed=seed, **fields)
+        assert reply.payload.ok and reply.payload.base64 == pack(source.payload)
+        assert reply.cost.source_bits + reply.cost.side_bits <= fields.get("budget_bits", 150_000)
+        scores.append(reply.image.psnr_db)
+    assert np.mean(scores) >= target_db
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_same_request_gets_the_same_reply(profile):
+    first, second = (send(source_of(), profile=profile, channel="sui5", show_mask=True) for _ in range(2))
+    assert first.model_dump(exclude={"id", "timing_ms"}) == second.model_dump(exclude={"id", "timing_ms"})
+    assert first.payload.ok and first.image.psnr_db > 25
+    assert Image.open(io.BytesIO(first.image.mask_png_base64)).size == (224, 224)
+
+
+def test_the_decoders_rank_as_documented():
+    source = source_of()
+    stock, readout, gan = (
+        send(source, profile="paper", decoder=name).image.psnr_db for name in ("stock", "readout", "gan")
+    )
+    assert readout > stock + 3 and gan > stock + 3 and gan != readout
+
+
+def test_paper_sends_nothing_of_what_lies_under_the_mask():
+    patches = grid.split(CAT).copy()
+    patches[paper.mask_of(random_bits(100))] = 7
+    scheme = scheme_of(profile="paper")
+    first, second = (scheme.encode(source_of(pixels), 150_000) for pixels in (CAT, grid.join(patches)))
+    assert all(np.array_equal(a.bits, b.bits) for a, b in zip(first, second, strict=True))
+
+
+def test_tuned_sends_nothing_of_what_lies_under_the_mask():
+    patches = grid.split(CAT).copy()
+    mask = tuned.choose_mask(patches, random_bits(100))
+    step, first = tuned.write_picture(patches, mask, 50_000)
+    patches[mask] = 7
+    same_step, second = tuned.write_picture(patches, mask, 50_000)
+    assert step == same_step and all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(("bit", "length"), [(0, 128), (1, 128), (1, 1)])
+def test_payloads_of_one_repeated_bit_arrive(profile, bit, length):
+    reply = send(source_of(payload=np.full(length, bit, np.uint8)), profile=profile, budget_bits=30_000)
+    assert reply.payload.ok and reply.payload.bit_errors == 0 and not reply.failed
+
+
+def test_paper_works_from_one_visible_patch():
+    reply = send(source_of(payload=np.ones(195, np.uint8)), profile="paper")
+    assert reply.payload.ok and not reply.failed
+
+
+@pytest.mark.parametrize(
+    ("payload", "fields", "message"),
+    [
+        (np.ones(196, np.uint8), {"profile": "paper"}, "profile=tuned"),
+        (random_bits(197), {"profile": "paper"}, "up to 196 bits"),
+        (random_bits(2049), {}, r"256 bytes.*scheme=bits"),
+        (random_bits(8), {"budget_bits": 1}, "budget_bits is too small"),
+        (random_bits(8), {"budget_bits": 1500}, "budget_bits is too small"),
+        (random_bits(8), {"budget_bits": 1500, "profile": "paper"}, "budget_bits is too small"),
+        (random_bits(8), {"decoder": "gan"}, "decoder cannot be used"),
+        (random_bits(8), {"tiles": 4, "profile": "paper"}, "tiles cannot be used"),
+    ],
+)
+def test_what_cannot_be_sent_is_refused(payload, fields, message):
+    with pytest.raises(InvalidInputError, match=message):
+        send(source_of(payload=payload), **fields)
+
+
+def test_a_longer_payload_takes_a_larger_picture():
+    reply = send(source_of(payload=np.ones(129, np.uint8)), budget_bits=20_000)
+    assert reply.payload.ok and reply.image.width == 448 and reply.image.psnr_db > 33
+    assert 75_000 < reply.cost.source_bits + reply.cost.side_bits <= 80_000
+
+
+@pytest.mark.parametrize(("length", "tiles", "side"), [(128, 1, 224), (8, 5, 672), (2048, 1, 896)])
+def test_tiles_and_capacity(no_decoder, length, tiles, side):
+    reply = send(source_of(payload=random_bits(length)), tiles=tiles, budget_bits=10_000)
+    assert reply.payload.ok and reply.payload.bit_errors == 0 and reply.image.width == side
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("name", PICTURES)
+def test_the_budget_holds_for_any_picture(no_decoder, profile, name):
+    scheme, source = scheme_of(profile=profile), source_of(PICTURES[name])
+    for budget in (4000, 4700, 75_000, 1_200_000):
+        packets = scheme.encode(source, budget)
+        assert sum(len(packet.bits) + PACKET_OVERHEAD_BITS for packet in packets) <= budget
+        assert all(0 < len(packet.bits) <= MAX_PACKET_BITS for packet in packets)
+        assert scheme.decode(heard(packets)).payload_ok
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_cap_on_channel_uses_holds(no_decoder, profile):
+    reply = send(source_of(), profile=profile, max_channel_uses=5000)
+    assert reply.payload.ok and 4500 < reply.cost.channel_uses <= 5000
+    assert send(source_of(), profile=profile, max_channel_uses=10).failed
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_payload_outlives_every_picture_packet(no_decoder, profile):
+    reply = send(source_of(), profile=profile, packet_loss=1)
+    assert reply.payload.ok and reply.failed
+
+
+def test_tuned_inpaints_a_damaged_packet_and_keeps_the_others():
+    scheme = scheme_of()
+    packets = heard(scheme.encode(source_of(), 60_000))
+    clean = scheme.decode(packets)
+    damaged = scheme.decode(packets | {3: (1 - packets[3][0], False)})
+    visible = np.flatnonzero(np.frombuffer(clean.mask, np.uint8) == 0)
+    lost = grid.deal(visible, len(packets) - 1)[2]
+    kept = np.setdiff1d(visible, lost)
+    assert (patches_of(damaged)[kept] == patches_of(clean)[kept]).all()
+    assert np.abs(patches_of(damaged)[lost].astype(int) - grid.split(CAT)[lost]).mean() < 15
+
+
+def test_paper_uses_a_damaged_packet_and_the_error_stays_local(no_decoder):
+    scheme = scheme_of(profile="paper")
+    packets = heard(scheme.encode(source_of(), 150_000))
+    clean = scheme.decode(packets)
+    packets[0][0][3] ^= 1
+    packets[5][0][0] ^= 1
+    damaged = scheme.decode({index: (bits, False) for index, (bits, _) in packets.items()})
+    assert damaged.payload_ok and (patches_of(damaged) != patches_of(clean)).any(axis=(1, 2, 3)).sum() == 1
+
+
+def test_tuned_reads_the_payload_from_the_mask_and_notices_any_wrong_bit():
+    scheme, payload = scheme_of(), np.zeros(100, np.uint8)
+    first = scheme.encode(source_of(payload=payload), 10_000)[0].bits
+    for position in [*range(tuned.FIELDS[0]), *range(sum(tuned.FIELDS), len(first))]:
+        damaged = first.copy()
+        damaged[position] ^= 1
+        assert not scheme.decode({0: (damaged, False)}).payload_ok
+
+
+@pytest.mark.parametrize("fields", [{}, {"profile": "paper"}, {"profile": "paper", "mask_coding": "tokens"}])
+def test_rx_survives_any_bits_and_never_passes_a_wrong_payload(no_decoder, fields):
+    scheme, source = scheme_of(**fields), source_of()
+    sent = scheme.encode(source, 20_000)
+
+    @settings(max_examples=60)
+    @given(st.integers(0, 2**32), st.sampled_from([0.002, 0.02, 0.2, 0.5]), st.sampled_from([0, 0.3]))
+    def check(seed, flipped, mangled):
+        rng, packets = np.random.default_rng(seed), {}
+        for index, packet in enumerate(sent):
+            bits = packet.bits ^ (rng.random(len(packet.bits)) < flipped)
+            if rng.random() < mangled:
+                index, bits = rng.choice([index, rng.integers(4096)]), np.resize(bits, rng.integers(2000))
+            packets[int(index)] = bits, rng.random() < 0.8
+        decoded = scheme.decode(packets)
+        assert not decoded.payload_ok or np.array_equal(decoded.payload.unpack(), source.payload)
+
+    check()
