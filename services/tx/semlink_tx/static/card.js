@@ -14,19 +14,16 @@ export class Card {
   constructor(scheme) {
     this.scheme = scheme;
     this.element = html("article", { class: "card panel", "aria-label": `${scheme.scheme} ${scheme.profile}` });
-    setChildren(this.element, this.#header([], html("p", { class: "hint" }, "Sending…")));
+    setChildren(this.element, this.#header(null, html("p", { class: "hint" }, "Sending…")));
   }
 
   /** `sent` is the URL of the picture as tx read it, if the scheme takes one. */
   show(job, reply, sent) {
     Object.assign(this, { error: null, failed: reply.failed });
-    const badges = [
-      reply.idealised.map((name) => badge("warn", `idealised: ${name}`)),
-      reply.failed ? badge("bad", "failed") : badge("good", "arrived"),
-    ];
+    const idealised = reply.idealised.map((name) => html("p", {}, badge("warn", `idealised: ${name}`)));
     setChildren(
       this.element,
-      this.#header(badges, html("p", { class: "hint conditions" }, conditions(job))),
+      this.#header(outcome(reply), html("p", { class: "hint conditions" }, conditions(job)), idealised),
       html("section", {}, sent && pictures(reply, sent), mask(reply, sent), classes(reply.prediction), payload(reply.payload)),
       section("Cost", cost(reply.cost)),
       radio(reply),
@@ -37,12 +34,12 @@ export class Card {
 
   showError(message) {
     Object.assign(this, { error: message, failed: false });
-    setChildren(this.element, this.#header([], html("p", { class: "error" }, message)));
+    setChildren(this.element, this.#header(null, html("p", { class: "error" }, message)));
   }
 
-  #header(badges, line) {
+  #header(status, ...lines) {
     const title = html("h3", {}, `${this.scheme.scheme} `, html("span", {}, this.scheme.profile));
-    return html("header", {}, html("div", { class: "title-row" }, title, badges), line);
+    return html("header", {}, html("div", { class: "title-row" }, title, status), lines);
   }
 }
 
@@ -57,6 +54,11 @@ function facts(entries, kind = "facts") {
   return html("dl", { class: kind }, known.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
 }
 
+function outcome({ failed, prediction }) {
+  if (failed) return badge("bad", "failed");
+  return prediction?.label === prediction?.clean_label ? badge("good", "arrived") : badge("warn", "class changed");
+}
+
 function conditions({ fields, settings }) {
   const parts = [
     fields.channel,
@@ -69,11 +71,13 @@ function conditions({ fields, settings }) {
 }
 
 function pictures({ image, prediction }, sent) {
-  const received = image
-    ? figure(png(image.png_base64, "The received picture"), `Received · ${image.psnr_db === null ? "exact" : `${fixed(image.psnr_db, 1)} dB PSNR`}`)
-    : figure(verdict(prediction), "Received class");
-  return html("div", { class: "pair" }, figure(html("img", { src: sent, alt: "The sent picture" }), "Sent"), received);
+  const received = image ? png(image.png_base64, "The received picture") : verdict(prediction);
+  const pair = [figure(html("img", { src: sent, alt: "The sent picture" }), "Sent"), figure(received, "Received")];
+  return [html("div", { class: "pair" }, pair), image && quality(image)];
 }
+
+const quality = ({ psnr_db, ms_ssim }) =>
+  facts({ PSNR: psnr_db === null ? "exact" : `${fixed(psnr_db, 1)} dB`, "MS-SSIM": ms_ssim !== null && fixed(ms_ssim, 3) });
 
 function verdict({ label, probability, clean_label }) {
   const tone = label === clean_label ? "good" : "bad";
@@ -123,14 +127,13 @@ function cost(spent) {
   ];
 }
 
-function radio({ link, probe, image }) {
+function radio({ link, probe }) {
   const list = facts({
     Modulation: link.modulation ?? "analog",
     Code: link.code,
     "SNR at rx": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
     "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
-    Resent: link.retransmissions > 0 && plural(link.retransmissions, "packet"),
-    "MS-SSIM": image?.ms_ssim != null && fixed(image.ms_ssim, 3),
+    "Sent again": link.retransmissions > 0 && count(link.retransmissions),
   });
   if (!probe) return section("Link", list);
   const [plot, caption] = constellationPlot(probe.constellation);

@@ -16,8 +16,9 @@ export function linearAxis(low, high, wanted = 4) {
 /** Values below `low`, zero among them, sit on its edge. */
 export function logAxis(low, high) {
   const [from, to] = [Math.log10(low), Math.log10(high)];
-  const ticks = [];
-  for (let power = Math.ceil(from - 1e-9); power <= to + 1e-9; power++) ticks.push(10 ** power);
+  const factors = to - from < 2.5 ? [1, 3] : [1];
+  const decades = Array.from({ length: Math.ceil(to - from) + 1 }, (_, index) => 10 ** (Math.floor(from) + index));
+  const ticks = decades.flatMap((decade) => factors.map((factor) => factor * decade)).filter((tick) => low <= tick && tick <= high);
   return { ticks, text: short, share: (value) => (Math.log10(Math.max(value, low)) - from) / (to - from) };
 }
 

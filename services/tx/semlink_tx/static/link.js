@@ -3,7 +3,6 @@
 import { getJson } from "./api.js";
 import { Card } from "./card.js";
 import { byId, firstFault, setChildren, setText } from "./dom.js";
-import { plural } from "./format.js";
 import { Runner } from "./runner.js";
 import { limitsOf, nameOf } from "./setup.js";
 
@@ -119,8 +118,8 @@ export class LinkPage {
     for (const [name, card] of this.#cards) card.element.ariaBusy = waiting.includes(name);
     const [name, card] = [...this.#cards].find(([name, card]) => card.error && !waiting.includes(name)) ?? [];
     const problem = this.#fault?.message ?? (card && `${name}: ${card.error}`);
-    const lost = [...this.#cards.values()].filter((one) => one.failed).length;
-    const summary = `Sent ${plural(this.#cards.size, "scheme")} with the same seed; ${lost || "none"} failed.`;
+    const lost = [...this.#cards].filter(([, one]) => one.failed).map(([name]) => name);
+    const summary = lost.length ? `Failed: ${lost.join(", ")}.` : "Everything arrived.";
     setText(byId("status"), problem ?? (waiting.length ? `Sending ${waiting[0]}…` : summary));
     byId("status").classList.toggle("problem", Boolean(problem));
   }
