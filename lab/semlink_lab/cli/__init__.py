@@ -6,7 +6,7 @@ import typer
 from pydantic import ValidationError
 
 from semlink.errors import SemlinkError, explain
-from semlink_lab.cli import link, services, train
+from semlink_lab.cli import link, reproduce, services, sweep, train
 
 app = typer.Typer(
     help="A testbed for semantic communication.",
@@ -19,6 +19,8 @@ app.command()(services.serve)
 app.command()(link.demo)
 app.command()(link.send)
 app.command()(link.receive)
+app.command()(sweep.sweep)
+app.command()(reproduce.reproduce)
 app.add_typer(services.models, name="models")
 app.add_typer(train.app, name="train")
 

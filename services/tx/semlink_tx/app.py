@@ -12,16 +12,34 @@ from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
 from semlink_tx.transmit import WORKERS, transmit_routes
+from semlink_tx.trials.routes import dataset_routes, trial_routes
+from semlink_tx.trials.unpacking import MAX_UPLOAD_BYTES
+from semlink_tx.trials.worker import Worker
 
-BODY_LIMITS = {"transmit": images.MAX_BYTES + (2 << 20), "receive": MAX_FRAME_BYTES + (8 << 20)}
+BODY_LIMITS = {
+    "transmit": images.MAX_BYTES + (2 << 20),
+    "receive": MAX_FRAME_BYTES + (8 << 20),
+    "datasets": MAX_UPLOAD_BYTES,
+}
 
 
 def create_app(settings: Settings) -> FastAPI:
-    warm_schemes(receiving=False)
     route = HttpRoute(settings)
-    app = create_service("tx", "The transmitter.", settings, BODY_LIMITS, WORKERS, route.check_ready)
+    worker = Worker(settings, route)
+    warm_schemes(receiving=False)
+    app = create_service(
+        "tx",
+        "The transmitter.",
+        settings,
+        BODY_LIMITS,
+        WORKERS,
+        route.check_ready,
+        lambda: worker.running(metrics),
+    )
     metrics = LinkMetrics(app.state.registry)
     app.include_router(transmit_routes(route, metrics))
+    app.include_router(trial_routes(worker))
+    app.include_router(dataset_routes(worker))
     add_console(app)
 
     @app.get("/tasks", tags=["link"])

@@ -1,0 +1,48 @@
+"""`semlink reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semlink.errors import InvalidInputError
+
+FIGURE_HELP = (
+    "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, imagenet. "
+    "By default, all that the folders allow."
+)
+
+
+def reproduce(
+    figures: Annotated[list[str] | None, typer.Argument(help=FIGURE_HELP, show_default=False)] = None,
+    images: Annotated[
+        Path | None, typer.Option(help="For paper A: STL-10's test images, one sub-folder a class.")
+    ] = None,
+    photos: Annotated[Path | None, typer.Option(help="For paper B: photos, such as Kodak's.")] = None,
+    out: Annotated[Path, typer.Option("--out", "-o", help="Where the plots and CSVs go.")] = Path("figures"),
+    quick: Annotated[bool, typer.Option("--quick", help="Few images, and so wide intervals.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=(1 << 63) - 1)] = 1,
+) -> None:
+    """Make both papers' figures. What is measured is kept in OUT/trials, and a later run goes on from there."""
+    from semlink.trials.datasets import read_folder
+    from semlink_lab.reproduce import FIGURES
+    from semlink_lab.reproduce.bench import FULL, QUICK, Bench
+
+    folders = {name: folder for name, folder in (("images", images), ("photos", photos)) if folder}
+    if not folders and not figures:
+        raise InvalidInputError(
+            "name the data: --images FOLDER for paper A, --photos FOLDER for paper B, or both"
+        )
+    allowed = [name for name, figure in FIGURES.items() if figure.needs is None or figure.needs in folders]
+    names = [name.lower() for name in figures or allowed]
+    for name in names:
+        if name not in FIGURES:
+            raise InvalidInputError(f"there is no figure {name}; the figures are {', '.join(FIGURES)}")
+        if name not in allowed:
+            raise InvalidInputError(f"{name} needs --{FIGURES[name].needs} FOLDER")
+    datasets = {name: read_folder(folder) for name, folder in folders.items()}
+    out.mkdir(parents=True, exist_ok=True)
+    bench = Bench(datasets, QUICK if quick else FULL, seed, out)
+    for name in names:
+        FIGURES[name].make(bench, name)
+        print(out / f"{name}.png", flush=True)

@@ -1,0 +1,33 @@
+"""The figures of both papers, and the measurements behind docs/results.md."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from semlink_lab.reproduce import beyond, paper_a, paper_b
+from semlink_lab.reproduce.bench import Bench
+
+
+class Figure(NamedTuple):
+    make: Callable[[Bench, str], None]
+    needs: Literal["images", "photos"] | None = "images"
+
+
+FIGURES = {
+    "a4": Figure(paper_a.against_snr),
+    "a5": Figure(paper_a.against_paths),
+    "a6": Figure(paper_a.against_pilots),
+    "a7": Figure(paper_a.training, None),
+    "a8": Figure(paper_a.allocators_against_snr),
+    "a9": Figure(paper_a.allocators_on_bsc),
+    "a10": Figure(paper_a.allocators_against_bits),
+    "a11": Figure(paper_a.one_allocation),
+    "packing": Figure(beyond.packing),
+    "importance": Figure(beyond.importance),
+    "matching": Figure(beyond.matching),
+    "tuned": Figure(beyond.tuned),
+    "imagenet": Figure(beyond.imagenet),
+    "b2": Figure(paper_b.psnr, "photos"),
+    "b3": Figure(paper_b.ms_ssim, "photos"),
+    "b4": Figure(paper_b.bit_errors, "photos"),
+    "b-table1": Figure(paper_b.overhead, "photos"),
+}

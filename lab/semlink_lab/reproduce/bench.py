@@ -1,0 +1,118 @@
+"""Runs the figures' trials, and keeps each as it goes, so that a later run starts where this one stopped."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from semlink.settings import Settings
+from semlink.trials.blocks import Encodings
+from semlink.trials.datasets import Dataset
+from semlink.trials.plan import make_plan
+from semlink.trials.provenance import Provenance
+from semlink.trials.results import Layout, Progress, Results, summarise
+from semlink.trials.runner import advance, threads
+from semlink.trials.spec import TrialSpec
+from semlink.trials.tally import Tally
+from semlink_lab.progress import progress_bar
+
+Curves = dict[str, dict[str, Any]]
+"""Each curve's fields, by its name."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Transmissions a point, by what one costs."""
+
+    cheap: int
+    """About a millisecond each."""
+    greedy: int
+    codec: int
+    """An image codec's rate search, and the encoder again at rx."""
+    pictures: int
+    """MAE at both ends."""
+    masks: int
+    """MAE at tx only."""
+
+
+FULL = Sizes(cheap=2000, greedy=250, codec=100, pictures=12, masks=48)
+QUICK = Sizes(cheap=100, greedy=20, codec=6, pictures=2, masks=6)
+
+
+@dataclass(frozen=True)
+class Measured:
+    layout: Layout
+    tally: Tally
+
+    def against(self, baseline: str | None = None) -> Results:
+        return summarise(self.layout, self.tally, baseline)
+
+    def transposed(self, x: str) -> "Measured":
+        """The curves along an axis called `x`, and the old axis as curves, to pair the other way."""
+        points = [p.model_copy(update={"curve": str(p.x), "x": p.curve}) for p in self.layout.points]
+        return Measured(self.layout.model_copy(update={"x": x, "points": points}), self.tally)
+
+
+@dataclass
+class Bench:
+    datasets: dict[str, Dataset]
+    """`images`, labelled for the task, and `photos`."""
+    sizes: Sizes
+    seed: int
+    folder: Path
+    encodings: Encodings = field(default_factory=Encodings)
+
+    def measure(
+        self,
+        name: str,
+        curves: Curves,
+        grid: dict[str, Any],
+        frames: int,
+        data: str = "images",
+        **fields: Any,
+    ) -> Measured:
+        dataset = self.datasets[data]
+        spec = TrialSpec.model_validate(
+            {
+                "fields": fields,
+                "series": [{"name": curve} | own for curve, own in curves.items()],
+                "grid": grid,
+                "frames": min(frames, len(dataset.entries)) if data == "images" else frames,
+                "seed": self.seed,
+            }
+        )
+        plan = make_plan(spec, dataset)
+        identity = spec.model_dump_json() + Provenance.of(plan, dataset).model_dump_json()
+        path = self.folder / "trials" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.npz"
+        tally = Tally.from_bytes(path.read_bytes()) if path.is_file() else plan.layout.empty_tally()
+        if not all(tally.finished):
+            with (
+                progress_bar(name) as show,
+                threads(plan, Settings().threads, kept=self.encodings) as workers,
+            ):
+                show(Progress.of(plan.layout, tally))
+                for _ in advance(plan, tally, workers):
+                    write(path, tally.to_bytes())
+                    show(Progress.of(plan.layout, tally))
+        return Measured(plan.layout, tally)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    """Whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content.encode() if isinstance(content, str) else content)
+    partial.replace(path)
+
+
+def joined(first: Results, second: Results) -> Results:
+    """The first's curves, and those of the second that it lacks. The differences of both remain."""
+    added = [curve for curve in second.curves if curve not in first.curves]
+    return first.model_copy(
+        update={
+            "curves": first.curves + added,
+            "metrics": list(dict.fromkeys(first.metrics + second.metrics)),
+            "points": first.points + [point for point in second.points if point.curve in added],
+            "differences": first.differences + [pair for pair in second.differences if pair.curve in added],
+        }
+    )

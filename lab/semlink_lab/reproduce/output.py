@@ -1,0 +1,64 @@
+"""A figure's files: NAME.png, NAME.csv, and NAME-paired.csv."""
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from PIL import Image
+
+from semlink.trials import plots, tables
+from semlink.trials.results import Results
+from semlink_lab.reproduce.bench import write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COSTS = ["fer", "source_bits", "side_bits", "channel_uses", "pilot_uses"]
+
+
+class Panel(NamedTuple):
+    results: Results
+    metric: str
+    title: str = ""
+
+
+def main_metric(results: Results) -> str:
+    """Accuracy, or agreement if the images are not labelled for the task."""
+    return results.metrics[0]
+
+
+def save_png(path: Path, figure: "Figure") -> None:
+    """With a palette, which makes a plot a third the size."""
+    picture, buffer = Image.open(io.BytesIO(plots.render(figure, "png", dpi=100))), io.BytesIO()
+    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "PNG", optimize=True)
+    write(path, buffer.getvalue())
+
+
+def save(stem: Path, title: str, panels: list[Panel], also_paired: tuple[Results, ...] = ()) -> None:
+    """The panels share their curves, and so one legend."""
+    sets = list({id(panel.results): panel.results for panel in panels}.values())
+    together = sets[0].model_copy(update={"points": [point for part in sets for point in part.points]})
+    with plots.new_figure(9, 3.8 + 0.19 * len(together.curves)) as figure:
+        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+            plots.draw(axes, panel.results, panel.metric)
+            axes.set_title(panel.title)
+        figure.suptitle(title)
+        plots.add_legend(figure, together)
+        save_png(stem.with_suffix(".png"), figure)
+    save_tables(stem, sets, [panel.metric for panel in panels], also_paired)
+
+
+def save_tables(
+    stem: Path, sets: list[Results], metrics: list[str], also_paired: tuple[Results, ...] = ()
+) -> None:
+    def keeping(results: Results, names: list[str]) -> Results:
+        return results.model_copy(update={"metrics": list(dict.fromkeys(names))})
+
+    points = [row for part in sets for row in tables.point_rows(keeping(part, metrics + COSTS), stem.name)]
+    write(stem.with_suffix(".csv"), tables.to_csv(points))
+    pairs = [
+        row | {"channel": part.points[0].fields.get("channel", "sui5")}
+        for part in (*sets, *also_paired)
+        for row in tables.difference_rows(keeping(part, metrics), stem.name)
+    ]
+    write(stem.with_name(f"{stem.name}-paired.csv"), tables.to_csv(pairs))

@@ -1,0 +1,137 @@
+"""Paper B's Figs. 2 to 4 and Table I, with the tuned carrier and the conventional link beside its scheme.
+
+The paper names no modulation or code. Its schemes go here as uncoded QPSK, so that the channel's errors reach
+the latents and the mask, and their rivals get no more channel uses than that takes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from semlink.schemes.carrier.mask_coding import MASK_CODINGS
+from semlink.schemes.carrier.paper import mask_of
+from semlink.trials import plots, tables
+from semlink.trials.blocks import random_payload
+from semlink.trials.results import PointResult
+from semlink_lab.reproduce.bench import Bench, Curves, write
+from semlink_lab.reproduce.output import Panel, save, save_png
+
+UNCODED = {"modulation": "qpsk", "code": "none"}
+PAPER = {"profile": "paper", **UNCODED}
+SAME_USES = {"max_channel_uses": 75_000}
+PICTURES: Curves = {
+    "proposed: sparse mask, GAN (paper)": PAPER | {"mask_coding": "sparse", "decoder": "gan"},
+    "MAE with GAN: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "gan"},
+    "MAE only: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "stock"},
+    "tuned carrier": SAME_USES,
+    "tuned separate": {"scheme": "separate", **SAME_USES},
+}
+PAYLOAD_LENGTHS = (100, 120, 150)
+QUOTED_BITS = {
+    "Transmitting directly": (2_408_480, 2_408_490, 2_408_600),
+    "DeepJSCC-V": (200_800, 200_820, 200_860),
+    "SwinJSCC": (150_630, 150_650, 150_680),
+    "Traditional MAE": (155_780, 145_540, 130_180),
+    "Proposed": (150_300, 140_220, 109_980),
+}
+"""Table I as printed, for each of `PAYLOAD_LENGTHS`."""
+OVERHEAD = {
+    "Traditional MAE": ("Traditional MAE", {"profile": "paper", "mask_coding": "tokens", "decoder": "gan"}),
+    "Proposed": ("Proposed", {"profile": "paper", "mask_coding": "sparse", "decoder": "gan"}),
+    "tuned carrier": ("Proposed", {}),
+    "tuned separate": ("Proposed", {"scheme": "separate"}),
+}
+"""Each measured row: the quoted row whose bits are its budget, and its fields."""
+
+
+def psnr(bench: Bench, name: str) -> None:
+    save(
+        bench.folder / name, "Paper B, Fig. 2: PSNR with 100 payload bits", _pictures(bench, name, "psnr_db")
+    )
+
+
+def ms_ssim(bench: Bench, name: str) -> None:
+    panels = _pictures(bench, name, "ms_ssim")
+    save(bench.folder / name, "Paper B, Fig. 3: MS-SSIM with 100 payload bits", panels)
+
+
+def _pictures(bench: Bench, name: str, metric: str) -> list[Panel]:
+    channels = {"awgn": ("AWGN", [0, 4, 8, 12, 16]), "rayleigh": ("Rayleigh", [0, 8, 16, 24])}
+    panels = []
+    for channel, (title, snrs) in channels.items():
+        measured = bench.measure(
+            name,
+            PICTURES,
+            {"snr_db": snrs},
+            bench.sizes.pictures,
+            "photos",
+            channel=channel,
+            payload_bits=100,
+        )
+        panels.append(Panel(measured.against(), metric, title))
+    return panels
+
+
+def bit_errors(bench: Bench, name: str) -> None:
+    """The payload is all in the mask. So the picture's packets are few and erased, which spares rx MAE's pass."""
+    curves: Curves = {
+        "proposed: sparse mask (paper)": PAPER | {"mask_coding": "sparse"},
+        "mask tokens (paper)": PAPER | {"mask_coding": "tokens"},
+        "one bit a patch": PAPER | {"mask_coding": "bitmap"},
+        "tuned carrier, coded": {},
+    }
+    fields: dict[str, Any] = {"channel": "awgn", "packet_loss": 1, "budget_bits": 30_000}
+    frames = bench.sizes.masks
+    by_snr = bench.measure(
+        name, curves, {"snr_db": [0, 2, 4, 6, 8, 10]}, frames, "photos", payload_bits=100, **fields
+    )
+    by_length = bench.measure(
+        name, curves, {"payload_bits": [32, 64, 96, 128]}, frames // 2, "photos", snr_db=6, **fields
+    )
+    panels = [
+        Panel(by_snr.against(), "ber", "100 payload bits"),
+        Panel(by_length.against(), "ber", "6 dB; half the payload's bits mask a patch"),
+    ]
+    save(bench.folder / name, "Paper B, Fig. 4: payload errors over AWGN", panels)
+
+
+def overhead(bench: Bench, name: str) -> None:
+    """The paper gives bits with no quality. Each scheme here gets those bits, and shows what they buy."""
+    rows = []
+    for column, length in enumerate(PAYLOAD_LENGTHS):
+        curves = {
+            method: fields | {"budget_bits": QUOTED_BITS[quoted][column]}
+            for method, (quoted, fields) in OVERHEAD.items()
+        }
+        measured = bench.measure(
+            name, curves, {}, bench.sizes.pictures, "photos", channel="ideal", payload_bits=length
+        )
+        rows += [
+            {"method": method, "origin": "quoted", "payload_bits": length, "bits": bits[column]}
+            for method, bits in QUOTED_BITS.items()
+        ]
+        rows += [_measured_row(point, length, bench.seed) for point in measured.against().points]
+    write(bench.folder / f"{name}.csv", tables.to_csv(rows))
+    with plots.new_figure(9, 2.9) as figure:
+        axes = figure.subplots()
+        axes.axis("off")
+        cells: dict[str, list[str]] = {}
+        for row in rows:
+            quality = f" at {row['psnr_db']:.1f} dB" if "psnr_db" in row else ""
+            cells.setdefault(f"{row['method']} ({row['origin']})", []).append(f"{row['bits']:,.0f}{quality}")
+        header = ["", *(f"{length} payload bits" for length in PAYLOAD_LENGTHS)]
+        body = [[method, *values] for method, values in cells.items()]
+        axes.table(body, colLabels=header, loc="center", cellLoc="right", edges="horizontal").scale(1, 1.35)
+        axes.set_title("Paper B, Table I: bits for one image and a payload")
+        save_png(bench.folder / f"{name}.png", figure)
+
+
+def _measured_row(point: PointResult, length: int, seed: int) -> dict[str, Any]:
+    metrics, quality = point.metrics, point.metrics["psnr_db"]
+    row = {"method": point.curve, "origin": "measured", "payload_bits": length, "frames": point.frames}
+    row |= {"bits": metrics["source_bits"].mean + metrics["side_bits"].mean}
+    row |= {"psnr_db": quality.mean, "psnr_db_low": quality.low, "psnr_db_high": quality.high}
+    if coding := MASK_CODINGS.get(point.fields.get("mask_coding", "")):
+        masks = (mask_of(random_payload(seed, item, length)) for item in range(point.frames))
+        row["mask_bits"] = float(np.mean([len(coding.write(mask)) for mask in masks]))
+    return row

@@ -1,0 +1,138 @@
+"""/trials and /datasets."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+
+from semlink.errors import ConflictError, InvalidInputError
+from semlink.service.app import as_json
+from semlink.trials import plots, tables
+from semlink.trials.record import Trial, TrialSummary
+from semlink.trials.spec import MetricName, TrialSpec
+from semlink_tx.trials.shelf import Offered, Uploaded
+from semlink_tx.trials.worker import Worker
+
+MAX_LOOSE_FILES = 2000
+MEDIA_TYPES = {"csv": "text/csv", "svg": "image/svg+xml", "png": "image/png"}
+INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+}
+FILES = {
+    "type": "array",
+    "items": {"type": "string", "format": "binary"},
+    "description": "Images, or zip archives.",
+}
+UPLOAD_FORM = {
+    "requestBody": {
+        "required": True,
+        "content": {"multipart/form-data": {"schema": {"type": "object", "properties": {"files": FILES}}}},
+    }
+}
+Baseline = Annotated[
+    str | None, Query(description="The curve that the differences subtract; else the first.")
+]
+Metric = Annotated[MetricName | None, Query(description="By default, the first of the trial's metrics.")]
+
+
+def _giving(kind: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {MEDIA_TYPES[kind]: {}}}}}
+
+
+def _file(content: str | bytes, trial: Trial, name: str) -> Response:
+    """Named after the trial's id, so that no user's text reaches a header."""
+    headers = INERT | {"Content-Disposition": f'inline; filename="{trial.id}-{name}"'}
+    return Response(content, media_type=MEDIA_TYPES[name[-3:]], headers=headers)
+
+
+def trial_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(prefix="/trials", tags=["trials"])
+
+    @router.post("", status_code=202, response_model=Trial)
+    def start_trial(spec: TrialSpec) -> Response:
+        """Check every point, and queue the trial."""
+        trial_id = worker.submit(spec)
+        response = read_trial(trial_id)
+        response.status_code, response.headers["Location"] = 202, f"/trials/{trial_id}"
+        return response
+
+    @router.get("")
+    def list_trials(
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100, offset: Annotated[int, Query(ge=0, le=1 << 31)] = 0
+    ) -> list[TrialSummary]:
+        """Newest first."""
+        return list(map(worker.as_now, worker.store.newest(limit, offset)))
+
+    @router.get("/{trial_id}", response_model=Trial)
+    def read_trial(trial_id: str, baseline: Baseline = None) -> Response:
+        """Its state and progress, and the points so far."""
+        return as_json(worker.report(trial_id, baseline), exclude_none=False)
+
+    @router.post("/{trial_id}/cancel", response_model=Trial)
+    def cancel_trial(trial_id: str) -> Response:
+        """Stop it, and keep the points so far. One that has ended stays as it is."""
+        worker.store.mark(trial_id, "cancelled")
+        return read_trial(trial_id)
+
+    @router.post("/{trial_id}/resume", response_model=Trial)
+    def resume_trial(trial_id: str) -> Response:
+        """Queue a cancelled or failed trial again. It goes on from where it stopped."""
+        worker.resume(trial_id)
+        return read_trial(trial_id)
+
+    @router.delete("/{trial_id}", status_code=204)
+    def delete_trial(trial_id: str) -> None:
+        """Stop it, and remove it with its results."""
+        worker.store.remove(trial_id)
+
+    @router.get("/{trial_id}/points.csv", **_giving("csv"))
+    def points_csv(trial_id: str) -> Response:
+        trial = worker.report(trial_id)
+        return _file(tables.points_csv(trial.results, trial.name), trial, "points.csv")
+
+    @router.get("/{trial_id}/differences.csv", **_giving("csv"))
+    def differences_csv(trial_id: str, baseline: Baseline = None) -> Response:
+        trial = worker.report(trial_id, baseline)
+        return _file(tables.differences_csv(trial.results, trial.name), trial, "differences.csv")
+
+    @router.get("/{trial_id}/plot.svg", **_giving("svg"))
+    def plot_svg(trial_id: str, metric: Metric = None) -> Response:
+        trial = worker.report(trial_id)
+        return _file(plots.plot(trial.results, metric, trial.name, "svg"), trial, "plot.svg")
+
+    @router.get("/{trial_id}/plot.png", **_giving("png"))
+    def plot_png(trial_id: str, metric: Metric = None) -> Response:
+        trial = worker.report(trial_id)
+        return _file(plots.plot(trial.results, metric, trial.name, "png"), trial, "plot.png")
+
+    return router
+
+
+def dataset_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(prefix="/datasets", tags=["trials"])
+
+    @router.get("")
+    def list_datasets() -> list[Offered]:
+        """The names that a trial's `dataset` takes."""
+        return worker.shelf.offered()
+
+    @router.post("", status_code=201, openapi_extra=UPLOAD_FORM)
+    async def upload_dataset(request: Request) -> Uploaded:
+        """A sub-folder in a file's name is its class."""
+        async with request.form(max_files=MAX_LOOSE_FILES, max_fields=10) as form:
+            files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
+            if not files or len(files) != len(form.multi_items()):
+                raise InvalidInputError("/datasets takes only files, as in curl -F files=@images.zip")
+            named = [(file.filename or "unnamed", file.file) for file in files]
+            return await run_in_threadpool(worker.shelf.add, named)
+
+    @router.delete("/{name}", status_code=204)
+    def delete_dataset(name: str) -> None:
+        """Remove an upload. The results of its trials remain."""
+        if name in worker.store.active().values():
+            raise ConflictError("a trial that has not ended needs this data set")
+        worker.shelf.remove(name)
+
+    return router

@@ -1,0 +1,4 @@
+"""Trials: a grid of transmissions, and the curves that it gives.
+
+spec → plan → blocks (run anywhere) → tally (folded in order) → results → tables and plots
+"""

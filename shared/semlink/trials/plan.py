@@ -1,0 +1,169 @@
+"""A trial made ready to run: every point checked, and the images in their order."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from semlink import pipeline
+from semlink.backbone import NUM_FEATURES
+from semlink.errors import InvalidInputError
+from semlink.link.sender import Setup
+from semlink.options import Options
+from semlink.resolve import resolve
+from semlink.schemes import SCHEMES, scheme_for
+from semlink.schemes.base import BurstScheme
+from semlink.source import Source
+from semlink.tasks import load_task
+from semlink.trials.datasets import Dataset, Entry
+from semlink.trials.grid import Place, describe, expand
+from semlink.trials.results import Layout, PointLayout, some_of
+from semlink.trials.spec import DEFAULT_FRAMES, TrialSpec
+
+BLOCK_FRAMES = 128
+PICTURE_BLOCK_FRAMES = 4
+BLOCK_PAYLOAD_BITS = 1 << 19
+WITHOUT_IMAGE = {name for (name, _), scheme in SCHEMES.items() if not scheme.needs_image}
+
+
+@dataclass(frozen=True)
+class Point:
+    title: str
+    setup: Setup
+    has_image: bool
+    payload_bits: int | None
+    returns: tuple[str, ...]
+    classes: dict[str, str | None]
+    """The true class of each folder; empty unless every folder has one."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: TrialSpec
+    """With its seed."""
+    layout: Layout
+    points: list[Point]
+    entries: list[Entry]
+    """Item i takes image i, and starts again from the first once all are used."""
+    block_frames: int
+
+    def blocks(self, start: int) -> Iterator[range]:
+        frames = self.layout.frames
+        return (range(i, min(i + self.block_frames, frames)) for i in range(start, frames, self.block_frames))
+
+
+def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
+    """Raises if any point cannot be honoured."""
+    seed = secrets.randbits(48) if spec.seed is None else spec.seed
+    x, places = expand(spec)
+    setups = [_resolve(place, x, seed, dataset is not None) for place in places]
+    if dataset and not any(scheme_for(setup.link).needs_image for setup in setups):
+        raise InvalidInputError("no point of this trial takes an image, so it takes no data set")
+    tasks = {setup.link.task for setup in setups if setup.link.task}
+    classes, notes = _match_classes(dataset, tasks) if dataset else ({}, [])
+    points = []
+    for place, setup in zip(places, setups, strict=True):
+        scheme, labels = scheme_for(setup.link), classes.get(str(setup.link.task), {})
+        length = place.fields.get("payload_bits")
+        points.append(Point(_title(place, x), setup, scheme.needs_image, length, scheme.returns, labels))
+    _rehearse(points, spec.stop.metric if spec.stop else None)
+
+    entries = dataset.shuffled(seed) if dataset else []
+    frames = spec.frames or len(entries) or DEFAULT_FRAMES
+    if dataset and dataset.skipped:
+        notes.append(f"Skipped, as they are no images: {some_of(dataset.skipped)}.")
+    if len(entries) == 1:
+        notes.append("There is one image, so the intervals hold for that image alone.")
+    elif 0 < len(entries) < frames:
+        notes.append(
+            f"The {len(entries):,} images are sent repeatedly, so the intervals are taken over images."
+        )
+    outlines = [
+        PointLayout(**vars(place), scheme=str(setup.link.scheme), profile=str(setup.link.profile))
+        for place, setup in zip(places, setups, strict=True)
+    ]
+    layout = Layout(x=x, points=outlines, frames=frames, images=len(entries), notes=notes)
+    return Plan(spec.model_copy(update={"seed": seed}), layout, points, entries, min(map(_batch, points)))
+
+
+@contextmanager
+def naming(title: str) -> Iterator[None]:
+    """Say which point a refusal is about."""
+    try:
+        yield
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{title}: {error}" if title else str(error)) from error
+
+
+def _title(place: Place, x: str | None) -> str:
+    parts = [place.curve if place.curve != "default" else "", describe({x: place.x}) if x else ""]
+    return " at ".join(filter(None, parts))
+
+
+def _resolve(place: Place, x: str | None, seed: int, has_dataset: bool) -> Setup:
+    fields: dict[str, Any] = place.fields | {"seed": seed}
+    has_payload = fields.pop("payload_bits", None) is not None
+    has_image = has_dataset and fields.get("scheme") not in WITHOUT_IMAGE
+    with naming(_title(place, x)):
+        if not has_image and not has_payload:
+            raise InvalidInputError("needs payload_bits, or a dataset and a scheme for images")
+        for scheme in (kind for (name, _), kind in SCHEMES.items() if name == fields.get("scheme")):
+            if scheme.needs_payload and not has_payload:
+                raise InvalidInputError(f"scheme={fields['scheme']} needs payload_bits")
+        return resolve(Options(**fields), has_image, has_payload)
+
+
+def _match_classes(dataset: Dataset, tasks: set[str]) -> tuple[dict[str, dict[str, str | None]], list[str]]:
+    classes, notes = {}, []
+    for task in sorted(tasks):
+        matches = dataset.match_classes(load_task(task).manifest.classes)
+        if unknown := [folder or "the top folder" for folder, name in matches.items() if name is None]:
+            notes.append(f"No accuracy for the task {task}, which has no class for {some_of(unknown)}.")
+        else:
+            classes[task] = matches
+    return classes, notes
+
+
+def _rehearse(points: list[Point], stop_metric: str | None) -> None:
+    """Try each link on a plain source, for the refusals that a scheme makes only when it has one."""
+    grey = Image.new("RGB", (16, 16), "grey")
+    distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
+    for point in reversed(distinct.values()):
+        payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
+        source, scheme = _Plain(grey if point.has_image else None, payload), scheme_for(point.setup.link)
+        with naming(point.title):
+            if stop_metric and not _measures(point, stop_metric):
+                raise InvalidInputError(f"there is no {stop_metric} here for the stopping rule to watch")
+            if isinstance(scheme, BurstScheme):
+                pipeline.transmit_batch(point.setup, [source], [0])
+            else:
+                scheme.prepare(source)
+
+
+class _Plain(Source):
+    def features(self) -> tuple[Any, Any]:
+        return (np.ones(NUM_FEATURES, np.float32),) * 2
+
+
+def _measures(point: Point, metric: str) -> bool:
+    return bool(
+        {
+            "accuracy": point.classes,
+            "agreement": "prediction" in point.returns,
+            "distortion": "features" in point.returns,
+            "psnr_db": "image" in point.returns,
+            "ms_ssim": "image" in point.returns,
+            "ber": point.payload_bits,
+            "payload_fer": point.payload_bits,
+        }.get(metric, True)
+    )
+
+
+def _batch(point: Point) -> int:
+    """How many of this point's transmissions go well in one batch."""
+    most = PICTURE_BLOCK_FRAMES if "image" in point.returns else BLOCK_FRAMES
+    return max(1, min(most, BLOCK_PAYLOAD_BITS // (point.payload_bits or 1)))

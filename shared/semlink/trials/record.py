@@ -1,0 +1,45 @@
+"""A trial as /trials reports it, and as `semlink sweep` saves it."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from semlink.trials.datasets import Dataset
+from semlink.trials.plan import Plan
+from semlink.trials.provenance import Provenance
+from semlink.trials.results import Progress, Results
+from semlink.trials.spec import TrialSpec
+
+State = Literal["queued", "running", "waiting", "done", "cancelled", "failed"]
+FINAL_STATES = ("done", "cancelled", "failed")
+
+
+class TrialSummary(BaseModel):
+    id: str
+    name: str
+    created: datetime
+    state: State
+    detail: str | None = Field(None, description="Why it waits, or why it failed.")
+    progress: Progress
+    spec: TrialSpec
+    provenance: Provenance
+
+    @classmethod
+    def of(cls, plan: Plan, dataset: Dataset | None) -> "TrialSummary":
+        """A new trial."""
+        return cls(
+            id=secrets.token_hex(6),
+            name=plan.spec.name,
+            created=datetime.now(UTC).replace(microsecond=0),
+            state="queued",
+            detail=None,
+            progress=Progress(done=0, total=plan.layout.frames * len(plan.points)),
+            spec=plan.spec,
+            provenance=Provenance.of(plan, dataset),
+        )
+
+
+class Trial(TrialSummary):
+    results: Results

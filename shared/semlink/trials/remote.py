@@ -1,0 +1,47 @@
+"""Trials on a running stack."""
+
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable
+
+from semlink.client import Client
+from semlink.errors import PeerError, UnavailableError
+from semlink.trials.datasets import Dataset
+from semlink.trials.record import FINAL_STATES, Trial
+from semlink.trials.spec import TrialSpec
+
+POLL_S = 0.25
+
+
+def upload(client: Client, dataset: Dataset) -> str:
+    """Its name on the stack."""
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            for entry in dataset.entries:
+                archive.write(entry.path, entry.name)
+        file.seek(0)
+        return client.request("POST", "/datasets", files={"files": ("images.zip", file)}).json()["name"]
+
+
+def start(client: Client, spec: TrialSpec) -> Trial:
+    return Trial.model_validate_json(client.request("POST", "/trials", json=spec.model_dump()).content)
+
+
+def follow(
+    client: Client, trial: Trial, show: Callable[[Trial], None] = lambda _: None, baseline: str | None = None
+) -> Trial:
+    """The trial once it has ended. It outlives a restart of tx, and so does this wait."""
+    query = {"baseline": baseline} if baseline else {}
+    while True:
+        asked = time.monotonic()
+        try:
+            trial = Trial.model_validate_json(
+                client.request("GET", f"/trials/{trial.id}", params=query).content
+            )
+        except (PeerError, UnavailableError) as error:
+            trial = trial.model_copy(update={"state": "waiting", "detail": str(error)})
+        show(trial)
+        if trial.state in FINAL_STATES:
+            return trial
+        time.sleep(min(POLL_S + 10 * (time.monotonic() - asked), 5))  # a large trial is dear to report
