@@ -12,8 +12,8 @@ NUM_FEATURES = 512
 
 
 @cache
-def session() -> InferenceSession:
-    return open_graph(ARTEFACTS / "resnet18.onnx", RESNET, ("conv1.", "bn1.", "layer"))
+def session(threads: int = 0) -> InferenceSession:
+    return open_graph(ARTEFACTS / "resnet18.onnx", RESNET, ("conv1.", "bn1.", "layer"), threads)
 
 
 def encode(pixels: Array) -> tuple[Array, Array]:

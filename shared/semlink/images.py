@@ -12,11 +12,11 @@ from semlink.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
 
 pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS below takes the place of Pillow's warning
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+COLOUR_SPACES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}
 MAX_BYTES = 32 << 20
-MAX_PIXELS = 100_000_000
+MAX_PIXELS = Image.MAX_IMAGE_PIXELS = 100_000_000
 TILE = 224
 """The side of the square that the models take."""
 MAX_SIDE = 4 * TILE
@@ -33,17 +33,15 @@ def read_square(data: bytes) -> Image.Image:
     try:
         image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
-            raise TooLargeError(
-                f"the image is {image.width}×{image.height}; the limit is {MAX_PIXELS // 10**6} megapixels"
-            )
+            raise Image.DecompressionBombError  # Pillow itself only warns, up to twice the limit
         image.draft(None, (MAX_SIDE, MAX_SIDE))
         ImageOps.exif_transpose(image, in_place=True)
         side = min(image.size)
         left, top = (image.width - side) // 2, (image.height - side) // 2
         image = image.crop((left, top, left + side, top + side))
         return _to_srgb(image)
-    except TooLargeError:
-        raise
+    except Image.DecompressionBombError as error:
+        raise TooLargeError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
         raise InvalidInputError(f"the image is not a readable {', '.join(FORMATS)} file") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
@@ -64,9 +62,17 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         opaque = levels != image.info.get("transparency", -1)
         image = Image.fromarray(np.where(opaque, (levels >> 8).astype(np.uint8), np.uint8(255)))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}.get(source.profile.xcolor_space, "RGB")
+    source = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
+    mode = (
+        image.mode
+        if image.mode in ("CMYK", "LAB")
+        else "L"
+        if Image.getmodebase(image.mode) == "L"
+        else "RGB"
+    )
+    if (
+        source and COLOUR_SPACES.get(source.profile.xcolor_space) == mode
+    ):  # viewers ignore one that does not fit
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
         image = transform.apply(image.convert(mode))
     canvas = Image.new("RGB", image.size, "white")

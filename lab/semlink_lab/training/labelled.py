@@ -1,6 +1,6 @@
 """Training images: a folder for each class, or STL-10's official binaries; and their backbone features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -73,7 +73,7 @@ def read_unlabelled(folder: Path) -> Examples:
     return _encode([folder.name], list(_in_folder(folder, 0)), [])
 
 
-def _encode(classes: list[str], examples: list[Example], skipped: list[str]) -> Examples:
+def _encode(classes: list[str], examples: Sequence[Example], skipped: list[str]) -> Examples:
     labels, encoded = [], []
     for path, label, load in track(examples, "Encoding images"):
         try:

@@ -83,11 +83,14 @@ def demodulate(
         body, response = _strongest_path(body, response)
     symbols, gain = antennas.zero_force(body, response)
     snr = gain * (1 / (link.num_tx * (statistics.noise + estimate.error)))[:, None, None]
-    ranked = [
-        np.stack([rows[item].take(subcarriers[item], axis=1) for item in range(len(rows))])
-        for rows in (symbols, np.minimum(snr, np.float32(estimation.MAX_SNR)))
-    ]
-    return Equalised(*(ofdm.rows_to_slots(rows, depth) for rows in ranked), estimate.response[:, :, :, 0])
+
+    def in_slot_order(rows: Array) -> Array:
+        return ofdm.rows_to_slots(
+            np.stack([r.take(s, axis=1) for r, s in zip(rows, subcarriers, strict=True)]), depth
+        )
+
+    snr = np.minimum(snr, np.float32(estimation.MAX_SNR))
+    return Equalised(in_slot_order(symbols), in_slot_order(snr), estimate.response[:, :, :, 0])
 
 
 def _estimate(preamble: Array, body: Array, link: LinkConfig, statistics: Statistics) -> Estimate:

@@ -25,6 +25,7 @@ from semlink.frames import (
 from semlink.link import modem
 from semlink.link.bursts import burst_bytes
 from semlink.link.csi import BSC_REPORT_BITS, BSC_SOUNDING_BITS, REPORT_BITS, ChannelState
+from semlink.link.slots import decide
 from semlink.options import ChannelSpec, LinkConfig
 from semlink.phy.ofdm import NUM_SUBCARRIERS, SYMBOL_SAMPLES
 from semlink.phy.qam import MODULATIONS
@@ -149,7 +150,7 @@ class Sender:
     def _modulate(self, outgoing: list[tuple[Ledger, Outgoing]], single_carrier: bool) -> list[Burst]:
         if self.link.medium == "bits":
             return [
-                Burst(bits=BitString.of(sent.symbols.real > 0), plan=sent.plan, context=ledger.context)
+                Burst(bits=BitString.of(decide(-sent.symbols.real)), plan=sent.plan, context=ledger.context)
                 for ledger, sent in outgoing
             ]
         bursts = {}

@@ -63,11 +63,10 @@ class Fade:
         if self.shifts is None:
             gains = self.amplitudes.swapaxes(2, 3)
         else:
-            gains = sum(
-                self.amplitudes[:, :, None, :, ray]
-                * np.exp(2j * np.pi * self.shifts[:, :, None, :, ray] * times[:, None])
-                for ray in range(NUM_RAYS)
-            )
+            gains = np.zeros((*self.shifts.shape[:2], len(times), self.shifts.shape[2]), complex)
+            for ray in range(NUM_RAYS):
+                turns = self.shifts[:, :, None, :, ray] * times[:, None]
+                gains += self.amplitudes[:, :, None, :, ray] * np.exp(2j * np.pi * turns)
         paths = self.profile.fixed + self.profile.scattered * gains
         return (paths @ self.profile.filters).astype(np.complex64)
 

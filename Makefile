@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test test-docker bench pins
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/semlink demo
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/semlink models pull
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-docker: setup
+	$(BIN)/python tests/deploy/real_stack.py
+
+.venv-peer/installed:
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet torch==2.13.0 sionna-no-rt==2.2.0
+	touch $@
+
+bench: setup .venv-peer/installed
+	$(BIN)/python -m semlink_lab.benchmarks.codes --peer .venv-peer/bin/python
+	$(BIN)/python -m semlink_lab.benchmarks.coded_link --peer .venv-peer/bin/python
+	$(BIN)/python -m semlink_lab.benchmarks.services
+
+pins:
+	head -n 2 constraints.txt > constraints.new
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' >> constraints.new
+	mv constraints.new constraints.txt

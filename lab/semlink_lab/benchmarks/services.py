@@ -1,0 +1,177 @@
+"""The live stack against the bare models, in one run: python -m semlink_lab.benchmarks.services"""
+
+import io
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+from PIL import Image
+from skimage.data import chelsea
+
+from semlink import backbone, images
+from semlink.reply import Reply
+from semlink.schemes.carrier import grid, mae
+from semlink_lab.benchmarks.peer import verdict
+from semlink_lab.stack import free_ports
+
+Work = Callable[[], object]
+CLIENTS = 8
+SOAK_REQUESTS = 10_000
+
+
+def jpeg(picture: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
+def sender(port: int, files: dict[str, bytes], **fields: Any) -> Callable[[], bytes]:
+    """One /transmit a call. The client is the standard library's, to leave the cores to the services."""
+    request = httpx.Request("POST", f"http://127.0.0.1:{port}/transmit", files=files, data=fields)
+    body, local = request.read(), threading.local()
+
+    def send() -> bytes:
+        if not hasattr(local, "connection"):
+            local.connection = HTTPConnection("127.0.0.1", port)
+        local.connection.request("POST", "/transmit", body, dict(request.headers))
+        response = local.connection.getresponse()
+        if response.status != 200:
+            raise RuntimeError(response.read().decode())
+        return response.read()
+
+    return send
+
+
+def medians(works: list[Work], rounds: int, calls: int = 1) -> list[float]:
+    """Each work's median time in ms. They take turns, so that a change in the machine's speed hits them alike."""
+    times: list[list[float]] = [[] for _ in works]
+    for turn in range(rounds + 1):
+        for work, taken in zip(works, times, strict=True):
+            for _ in range(calls):
+                start = time.perf_counter()
+                work()
+                taken += [1000 * (time.perf_counter() - start)] if turn else []
+    return list(map(statistics.median, times))
+
+
+def throughput(work: Work, threads: int, calls: int) -> float:
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda _: work(), range(2 * threads)))
+        start = time.perf_counter()
+        list(pool.map(lambda _: work(), range(calls)))
+        return calls / (time.perf_counter() - start)
+
+
+def report(label: str, ours: float, bare: float, unit: str, target: float, at_most: bool = True) -> None:
+    ratio = ours / bare
+    holds = ratio <= target if at_most else ratio >= target
+    goal = f"{'at most' if at_most else 'at least'} {target:g}: {verdict(holds)}"
+    print(f"{label}\n  {ours:.1f} against {bare:.1f} {unit}, ratio {ratio:.2f}, {goal}", flush=True)
+
+
+@contextmanager
+def running(port: int) -> Iterator[list[psutil.Process]]:
+    with tempfile.TemporaryDirectory() as state:
+        environment = os.environ | {"SEMLINK_STATE_DIR": state, "SEMLINK_API_KEY": ""}
+        command, start = [sys.executable, "-m", "semlink_lab", "up", f"--port={port}"], time.perf_counter()
+        with subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as up:
+            try:
+                if not (up.stdout and up.stdout.readline()):
+                    raise RuntimeError("semlink up failed; run it to see why")
+                seconds = time.perf_counter() - start
+                print(f"semlink up to ready\n  {seconds:.1f} s, at most 10: {verdict(seconds <= 10)}")
+                yield psutil.Process(up.pid).children()
+            finally:
+                up.terminate()
+
+
+def semantic(port: int, photo: bytes) -> None:
+    inputs, cores = {"pixels": images.render(images.read_square(photo))[None]}, os.cpu_count() or 1
+    shared, single = backbone.session(), backbone.session(threads=1)
+    send = sender(port, {"image": photo})
+    live, bare = medians([send, lambda: shared.run(None, inputs)], rounds=10, calls=30)
+    report("Default semantic /transmit, against the bare encoder", live, bare, "ms", 1.6)
+    stages = [Reply.model_validate_json(send()).timing_ms for _ in range(50)]
+    print("  stages, ms:", {name: round(statistics.median(s[name] for s in stages), 1) for name in stages[0]})
+    best = max(
+        throughput(lambda: shared.run(None, inputs), 1, 300),
+        throughput(lambda: single.run(None, inputs), cores, 300),
+    )
+    report(
+        f"The same with {CLIENTS} clients",
+        throughput(send, CLIENTS, 500),
+        best,
+        "a second",
+        0.7,
+        at_most=False,
+    )
+
+
+def carrier(port: int, photo: bytes) -> None:
+    patches, payload = grid.split(images.render(images.read_square(photo))), "01" * 50
+    reply = Reply.model_validate_json(
+        sender(port, {"image": photo}, bits=payload, show_mask=True, channel="ideal")()
+    )
+    assert reply.image and reply.image.mask_png_base64
+    places = np.flatnonzero(
+        np.asarray(Image.open(io.BytesIO(reply.image.mask_png_base64)))[:: grid.PATCH, :: grid.PATCH]
+    )
+    works = [
+        sender(port, {"image": photo}, bits=payload),
+        lambda: mae.decode(mae.encode(patches[places], places), places),
+    ]
+    live, bare = medians(works, rounds=15)
+    report("One carrier tile, against one bare pass of MAE on the same patches", live, bare, "ms", 2.5)
+
+
+def sizes(port: int, photo: Image.Image) -> None:
+    payloads = [np.random.default_rng(0).bytes(size) for size in (1 << 20, (1 << 20) // 10)]
+    large, small = medians(
+        [sender(port, {"payload": data}, snr_db=20, seed=1) for data in payloads], rounds=7
+    )
+    report("A 1 MiB payload at 20 dB, against 0.1 MiB", large, small, "ms", 11)
+    huge = jpeg(photo.resize((8000, 6000)))
+    live, bare = medians(
+        [sender(port, {"image": huge}), lambda: Image.open(io.BytesIO(huge)).load()], rounds=3
+    )
+    report("A 48-megapixel JPEG, against decoding it in full", live, bare, "ms", 1)
+
+
+def memory(port: int, services: list[psutil.Process]) -> None:
+    def resident_mb() -> dict[str, int]:
+        return {process.cmdline()[4]: process.memory_info().rss // 10**6 for process in services}
+
+    send = sender(port, {"payload": b"meet at noon"})
+    throughput(send, CLIENTS, SOAK_REQUESTS // 10)
+    before = resident_mb()
+    throughput(send, CLIENTS, SOAK_REQUESTS)
+    after = resident_mb()
+    print(f"Resident MB around {SOAK_REQUESTS:,} more requests\n  {before} and then {after}")
+    print(f"  each under 1,500: {verdict(max(after.values()) < 1500)}")
+
+
+def main() -> None:
+    photo, port = Image.fromarray(chelsea()), free_ports()
+    with running(port) as services:
+        semantic(port, jpeg(photo))
+        carrier(port, jpeg(photo))
+        sizes(port, photo)
+        memory(port, services)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""What several test files need."""
+
+import numpy as np
+import skimage.data
+
+from semlink import images
+from semlink.link import emulator, receiver
+from semlink.options import Options
+from semlink.pipeline import LocalRoute, transmit_batch
+from semlink.resolve import resolve
+from semlink.source import Source
+
+
+def photo(name):
+    """One of scikit-image's own pictures, as a centre square."""
+    return images.read_square(images.to_png(getattr(skimage.data, name)()))
+
+
+CAT, COFFEE = Source(photo("chelsea")), Source(photo("coffee"))
+
+
+def random_bits(count, seed=0):
+    return np.random.default_rng(seed).integers(0, 2, count, np.uint8)
+
+
+def setup_for(source, **fields):
+    return resolve(Options(**{"seed": 1} | fields), source.image is not None, source.payload is not None)
+
+
+def repeat(source, count, route=None, **fields):
+    """The replies for one source over `count` draws of the channel."""
+    return transmit_batch(setup_for(source, **fields), [source] * count, range(count), route)
+
+
+def mean_and_margin(values):
+    """The mean, and four standard errors of it."""
+    values = np.asarray(values, float)
+    return values.mean(), 4 * values.std(ddof=1) / np.sqrt(len(values))
+
+
+def comparable(reply):
+    return reply.model_dump(exclude={"id", "timing_ms"})
+
+
+class Tap(LocalRoute):
+    """Keeps what tx sends, and what reaches rx."""
+
+    def __init__(self):
+        self.sent, self.at_rx = [], []
+
+    def propagate(self, request):
+        def receive(frame):
+            self.at_rx.append(frame)
+            return receiver.receive(frame)
+
+        self.sent.append(request)
+        return emulator.propagate(request, receive)
+
+
+def tapped(source, **fields):
+    tap = Tap()
+    return repeat(source, 1, tap, **fields)[0], tap

@@ -1,0 +1,83 @@
+"""The whole link, in time-domain samples, against closed forms."""
+
+from math import comb
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from helpers import mean_and_margin, random_bits, repeat
+from semlink.phy.fading import ebn0_to_snr_db
+from semlink.source import Source
+
+PAYLOAD = Source(payload=random_bits(1500))
+
+
+def raw_ber(count, **fields):
+    replies = repeat(PAYLOAD, count, code="none", max_retransmissions=0, **fields)
+    return mean_and_margin([reply.link.raw_ber for reply in replies])
+
+
+def rayleigh_ber(snr, branches):
+    """BPSK with maximal-ratio combining, at this mean SNR a branch (Proakis)."""
+    wrong = (1 - np.sqrt(snr / (1 + snr))) / 2
+    return wrong**branches * sum(comb(branches - 1 + k, k) * (1 - wrong) ** k for k in range(branches))
+
+
+@pytest.mark.parametrize(
+    ("modulation", "snr_db", "expected"),
+    [
+        ("bpsk", 3, ndtr(-np.sqrt(2 * 10**0.3))),
+        ("qpsk", 6, ndtr(-np.sqrt(10**0.6))),
+        ("16qam", 12, 3 / 4 * ndtr(-np.sqrt(10**1.2 / 5))),
+        ("64qam", ebn0_to_snr_db(10, 6), 2.65e-2),
+        ("256qam", 25, 15 / 32 * ndtr(-np.sqrt(10**2.5 / 85))),
+    ],
+)
+def test_uncoded_ber_on_awgn(modulation, snr_db, expected):
+    ber, margin = raw_ber(100, channel="awgn", modulation=modulation, snr_db=snr_db, csi="perfect")
+    assert ber == pytest.approx(expected, abs=margin)
+    assert margin < 0.12 * expected
+
+
+@pytest.mark.parametrize(("num_tx", "num_rx", "snr_db"), [(1, 1, 5), (1, 2, 0), (2, 1, 3), (2, 2, 0)])
+def test_uncoded_ber_on_rayleigh_has_the_antennas_diversity(num_tx, num_rx, snr_db):
+    fields = {
+        "channel": "rayleigh",
+        "modulation": "bpsk",
+        "snr_db": snr_db,
+        "num_tx": num_tx,
+        "num_rx": num_rx,
+    }
+    expected = rayleigh_ber(10 ** (snr_db / 10) / num_tx, num_tx * num_rx)
+    ber, margin = raw_ber(800, csi="perfect", **fields)
+    assert ber == pytest.approx(expected, abs=margin)
+    assert margin < 0.25 * expected
+    assert ber < raw_ber(800, **fields)[0] < 1.15 * ber
+
+
+def test_the_bsc_flips_at_its_crossover():
+    ber, margin = raw_ber(50, channel="bsc", crossover=0.03)
+    assert ber == pytest.approx(0.03, abs=margin)
+
+
+def test_the_reported_snr_is_the_true_one():
+    for snr_db in (-5, 10, 40):
+        replies = repeat(PAYLOAD, 30, channel="awgn", snr_db=snr_db)
+        assert np.mean([reply.link.estimated_snr_db for reply in replies]) == pytest.approx(snr_db, abs=0.3)
+
+
+def test_under_doppler_the_pilots_track_the_channel_and_the_report_ages():
+    short = Source(payload=random_bits(100))
+
+    def ber(**fields):
+        fields |= {"snr_db": 10, "modulation": "16qam", "code": "none", "max_retransmissions": 0}
+        return np.mean([reply.link.raw_ber for reply in repeat(short, 300, **fields)])
+
+    assert ber(doppler_hz=50, feedback_delay_ms=50) > 1.5 * ber()
+    moving = repeat(Source(payload=random_bits(20_000)), 20, snr_db=20, doppler_hz=50)
+    assert np.mean([reply.link.estimation_mse for reply in moving]) < 0.01
+
+
+def test_a_frequency_offset_is_removed():
+    assert all(reply.payload.ok for reply in repeat(PAYLOAD, 30, snr_db=15, cfo_hz=1400))

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import j0
+
+from semlink.link.emulator import profile_of
+from semlink.options import ChannelSpec
+from semlink.phy.fading import Fade, complex_normal, noise_variance
+from semlink.phy.profiles import STANDARD
+
+MANY = (60, 60)
+"""Antenna pairs fade independently, so this gives 3,600 draws at once."""
+
+
+def draws(times=(0,), doppler=0, **fields):
+    """Impulse responses [draws, times, taps]."""
+    fade = Fade.draw(profile_of(ChannelSpec(**fields)), MANY, doppler, np.random.default_rng(0))
+    taps = fade.taps(np.array(times))
+    return taps.reshape(-1, *taps.shape[2:])
+
+
+def test_noise_at_10_db_has_a_twentieth_on_each_axis():
+    noise = complex_normal(np.random.default_rng(0), (200_000,), noise_variance(10))
+    assert [noise.real.var(), noise.imag.var()] == pytest.approx([0.05, 0.05], rel=0.02)
+
+
+@pytest.mark.parametrize("channel", [*STANDARD, "rayleigh", "multipath"])
+def test_mean_power_is_one_and_no_draw_is_renormalised(channel):
+    power = (np.abs(draws(channel=channel)) ** 2).sum(axis=2)
+    assert power.mean() == pytest.approx(1, abs=0.06)
+    assert power.std() > 0.2
+
+
+def test_sui5_has_its_three_paths():
+    power = (np.abs(draws(channel="sui5")[:, 0]) ** 2).mean(axis=0)
+    assert np.flatnonzero(power).tolist() == [0, 4, 10]
+    assert 10 * np.log10(power[[4, 10]] / power[0]) == pytest.approx([-5, -10], abs=0.4)
+
+
+@pytest.mark.parametrize(
+    ("channel", "spread_ns"), [("epa", 43), ("eva", 357), ("etu", 991), ("tdl-a", 300), ("tdl-c", 300)]
+)
+def test_delay_spread_is_the_published_one(channel, spread_ns):
+    """From the group delay at the band's centre, which fractional delays must get right."""
+    profile = profile_of(ChannelSpec(channel=channel, sample_rate_hz=5e6, delay_spread_ns=300))
+    delays = (profile.filters * np.arange(profile.filters.shape[1])).sum(axis=1) / profile.filters.sum(axis=1)
+    spread = np.sqrt(np.cov(delays * 200, aweights=profile.scattered**2, ddof=0))
+    assert spread == pytest.approx(spread_ns, rel=0.02)
+
+
+def test_the_tables_are_the_standards(standards_dir):
+    tables = json.loads((standards_dir / "channel_profiles.json").read_text())
+    for family in ("sui", "tdl", "lte"):
+        for name, table in tables[family]["profiles"].items():
+            ours = STANDARD[ChannelSpec(channel=name).channel]
+            assert [path[1] for path in ours["paths"]] == table["powers_db"]
+
+
+@pytest.mark.parametrize("k_factor", [0, 4])
+def test_the_envelope_is_rayleigh_or_rician(k_factor):
+    envelope = np.abs(draws(channel="custom", taps=f"0:0:{k_factor}")).ravel()
+    law = stats.rice(np.sqrt(2 * k_factor), scale=np.sqrt(0.5 / (k_factor + 1)))
+    assert stats.kstest(envelope, law.cdf).pvalue > 0.01
+
+
+def test_autocorrelation_is_clarkes():
+    lags = np.arange(0, 12_000, 1000)
+    gains = draws(lags, doppler=1e-4, channel="rayleigh")[..., 0]
+    measured = (gains * gains[:, :1].conj()).mean(axis=0).real
+    np.testing.assert_allclose(measured, j0(2 * np.pi * 1e-4 * lags), atol=0.06)
+    np.testing.assert_allclose(gains[:, 0], draws(channel="rayleigh").ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize("doppler", [0, 2e-4])
+def test_the_compiled_convolution_is_the_plain_sum(doppler):
+    rng = np.random.default_rng(0)
+    fade, samples = (
+        Fade.draw(profile_of(ChannelSpec(channel="etu")), (2, 2), doppler, rng),
+        complex_normal(rng, (2, 300)),
+    )
+    taps = fade.taps(500 + np.arange(300))
+    delayed = np.stack(
+        [np.pad(samples, [(0, 0), (delay, 0)])[:, :300] for delay in range(taps.shape[-1])], axis=-1
+    )
+    np.testing.assert_allclose(fade.apply(samples, 500), (taps * delayed).sum(axis=(1, 3)), atol=3e-3)

@@ -1,0 +1,105 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from PIL import ImageOps
+
+from helpers import CAT, COFFEE, tapped
+from semlink.client import Client
+from semlink.errors import ConflictError
+from semlink.link import receiver
+from semlink_lab.stack import free_ports, listen
+
+SEMLINK = [sys.executable, "-m", "semlink_lab"]
+
+
+def semlink(*arguments, **settings):
+    environment = os.environ | {name: str(value) for name, value in settings.items()}
+    return subprocess.run(
+        [*SEMLINK, *map(str, arguments)], env=environment, capture_output=True, text=True, check=False
+    )
+
+
+def test_send_record_and_receive(url, tmp_path):
+    sent = semlink("send", "--text", "hello", "--snr-db", "20", "--record", tmp_path / "a", "--url", url)
+    assert "'hello'" in sent.stdout
+    semlink(
+        "receive", tmp_path / "a-received.sigmf-data", "--save-payload", tmp_path / "out", SEMLINK_URL=url
+    )
+    assert (tmp_path / "out").read_text() == "hello"
+
+
+def test_a_busy_port_gets_one_line():
+    port = free_ports()
+    with listen("127.0.0.1", port + 1):
+        result = semlink("up", "--port", port)
+    assert result.returncode == 1
+    assert result.stderr == f"semlink: cannot listen on 127.0.0.1 port {port + 1}: Address already in use\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "cause"),
+    [
+        (["up", "--host", "0.0.0.0"], {"SEMLINK_API_KEY": ""}, "SEMLINK_API_KEY"),
+        (["up"], {"SEMLINK_THREADS": "many"}, "threads"),
+        (
+            ["up"],
+            {"HF_HUB_OFFLINE": 1, "HF_HUB_CACHE": "{tmp}"},
+            "timm/resnet18.a1_in1k cannot be downloaded",
+        ),
+        (["send", "{tmp}/missing.jpg"], {}, "missing.jpg"),
+    ],
+)
+def test_a_mistake_gets_one_line(tmp_path, arguments, settings, cause):
+    settings = {name: str(value).format(tmp=tmp_path) for name, value in settings.items()}
+    result = semlink(*(argument.format(tmp=tmp_path) for argument in arguments), **settings)
+    assert result.returncode == 1 and result.stderr.count("\n") == 1 and cause in result.stderr
+
+
+def test_up_serves_and_stops_all_three_on_sigterm(tmp_path):
+    port, environment = free_ports(), os.environ | {"SEMLINK_STATE_DIR": str(tmp_path)}
+    with subprocess.Popen(
+        [*SEMLINK, "up", "--port", str(port)], env=environment, stdout=subprocess.PIPE
+    ) as up:
+        try:
+            assert b"ready" in up.stdout.readline()
+            children = psutil.Process(up.pid).children()
+            listening = {
+                c.laddr for child in children for c in child.net_connections() if c.status == "LISTEN"
+            }
+            assert listening == {("127.0.0.1", port + offset) for offset in range(3)}
+        finally:
+            up.send_signal(signal.SIGTERM)
+    assert up.returncode == 0 and not any(child.is_running() for child in children)
+
+
+def test_a_users_task_is_trained_and_offered_without_a_restart(stack, tmp_path, cat_png):
+    for name, source in {"=tabby <b>": CAT, "Café": COFFEE}.items():
+        (tmp_path / name).mkdir()
+        for border in range(0, 60, 10):
+            ImageOps.crop(source.image, border).save(tmp_path / name / f"{border}.JPG")
+    (tmp_path / "Café" / "Thumbs.db").write_text("stray")
+    tasks = stack.folder / "tasks"
+    result = semlink("train", "task", "Pets", tmp_path, SEMLINK_TASKS_DIR=tasks)
+    assert "validation accuracy 100.0%" in result.stdout and "Thumbs.db" in result.stderr
+    with Client(stack.url) as client:
+        assert "pets" in client.request("GET", "/tasks").json()
+        for profile in ("tuned", "paper"):
+            assert (
+                client.transmit(cat_png, task="pets", profile=profile, seed=1).prediction.label
+                == "=tabby <b>"
+            )
+    assert "--replace" in semlink("train", "task", "pets", tmp_path, SEMLINK_TASKS_DIR=tasks).stderr
+    shutil.rmtree(tasks / "pets")
+
+
+def test_rx_says_why_it_refuses_another_bundle():
+    frame = tapped(CAT)[1].at_rx[1]
+    with pytest.raises(ConflictError, match="different bundles of the task stl10"):
+        receiver.receive(
+            frame.model_copy(update={"link": frame.link.model_copy(update={"task_hash": "0" * 64})})
+        )

@@ -1,0 +1,148 @@
+"""The channel and rx check what they are sent, and no service fails on odd input."""
+
+import httpx
+import numpy as np
+import pybase64
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from helpers import CAT, random_bits, tapped
+from semlink.errors import SemlinkError
+from semlink.frames import MAX_FRAME_BYTES, Frame
+from semlink.link import receiver
+from semlink.options import LinkConfig
+from semlink.source import Source
+
+
+def encoded(samples):
+    return pybase64.b64encode_as_string(np.asarray(samples, "<c8").tobytes())
+
+
+@pytest.fixture(scope="module")
+def propagation():
+    return tapped(CAT, profile="paper")[1].sent[1]
+
+
+@pytest.mark.parametrize("service", ["channel", "rx"])
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda frame: None, 200),
+        (lambda frame: frame.update(version=2), 422),
+        (lambda frame: frame.update(bursts=[]), 422),
+        (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(687))), 422),
+        (lambda frame: frame["bursts"][0].update(samples="not base64!"), 422),
+        (lambda frame: frame["bursts"][0].update(samples=encoded(np.full(688, np.nan))), 422),
+        (lambda frame: frame["bursts"][0].update(samples=encoded(np.full(688, 1e30))), 422),
+        (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(MAX_FRAME_BYTES // 8 + 1))), 413),
+        (lambda frame: frame["bursts"][0].update(context="AAAA"), 422),
+        (lambda frame: frame["link"].update(task_hash="another"), 409),
+    ],
+)
+def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
+    request = propagation.model_dump(mode="json")
+    change(request["frame"])
+    path, body = ("/propagate", request) if service == "channel" else ("/receive", request["frame"])
+    assert httpx.post(stack.url_of(service) + path, json=body, timeout=30).status_code == status
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "image/png"])
+def test_a_png_on_a_json_route_is_refused_and_not_echoed(stack, cat_png, content_type):
+    response = httpx.post(
+        stack.url_of("rx") + "/receive", content=cat_png, headers={"content-type": content_type}
+    )
+    assert response.status_code in (400, 422) and len(response.content) < 500
+
+
+@pytest.mark.parametrize(
+    ("service", "path"), [("channel", "/propagate"), ("rx", "/receive"), ("rx", "/assemble")]
+)
+def test_the_examples_in_the_api_docs_work(stack, service, path):
+    operation = httpx.get(stack.url_of(service) + "/openapi.json").json()["paths"][path]["post"]
+    (example,) = operation["requestBody"]["content"]["application/json"]["schema"]["examples"]
+    assert httpx.post(stack.url_of(service) + path, json=example).status_code == 200
+
+
+@pytest.mark.parametrize("service", ["tx", "channel", "rx"])
+def test_requests_made_from_the_schema_give_no_server_error(stack, service):
+    schema = schemathesis.openapi.from_url(stack.url_of(service) + "/openapi.json")
+    operations = [result.ok() for result in schema.get_all_operations()]
+    assert len(operations) > 3
+    for operation in operations:
+
+        @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+        @given(operation.as_strategy())
+        def call(case):
+            assert case.call(timeout=30).status_code < 500
+
+        call()
+
+
+FRAMES = [
+    tapped(source, **fields)[1].at_rx[-1].model_dump()
+    for source, fields in [
+        (CAT, {}),
+        (CAT, {"allocator": "eam", "csi": "perfect"}),
+        (CAT, {"allocator": "eam", "importance": "per-image"}),
+        (CAT, {"allocator": "eam", "channel": "bsc"}),
+        (CAT, {"scheme": "analog", "profile": "paper"}),
+        (CAT, {"scheme": "label", "num_tx": 2}),
+        (Source(payload=random_bits(300)), {}),
+    ]
+]
+VALUES = [
+    None,
+    1,
+    2,
+    136,
+    600,
+    4096,
+    True,
+    "paper",
+    "tuned",
+    "auto",
+    "none",
+    "perfect",
+    "bits",
+    "bpsk",
+    "256qam",
+]
+VALUES += [
+    "polar-1/32",
+    "neural",
+    "layered",
+    "per-image",
+    "ls",
+    "semantic",
+    "carrier",
+    "analog",
+    "separate",
+    "label",
+]
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from(FRAMES),
+    st.sampled_from([*LinkConfig.model_fields, *FRAMES[0]["bursts"][0]["plan"]]),
+    st.sampled_from(VALUES) | st.binary(max_size=20),
+    st.sampled_from([0, 1e-30, 1, 1e5]),
+)
+def test_rx_answers_or_refuses_a_frame_with_any_field_changed(fields, name, value, gain):
+    burst = dict(fields["bursts"][0])
+    burst["samples"] = (
+        burst["samples"] and (np.frombuffer(burst["samples"], "<c8") * np.float32(gain)).tobytes()
+    )
+    if name in burst["plan"]:
+        fields = fields | {"bursts": [burst | {"plan": burst["plan"] | {name: value}}]}
+    else:
+        fields = fields | {"bursts": [burst], "link": fields["link"] | {name: value}}
+    try:
+        assert len(receiver.receive(Frame.model_validate(fields)).arrivals) == 1
+    except SemlinkError as error:
+        assert 400 <= error.status < 500
+    except ValidationError as error:
+        assert error.title == "Frame"

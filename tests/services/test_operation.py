@@ -1,0 +1,110 @@
+"""A stack with a key and a short timeout, whose services are killed, paused and started again."""
+
+import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from helpers import CAT, tapped
+from semlink.client import Client
+from semlink.errors import PeerError
+
+KEY = {"authorization": "Bearer sesame"}
+
+
+@pytest.fixture(scope="module")
+def guarded(new_stack):
+    with new_stack(api_key="sesame", peer_timeout_s=4, max_queued_requests=4) as running:
+        yield running
+
+
+def send(stack, **fields):
+    return httpx.post(f"{stack.url}/transmit", data={"text": "a secret"} | fields, headers=KEY, timeout=60)
+
+
+@pytest.mark.parametrize("service", ["tx", "channel", "rx"])
+def test_the_key_guards_all_but_health_checks_and_static_pages(guarded, service):
+    with httpx.Client(base_url=guarded.url_of(service)) as http:
+        for path, methods in http.get("/openapi.json").json()["paths"].items():
+            for method in methods:
+                expected = 200 if path in ("/healthz", "/readyz") else 401
+                assert (
+                    http.request(method, path, headers={"authorization": "Bearer guess"}).status_code
+                    == expected
+                )
+        assert http.get("/docs").status_code == http.get("/metrics", headers=KEY).status_code == 200
+
+
+def test_another_origin_and_a_strangers_host_name_are_refused(stack):
+    def status(**headers):
+        return httpx.post(f"{stack.url}/transmit", data={"text": "x"}, headers=headers).status_code
+
+    assert status(origin=stack.url) == status(host="localhost:8000") == 200
+    assert status(origin="http://example.org") == status(origin="null") == 403
+    assert status(host="example.org", origin="http://example.org") == 403
+
+
+def test_one_request_id_is_in_all_three_logs_and_no_payload_is(guarded):
+    request_id = send(guarded).json()["id"]
+    guarded.wait_ready()
+    text = (guarded.folder / "log").read_text()
+    lines = [json.loads(line) for line in text.splitlines()]
+    assert {line["service"] for line in lines if line["request_id"] == request_id} == {"tx", "channel", "rx"}
+    assert "a secret" not in text and "sesame" not in text
+
+
+@pytest.mark.parametrize("service", ["channel", "rx"])
+def test_a_paused_peer_is_named_and_a_full_queue_gives_503(guarded, service):
+    guarded.processes[service].send_signal(signal.SIGSTOP)
+    try:
+        with ThreadPoolExecutor(6) as pool:
+            responses = list(pool.map(lambda _: send(guarded), range(6)))
+    finally:
+        guarded.processes[service].send_signal(signal.SIGCONT)
+    assert sorted(response.status_code for response in responses) == [502] * 4 + [503] * 2
+    for response in responses:
+        assert response.json()["detail"].startswith(
+            "tx is busy" if response.status_code == 503 else f"{service} did not"
+        )
+        assert response.headers["retry-after"]
+    guarded.wait_ready()
+    assert send(guarded).status_code == 200
+
+
+@pytest.mark.parametrize("service", ["channel", "rx"])
+def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarded, service):
+    reply, tap = tapped(CAT)
+    with guarded.processes[service] as process:
+        process.kill()
+    for response in (send(guarded), httpx.get(f"{guarded.url}/readyz")):
+        assert response.status_code in (502, 503) and response.json()["detail"] == f"{service} is unreachable"
+    assert httpx.get(f"{guarded.url}/healthz").status_code == 200
+    guarded.start(service)
+    guarded.wait_ready()
+    # The first thing that a fresh rx sees is a captured data frame.
+    replayed = httpx.post(
+        guarded.url_of("rx") + "/receive", json=tap.at_rx[1].model_dump(mode="json"), headers=KEY
+    )
+    assert replayed.json()["arrivals"][0]["decoded"]["top"] == [
+        score.model_dump() for score in reply.prediction.top
+    ]
+    assert send(guarded).status_code == 200
+
+
+def test_sigterm_finishes_the_request_under_way(guarded):
+    def soundings():
+        return (guarded.folder / "log").read_text().count("/propagate")
+
+    before = soundings()
+    with Client(guarded.url, "sesame") as client, ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(client.transmit, payload=bytes(1 << 19), channel="awgn", snr_db=5)
+        while soundings() == before and not sending.done():
+            time.sleep(0.01)
+        guarded.processes["tx"].terminate()
+        assert sending.result().payload.ok
+        guarded.processes["tx"].wait(30)
+        with pytest.raises(PeerError, match="semlink up"):
+            client.transmit(text="x")

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sigmf
+
+from semlink import recordings
+from semlink.errors import InvalidInputError
+from semlink.phy.fading import complex_normal
+
+STORED = Path(__file__).parent / "recordings"
+
+
+def own_channel(path, lead, gain, offset, seed):
+    """Rewrite a recording's samples: an echo, a delay, a frequency offset, noise at 10 dB, and a gain."""
+    data = recordings.file_pair(path)[1]
+    samples = np.pad(np.convolve(np.fromfile(data, "<c8"), [0.9, 0, 0, 0.43j]), (lead, 50))
+    samples = samples * np.exp(2j * np.pi * offset * np.arange(len(samples)) / 272)
+    samples += complex_normal(np.random.default_rng(seed), samples.shape, 0.1)
+    (gain * samples).astype("<c8").tofile(data)
+
+
+@pytest.mark.parametrize(("lead", "gain", "offset"), [(0, 1, 0), (2000, 1e-9j, 0.4), (777, -3e12, -0.4)])
+def test_a_recording_decodes_after_the_users_own_channel(client, cat_png, tmp_path, lead, gain, offset):
+    text = "meet at noon " * 400
+    for name, inputs in {"cat": {"image": cat_png}, "text": {"text": text}}.items():
+        recordings.save(
+            client.transmit(**inputs, csi="none", channel="ideal", record=True).recordings.sent,
+            tmp_path / name,
+        )
+        own_channel(tmp_path / name, lead, gain, offset, seed=lead)
+    assert client.receive(tmp_path / "cat").prediction.label == "cat"
+    assert client.receive(tmp_path / "text.sigmf-meta").payload.base64 == text.encode()
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"num_tx": 2, "num_rx": 2}, {"csi": "perfect"}, {"scheme": "separate", "profile": "paper"}]
+)
+def test_both_waveforms_are_valid_sigmf_and_decode(client, cat_png, tmp_path, fields):
+    image = cat_png if "scheme" in fields else None
+    reply = client.transmit(image, text="hello", snr_db=25, seed=1, record=True, **fields)
+    for name, recording in reply.recordings:
+        recordings.save(recording, tmp_path / name)
+        file = sigmf.fromfile(tmp_path / f"{name}.sigmf-meta")
+        file.validate()
+        assert file.sample_count == reply.cost.samples - 688 * fields.get("num_tx", 1)
+        received = client.receive(tmp_path / name)
+        assert received.payload.base64 == b"hello"
+        assert image is None or received.image.png_base64 == reply.image.png_base64
+
+
+def test_16_bit_samples_decode_and_noise_alone_is_a_failed_result(client, tmp_path):
+    recording = client.transmit(text="hello", csi="none", record=True).recordings.sent
+    recording.meta["global"]["core:datatype"] = "ci16_le"
+    recording.data_base64 = (np.frombuffer(recording.data_base64, "<f4") * 4000).astype("<i2").tobytes()
+    recordings.save(recording, tmp_path / "radio")
+    assert client.receive(tmp_path / "radio").payload.base64 == b"hello"
+    (tmp_path / "radio.sigmf-data").write_bytes(np.random.default_rng(0).bytes(40_000))
+    assert client.receive(tmp_path / "radio").failed
+
+
+@pytest.mark.parametrize(
+    ("meta", "data", "cause"),
+    [
+        ({"semlink:version": 2}, None, "version"),
+        ({"core:datatype": "rf32_le"}, None, "complex"),
+        ({"core:num_channels": 0}, None, "not readable"),
+        ({"semlink:link": 5}, None, "not readable"),
+        ({}, bytes(800), "at least the"),
+        ({}, b"", "recording"),
+    ],
+)
+def test_a_wrong_recording_is_refused_with_its_cause(client, tmp_path, meta, data, cause):
+    recording = client.transmit(text="hello", record=True).recordings.sent
+    recording.meta["global"] |= meta
+    recording.data_base64 = recording.data_base64 if data is None else data
+    recordings.save(recording, tmp_path / "wrong")
+    with pytest.raises(InvalidInputError, match=cause):
+        client.receive(tmp_path / "wrong")
+
+
+def test_recordings_of_format_1_still_open(client):
+    """Made by `semlink send --record`. Never regenerate them: they stand for what users have stored."""
+    assert json.loads((STORED / "v1-bits.sigmf-meta").read_text())["global"]["semlink:version"] == 1
+    assert client.receive(STORED / "v1-bits").payload.base64 == b"meet at noon, " * 20
+    assert client.receive(STORED / "v1-semantic").prediction.label == "cat"
+    carrier = client.receive(STORED / "v1-carrier")
+    assert carrier.payload.base64 == b"meet at noon" and not carrier.failed

@@ -1,0 +1,54 @@
+"""The manual's commands run, and its links and field tables are whole."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import CAT
+from semlink.options import Options
+from semlink.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
+    CAT.image.save(tmp_path / "cat.jpg")
+    environment = os.environ | {
+        "SEMLINK_URL": url,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+    lines = "".join(blocks("README.md", "sh") + blocks("docs/api.md", "sh")).splitlines()
+    scripts = [line.replace("localhost:8000", url).replace("curl", "curl --fail") for line in lines]
+    commands = [["sh", "-c", script] for script in scripts if not script.startswith("make")]
+    commands += [[sys.executable, "-c", program] for program in blocks("docs/api.md", "python")]
+    assert len(commands) >= 7
+    for command in commands:
+        assert subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True).stdout
+
+
+def test_the_demo_starts_its_own_stack_and_runs_both_papers():
+    demo = subprocess.run(
+        [sys.executable, "-m", "semlink_lab", "demo"], capture_output=True, text=True, check=True
+    )
+    assert demo.stdout.count("class     cat") == demo.stdout.count("'meet at noon'") == 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_field_and_setting_is_in_the_manual():
+    api, operation = ((ROOT / "docs" / name).read_text() for name in ("api.md", "operation.md"))
+    assert [name for name in Options.model_fields if f"`{name}`" not in api] == []
+    assert [name for name in Settings.model_fields if f"`SEMLINK_{name.upper()}`" not in operation] == []

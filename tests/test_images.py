@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms
+
+from helpers import CAT
+from semlink import images
+from semlink.errors import InvalidInputError, TooLargeError
+
+PHOTO = CAT.image.resize((120, 120))
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def difference(first, second):
+    return np.abs(images.render(first, 64).astype(float) - images.render(second, 64)).mean()
+
+
+@pytest.mark.parametrize("kind", images.FORMATS)
+def test_every_format_gives_the_same_picture(kind):
+    assert difference(images.read_square(saved(PHOTO, kind)), PHOTO) < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF", "PNG", "WEBP"])
+def test_orientation_6_is_upright_and_metadata_is_gone(kind):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "a camera maker"
+    square = images.read_square(saved(PHOTO.rotate(90), kind, exif=exif))
+    assert difference(square, PHOTO) < 3
+    assert not square.info and not square.getexif()
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_16_bit_grey_is_scaled_and_not_clipped(kind):
+    grey = PHOTO.convert("L")
+    deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
+    assert difference(images.read_square(saved(deep, kind)), grey.convert("RGB")) == 0
+
+
+def test_cmyk_transparency_profiles_and_animation():
+    assert difference(images.read_square(saved(PHOTO.convert("CMYK"), "JPEG")), PHOTO) < 3
+    assert (
+        images.read_square(saved(Image.new("RGBA", (9, 9), (255, 0, 0, 0)), "PNG")).getpixel((4, 4))
+        == (255,) * 3
+    )
+    animation = saved(PHOTO, "WEBP", save_all=True, append_images=[PHOTO.rotate(180)], lossless=True)
+    assert difference(images.read_square(animation), PHOTO) == 0
+    # sRGB with its red and blue primaries exchanged
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    for mode in ("RGB", "P"):
+        red = Image.new("RGB", (9, 9), "red").convert(mode)
+        assert images.read_square(saved(red, "PNG", icc_profile=swapped)).getpixel((4, 4)) == (0, 0, 255)
+
+
+def test_the_centre_square_is_taken():
+    wide = Image.new("RGB", (300, 120), "blue")
+    wide.paste(PHOTO, (90, 0))
+    assert difference(images.read_square(saved(wide, "PNG")), PHOTO) == 0
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [10_001, 20_000])
+def test_too_many_pixels_are_refused_before_decoding(side):
+    with pytest.raises(TooLargeError, match="100 megapixels"):
+        images.read_square(saved(Image.new("1", (side, side)), "PNG")[:200])
+
+
+def test_other_formats_are_refused():
+    with pytest.raises(InvalidInputError, match="not a readable"):
+        images.read_square(saved(PHOTO, "PPM"))
+
+
+FILES = {kind: saved(PHOTO.resize((24, 24)), kind) for kind in images.FORMATS}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", FILES)
+@given(st.floats(0, 0.99), st.binary(max_size=4), st.booleans())
+def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, where, patch, cut):
+    at = int(where**3 * len(FILES[kind]))
+    try:
+        square = images.read_square(
+            FILES[kind][:at] + patch + (b"" if cut else FILES[kind][at + len(patch) :])
+        )
+    except InvalidInputError as error:
+        assert str(error).startswith("the image")
+    else:
+        assert square.mode == "RGB" and square.width == square.height > 0
+
+
+def test_files_from_other_programs(data_dir):
+    folder = data_dir / "formats"
+    files = {p.name: images.read_file(p) for p in folder.glob("*/*") if p.parent.name != "LICENSES"}
+    alike = [("Landscape_1.jpg", f"Landscape_{n}.jpg") for n in range(2, 9)]
+    alike += [("video-001.tiff", "video-001-16bit.tiff"), ("video-001.tiff", "video-001.bmp")]
+    alike += [("tp1n3p08.png", name) for name in ("tbbn2c16.png", "tbrn2c08.png", "tbwn3p08.png")]
+    alike += [("tbbn0g04.png", "tbwn0g16.png"), ("hopper.jpg", "hopper.gif")]
+    alike += [("fox.profile0.8bpc.yuv420.avif", "fox.profile0.10bpc.yuv420.avif")]
+    for first, second in alike:
+        assert difference(files[first], files[second]) < 5, (first, second)

@@ -1,0 +1,65 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import ResNetConfig, ResNetModel
+
+from helpers import CAT
+from semlink import backbone, models
+from semlink.errors import UnavailableError
+from semlink.tasks import load_task
+
+
+def reference_resnet(weights):
+    """The checkpoint in transformers' ResNet, which lists the same layers in the same order."""
+    model = ResNetModel(ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512]))
+    names = {}
+    for name in model.state_dict():
+        *path, part, leaf = name.split(".")
+        is_conv = part == "convolution"
+        if path[0] == "embedder":
+            names[name] = f"{'conv1' if is_conv else 'bn1'}.{leaf}"
+            continue
+        inner = (
+            f"downsample.{1 - is_conv}"
+            if path[-1] == "shortcut"
+            else f"{'conv' if is_conv else 'bn'}{int(path[-1]) + 1}"
+        )
+        names[name] = f"layer{int(path[2]) + 1}.{path[4]}.{inner}.{leaf}"
+    model.load_state_dict({name: weights[theirs] for name, theirs in names.items()})
+    return model.eval()
+
+
+def test_the_onnx_backbone_and_head_match_torch():
+    weights = load_file(models.fetch(models.RESNET))
+    pixels = (CAT.pixels() / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        pooled = reference_resnet(weights)(
+            torch.tensor(pixels).float().permute(2, 0, 1)[None]
+        ).pooler_output.ravel()
+    features, _ = backbone.encode(CAT.pixels())
+    np.testing.assert_allclose(features, pooled, atol=1e-4)
+    task, logits = load_task("imagenet"), weights["fc.weight"] @ pooled + weights["fc.bias"]
+    np.testing.assert_allclose(task.probabilities(task.standardise(features)), logits.softmax(0), atol=1e-4)
+
+
+def test_a_named_folder_is_read_and_an_altered_file_is_refused(tmp_path, monkeypatch):
+    sound = models.fetch(models.RESNET).read_bytes()
+    monkeypatch.setenv("SEMLINK_MODELS_DIR", str(tmp_path))
+    checkpoint = dataclasses.replace(models.RESNET, repo="own/copy")
+    path = tmp_path / checkpoint.repo / models.WEIGHTS_FILE
+    path.parent.mkdir(parents=True)
+    for content in (sound[:1000], sound[:-1] + bytes([sound[-1] ^ 1])):
+        path.write_bytes(content)
+        with pytest.raises(UnavailableError, match="missing or altered; `semlink models pull`"):
+            models.fetch(checkpoint)
+    path.write_bytes(sound)
+    assert models.fetch(checkpoint) == path
+
+
+def test_an_unknown_execution_provider_is_named(monkeypatch):
+    monkeypatch.setenv("SEMLINK_ONNX_PROVIDER", "NoSuchProvider")
+    with pytest.raises(UnavailableError, match=r"NoSuchProvider.*CPUExecutionProvider"):
+        models.open_graph(models.ARTEFACTS / "dppo.onnx")
