@@ -1,0 +1,51 @@
+"""`semlink reproduce`, at the smallest size."""
+
+import csv
+
+import pytest
+from typer.testing import CliRunner
+
+from semlink.errors import InvalidInputError
+from semlink_lab.cli import app
+from semlink_lab.cli.reproduce import FIGURE_HELP
+from semlink_lab.reproduce import FIGURES, bench
+
+SMALLEST = bench.Sizes(cheap=2, greedy=1, codec=1, pictures=1, masks=2)
+
+
+def reproduce(*arguments):
+    return CliRunner().invoke(app, ["reproduce", "--quick", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "QUICK", SMALLEST)
+    reproduce("--images", pets, "--out", tmp_path, "a7", "a9", "a11", "packing")
+    for name in ("a7", "a9", "a11", "packing"):
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    first = (tmp_path / "a9.csv").read_text()
+    frames = {row["curve"]: row["frames"] for row in csv.DictReader(first.splitlines())}
+    assert (frames["dppo"], frames["tuned semantic"], frames["greedy"]) == ("2", "2", "1")
+    monkeypatch.setattr(bench, "advance", None)
+    reproduce("--images", pets, "--out", tmp_path, "a9")
+    assert (tmp_path / "a9.csv").read_text() == first
+
+
+def test_the_table_tells_quoted_figures_from_measured_ones(pets, tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "QUICK", SMALLEST)
+    reproduce("--photos", pets, "--out", tmp_path, "b-table1")
+    rows = list(csv.DictReader((tmp_path / "b-table1.csv").read_text().splitlines()))
+    assert {row["origin"] for row in rows if "JSCC" in row["method"]} == {"quoted"}
+    quoted, measured = (row for row in rows if (row["method"], row["payload_bits"]) == ("Proposed", "100"))
+    assert 0.98 < float(measured["bits"]) / float(quoted["bits"]) <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [([], "name the data"), (["b2"], "--photos"), (["a1"], "no figure")]
+)
+def test_a_wrong_request_is_refused_before_any_work(arguments, message):
+    with pytest.raises(InvalidInputError, match=message):
+        reproduce(*arguments)
+
+
+def test_the_help_names_every_figure():
+    assert all(name in FIGURE_HELP for name in FIGURES if not name[1].isdigit())

@@ -1,0 +1,174 @@
+"""Plans, data sets and the runner, in one process."""
+
+import csv
+import io
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from semlink import backbone, images
+from semlink.errors import ConflictError, InvalidInputError
+from semlink.options import Options
+from semlink.pipeline import transmit_batch
+from semlink.resolve import resolve
+from semlink.source import Source
+from semlink.trials import plots, tables
+from semlink.trials.datasets import Dataset, Entry, folder_names, read_folder, read_named
+from semlink.trials.grid import expand
+from semlink.trials.plan import make_plan
+from semlink.trials.provenance import Provenance
+from semlink.trials.spec import TrialSpec
+
+BITS = {"payload_bits": 64}
+
+
+def test_series_cross_with_the_grid_and_may_drop_a_field():
+    spec = TrialSpec.model_validate(
+        {
+            "series": [{"name": "paper"}, {"scheme": "Analog", "allocator": None}],
+            "grid": {"allocator": ["DPPO", "eam"], "snr_db": ["0", 2.5]},
+        }
+    )
+    x, places = expand(spec)
+    assert x == "snr_db"
+    assert [(place.curve, place.fields) for place in places[1::2]] == [
+        ("paper, allocator=dppo", {"allocator": "dppo", "snr_db": 2.5}),
+        ("paper, allocator=eam", {"allocator": "eam", "snr_db": 2.5}),
+        ("scheme=analog", {"scheme": "analog", "snr_db": 2.5}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"grid": {"snr": [0]}}, "snr: is not a known field"),
+        ({"grid": {"snr_db": [5, "5.0"]}}, "repeated"),
+        ({"grid": {"snr_db": list(range(30)), "num_pilots": list(range(1, 30))}}, "the limit is 512"),
+        ({"fields": {"seed": 1}}, "the trial's own seed"),
+        ({"fields": {"snr_db": 1}, "grid": {"snr_db": [2]}}, "both"),
+        ({"series": [{"name": "a"}, {"name": "a"}]}, "two curves"),
+        (
+            {"grid": {"scheme": ["semantic", "analog"]}, "fields": {"allocator": "eam"}},
+            "^scheme=analog: alloc",
+        ),
+        ({"fields": {"scheme": "carrier"}}, "needs payload_bits"),
+        ({"fields": {"scheme": "bits", **BITS}}, "takes no data set"),
+        ({"fields": {"profile": "paper", "payload_bits": 197}}, "holds up to 196 bits"),
+        ({"fields": {"scheme": "label"}, "grid": {"max_channel_uses": [9, 1]}}, "^max_channel_uses=1: "),
+        ({"stop": {"width": 1, "metric": "psnr_db"}}, "no psnr_db"),
+    ],
+)
+def test_a_plan_refuses_what_cannot_be_honoured(pets, keys, message):
+    with pytest.raises(InvalidInputError, match=message):
+        make_plan(TrialSpec.model_validate(keys), read_folder(pets))
+
+
+def test_every_beginning_of_a_data_set_holds_all_its_classes():
+    entries = [
+        Entry(f"{name}/{i}.png", "", 0)
+        for name, size in zip("abc", (200, 200, 100), strict=True)
+        for i in range(size)
+    ]
+    order = Dataset(entries, []).shuffled(seed=3)
+    assert sorted(order, key=entries.index) == entries
+    for length in (10, 50, 250):
+        counts = [sum(entry.folder == name for entry in order[:length]) for name in "abc"]
+        assert counts == pytest.approx([0.4 * length, 0.4 * length, 0.2 * length], abs=1)
+
+
+def test_a_name_never_leaves_the_data_folder(pets, tmp_path):
+    shutil.copytree(pets, tmp_path / "sets" / "pets")
+    (tmp_path / "out").symlink_to(pets)
+    (tmp_path / "sets" / "pets" / "link.png").symlink_to(pets / "Cat" / "0.png")
+    (tmp_path / "sets" / "pets" / "loop").symlink_to(tmp_path / "sets" / "pets")
+    assert folder_names(tmp_path) == ["sets", "sets/pets"]
+    assert len(read_named(tmp_path, "sets/pets").entries) == 12
+    for name in (str(pets), "..", "sets/../..", ".", "out", "nothing", "sets\0", "x" * 999):
+        with pytest.raises(InvalidInputError, match="no such data set"):
+            read_named(tmp_path, name)
+
+
+def test_a_point_is_the_mean_of_its_transmissions(run, pets):
+    (point,) = run(pets, fields={"allocator": "eam", "snr_db": -4}).points
+    entries = read_folder(pets).shuffled(1)
+    setup = resolve(Options(allocator="eam", snr_db=-4, seed=1), True, False)
+    replies = [transmit_batch(setup, [Source(entry.read())], [i])[0] for i, entry in enumerate(entries)]
+    hits = [r.prediction.label == entry.folder.lower() for r, entry in zip(replies, entries, strict=True)]
+    assert point.metrics["accuracy"].mean == pytest.approx(sum(hits) / 12)
+    assert point.metrics["distortion"].mean == pytest.approx(sum(r.features.distortion for r in replies) / 12)
+
+
+def test_each_image_is_encoded_once(run, pets, monkeypatch):
+    calls, encode = [], backbone.encode
+    monkeypatch.setattr(backbone, "encode", lambda pixels: calls.append(1) or encode(pixels))
+    results = run(pets, grid={"snr_db": [0, 5], "allocator": ["eam", "ram"]}, frames=140)
+    assert len(calls) == 12
+    assert "taken over images" in results.notes[0]
+
+
+def test_lost_frames_are_scored(run, pets):
+    series = [{"scheme": "separate", "profile": "paper", **BITS}, {"scheme": "bits", **BITS}]
+    picture, bits = run(pets, series=series, fields={"snr_db": -30}, frames=4).points
+    assert picture.frames == 4
+    assert (picture.metrics["fer"].mean, picture.metrics["accuracy"].mean) == (1, 0)
+    assert 5 < picture.metrics["psnr_db"].mean < 20
+    assert bits.metrics["ber"].mean == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_perfect_picture_counts_as_100_db(run, tmp_path):
+    images.Image.new("RGB", (32, 32), (128, 128, 128)).save(tmp_path / "grey.png")
+    results = run(tmp_path, fields={"scheme": "separate", "profile": "paper", "channel": "ideal"}, frames=2)
+    assert results.points[0].metrics["psnr_db"].mean == 100
+
+
+def test_stray_and_damaged_files_are_named_and_unknown_classes_give_agreement(run, pets, tmp_path):
+    shutil.copytree(pets / "Cat", tmp_path / "kittens")
+    (tmp_path / "kittens" / "0.png").rename(tmp_path / "kittens" / "no suffix")
+    (tmp_path / "kittens" / "1.png").write_bytes((pets / "Cat" / "1.png").read_bytes()[:200])
+    for stray in ("notes.txt", ".DS_Store"):
+        (tmp_path / stray).write_text("hello")
+    results = run(tmp_path)
+    assert (results.points[0].frames, results.metrics[0]) == (5, "agreement")
+    assert [note.rpartition(" ")[2] for note in results.notes] == ["kittens.", "notes.txt.", "kittens/1.png."]
+
+
+def test_a_data_set_of_damaged_files_fails(run, tmp_path):
+    (tmp_path / "a.jpg").write_text("hello")
+    with pytest.raises(InvalidInputError, match="none of"):
+        run(tmp_path, frames=10_000_000)
+
+
+def test_stopping_rules_act_on_whole_blocks_whatever_the_workers(run):
+    keys = {"fields": BITS | {"channel": "bsc", "code": "none", "max_retransmissions": 0}, "frames": 400}
+    keys |= {"grid": {"crossover": [0, 0.002, 0.1]}, "stop": {"errors": 45}}
+    results = run(**keys)
+    clean, middling, dead = (point.frames for point in results.points)
+    assert (clean, dead) == (400, 128)
+    assert middling in (256, 384)
+    assert run(workers=3, **keys) == results
+    narrow = run(**keys | {"grid": {"crossover": [0]}, "stop": {"width": 0.02, "metric": "fer"}})
+    assert narrow.points[0].frames == 256
+
+
+def test_a_changed_task_or_data_set_is_named(pets):
+    dataset = read_folder(pets)
+    began = Provenance.of(plan := make_plan(TrialSpec(), dataset), dataset)
+    began.require_same(Provenance.of(plan, read_folder(pets)))
+    with pytest.raises(ConflictError, match=r"^the data set changed"):
+        began.require_same(Provenance.of(plan, Dataset(dataset.entries[1:], [])))
+    with pytest.raises(ConflictError, match=r"^task:stl10 changed"):
+        began.require_same(began.model_copy(update={"models": began.models | {"task:stl10": "0"}}))
+
+
+def test_names_stay_text(run):
+    names = ["=1+1", "<b>x</b>", r"$\frac{$", "_猫\x00"]
+    series = [{"name": name} for name in names]
+    results = run(series=series, fields=BITS, grid={"snr_db": [-4, 10]}, frames=2)
+    rows = list(csv.DictReader(io.StringIO(tables.points_csv(results, "@name"))))
+    assert [(row["trial"], row["curve"], row["snr_db"]) for row in rows[:1]] == [("'@name", "'=1+1", "-4")]
+    assert next(csv.DictReader(io.StringIO(tables.differences_csv(results))))["baseline"] == "'=1+1"
+    svg = ElementTree.fromstring(plots.plot(results, None, "$x^$ <i>", "svg"))
+    texts = [text.partition("  (")[0] for text in svg.itertext()]
+    assert {"$x^$ <i>", *names[:3], "_猫"} <= set(texts)
+    assert plots.plot(results, "channel_uses", r"$\frac{$", "png").startswith(b"\x89PNG")
