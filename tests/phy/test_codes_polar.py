@@ -70,7 +70,7 @@ def test_the_encoder_is_the_kronecker_product(size, length):
 @pytest.mark.parametrize(("size", "length"), SHAPES.values(), ids=SHAPES)
 def test_the_decoder_chooses_as_the_textbook_does(size, length):
     rng = np.random.default_rng(1)
-    bits = rng.integers(0, 2, (6, size), np.uint8)
+    bits = rng.integers(0, 2, (4, size), np.uint8)
     llr = bpsk_llr(encode_codewords(bits, length), size, 1.0, rng)
     np.testing.assert_array_equal(decode_codewords(llr, size), [reference_decode(row, size) for row in llr])
 

@@ -74,12 +74,12 @@ def run_peer(arguments: argparse.Namespace, job: str, **inputs: Any) -> dict[str
 
 
 def run_here(work: Callable[[slice], Array], items: int, batch: int, threads: int) -> Run:
-    """Time `work` on every batch of the items. Like the peer, it gets a warm-up and the best of several passes."""
+    """Time `work` on all the items. Like the peer, it gets a warm-up, and its best pass counts."""
     batches = [slice(start, start + batch) for start in range(0, items, batch)]
-    passes = []
+    passes: list[float] = []
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         bits = np.concatenate(list(pool.map(work, batches)))
-        for _ in range(10):
+        while sum(passes) < 5:
             start = time.perf_counter()
             list(pool.map(work, batches))
             passes.append(time.perf_counter() - start)

@@ -19,7 +19,7 @@ from sionna.phy.fec.polar import Polar5GDecoder, Polar5GEncoder
 from torch import Tensor
 
 SUM_PRODUCT = ("boxplus", "boxplus-phi")
-MIN_SUM = ("minsum", "offset-minsum")
+MIN_SUM = ("offset-minsum",)  # plain min-sum runs the same code with no offset
 
 Work = Callable[[slice], Tensor]
 """From a range of the items to their decoded bits."""
@@ -107,7 +107,7 @@ def polar(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
     if not np.array_equal(encode(bits).numpy(), inputs["coded"]):
         sys.exit("Sionna's polar encoder and semlink's give different codewords")
     decode = Polar5GDecoder(encode, dec_type="SCL", list_size=8)
-    trials = [time_trial("SCL", lambda rows: decode(logits[rows]), batch) for batch in (256, 1024, 4096)]
+    trials = [time_trial("SCL", lambda rows: decode(logits[rows]), batch) for batch in (256, 1024, 2048)]
     return {"list": run_all(fastest(trials), len(logits))}
 
 
