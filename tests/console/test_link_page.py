@@ -81,7 +81,7 @@ def test_failure_and_idealisation_are_plain(console):
     console.set("csi", "perfect")
     console.set("SNR in dB", "-50")
     expect(console.card("bits paper").locator(".badge")).to_have_text(["failed", "idealised: csi=perfect"])
-    expect(console.page.locator("#status")).to_have_text("Failed: bits paper.")
+    expect(console.page.locator("#status")).to_have_text("Up to date. Failed: bits paper.")
 
 
 def test_user_text_stays_text_and_arrives_exactly(console, cat_png):
@@ -93,6 +93,18 @@ def test_user_text_stays_text_and_arrives_exactly(console, cat_png):
     console.send()
     assert console.page.locator(".message").text_content() == text
     expect(console.page.locator(".message *, #picture-name *")).to_have_count(0)
+
+
+def test_a_class_name_stays_text(console):
+    def rename_the_cat(route):
+        reply = route.fetch()
+        route.fulfill(response=reply, body=reply.text().replace('"cat"', f'"{MARKUP}"'))
+
+    console.choose("label tuned")
+    console.page.route("**/transmit", rename_the_cat)
+    console.send()
+    expect(console.page.locator(".verdict b")).to_have_text(MARKUP)
+    expect(console.page.locator(".classes span").first).to_have_text(MARKUP)
 
 
 def test_a_dropped_picture_is_sent(console):
@@ -131,14 +143,14 @@ def test_errors_show_where_the_user_is_looking(visit, url, width):
     console.set("budget_bits", "-1")
     expect(status).to_contain_text("budget_bits: ")
     console.button("Clear these settings").click()
-    expect(status).to_have_text("Everything arrived.")
+    expect(status).to_have_text("Up to date. Nothing failed.")
 
     page.route("**/transmit", lambda route: route.abort())
     console.send()
     expect(status).to_contain_text("tx did not answer")
     page.unroute("**/transmit")
     console.send()
-    expect(status).to_have_text("Everything arrived.")
+    expect(status).to_have_text("Up to date. Nothing failed.")
     console.choose()
     expect(status).to_have_text("Choose at least one scheme.")
 

@@ -96,11 +96,11 @@ function classes(prediction) {
   const rows = prediction.top.map(({ label, probability }) =>
     html("li", {}, html("span", {}, label), html("progress", { value: probability, "aria-hidden": "true" }), html("span", {}, percent(probability))),
   );
-  const note = prediction.label === null ? "No class arrived. " : prediction.label === prediction.clean_label ? null : "The channel changed the class. ";
+  const note = prediction.label === null ? "No class arrived. " : prediction.label === prediction.clean_label ? null : "The class changed on the way. ";
   return [
     html("h4", {}, "Top classes"),
     rows.length > 0 && html("ol", { class: "classes" }, rows),
-    note && html("p", { class: "notice" }, `${note}With no channel it is “${prediction.clean_label}”.`),
+    note && html("p", { class: "notice" }, `${note}At tx it is “${prediction.clean_label}”.`),
   ];
 }
 
@@ -108,8 +108,8 @@ function payload(result) {
   if (!result) return null;
   const title = html("h4", {}, "Payload");
   if (!result.ok) {
-    const errors = `${count(result.bit_errors)} of ${plural(result.num_bits, "bit")} wrong`;
-    return [title, html("p", { class: "notice" }, `Lost: it failed its CRC, with ${errors}.`)];
+    const errors = `${count(result.bit_errors)} of ${plural(result.num_bits, "bit")}`;
+    return [title, html("p", { class: "notice" }, `Lost: its CRC failed. Scored as ${errors} wrong.`)];
   }
   const bytes = Uint8Array.from(atob(result.base64), (character) => character.charCodeAt(0));
   return [title, html("p", { class: "message", dir: "auto" }, new TextDecoder().decode(bytes))];

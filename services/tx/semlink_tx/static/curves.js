@@ -30,7 +30,7 @@ export function curvesChart(results, metric, paired, width) {
   const rows = measured(results, metric, paired);
   const places = [...new Set(results.points.map((point) => point.x ?? "all"))];
   const numeric = places.every((place) => typeof place === "number");
-  const yTitle = paired ? `${metric}, less the baseline's` : metric;
+  const yTitle = paired ? `difference in ${metric}` : metric;
   const chart = new Chart({
     label: `${yTitle} against ${results.x}; the numbers are in the table below`,
     width,
@@ -52,10 +52,13 @@ export function curvesChart(results, metric, paired, width) {
     const name = idealised.length ? `${curve} (idealised: ${idealised.join(", ")})` : curve;
     return [[name, lineSample(colour), svg("path", { class: `solid ${colour}`, d: `M9 6${marker}` })]];
   });
+  const begun = new Set(results.points.filter((point) => point.frames).map((point) => point.curve));
+  const without = [...begun].filter((curve) => !results.points.some((one) => one.curve === curve && one.metrics[metric]));
   const notes = [
     rows.length ? "Bars are 95% intervals." : "No points yet.",
     rows.some((row) => row.finished === false) && "A hollow point is unfinished.",
-    paired && `The baseline is ${results.baseline}.`,
+    paired && `Each curve less ${results.baseline}, frame by frame.`,
+    without.length > 0 && `${metric} does not apply to ${without.join(", ")}.`,
   ];
   return [chart.element, legend(entries), html("p", { class: "hint" }, notes.filter(Boolean).join(" "))];
 }

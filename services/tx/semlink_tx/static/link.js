@@ -119,7 +119,7 @@ export class LinkPage {
     const [name, card] = [...this.#cards].find(([name, card]) => card.error && !waiting.includes(name)) ?? [];
     const problem = this.#fault?.message ?? (card && `${name}: ${card.error}`);
     const lost = [...this.#cards].filter(([, one]) => one.failed).map(([name]) => name);
-    const summary = lost.length ? `Failed: ${lost.join(", ")}.` : "Everything arrived.";
+    const summary = lost.length ? `Up to date. Failed: ${lost.join(", ")}.` : "Up to date. Nothing failed.";
     setText(byId("status"), problem ?? (waiting.length ? `Sending ${waiting[0]}…` : summary));
     byId("status").classList.toggle("problem", Boolean(problem));
   }

@@ -14,7 +14,7 @@ export class TrialForm {
   #swept = null;
   #busy = false;
 
-  /** `conditions()` gives the Link page's SNR, crossover and seed. */
+  /** `conditions()` gives the Link page's SNR and crossover, which hold unless they are swept. */
   constructor(setup, conditions, onStarted) {
     Object.assign(this, { setup, conditions });
     setup.addEventListener("change", () => this.refresh());
@@ -54,7 +54,8 @@ export class TrialForm {
 
   /** The fields that hold for every point. */
   #constants() {
-    const fields = Object.entries({ ...this.conditions(), ...this.setup.settings });
+    const { snr_db, crossover } = this.conditions();
+    const fields = Object.entries({ snr_db, crossover, ...this.setup.settings });
     return Object.fromEntries(fields.filter(([name]) => name !== this.#swept && this.setup.channel.fields.includes(name)));
   }
 
@@ -71,7 +72,7 @@ export class TrialForm {
     const fault = firstFault(this.#form, setup.form);
     if (fault) throw new Error(fault.message);
     if (!setup.schemes.length) throw new Error("Choose at least one scheme.");
-    const { seed, ...constants } = this.#constants();
+    const constants = this.#constants();
     const payload = !byId("payload-bits-field").hidden && { payload_bits: byId("payload-bits").valueAsNumber };
     const series = setup.schemes.map((one) => ({
       name: nameOf(one),
@@ -82,7 +83,7 @@ export class TrialForm {
     }));
     return {
       name: byId("trial-name").value.trim() || undefined,
-      seed: seed || undefined,
+      seed: byId("trial-seed").value ? byId("trial-seed").valueAsNumber : undefined,
       frames: byId("frames").valueAsNumber || undefined,
       fields: { channel: setup.channelName },
       series,
@@ -95,7 +96,8 @@ export class TrialForm {
   async #dataset() {
     if (byId("dataset-field").hidden) return undefined;
     if (byId("dataset").value !== THE_PICTURE) return byId("dataset").value;
-    // A data set goes by its files' extensions, and the picture's own name may have none.
+    // Under a fixed name, the same picture is always the same upload.
+    if (!this.setup.picture) throw new Error("Choose a picture or a data set.");
     return (await upload([new File([this.setup.picture.file], "picture.png")])).name;
   }
 

@@ -11,6 +11,7 @@ const FINAL_TONES = { done: "good", cancelled: "warn", failed: "bad" };
 const isFinal = (trial) => trial.state in FINAL_TONES;
 const titleOf = (trial) => trial.name || `Trial ${trial.id}`;
 const badgeClass = (trial) => `badge ${FINAL_TONES[trial.state] ?? ""}`;
+const query = (fields) => `?${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 
 export class TrialsPage {
   #id = null;
@@ -22,7 +23,8 @@ export class TrialsPage {
 
   constructor(setup, conditions) {
     this.form = new TrialForm(setup, conditions, (trial) => this.#watch(trial.id));
-    for (const id of ["metric", "differences"]) byId(id).addEventListener("change", () => this.#draw());
+    byId("metric").addEventListener("change", () => this.#draw());
+    byId("baseline").addEventListener("change", () => this.#poll());
     addEventListener("resize", () => this.#draw());
     this.#onClick(byId("trial-cancel"), (path) => call(`${path}/cancel`, { method: "POST" }));
     this.#onClick(byId("trial-resume"), (path) => call(`${path}/resume`, { method: "POST" }));
@@ -33,8 +35,8 @@ export class TrialsPage {
       const { file } = button.dataset;
       this.#onClick(button, (path) => {
         const metric = file.startsWith("plot") && byId("metric").value;
-        const query = metric ? `?metric=${encodeURIComponent(metric)}` : "";
-        return download(`${path}/${file}${query}`, `${this.#trial.id}-${metric ? `${metric}-` : ""}${file}`);
+        const baseline = file.startsWith("differences") && byId("baseline").value;
+        return download(`${path}/${file}${query({ metric, baseline })}`, `${this.#trial.id}-${metric ? `${metric}-` : ""}${file}`);
       });
     }
   }
@@ -72,11 +74,14 @@ export class TrialsPage {
     try {
       const trials = await getJson("/trials");
       const watched = trials.find(({ id }) => id === this.#id) ?? trials[0];
-      const trial = watched ? await getJson(`/trials/${watched.id}`) : null;
+      const isNew = watched?.id !== this.#trial?.id;
+      const baseline = !isNew && byId("baseline").value;
+      const trial = watched ? await getJson(`/trials/${watched.id}${query({ baseline })}`) : null;
       if (turn !== this.#polls) return;
+      if (isNew) for (const id of ["metric", "baseline"]) setOptions(byId(id), []);
       [this.#id, this.#trial, again] = [trial?.id, trial, !trials.every(isFinal)];
       this.#showPollError(null);
-      this.#list(trials);
+      this.#list(trials.map((one) => (one === watched ? trial : one)));
       this.#show();
     } catch (error) {
       if (turn !== this.#polls) return;
@@ -126,7 +131,8 @@ export class TrialsPage {
     setText(byId("trial-facts"), facts.filter(Boolean).join(" · "));
     setText(byId("trial-detail"), [trial.detail, ...results.notes].filter(Boolean).join(" "));
     setOptions(byId("metric"), results.metrics.map((name) => [name, name]));
-    byId("differences").parentElement.hidden = results.curves.length < 2;
+    setOptions(byId("baseline"), [["", "nothing"], ...results.curves.map((name) => [name, name])]);
+    byId("baseline").parentElement.hidden = results.curves.length < 2;
     byId("downloads").querySelector("[data-file^=differences]").hidden = results.curves.length < 2;
     this.#draw();
   }
@@ -135,7 +141,7 @@ export class TrialsPage {
     const width = byId("curves").clientWidth;
     if (!this.#trial || !width) return;
     const { results } = this.#trial;
-    const view = [results, byId("metric").value, byId("differences").checked && results.curves.length > 1];
+    const view = [results, byId("metric").value, byId("baseline").value === results.baseline];
     setChildren(byId("curves"), curvesChart(...view, width));
     setChildren(byId("points"), curvesTable(...view));
   }
