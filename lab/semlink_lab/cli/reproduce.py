@@ -23,7 +23,7 @@ def reproduce(
     quick: Annotated[bool, typer.Option("--quick", help="Few images, and so wide intervals.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=(1 << 63) - 1)] = 1,
 ) -> None:
-    """Make both papers' figures. What is measured is kept in OUT/trials, and a later run goes on from there."""
+    """Make both papers' figures. What is measured is kept in OUT/points, and a later run uses it."""
     from semlink.trials.datasets import read_folder
     from semlink_lab.reproduce import FIGURES
     from semlink_lab.reproduce.bench import FULL, QUICK, Bench

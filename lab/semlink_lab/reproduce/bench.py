@@ -1,15 +1,16 @@
-"""Runs the figures' trials, and keeps each as it goes, so that a later run starts where this one stopped."""
+"""Runs the figures' trials, and keeps their points, so that no point is measured twice."""
 
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from semlink import __version__
 from semlink.settings import Settings
 from semlink.trials.blocks import Encodings
 from semlink.trials.datasets import Dataset
-from semlink.trials.plan import make_plan
-from semlink.trials.provenance import Provenance
+from semlink.trials.plan import Point, make_plan
+from semlink.trials.provenance import models_of
 from semlink.trials.results import Layout, Progress, Results, summarise
 from semlink.trials.runner import advance, threads
 from semlink.trials.spec import TrialSpec
@@ -82,19 +83,34 @@ class Bench:
             }
         )
         plan = make_plan(spec, dataset)
-        identity = spec.model_dump_json() + Provenance.of(plan, dataset).model_dump_json()
-        path = self.folder / "trials" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.npz"
-        tally = Tally.from_bytes(path.read_bytes()) if path.is_file() else plan.layout.empty_tally()
-        if not all(tally.finished):
+        tally, fingerprint = plan.layout.empty_tally(), dataset.fingerprint()
+        paths = [self._path(point, plan.layout.frames, fingerprint) for point in plan.points]
+        for index, path in enumerate(paths):
+            if path.is_file():
+                tally.put(index, Tally.from_bytes(path.read_bytes()))
+        if missing := [index for index, finished in enumerate(tally.finished) if not finished]:
             with (
                 progress_bar(name) as show,
-                threads(plan, Settings().threads, kept=self.encodings) as workers,
+                threads(plan, min(Settings().threads, 4), kept=self.encodings) as workers,
             ):
                 show(Progress.of(plan.layout, tally))
                 for _ in advance(plan, tally, workers):
-                    write(path, tally.to_bytes())
                     show(Progress.of(plan.layout, tally))
+            for index in missing:
+                write(paths[index], tally.take(index).to_bytes())
         return Measured(plan.layout, tally)
+
+    def _path(self, point: Point, frames: int, fingerprint: str) -> Path:
+        """Named after all that the point's numbers depend on."""
+        facts = (
+            __version__,
+            point.setup,
+            point.payload_bits,
+            frames,
+            fingerprint,
+            models_of(point.setup.link),
+        )
+        return self.folder / "points" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.npz"
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from semlink import __version__
 from semlink.errors import ConflictError
 from semlink.models import ARTEFACTS, CHECKPOINTS, file_hash
+from semlink.options import LinkConfig
+from semlink.schemes.semantic.allocators import ALLOCATORS
 from semlink.trials.datasets import Dataset
 from semlink.trials.plan import Plan
 
@@ -18,10 +20,9 @@ class Provenance(BaseModel):
 
     @classmethod
     def of(cls, plan: Plan, dataset: Dataset | None) -> "Provenance":
-        models = {checkpoint.repo: checkpoint.sha256 for checkpoint in CHECKPOINTS} | _fitted(".")
-        for link in (point.setup.link for point in plan.points):
-            models |= _fitted(str(link.scheme))
-            models |= {f"task:{link.task}": link.task_hash} if link.task_hash else {}
+        models = {
+            name: digest for point in plan.points for name, digest in models_of(point.setup.link).items()
+        }
         return cls(version=__version__, models=models, dataset=dataset.fingerprint() if dataset else None)
 
     def require_same(self, now: "Provenance") -> None:
@@ -32,6 +33,16 @@ class Provenance(BaseModel):
             raise ConflictError(
                 f"{', '.join(changed)} changed after the trial began; restore that and resume, or start a new trial"
             )
+
+
+def models_of(link: LinkConfig) -> dict[str, str]:
+    """The hash of every model that this link may use. An allocator's policy is named after it."""
+    unused = {f"{name}.onnx" for name in ALLOCATORS if name != link.allocator}
+    models = {checkpoint.repo: checkpoint.sha256 for checkpoint in CHECKPOINTS}
+    models |= {name: digest for name, digest in _fitted(".").items() if name not in unused}
+    return (
+        models | _fitted(str(link.scheme)) | ({f"task:{link.task}": link.task_hash} if link.task_hash else {})
+    )
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -44,6 +44,18 @@ class Tally:
     def from_bytes(cls, data: bytes) -> Self:
         with np.load(io.BytesIO(data)) as stored:
             return cls(stored["sums"], **json.loads(stored["rest"].tobytes()))
+
+    def take(self, point: int) -> "Tally":
+        """One point, as a tally of its own."""
+        only = slice(point, point + 1)
+        return replace(
+            self, sums=self.sums[only], finished=self.finished[only], idealised=self.idealised[only]
+        )
+
+    def put(self, point: int, taken: "Tally") -> None:
+        self.sums[point] = taken.sums[0]
+        self.finished[point], self.idealised[point] = taken.finished[0], taken.idealised[0]
+        self.note_unreadable(taken.unreadable)
 
     def add(self, point: int, items: list[int], measures: Array) -> None:
         """Rounding depends on the order of additions, so items must come in order."""
