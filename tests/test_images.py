@@ -106,3 +106,12 @@ def test_files_from_other_programs(data_dir):
     alike += [("fox.profile0.8bpc.yuv420.avif", "fox.profile0.10bpc.yuv420.avif")]
     for first, second in alike:
         assert difference(files[first], files[second]) < 5, (first, second)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_large_picture_is_reduced_without_changing_what_is_sent(kind):
+    large, exif = CAT.image.convert("L").resize((3601, 3601)), Image.Exif()
+    exif[0x0112] = 6
+    square = images.read_square(saved(large.rotate(90), kind, exif=exif, quality=95))
+    assert images.MAX_SIDE <= square.width < 2000
+    assert difference(square, large.convert("RGB")) < 0.5

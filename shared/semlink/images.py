@@ -17,6 +17,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 COLOUR_SPACES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}
 MAX_BYTES = 32 << 20
 MAX_PIXELS = Image.MAX_IMAGE_PIXELS = 100_000_000
+STRIP_ROWS = 512
 TILE = 224
 """The side of the square that the models take."""
 MAX_SIDE = 4 * TILE
@@ -26,7 +27,7 @@ MAX_SIDE = 4 * TILE
 def read_square(data: bytes) -> Image.Image:
     """The centre square of an image file: upright, sRGB, on white, and without metadata.
 
-    A JPEG far larger than `MAX_SIDE` is decoded at a reduced scale.
+    A picture at least twice as large as `MAX_SIDE` may come at a reduced scale.
     """
     if len(data) > MAX_BYTES:
         raise TooLargeError(f"the image is larger than {MAX_BYTES >> 20} MB")
@@ -34,12 +35,9 @@ def read_square(data: bytes) -> Image.Image:
         image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError  # Pillow itself only warns, up to twice the limit
-        image.draft(None, (MAX_SIDE, MAX_SIDE))
+        image = _decode(image)
         ImageOps.exif_transpose(image, in_place=True)
-        side = min(image.size)
-        left, top = (image.width - side) // 2, (image.height - side) // 2
-        image = image.crop((left, top, left + side, top + side))
-        return _to_srgb(image)
+        return _centre_square(image)
     except Image.DecompressionBombError as error:
         raise TooLargeError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
@@ -51,6 +49,30 @@ def read_square(data: bytes) -> Image.Image:
 def read_file(path: Path) -> Image.Image:
     with path.open("rb") as file:
         return read_square(file.read(MAX_BYTES + 1))
+
+
+def _decode(image: Image.Image) -> Image.Image:
+    """A large JPEG is decoded at a half to an eighth of its size, where its square may start between pixels."""
+    full_size = image.size
+    draft = image.draft(None, (MAX_SIDE, MAX_SIDE))
+    if draft is None or image.size == full_size:
+        return image
+    width, height = draft[1][2:]
+    side = min(width, height)
+    box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
+    return image.resize((int(side),) * 2, Image.Resampling.BICUBIC, box)
+
+
+def _centre_square(image: Image.Image) -> Image.Image:
+    """Converted in strips, so that a huge picture is never in memory twice."""
+    side = min(image.size)
+    left, top = (image.width - side) // 2, (image.height - side) // 2
+    factor = max(side // (2 * MAX_SIDE), 1)
+    square = Image.new("RGB", (math.ceil(side / factor),) * 2)
+    for row in range(0, side, STRIP_ROWS * factor):
+        strip = image.crop((left, top + row, left + side, top + min(row + STRIP_ROWS * factor, side)))
+        square.paste(_to_srgb(strip).reduce(factor), (0, row // factor))
+    return square
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

@@ -35,7 +35,7 @@ RECEIVE_FORM = forms.form_body({"meta": "The .sigmf-meta file.", "data": "The .s
 def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
     router = APIRouter(tags=["link"])
     soundings = ThreadPoolExecutor(WORKERS, "sounding")
-    reading = threading.Lock()  # a large picture takes a gigabyte to decode, so one is read at a time
+    reading = threading.Lock()  # a large picture takes 400 MB to decode, so one is read at a time
 
     def send(form: forms.Form) -> Response:
         image = forms.take_file(form, "image")
