@@ -38,6 +38,10 @@ CHANNEL_FIELDS = {
 """The fields that each channel honours."""
 PAPER_FIELDS = {"allocator"}
 """Naming one of these selects profile=paper."""
+NEUTRAL = {"tiles": 1} | dict.fromkeys(
+    ("packet_loss", "max_retransmissions", "doppler_hz", "cfo_hz", "probe", "record", "show_mask"), 0
+)
+"""Values that ask for nothing, and so can be honoured everywhere."""
 
 
 def resolve(options: Options, has_image: bool, has_payload: bool) -> Setup:
@@ -90,5 +94,5 @@ def _check_channel(options: Options, given: dict[str, Any]) -> None:
 
 
 def _refuse(given: dict[str, Any], unwanted: set[str], reason: str) -> None:
-    if names := sorted(unwanted & given.keys()):
+    if names := sorted(name for name in unwanted & given.keys() if given[name] != NEUTRAL.get(name)):
         raise InvalidInputError(f"{' and '.join(names)} cannot be used with {reason}")

@@ -214,3 +214,9 @@ def test_64_clients_each_get_their_own_answer_or_503(http, url):
                 == base64.b64encode(f"{number:04}".encode() * 500).decode()
             )
     assert any(response.status_code == 200 for response, _ in answers)
+
+
+def test_a_value_that_asks_for_nothing_is_honoured_by_every_scheme(client, cat_png):
+    neutral = {"packet_loss": 0, "max_retransmissions": 0, "show_mask": False, "doppler_hz": 0}
+    plain, spelled = (client.transmit(cat_png, seed=1, channel="awgn", **fields) for fields in ({}, neutral))
+    assert comparable(plain) == comparable(spelled)
