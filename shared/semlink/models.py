@@ -88,7 +88,9 @@ def open_graph(
     settings = Settings()
     if settings.onnx_provider not in ort.get_available_providers():
         offered = ", ".join(ort.get_available_providers())
-        raise UnavailableError(f"SEMLINK_ONNX_PROVIDER is {settings.onnx_provider}; onnxruntime has {offered}")
+        raise UnavailableError(
+            f"SEMLINK_ONNX_PROVIDER is {settings.onnx_provider}; onnxruntime has {offered}"
+        )
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads or settings.threads
     options.log_severity_level = 3

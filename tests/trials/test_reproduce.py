@@ -10,7 +10,7 @@ from semlink_lab.cli import app
 from semlink_lab.cli.reproduce import FIGURE_HELP
 from semlink_lab.reproduce import FIGURES, bench
 
-SMALLEST = bench.Sizes(cheap=2, greedy=1, codec=1, pictures=1, masks=2)
+SMALLEST = bench.Sizes(cheap=2, codec=1, pictures=1, masks=2, payloads=1)
 
 
 def reproduce(*arguments):
@@ -24,7 +24,7 @@ def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypat
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     first = (tmp_path / "a9.csv").read_text()
     frames = {row["curve"]: row["frames"] for row in csv.DictReader(first.splitlines())}
-    assert (frames["dppo"], frames["tuned semantic"], frames["greedy"]) == ("2", "2", "1")
+    assert frames["dppo"] == frames["tuned semantic"] == frames["greedy"] == "2"
     monkeypatch.setattr(bench, "advance", None)
     reproduce("--images", pets, "--out", tmp_path, "a9")
     assert (tmp_path / "a9.csv").read_text() == first

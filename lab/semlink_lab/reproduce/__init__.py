@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from semlink_lab.reproduce import beyond, paper_a, paper_b
+from semlink_lab.reproduce import beyond, carrier, paper_a, paper_b
 from semlink_lab.reproduce.bench import Bench
 
 
@@ -30,4 +30,6 @@ FIGURES = {
     "b3": Figure(paper_b.ms_ssim, "photos"),
     "b4": Figure(paper_b.bit_errors, "photos"),
     "b-table1": Figure(paper_b.overhead, "photos"),
+    "carrier": Figure(carrier.quality, "photos"),
+    "rivals": Figure(carrier.rivals, "photos"),
 }

@@ -26,18 +26,19 @@ class Sizes:
     """Transmissions a point, by what one costs."""
 
     cheap: int
-    """About a millisecond each."""
-    greedy: int
+    """A few milliseconds each."""
     codec: int
     """An image codec's rate search, and the encoder again at rx."""
     pictures: int
     """MAE at both ends."""
     masks: int
     """MAE at tx only."""
+    payloads: int
+    """The same as pictures, for the one point that counts lost payloads."""
 
 
-FULL = Sizes(cheap=2000, greedy=250, codec=100, pictures=12, masks=48)
-QUICK = Sizes(cheap=100, greedy=20, codec=6, pictures=2, masks=6)
+FULL = Sizes(cheap=2000, codec=200, pictures=24, masks=48, payloads=200)
+QUICK = Sizes(cheap=100, codec=6, pictures=2, masks=6, payloads=4)
 
 
 @dataclass(frozen=True)

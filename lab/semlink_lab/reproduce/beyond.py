@@ -11,7 +11,7 @@ LABEL: Curves = {"label": {"scheme": "label"}}
 def packing(bench: Bench, name: str) -> None:
     """Layered packing gives every allocator the reliable bit positions, so what remains is importance."""
     curves = {way: {"packing": way} for way in ("sequential", "layered")}
-    grid = {"allocator": [*ALLOCATORS, "greedy"]}
+    grid = {"allocator": list(ALLOCATORS)}
     by_packing = bench.measure(name, curves, grid, bench.sizes.cheap, snr_db=-4)
     results = by_packing.against()
     panels = [Panel(results, main_metric(results)), Panel(results, "distortion")]

@@ -13,7 +13,7 @@ from semlink_lab.reproduce.bench import write
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-COSTS = ["fer", "source_bits", "side_bits", "channel_uses", "pilot_uses"]
+ALWAYS_SAVED = ["fer", "payload_fer", "undetected", "source_bits", "side_bits", "channel_uses", "pilot_uses"]
 
 
 class Panel(NamedTuple):
@@ -52,9 +52,13 @@ def save_tables(
     stem: Path, sets: list[Results], metrics: list[str], also_paired: tuple[Results, ...] = ()
 ) -> None:
     def keeping(results: Results, names: list[str]) -> Results:
-        return results.model_copy(update={"metrics": list(dict.fromkeys(names))})
+        return results.model_copy(
+            update={"metrics": [n for n in dict.fromkeys(names) if n in results.metrics]}
+        )
 
-    points = [row for part in sets for row in tables.point_rows(keeping(part, metrics + COSTS), stem.name)]
+    points = [
+        row for part in sets for row in tables.point_rows(keeping(part, metrics + ALWAYS_SAVED), stem.name)
+    ]
     write(stem.with_suffix(".csv"), tables.to_csv(points))
     pairs = [
         row | {"channel": part.points[0].fields.get("channel", "sui5")}

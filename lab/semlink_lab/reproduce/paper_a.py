@@ -26,7 +26,9 @@ SEPARATE: Curves = {
     "tuned separate": {"scheme": "separate"},
     "tuned separate, 184 uses at most": {"scheme": "separate", "max_channel_uses": 184},
 }
-ALLOCATORS: Curves = {name: {"allocator": name} for name in ("dppo", "dppo-str", "eam", "rbam", "ram")}
+ALLOCATORS: Curves = {
+    name: {"allocator": name} for name in ("dppo", "dppo-str", "eam", "rbam", "ram", "greedy")
+}
 SYSTEM_SNRS = {"snr_db": [-5, 0, 5, 10, 15, 20, 25]}
 
 
@@ -94,11 +96,7 @@ def allocators_against_bits(bench: Bench, name: str) -> None:
 
 
 def _allocators(bench: Bench, name: str, tuned: Curves, grid: dict[str, Any], **fields: Any) -> Results:
-    greedy = {"dppo": ALLOCATORS["dppo"], "greedy": {"allocator": "greedy"}}
-    return joined(
-        bench.measure(name, ALLOCATORS | tuned, grid, bench.sizes.cheap, **fields).against(),
-        bench.measure(name, greedy, grid, bench.sizes.greedy, **fields).against(),
-    )
+    return bench.measure(name, ALLOCATORS | tuned, grid, bench.sizes.cheap, **fields).against()
 
 
 def _save_allocators(bench: Bench, name: str, title: str, results: Results) -> None:

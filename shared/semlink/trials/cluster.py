@@ -20,7 +20,7 @@ def cluster(address: str) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError as error:
-        raise UnavailableError("a cluster needs Dask: pip install 'semlink[dask]'") from error
+        raise UnavailableError("a cluster needs Dask: pip install '.[dask]' in the checkout") from error
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -28,12 +28,13 @@ METRICS = {
     "ber": Metric("Payload bit error rate", "bit_rate", 1, logarithmic=True),
     "payload_fer": Metric("Payloads lost", "share", 1, logarithmic=True),
     "fer": Metric("Frame error rate", "share", 1, logarithmic=True),
+    "undetected": Metric("Payloads wrong while marked ok", "share", 1, logarithmic=True),
     "distortion": Metric("Semantic distortion"),
     "raw_ber": Metric("Bit error rate before decoding", "bit_rate", 1, logarithmic=True),
     "estimation_mse": Metric("Channel-estimation MSE", logarithmic=True),
     "retransmissions": Metric("Packets sent again"),
 } | {name: Metric(name.replace("_", " ").capitalize()) for name in Cost.model_fields}
-"""In order of interest: the first that applies to a point is its main metric."""
+"""In order of interest: the first that applies to a point is its main metric. Stored tallies follow this order."""
 COLUMNS = {name: column for column, name in enumerate(METRICS)}
 
 
@@ -64,5 +65,6 @@ def _measure(reply: Reply, truth: str | None) -> dict[str, tuple[float, float]]:
         values["ms_ssim"] = image.ms_ssim
     if payload := reply.payload:
         values["payload_fer"] = not payload.ok
+        values["undetected"] = payload.ok and bool(payload.bit_errors)
         pooled["ber"] = (payload.bit_errors or 0, payload.num_bits)
     return pooled | {name: (value, 1) for name, value in values.items() if value is not None}

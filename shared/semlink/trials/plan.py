@@ -159,6 +159,7 @@ def _measures(point: Point, metric: str) -> bool:
             "ms_ssim": "image" in point.returns,
             "ber": point.payload_bits,
             "payload_fer": point.payload_bits,
+            "undetected": point.payload_bits,
         }.get(metric, True)
     )
 

@@ -68,10 +68,7 @@ class TrialSpec(Strict):
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The keys of a sweep file, which may come from Windows: UTF-8 or UTF-16, with a BOM and CRLF."""
-    data = path.read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        return tomllib.loads(data.decode(encoding))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InvalidInputError(f"{path} is not a UTF-8 TOML file: {error}") from error

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from pydantic import BaseModel, Field
 
@@ -38,6 +38,7 @@ class Uploaded(Offered):
 class Index(BaseModel):
     """An upload's images by name and SHA-256, with their sizes. Each is stored under its hash."""
 
+    format_version: Literal[1] = 1
     images: list[tuple[str, str, int]]
     skipped: list[str]
 
