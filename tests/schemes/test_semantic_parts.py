@@ -97,11 +97,8 @@ def test_greedy_and_dppo_come_close_to_the_exact_optimum(snr_db):
         options = [weight * errors[depth] + best[depth : depth + 1101] for depth in range(1, 9)]
         best = np.pad(np.min(options, axis=0), (0, 8), constant_values=np.inf)
     for name in ("greedy", "dppo"):
-        assert (
-            best[0] - 1e-6
-            <= expected_distortion(problem, allocate(name, problem))[0]
-            < min(even, 1.02 * best[0])
-        )
+        assert best[0] - 1e-6 <= expected_distortion(problem, allocate(name, problem))[0] < 1.02 * best[0]
+    assert (even > 1.02 * best[0]) == (snr_db < 20)  # on a good channel, there is nothing to gain
 
 
 def test_the_error_model_matches_flipped_bits():

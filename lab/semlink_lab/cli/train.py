@@ -88,7 +88,7 @@ def backbone(output: Output = ARTEFACTS) -> None:
 def dppo(
     folder: Annotated[Path, typer.Argument(help="STL-10's training images, as folders or binaries.")],
     policy: Policy = Policy.dppo,
-    iterations: Annotated[int, typer.Option(min=1)] = 200,
+    iterations: Annotated[int, typer.Option(min=1)] = 600,
     device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
     checkpoint: Annotated[
         Path | None, typer.Option(help="Resumed if it exists.", show_default="POLICY.pt")
