@@ -3,12 +3,15 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
+from skimage import data
 from transformers import ResNetConfig, ResNetModel
 
 from helpers import CAT
 from semlink import backbone, models
 from semlink.errors import UnavailableError
+from semlink.source import Source
 from semlink.tasks import load_task
 
 
@@ -39,10 +42,17 @@ def test_the_onnx_backbone_and_head_match_torch():
         pooled = reference_resnet(weights)(
             torch.tensor(pixels).float().permute(2, 0, 1)[None]
         ).pooler_output.ravel()
-    features, _ = backbone.encode(CAT.pixels())
+    features, _ = backbone.encode(CAT.pixels(), "fp32")
     np.testing.assert_allclose(features, pooled, atol=1e-4)
     task, logits = load_task("imagenet"), weights["fc.weight"] @ pooled + weights["fc.bias"]
     np.testing.assert_allclose(task.probabilities(task.standardise(features)), logits.softmax(0), atol=1e-4)
+
+
+@pytest.mark.parametrize("photo", [data.astronaut, data.chelsea, data.colorwheel])
+def test_the_int8_backbone_stays_close_to_fp32(photo):
+    source = Source(Image.fromarray(photo()))
+    exact, rounded = (source.features(precision)[0] for precision in ("fp32", "int8"))
+    assert np.linalg.norm(rounded - exact) < 0.15 * np.linalg.norm(exact)
 
 
 def test_a_named_folder_is_read_and_an_altered_file_is_refused(tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ def test_an_empty_class_is_named(tmp_path):
         (tmp_path / name).mkdir()
     CAT.image.save(tmp_path / "cats" / "a.png")
     with pytest.raises(InvalidInputError, match="nothing here"):
-        labelled.read_classes(tmp_path)
+        labelled.read_classes(tmp_path, "fp32")
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def examples():
     features += rng.standard_normal(features.shape, np.float32) / 2
     labels = np.array([task.probabilities(row).argmax() for row in features])
     raw = features * task.tables.deviation + task.tables.mean
-    return labelled.Examples(task.manifest.classes, labels, raw, rng.random(raw.shape, np.float32))
+    return labelled.Examples(task.manifest.classes, labels, raw, rng.random(raw.shape, np.float32), "fp32")
 
 
 def test_str_is_the_gradient_that_the_served_head_has(examples, tmp_path):

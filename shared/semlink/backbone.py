@@ -1,6 +1,7 @@
 """The semantic encoder: ResNet-18's pooled features, and how alike its feature maps are."""
 
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -9,16 +10,18 @@ from semlink.arrays import Array
 from semlink.models import ARTEFACTS, RESNET, open_graph
 
 NUM_FEATURES = 512
+Precision = Literal["fp32", "int8"]
+GRAPHS = {"fp32": "resnet18.onnx", "int8": "resnet18-int8.onnx"}
 
 
 @cache
-def session(threads: int = 0) -> InferenceSession:
-    return open_graph(ARTEFACTS / "resnet18.onnx", RESNET, ("conv1.", "bn1.", "layer"), threads)
+def session(precision: Precision, threads: int = 0) -> InferenceSession:
+    return open_graph(ARTEFACTS / GRAPHS[precision], RESNET, ("conv1.", "bn1.", "layer"), threads)
 
 
-def encode(pixels: Array) -> tuple[Array, Array]:
+def encode(pixels: Array, precision: Precision) -> tuple[Array, Array]:
     """uint8 [224, 224, 3] to the pooled features and their ISR, each float32 [512]."""
-    maps = session().run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1)
+    maps = session(precision).run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1)
     return maps.mean(axis=1), inter_semantic_relevance(maps)
 
 

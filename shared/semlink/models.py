@@ -4,7 +4,9 @@ A shipped graph holds no pretrained weights: it names them as external tensors, 
 hub's safetensors file when the graph loads.
 """
 
+import ctypes
 import hashlib
+import platform
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -96,10 +98,15 @@ def open_graph(
     options.log_severity_level = 3
     # Three services share the cores, so a thread stops spinning as soon as its run ends.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    tensors: list[ort.OrtValue] = []
     if checkpoint is not None:
         with safe_open(fetch(checkpoint), "np") as file:
             stored = file.keys()
             names = [n for n in stored if n.startswith(prefixes) and not n.endswith("num_batches_tracked")]
-            tensors = [ort.OrtValue.ortvalue_from_numpy(file.get_tensor(name)) for name in names]
+            tensors += [ort.OrtValue.ortvalue_from_numpy(file.get_tensor(name)) for name in names]
         options.add_external_initializers(names, tensors)
-    return ort.InferenceSession(graph.read_bytes(), options, providers=[settings.onnx_provider])
+    session = ort.InferenceSession(graph.read_bytes(), options, providers=[settings.onnx_provider])
+    tensors.clear()
+    if platform.libc_ver()[0] == "glibc":  # it would keep the copies that loading made: 600 MB for MAE
+        ctypes.CDLL(None).malloc_trim(0)
+    return session

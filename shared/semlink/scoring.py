@@ -40,9 +40,7 @@ def score(
     )
     if "prediction" in scheme.returns:
         task = scheme.task
-        clean = source.remember(
-            task.hash, lambda: task.classify(task.standardise(source.features()[0]))[0].label
-        )
+        clean = source.remember(task.hash, lambda: task.classify(task.encode(source))[0].label)
         reply.prediction = _prediction(decoded, clean)
         reply.failed |= decoded.top is None
     if "features" in scheme.returns:
@@ -96,7 +94,7 @@ def _square_array(blob: bytes, channels: int) -> Array:
 
 def _features(scheme: Scheme, source: Source, outcome: Outcome, brief: bool) -> Features:
     """Eq. 14, always with the knowledge base's weights, so that it compares across schemes and allocators."""
-    error = scheme.task.standardise(source.features()[0])
+    error = scheme.task.encode(source)
     if outcome.decoded.features is not None:
         error = error - read_array(outcome.decoded.features, "<f4", "rx's features", NUM_FEATURES)
     return Features(

@@ -40,9 +40,9 @@ class Source:
         """uint8 [side, side, 3]."""
         return self.remember(("pixels", side), lambda: images.render(self.square, side))
 
-    def features(self) -> tuple[Array, Array]:
+    def features(self, precision: backbone.Precision) -> tuple[Array, Array]:
         """The backbone's pooled features and their ISR."""
-        return self.remember("features", lambda: backbone.encode(self.pixels()))
+        return self.remember(("features", precision), lambda: backbone.encode(self.pixels(), precision))
 
 
 def read_payload(data: bytes | None = None, text: str | None = None, bits: str | None = None) -> Bits | None:

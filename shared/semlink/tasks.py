@@ -2,7 +2,7 @@
 
 A bundle is a folder of three files, and the same one must be at tx and rx:
 
-    task.json            the format's version, the class names, and the quantiser's range
+    task.json            the format's version, the class names, the encoder and the quantiser's range
     head.onnx            pooled features [1, 512] to logits
     tables.safetensors   the arrays that `Tables` names
 """
@@ -18,10 +18,12 @@ from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file
 
 from semlink.arrays import Array
+from semlink.backbone import Precision
 from semlink.errors import InvalidInputError
 from semlink.frames import ClassScore
 from semlink.models import ARTEFACTS, RESNET, file_hash, open_graph
 from semlink.settings import Settings
+from semlink.source import Source
 
 BUNDLE_FILES = ("task.json", "head.onnx", "tables.safetensors")
 SHIPPED = ARTEFACTS / "tasks"
@@ -35,6 +37,8 @@ class Manifest(BaseModel):
     """γ of paper A's Eq. 7, in standard deviations."""
     pretrained_head: bool = False
     """The head's weights are the backbone checkpoint's own classifier."""
+    encoder: Precision = "fp32"
+    """The backbone that the bundle was fitted on, and that the task runs."""
     num_images: int
     validation_accuracy: float | None = None
 
@@ -74,6 +78,10 @@ class Task:
         self.hash = hashlib.sha256(
             "".join(file_hash(folder / file) for file in BUNDLE_FILES).encode()
         ).hexdigest()
+
+    def encode(self, source: Source) -> Array:
+        """The image's standardised features."""
+        return self.standardise(source.features(self.manifest.encoder)[0])
 
     def standardise(self, features: Array) -> Array:
         return (features - self.tables.mean) / self.tables.deviation

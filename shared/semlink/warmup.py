@@ -10,7 +10,6 @@ from semlink.phy import codes
 from semlink.pipeline import transmit
 from semlink.schemes import SCHEMES
 from semlink.source import Source
-from semlink.tasks import load_task
 
 SEMANTIC_CASES: list[dict[str, Any]] = [
     {},
@@ -20,6 +19,7 @@ SEMANTIC_CASES: list[dict[str, Any]] = [
     {"allocator": "greedy"},
     {"allocator": "greedy", "packing": "layered"},
     {"scheme": "label"},
+    {"task": "imagenet"},
 ]
 
 
@@ -35,7 +35,6 @@ def warm_link() -> None:
 def warm_schemes(receiving: bool) -> None:
     """What tx needs, or rx."""
     warm_link()
-    load_task("imagenet")
     source = Source(Image.new("RGB", (8, 8)))
     for fields in SEMANTIC_CASES:
         transmit(source, seed=0, **fields)

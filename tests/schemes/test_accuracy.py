@@ -51,8 +51,8 @@ def test_the_tuned_link(test_set):
 )
 def test_the_training_model_predicts_the_real_link(test_set, channel):
     sources, names = test_set
-    features, similarities = np.stack([source.features() for source in sources], axis=1)
-    examples = Examples(STL10_CLASSES, np.searchsorted(STL10_CLASSES, names), features, similarities)
+    features, similarities = np.stack([source.features("int8") for source in sources], axis=1)
+    examples = Examples(STL10_CLASSES, np.searchsorted(STL10_CLASSES, names), features, similarities, "int8")
     model = AccuracyModel(load_task("stl10"), examples)
     episodes = build_episodes(
         [(Options(allocator="eam", seed=seed, **channel), None) for seed in range(200)], model

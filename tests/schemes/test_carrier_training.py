@@ -19,7 +19,7 @@ def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
     (photos / "notes.txt").write_text("not an image")
     for name in ("astronaut", "chelsea", "coffee"):
         Image.fromarray(getattr(skimage.data, name)()).save(photos / f"{name}.jpg")
-    monkeypatch.setattr(carrier, "MIN_PHOTOS", 3)
+    monkeypatch.setattr("semlink_lab.training.photos.MIN_PHOTOS", 3)
     for name, value in {"patch_model.ROUNDS": 2, "readout.EPOCHS": 3, "refiner.UPDATES": 4}.items():
         monkeypatch.setattr(f"semlink_lab.training.carrier.{name}", value)
     carrier.train_carrier(photos, folder)

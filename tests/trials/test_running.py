@@ -101,7 +101,7 @@ def test_a_point_is_the_mean_of_its_transmissions(run, pets):
 
 def test_each_image_is_encoded_once(run, pets, monkeypatch):
     calls, encode = [], backbone.encode
-    monkeypatch.setattr(backbone, "encode", lambda pixels: calls.append(1) or encode(pixels))
+    monkeypatch.setattr(backbone, "encode", lambda *given: calls.append(1) or encode(*given))
     results = run(pets, grid={"snr_db": [0, 5], "allocator": ["eam", "ram"]}, frames=140)
     assert len(calls) == 12
     assert "taken over images" in results.notes[0]

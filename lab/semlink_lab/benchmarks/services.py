@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -101,10 +102,10 @@ def running(port: int) -> Iterator[list[psutil.Process]]:
 
 def semantic(port: int, photo: bytes) -> None:
     inputs, cores = {"pixels": images.render(images.read_square(photo))[None]}, os.cpu_count() or 1
-    shared, single = backbone.session(), backbone.session(threads=1)
+    shared, single = backbone.session("fp32"), backbone.session("fp32", threads=1)
     send = sender(port, {"image": photo})
     live, bare = medians([send, lambda: shared.run(None, inputs)], rounds=10, calls=30)
-    report("Default semantic /transmit, against the bare encoder", live, bare, "ms", 1.6)
+    report("Default semantic /transmit, against the bare fp32 encoder", live, bare, "ms", 1.6)
     stages = [Reply.model_validate_json(send()).timing_ms for _ in range(50)]
     print("  stages, ms:", {name: round(statistics.median(s[name] for s in stages), 1) for name in stages[0]})
     best = max(
@@ -151,6 +152,11 @@ def sizes(port: int, photo: Image.Image) -> None:
     report("A 48-megapixel JPEG, against decoding it in full", live, bare, "ms", 1)
 
 
+def peak_mb(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 // 10**6
+
+
 def memory(port: int, services: list[psutil.Process]) -> None:
     def resident_mb() -> dict[str, int]:
         return {process.cmdline()[4]: process.memory_info().rss // 10**6 for process in services}
@@ -161,7 +167,8 @@ def memory(port: int, services: list[psutil.Process]) -> None:
     throughput(send, CLIENTS, SOAK_REQUESTS)
     after = resident_mb()
     print(f"Resident MB around {SOAK_REQUESTS:,} more requests\n  {before} and then {after}")
-    print(f"  each under 1,500: {verdict(max(after.values()) < 1500)}")
+    peaks = {process.cmdline()[4]: peak_mb(process) for process in services}
+    print(f"  peaks since the start {peaks}, each under 1,500: {verdict(max(peaks.values()) < 1500)}")
 
 
 def main() -> None:

@@ -10,11 +10,12 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import psutil
 import typer
 
+from semlink.backbone import Precision
 from semlink.client import Client
 from semlink.errors import SemlinkError
 from semlink.settings import Settings
@@ -28,12 +29,12 @@ GRID = {"snr_db": [-4, 0, 4, 8, 12, 16, 20], "allocator": ["dppo", "eam", "rbam"
 SAMPLE_S = 0.1
 
 
-def encode_once(entries: list[Entry]) -> tuple[float, float]:
+def encode_once(entries: list[Entry], precision: Precision) -> tuple[float, float]:
     """Seconds on the clock and of CPU to read and encode each image, on SEMLINK_THREADS threads."""
-    Source(entries[0].read()).features()
+    Source(entries[0].read()).features(precision)
     start, cpu = time.perf_counter(), time.process_time()
     for entry in entries:
-        Source(entry.read()).features()
+        Source(entry.read()).features(precision)
     return time.perf_counter() - start, time.process_time() - cpu
 
 
@@ -70,15 +71,16 @@ def main(data: Path, images: Annotated[int, typer.Option(min=10)] = 2000) -> Non
         with Stack(free_ports(), settings=settings, log=log) as stack:
             sweep(stack, data.name, 2)
             small, large = (sweep(stack, data.name, frames) for frames in (max(count // 10, 1), count))
-    encoding = encode_once(entries)
-    print(f"encoding {count:,} images once: {encoding[0]:.1f} s ({encoding[1]:.1f} s of CPU)")
     for frames, (seconds, cpu, memory) in ((count // 10, small), (count, large)):
         print(
             f"{frames:,} images × 7 SNRs × 4 allocators: {seconds:.1f} s ({cpu:.1f} s of CPU), {memory:,.0f} MB"
         )
-    print(
-        f"sweep / encoding: {large[0] / encoding[0]:.2f} (target: at most 3; {large[1] / encoding[1]:.2f} in CPU)"
-    )
+    for precision in get_args(Precision):
+        seconds, cpu = encode_once(entries, precision)
+        print(f"encoding {count:,} images once in {precision}: {seconds:.1f} s ({cpu:.1f} s of CPU)")
+        print(
+            f"  sweep / encoding: {large[0] / seconds:.2f} (target: at most 3; {large[1] / cpu:.2f} in CPU)"
+        )
     print(f"time with ten times the images: {large[0] / small[0]:.1f}-fold (target: at most 11)")
     print(f"peak memory with ten times the images: {large[2] / small[2] - 1:+.0%} (target: under +50%)")
 

@@ -87,6 +87,7 @@ def serve(
         port=port,
         log_config=None,
         access_log=False,
+        proxy_headers=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=30,
     )

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from semlink.backbone import GRAPHS, Precision
 from semlink.errors import InvalidInputError, UnavailableError
 from semlink.models import ARTEFACTS
 from semlink.options import TaskName
@@ -44,6 +45,9 @@ def task(
         Path | None, typer.Option(help="Where tasks live.", show_default="SEMLINK_TASKS_DIR")
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a task of the same name.")] = False,
+    encoder: Annotated[
+        Precision, typer.Option(help="int8 encodes about twice as fast, and may cost accuracy.")
+    ] = "fp32",
 ) -> None:
     """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""
     from semlink.tasks import SHIPPED
@@ -59,7 +63,7 @@ def task(
         raise InvalidInputError(f"{name} is a task that semlink ships; choose another name")
     if bundle.exists() and not (replace and (bundle / "task.json").is_file()):
         raise InvalidInputError(f"{bundle} exists; --replace replaces it, if it is a task")
-    examples = read_classes(folder)
+    examples = read_classes(folder, encoder)
     for line in examples.skipped:
         print(f"skipped {line}", file=sys.stderr)
     manifest = train_task(examples, bundle)
@@ -77,11 +81,14 @@ def imagenet(photos: Photos, output: Output = ARTEFACTS) -> None:
 
 
 @app.command()
-def backbone(output: Output = ARTEFACTS) -> None:
-    """Export ResNet-18's graph."""
-    from semlink_lab.training.resnet import export_backbone
+def backbone(photos: Photos, output: Output = ARTEFACTS) -> None:
+    """Export ResNet-18's graphs. The photos set the ranges of the int8 one."""
+    from semlink_lab.training.photos import read_photos
+    from semlink_lab.training.resnet import Backbone, export_backbone
+    from semlink_lab.training.resnet_int8 import export_int8_backbone
 
-    export_backbone(output)
+    export_int8_backbone(read_photos(photos), output)
+    export_backbone(Backbone(), output / GRAPHS["fp32"])
 
 
 @app.command()
@@ -98,6 +105,7 @@ def dppo(
     """Train a bit allocation policy by PPO."""
     import torch
 
+    from semlink.tasks import load_task
     from semlink_lab.training.dppo import train_dppo
     from semlink_lab.training.labelled import read_classes
 
@@ -105,9 +113,8 @@ def dppo(
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise InvalidInputError(f"torch cannot use the device {device}") from error
-    train_dppo(
-        policy.value, read_classes(folder), output, checkpoint or Path(f"{policy}.pt"), iterations, device
-    )
+    examples = read_classes(folder, load_task("stl10").manifest.encoder)
+    train_dppo(policy.value, examples, output, checkpoint or Path(f"{policy}.pt"), iterations, device)
 
 
 @app.command()

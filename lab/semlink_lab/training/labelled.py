@@ -11,6 +11,7 @@ from rich.progress import track
 
 from semlink import backbone, images
 from semlink.arrays import Array
+from semlink.backbone import Precision
 from semlink.errors import InvalidInputError
 
 STL10_CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]
@@ -26,6 +27,7 @@ class Examples:
     """[images, 512]"""
     similarities: Array
     """Each image's ISR: [images, 512]."""
+    encoder: Precision
     skipped: list[str] = field(default_factory=list)
 
 
@@ -50,14 +52,14 @@ def _in_folder(folder: Path, label: int) -> Iterator[Example]:
         yield path, label, partial(images.read_file, path)
 
 
-def read_classes(folder: Path) -> Examples:
+def read_classes(folder: Path, encoder: Precision) -> Examples:
     """Encode a labelled data set. Files that are no images, or are in no class, are skipped and listed."""
     if not folder.is_dir():
         raise InvalidInputError(f"{folder} is not a folder")
     if (folder / "train_X.bin").is_file():
         pixels, labels = read_stl10(folder)
         listed = [(folder, y, partial(Image.fromarray, x)) for x, y in zip(pixels, labels, strict=True)]
-        return _encode(STL10_CLASSES, listed, [])
+        return _encode(STL10_CLASSES, listed, encoder, [])
     entries = sorted(folder.iterdir())
     classes = [entry for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__MACOSX"))]
     if len(classes) < 2:
@@ -66,18 +68,20 @@ def read_classes(folder: Path) -> Examples:
         raise InvalidInputError(f"the class {empty.name} has no images")
     strays = [f"{entry}: not in a class folder" for entry in entries if entry not in classes]
     examples = [example for label, entry in enumerate(classes) for example in _in_folder(entry, label)]
-    return _encode([entry.name for entry in classes], examples, strays)
+    return _encode([entry.name for entry in classes], examples, encoder, strays)
 
 
 def read_unlabelled(folder: Path) -> Examples:
-    return _encode([folder.name], list(_in_folder(folder, 0)), [])
+    return _encode([folder.name], list(_in_folder(folder, 0)), "fp32", [])
 
 
-def _encode(classes: list[str], examples: Sequence[Example], skipped: list[str]) -> Examples:
+def _encode(
+    classes: list[str], examples: Sequence[Example], encoder: Precision, skipped: list[str]
+) -> Examples:
     labels, encoded = [], []
     for path, label, load in track(examples, "Encoding images"):
         try:
-            encoded.append(backbone.encode(images.render(load())))
+            encoded.append(backbone.encode(images.render(load()), encoder))
             labels.append(label)
         except InvalidInputError as error:
             skipped.append(f"{path}: {error}")
@@ -85,4 +89,4 @@ def _encode(classes: list[str], examples: Sequence[Example], skipped: list[str])
         if count < 2:
             raise InvalidInputError(f"the class {name} has {count} readable images, and needs at least 2")
     features, similarities = np.stack(encoded, axis=1)
-    return Examples(classes, np.array(labels), features, similarities, skipped)
+    return Examples(classes, np.array(labels), features, similarities, encoder, skipped)

@@ -52,9 +52,6 @@ class Backbone(nn.Module):
         return self.layer4(self.layer3(self.layer2(self.layer1(x))))
 
 
-def export_backbone(folder: Path) -> None:
-    backbone = Backbone()
+def export_backbone(backbone: Backbone, path: Path) -> None:
     pixels = torch.zeros(1, 224, 224, 3, dtype=torch.uint8)
-    export_graph(
-        backbone, {"pixels": pixels}, ["maps"], folder / "resnet18.onnx", external=backbone.state_dict()
-    )
+    export_graph(backbone, {"pixels": pixels}, ["maps"], path, external=backbone.state_dict())

@@ -143,6 +143,7 @@ def _write_bundle(
         classes=classes,
         quantiser_range=limit,
         pretrained_head=pretrained,
+        encoder=examples.encoder,
         num_images=len(examples.labels),
         validation_accuracy=accuracy,
     )

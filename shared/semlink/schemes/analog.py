@@ -36,7 +36,7 @@ class TunedAnalog(BurstScheme):
         plan = Plan(depth=depth_for(len(self.sent) // 2, self.link))
         importance, encoded = self.task.importance(), []
         for source in sources:
-            values = self.task.standardise(source.features()[0])[self.sent]
+            values = self.task.encode(source)[self.sent]
             symbols = (values / np.sqrt(2 * np.mean(values**2) + np.float32(1e-20))).view(np.complex64)
             encoded.append(Encoded(Outgoing(symbols, plan), 0, 0, importance))
         return encoded

@@ -96,7 +96,7 @@ class BurstScheme(Scheme):
     """A scheme for a task: the image's features, or less, in one burst."""
 
     def prepare(self, source: Source) -> None:
-        source.features()
+        self.task.encode(source)
 
     @abstractmethod
     def encode(self, sources: list[Source], sender: Sender) -> list[Encoded]:

@@ -48,7 +48,7 @@ class Label(BurstScheme):
         depth = depth_for(self.modulation.num_symbols(codewords.shape[1]), self.link)
         plan = Plan(modulation=self.modulation.name, depth=depth)
         for source in sources:
-            bits = codewords[self.task.probabilities(self.task.standardise(source.features()[0])).argmax()]
+            bits = codewords[self.task.probabilities(self.task.encode(source)).argmax()]
             burst = Outgoing(to_symbols(bits, self.modulation), plan, bits)
             encoded.append(Encoded(burst, self.label_bits, code="codebook"))
         return encoded

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from PIL import Image
 
-from semlink import backbone, images
+from semlink import images
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.frames import Decoded
@@ -38,7 +38,7 @@ class Separate(PacketScheme):
             raise InvalidInputError(
                 f"scheme=separate carries up to {MAX_PAYLOAD_BITS:,} payload bits; use scheme=bits for more"
             )
-        source.features()
+        self.task.encode(source)
         super().prepare(source)
 
     def encode(self, source: Source, budget_bits: int) -> list[Packet]:
@@ -57,8 +57,8 @@ class Separate(PacketScheme):
             fields = checked_payload(packets.pop(0)[0][1:])
         pixels = self.decompress(erasure.join([bits[1:] for bits, intact in packets.values() if intact]))
         if pixels is not None:
-            features, _ = backbone.encode(images.render(Image.fromarray(pixels)))
-            fields |= {"pixels": pixels.tobytes(), "top": self.task.classify(self.task.standardise(features))}
+            features = self.task.encode(Source(Image.fromarray(pixels)))
+            fields |= {"pixels": pixels.tobytes(), "top": self.task.classify(features)}
         return Decoded(**fields)
 
     def compress(self, source: Source, max_bytes: int) -> bytes | None:

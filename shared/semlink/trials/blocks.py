@@ -7,6 +7,7 @@ from PIL import Image
 
 from semlink import images
 from semlink.arrays import Array, Bits
+from semlink.backbone import Precision
 from semlink.link.emulator import generator
 from semlink.link.sender import Setup
 from semlink.pipeline import transmit_batch
@@ -60,7 +61,7 @@ class Encodings:
     Every image's features are kept (4 kB), and for the first few its renderings and coded packets too.
     """
 
-    features: dict[Entry, tuple[Array, Array]] = field(default_factory=dict)
+    features: dict[tuple[Entry, Precision], tuple[Array, Array]] = field(default_factory=dict)
     whole: dict[tuple[Entry, bool], Source] = field(default_factory=dict)
 
     def source(self, entry: Entry, pictures: bool) -> Source | None:
@@ -78,11 +79,12 @@ class Encodings:
 
 @dataclass(frozen=True, kw_only=True)
 class _Encoded(Source):
-    known: dict[Entry, tuple[Array, Array]]
+    known: dict[tuple[Entry, Precision], tuple[Array, Array]]
     entry: Entry
 
-    def features(self) -> tuple[Array, Array]:
-        return self.known.get(self.entry) or self.known.setdefault(self.entry, super().features())
+    def features(self, precision: Precision) -> tuple[Array, Array]:
+        key = self.entry, precision
+        return self.known.get(key) or self.known.setdefault(key, super().features(precision))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +96,8 @@ class _WithPayload(Source):
     def pixels(self, side: int = images.TILE) -> Array:
         return self.picture.pixels(side)
 
-    def features(self) -> tuple[Array, Array]:
-        return self.picture.features()
+    def features(self, precision: Precision) -> tuple[Array, Array]:
+        return self.picture.features(precision)
 
 
 def random_payload(seed: int, item: int, num_bits: int) -> Bits:

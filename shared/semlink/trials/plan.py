@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from semlink import pipeline
-from semlink.backbone import NUM_FEATURES
+from semlink.backbone import NUM_FEATURES, Precision
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Setup
 from semlink.options import Options
@@ -145,7 +145,7 @@ def _rehearse(points: list[Point], stop_metric: str | None) -> None:
 
 
 class _Plain(Source):
-    def features(self) -> tuple[Any, Any]:
+    def features(self, precision: Precision) -> tuple[Any, Any]:
         return (np.ones(NUM_FEATURES, np.float32),) * 2
 
 

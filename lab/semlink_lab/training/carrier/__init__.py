@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
-from semlink import images
 from semlink.arrays import Array
-from semlink.errors import InvalidInputError
 from semlink.schemes.carrier import latent_codec
 from semlink.schemes.carrier.context import MODEL_FILE
 from semlink.schemes.carrier.costs import COSTS_FILE
@@ -19,13 +17,9 @@ from semlink_lab.training.carrier.costs import fit_guess
 from semlink_lab.training.carrier.latents import encode_photos, fit_latent_model
 from semlink_lab.training.carrier.mae import Teacher, export_mae
 from semlink_lab.training.carrier.patch_model import fit_patch_model
-from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.readout import fit_readout
 from semlink_lab.training.carrier.refiner import export_refiner, receive_photos, train_refiner
-
-MIN_PHOTOS = 16
-MAX_PHOTOS = 2000
-"""The fits hold every latent in memory, at about 3 MB a photograph."""
+from semlink_lab.training.photos import read_photos
 
 
 def train_carrier(photos: Path, folder: Path) -> None:
@@ -48,22 +42,6 @@ def train_carrier(photos: Path, folder: Path) -> None:
     save(reader._asdict(), folder / READOUT_FILE)
     received = receive_photos(encoded, teacher, codec, reader, rng)
     export_refiner(train_refiner(pictures, received, rng), folder)
-
-
-def read_photos(folder: Path) -> Array:
-    """The centre squares, uint8 [count, 224, 224, 3]. Files that are not images are passed over."""
-    if not folder.is_dir():
-        raise InvalidInputError(f"{folder} is not a folder")
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    pictures = []
-    for path in steps(files[:: 1 + (len(files) - 1) // MAX_PHOTOS or 1], "photographs"):
-        try:
-            pictures.append(images.render(images.read_square(path.read_bytes())))
-        except InvalidInputError:
-            continue
-    if len(pictures) < MIN_PHOTOS:
-        raise InvalidInputError(f"{folder} has {len(pictures)} readable images; the fits need {MIN_PHOTOS}")
-    return np.array(pictures)
 
 
 def save(arrays: Mapping[str, Array], path: Path) -> dict[str, Array]:

@@ -91,7 +91,10 @@ class PaperSemantic(BurstScheme):
         seed, ledgers = sender.setup.seed, sender.ledgers
         per_image = self.link.importance == "per-image"
         importances = [
-            self._importance(s.features()[1]) if per_image else self.static_importance for s in sources
+            self._importance(s.features(self.task.manifest.encoder)[1])
+            if per_image
+            else self.static_importance
+            for s in sources
         ]
         problem = self.problem(np.stack(importances), [ledger.state for ledger in ledgers])
         generators = (generator(seed, RANDOM_ALLOCATION, ledger.item) for ledger in ledgers)
@@ -100,7 +103,7 @@ class PaperSemantic(BurstScheme):
         for source, ledger, importance, depths in zip(
             sources, ledgers, importances, allocations, strict=True
         ):
-            features = self.task.standardise(source.features()[0])[self.order]
+            features = self.task.encode(source)[self.order]
             dither = generator(seed, DITHER, ledger.item)
             indices = quantiser.quantise(features, depths, self.task.manifest.quantiser_range, dither)
             burst = self._burst(self._pack(indices, depths), depths, ledger.state)

@@ -52,7 +52,7 @@ class TunedSemantic(BurstScheme):
                 snr_db, [MODULATIONS[name] for name in names], may_tilt=link.matching == "on"
             )
             depths = loading.depths
-            components = tables.analysis[: len(depths)] @ self.task.standardise(source.features()[0])
+            components = tables.analysis[: len(depths)] @ self.task.encode(source)
             bits = write_indices(nested.quantise(components, depths), depths)[loading.assignment]
             symbols = to_symbols(bits, loading.modulation)
             plan = Plan(

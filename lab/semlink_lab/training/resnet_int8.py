@@ -1,0 +1,91 @@
+"""ResNet-18 in 8-bit integers. The graph holds each activation's range, and rounds the weights when it loads."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.progress import track
+from torch import Tensor
+from torch.nn import functional
+
+from semlink.arrays import Array
+from semlink.backbone import GRAPHS
+from semlink_lab.training.resnet import MEAN, STD, Backbone, export_backbone
+
+PIXEL_ZERO = 115
+"""The level that pads the picture: about the mean pixel."""
+WEIGHT_LEVELS = 63
+"""Without VNNI, x86 adds two products of a byte and a weight in 16 bits, and weights past ±64 would saturate."""
+
+
+class Int8Backbone(Backbone):
+    """Scales are fixed beforehand, so an image's features depend on no other image."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ranges: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self.calibrating = True
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = _on_grid(pixels.permute(0, 3, 1, 2).float() - PIXEL_ZERO, -PIXEL_ZERO, 255 - PIXEL_ZERO)
+        weight, bias = self._folded("conv1", "bn1")
+        mean, std = (255 * torch.tensor(values).view(3, 1, 1) for values in (MEAN, STD))
+        bias = bias + (weight * (PIXEL_ZERO - mean) / std).sum(dim=(1, 2, 3))
+        x = self._round("bn1", self._convolve(x, "conv1", weight / std, bias).relu())
+        x = self._round("bn1", functional.max_pool2d(x, 3, 2, 1))
+        for block in (f"layer{layer}.{number}" for layer in range(1, 5) for number in range(2)):
+            y = self._layer(x, f"{block}.conv1", f"{block}.bn1", relu=True)
+            y = self._layer(y, f"{block}.conv2", f"{block}.bn2")
+            if y.shape[1] != x.shape[1]:
+                x = self._layer(x, f"{block}.downsample.0", f"{block}.downsample.1")
+            x = self._round(block, (x + y).relu())
+        return x
+
+    def _folded(self, conv: str, norm: str) -> tuple[Tensor, Tensor]:
+        """The weight and bias of a convolution with its batch norm."""
+        stored = self.get_submodule(norm).state_dict(keep_vars=True)
+        gain = stored["weight"] / (stored["running_var"] + self.bn1.eps).sqrt()
+        weight = self.get_parameter(f"{conv}.weight") * gain.view(-1, 1, 1, 1)
+        return weight, stored["bias"] - gain * stored["running_mean"]
+
+    def _convolve(self, x: Tensor, conv: str, weight: Tensor, bias: Tensor) -> Tensor:
+        if not self.calibrating:
+            weight = _round_weights(weight)
+        layer = self.get_submodule(conv)
+        return functional.conv2d(x, weight, bias, layer.stride, layer.padding)  # type: ignore[call-overload]
+
+    def _layer(self, x: Tensor, conv: str, norm: str, relu: bool = False) -> Tensor:
+        x = self._convolve(x, conv, *self._folded(conv, norm))
+        return self._round(norm, x.relu() if relu else x)
+
+    def _round(self, name: str, x: Tensor) -> Tensor:
+        if not self.calibrating:
+            return _on_grid(x, *np.mean(self.ranges[name], axis=0).tolist())
+        self.ranges[name].append((float(x.min()), float(x.max())))
+        return x
+
+
+def _round_weights(weight: Tensor) -> Tensor:
+    """Each weight's rounding error is carried to the next. Activations are smooth, so the errors then cancel."""
+    steps = weight.detach().abs().amax(dim=(1, 2, 3)).clamp(min=1e-5) / WEIGHT_LEVELS
+    totals = (weight.flatten(1) / steps[:, None]).cumsum(dim=1).round()
+    levels = torch.cat([totals[:, :1], totals[:, 1:] - totals[:, :-1]], dim=1)
+    zeros = torch.zeros(len(steps), dtype=torch.int32)
+    rounded = (levels * steps[:, None]).view([int(size) for size in weight.shape])
+    return torch.fake_quantize_per_channel_affine(rounded, steps, zeros, 0, -128, 127)
+
+
+def _on_grid(x: Tensor, low: float, high: float) -> Tensor:
+    step = (high - low) / 255
+    return torch.fake_quantize_per_tensor_affine(x, step, round(-low / step), 0, 255)
+
+
+@torch.no_grad()
+def export_int8_backbone(photos: Array, folder: Path) -> None:
+    """Each range is the mean of those that the photos, uint8 [count, 224, 224, 3], reach two at a time."""
+    backbone = Int8Backbone()
+    for batch in track(torch.tensor(photos).split(2), "Calibrating"):
+        backbone(batch)
+    backbone.calibrating = False
+    export_backbone(backbone, folder / GRAPHS["int8"])
