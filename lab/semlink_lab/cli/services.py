@@ -41,7 +41,7 @@ def up(
     _require_key(host := host or settings.host, settings)
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.default_int_handler)
-    for checkpoint in CHECKPOINTS:
+    for checkpoint in CHECKPOINTS:  # here, so that a download has one progress bar, and a fault one line
         fetch(checkpoint)
     with suppress(KeyboardInterrupt), Stack(port, host) as stack:
         print(

@@ -67,13 +67,18 @@ class Int8Backbone(Backbone):
 
 
 def _round_weights(weight: Tensor) -> Tensor:
-    """Each weight's rounding error is carried to the next. Activations are smooth, so the errors then cancel."""
+    """Each weight's rounding error is carried to the next. Activations are smooth, so the errors then cancel.
+
+    The wide layers gain little by that, and would take a second longer to load.
+    """
+    shape = [int(size) for size in weight.shape]
     steps = weight.detach().abs().amax(dim=(1, 2, 3)).clamp(min=1e-5) / WEIGHT_LEVELS
-    totals = (weight.flatten(1) / steps[:, None]).cumsum(dim=1).round()
-    levels = torch.cat([totals[:, :1], totals[:, 1:] - totals[:, :-1]], dim=1)
-    zeros = torch.zeros(len(steps), dtype=torch.int32)
-    rounded = (levels * steps[:, None]).view([int(size) for size in weight.shape])
-    return torch.fake_quantize_per_channel_affine(rounded, steps, zeros, 0, -128, 127)
+    if shape[0] <= 128:
+        totals = (weight.flatten(1) / steps[:, None]).cumsum(dim=1).round()
+        levels = torch.cat([totals[:, :1], totals[:, 1:] - totals[:, :-1]], dim=1)
+        weight = (levels * steps[:, None]).view(shape)
+    zeros = torch.zeros(shape[0], dtype=torch.int32)
+    return torch.fake_quantize_per_channel_affine(weight, steps, zeros, 0, -128, 127)
 
 
 def _on_grid(x: Tensor, low: float, high: float) -> Tensor:
