@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numba
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from semlink.arrays import Array, Bits
 
@@ -92,10 +92,11 @@ class Modulation:
     def _information_table(self) -> Array:
         nodes, weights = np.polynomial.hermite_e.hermegauss(24)
         gaps = (self._levels[:, None] - self._levels) / _axis_deviation()[:, None, None]
-        metric = -0.5 * (gaps[..., None] + nodes) ** 2  # [grid, sent, candidate, node]
-        posterior = np.exp(metric - logsumexp(metric, axis=2, keepdims=True))
+        squares = np.minimum((gaps[..., None] + nodes) ** 2, 1000)  # [grid, sent, candidate, node]
+        posterior = np.exp(-0.5 * squares)
+        posterior /= posterior.sum(axis=2, keepdims=True)
         agrees = (self._labels[:, None] == self._labels).astype(float)
-        right = np.log2(np.einsum("gscn,scb->gsbn", posterior, agrees))
+        right = np.log2(agrees.transpose(0, 2, 1) @ posterior)
         return np.tile(np.clip(1 + (right @ weights).mean(axis=1) / weights.sum(), 0, 1), self.axes)
 
 
