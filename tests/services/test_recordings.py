@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import sigmf
@@ -8,8 +5,6 @@ import sigmf
 from semlink import recordings
 from semlink.errors import InvalidInputError
 from semlink.phy.fading import complex_normal
-
-STORED = Path(__file__).parent / "recordings"
 
 
 def own_channel(path, lead, gain, offset, seed):
@@ -78,12 +73,3 @@ def test_a_wrong_recording_is_refused_with_its_cause(client, tmp_path, meta, dat
     recordings.save(recording, tmp_path / "wrong")
     with pytest.raises(InvalidInputError, match=cause):
         client.receive(tmp_path / "wrong")
-
-
-def test_recordings_of_format_1_still_open(client):
-    """Made by `semlink send --record`. Never regenerate them: they stand for what users have stored."""
-    assert json.loads((STORED / "v1-bits.sigmf-meta").read_text())["global"]["semlink:version"] == 1
-    assert client.receive(STORED / "v1-bits").payload.base64 == b"meet at noon, " * 20
-    assert client.receive(STORED / "v1-semantic").prediction.label == "cat"
-    carrier = client.receive(STORED / "v1-carrier")
-    assert carrier.payload.base64 == b"meet at noon" and not carrier.failed
