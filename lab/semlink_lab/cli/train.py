@@ -46,7 +46,7 @@ def task(
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a task of the same name.")] = False,
     encoder: Annotated[
-        Precision, typer.Option(help="int8 encodes about twice as fast, and may cost accuracy.")
+        Precision, typer.Option(help="int8 encodes about 1.7 times as fast, and may cost accuracy.")
     ] = "fp32",
 ) -> None:
     """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""

@@ -46,10 +46,12 @@ class Backbone(nn.Module):
         self.eval()
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.layer4(self.layer3(self.layer2(self.early(pixels))))
+
+    def early(self, pixels: torch.Tensor) -> torch.Tensor:
         mean, std = (255 * torch.tensor(values).view(3, 1, 1) for values in (MEAN, STD))
         x = (pixels.permute(0, 3, 1, 2).float() - mean) / std
-        x = functional.max_pool2d(self.bn1(self.conv1(x)).relu(), 3, 2, 1)
-        return self.layer4(self.layer3(self.layer2(self.layer1(x))))
+        return self.layer1(functional.max_pool2d(self.bn1(self.conv1(x)).relu(), 3, 2, 1))
 
 
 def export_backbone(backbone: Backbone, path: Path) -> None:

@@ -11,16 +11,17 @@ from torch.nn import functional
 
 from semlink.arrays import Array
 from semlink.backbone import GRAPHS
-from semlink_lab.training.resnet import MEAN, STD, Backbone, export_backbone
+from semlink_lab.training.resnet import Backbone, export_backbone
 
-PIXEL_ZERO = 115
-"""The level that pads the picture: about the mean pixel."""
 WEIGHT_LEVELS = 63
 """Without VNNI, x86 adds two products of a byte and a weight in 16 bits, and weights past ±64 would saturate."""
 
 
 class Int8Backbone(Backbone):
-    """Scales are fixed beforehand, so an image's features depend on no other image."""
+    """Scales are fixed beforehand, so an image's features depend on no other image.
+
+    The stem and the first layer stay in floating point, as rounding them would double the features' error power.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,13 +29,8 @@ class Int8Backbone(Backbone):
         self.calibrating = True
 
     def forward(self, pixels: Tensor) -> Tensor:
-        x = _on_grid(pixels.permute(0, 3, 1, 2).float() - PIXEL_ZERO, -PIXEL_ZERO, 255 - PIXEL_ZERO)
-        weight, bias = self._folded("conv1", "bn1")
-        mean, std = (255 * torch.tensor(values).view(3, 1, 1) for values in (MEAN, STD))
-        bias = bias + (weight * (PIXEL_ZERO - mean) / std).sum(dim=(1, 2, 3))
-        x = self._round("bn1", self._convolve(x, "conv1", weight / std, bias).relu())
-        x = self._round("bn1", functional.max_pool2d(x, 3, 2, 1))
-        for block in (f"layer{layer}.{number}" for layer in range(1, 5) for number in range(2)):
+        x = self._round("layer1", self.early(pixels))
+        for block in (f"layer{layer}.{number}" for layer in (2, 3, 4) for number in range(2)):
             y = self._layer(x, f"{block}.conv1", f"{block}.bn1", relu=True)
             y = self._layer(y, f"{block}.conv2", f"{block}.bn2")
             if y.shape[1] != x.shape[1]:
@@ -42,21 +38,14 @@ class Int8Backbone(Backbone):
             x = self._round(block, (x + y).relu())
         return x
 
-    def _folded(self, conv: str, norm: str) -> tuple[Tensor, Tensor]:
-        """The weight and bias of a convolution with its batch norm."""
-        stored = self.get_submodule(norm).state_dict(keep_vars=True)
+    def _layer(self, x: Tensor, conv: str, norm: str, relu: bool = False) -> Tensor:
+        """A convolution with its batch norm folded in."""
+        layer, stored = self.get_submodule(conv), self.get_submodule(norm).state_dict(keep_vars=True)
         gain = stored["weight"] / (stored["running_var"] + self.bn1.eps).sqrt()
         weight = self.get_parameter(f"{conv}.weight") * gain.view(-1, 1, 1, 1)
-        return weight, stored["bias"] - gain * stored["running_mean"]
-
-    def _convolve(self, x: Tensor, conv: str, weight: Tensor, bias: Tensor) -> Tensor:
-        if not self.calibrating:
-            weight = _round_weights(weight)
-        layer = self.get_submodule(conv)
-        return functional.conv2d(x, weight, bias, layer.stride, layer.padding)  # type: ignore[call-overload]
-
-    def _layer(self, x: Tensor, conv: str, norm: str, relu: bool = False) -> Tensor:
-        x = self._convolve(x, conv, *self._folded(conv, norm))
+        weight = weight if self.calibrating else _round_weights(weight)
+        bias = stored["bias"] - gain * stored["running_mean"]
+        x = functional.conv2d(x, weight, bias, layer.stride, layer.padding)  # type: ignore[call-overload]
         return self._round(norm, x.relu() if relu else x)
 
     def _round(self, name: str, x: Tensor) -> Tensor:
@@ -69,11 +58,11 @@ class Int8Backbone(Backbone):
 def _round_weights(weight: Tensor) -> Tensor:
     """Each weight's rounding error is carried to the next. Activations are smooth, so the errors then cancel.
 
-    The wide layers gain little by that, and would take a second longer to load.
+    The widest layers gain little by that, and would take a second longer to load.
     """
     shape = [int(size) for size in weight.shape]
     steps = weight.detach().abs().amax(dim=(1, 2, 3)).clamp(min=1e-5) / WEIGHT_LEVELS
-    if shape[0] <= 128:
+    if shape[0] <= 256:
         totals = (weight.flatten(1) / steps[:, None]).cumsum(dim=1).round()
         levels = torch.cat([totals[:, :1], totals[:, 1:] - totals[:, :-1]], dim=1)
         weight = (levels * steps[:, None]).view(shape)

@@ -20,6 +20,7 @@ from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
 
 WEIGHT_DECAYS = (1e-1, 3e-2, 1e-2, 3e-3)
+FOLDS = 5
 CALIBRATION_FLIP_RATES = (0.0, 0.03, 0.1, 0.2)
 FEATURE_SHARE = 0.02
 """The tuned metric is the error in the logits, plus this share of the paper's weighted feature error."""
@@ -37,19 +38,26 @@ class Head(torch.nn.Module):
 
 
 def train_task(examples: Examples, folder: Path) -> Manifest:
-    """Choose the weight decay on every fifth image of each class, then fit the head on all of them."""
+    """Choose the weight decay with the least cross-validated loss, then fit the head on all the images."""
     mean, deviation = _scaling(examples.features)
     features, labels = (examples.features - mean) / deviation, examples.labels
-    held = np.zeros(len(labels), bool)
-    for label in range(len(examples.classes)):
-        held[np.flatnonzero(labels == label)[::5]] = True
-    accuracies = []
-    for decay in WEIGHT_DECAYS:
-        weight, bias = _logistic_regression(features[~held], labels[~held], decay)
-        accuracies.append(float(np.mean((features[held] @ weight.T + bias).argmax(axis=1) == labels[held])))
-    weight, bias = _logistic_regression(features, labels, WEIGHT_DECAYS[int(np.argmax(accuracies))])
+    scores = {decay: _cross_validate(features, labels, decay) for decay in WEIGHT_DECAYS}
+    decay = min(scores, key=scores.__getitem__)
+    weight, bias = _logistic_regression(features, labels, decay)
     head = Head(weight / deviation, bias - weight @ (mean / deviation))
-    return _write_bundle(folder, head, examples, examples.classes, max(accuracies), pretrained=False)
+    return _write_bundle(folder, head, examples, examples.classes, scores[decay][1], pretrained=False)
+
+
+def _cross_validate(features: Array, labels: Array, decay: float) -> tuple[float, float]:
+    """The loss and the accuracy, with each image judged by a head that was fitted without it."""
+    folds, logits = np.empty_like(labels), np.empty((len(labels), labels.max() + 1))
+    folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS
+    for fold in np.unique(folds):
+        held = folds == fold
+        weight, bias = _logistic_regression(features[~held], labels[~held], decay)
+        logits[held] = features[held] @ weight.T + bias
+    loss = torch.nn.functional.cross_entropy(torch.tensor(logits), torch.tensor(labels))
+    return float(loss), float(np.mean(logits.argmax(axis=1) == labels))
 
 
 def train_imagenet(photos: Examples, folder: Path) -> Manifest:
