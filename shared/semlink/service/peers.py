@@ -1,5 +1,6 @@
 """Calls from one service to another. Each has a timeout, and a failure names the peer."""
 
+from contextlib import closing
 from typing import TypeVar
 
 import httpx
@@ -15,17 +16,26 @@ READY_TIMEOUT_S = 2
 
 class Peer:
     def __init__(self, name: str, url: str, settings: Settings, timeout_s: float) -> None:
-        self.name = name
-        timeout = httpx.Timeout(timeout_s, connect=min(timeout_s, 3))
-        self._http = httpx.Client(
-            base_url=url, headers=settings.auth_headers(), timeout=timeout, trust_env=False
+        self.name, self._url, self._timeout_s = name, url.rstrip("/"), timeout_s
+        self._headers = settings.auth_headers() | {"content-type": "application/json"}
+        self._transport = httpx.HTTPTransport(trust_env=False)  # a Client would nearly double a call's cost
+
+    def _send(self, method: str, path: str, body: bytes, timeout_s: float) -> httpx.Response:
+        request = httpx.Request(
+            method,
+            self._url + path,
+            headers=self._headers | {REQUEST_ID_HEADER: request_id.get()},
+            content=body,
+            extensions={"timeout": httpx.Timeout(timeout_s, connect=min(timeout_s, 3)).as_dict()},
         )
+        with closing(self._transport.handle_request(request)) as response:
+            response.read()
+        return response
 
     def call(self, path: str, message: BaseModel, answer: type[Answer]) -> Answer:
         body = message.__pydantic_serializer__.to_json(message, exclude_none=True)
-        headers = {"content-type": "application/json", REQUEST_ID_HEADER: request_id.get()}
         try:
-            response = self._http.post(path, content=body, headers=headers)
+            response = self._send("POST", path, body, self._timeout_s)
         except httpx.TimeoutException as error:
             raise PeerError(f"{self.name} did not answer in time") from error
         except httpx.RequestError as error:
@@ -39,7 +49,7 @@ class Peer:
 
     def check_ready(self, timeout_s: float = READY_TIMEOUT_S) -> None:
         try:
-            response = self._http.get("/readyz", timeout=timeout_s)
+            response = self._send("GET", "/readyz", b"", timeout_s)
         except httpx.RequestError as error:
             raise UnavailableError(f"{self.name} is unreachable") from error
         if response.status_code != 200:
