@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
@@ -115,3 +116,17 @@ def test_a_large_picture_is_reduced_without_changing_what_is_sent(kind):
     square = images.read_square(saved(large.rotate(90), kind, exif=exif, quality=95))
     assert images.MAX_SIDE <= square.width < 2000
     assert difference(square, large.convert("RGB")) < 0.5
+
+
+def test_damaged_metadata_is_passed_over():
+    for options in ({"icc_profile": b"not a profile"}, {"exif": b"Exif\0\0not a TIFF header"}):
+        for kind in ("PNG", "JPEG", "WEBP"):
+            assert difference(images.read_square(saved(PHOTO, kind, **options)), PHOTO) < 3
+
+
+@pytest.mark.parametrize("depth", ["u1", "u2"])
+@pytest.mark.parametrize(("photometric", "level"), [("miniswhite", 255), ("minisblack", 0)])
+def test_a_grey_tiff_says_whether_zero_is_white(depth, photometric, level):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, np.zeros((8, 8), depth), photometric=photometric)
+    assert (np.asarray(images.read_square(buffer.getvalue())) == level).all()

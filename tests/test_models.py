@@ -1,4 +1,5 @@
 import dataclasses
+import shutil
 
 import numpy as np
 import pytest
@@ -8,11 +9,11 @@ from safetensors.torch import load_file
 from skimage import data
 from transformers import ResNetConfig, ResNetModel
 
-from helpers import CAT
+from helpers import CAT, setup_for
 from semlink import backbone, models
-from semlink.errors import UnavailableError
+from semlink.errors import InvalidInputError, UnavailableError
 from semlink.source import Source
-from semlink.tasks import load_task
+from semlink.tasks import BUNDLE_FILES, SHIPPED, Task, load_task
 
 
 def reference_resnet(weights):
@@ -73,3 +74,15 @@ def test_an_unknown_execution_provider_is_named(monkeypatch):
     monkeypatch.setenv("SEMLINK_ONNX_PROVIDER", "NoSuchProvider")
     with pytest.raises(UnavailableError, match=r"NoSuchProvider.*CPUExecutionProvider"):
         models.open_graph(models.ARTEFACTS / "dppo.onnx")
+
+
+@pytest.mark.parametrize("file", BUNDLE_FILES)
+def test_a_half_copied_task_is_named(tmp_path, file):
+    folder = shutil.copytree(SHIPPED / "stl10", tmp_path / "half")
+    (folder / file).write_bytes((folder / file).read_bytes()[:50])
+    with pytest.raises(InvalidInputError, match="half is incomplete"):
+        Task("half", folder)
+
+
+def test_a_task_is_found_as_people_spell_it():
+    assert setup_for(CAT, task="STL-10") == setup_for(CAT)

@@ -79,3 +79,11 @@ def test_ppo_learns_resumes_and_exports_the_actor(examples, tmp_path, monkeypatc
     agent.load_state_dict(torch.load(checkpoint)["agent"])
     logits = open_graph(tmp_path / "dppo.onnx").run(None, {"state": states.numpy()})[0]
     np.testing.assert_allclose(logits, agent.actor(states).detach(), atol=1e-5)
+
+
+def test_hidden_copies_are_listed_and_not_trained_on(tmp_path):
+    for name in ("a/1", "a/2", "b/1", "b/2", "b/.ipynb_checkpoints/1"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        CAT.image.save(tmp_path / f"{name}.png")
+    examples = labelled.read_classes(tmp_path, "int8")
+    assert len(examples.labels) == 4 and ".ipynb_checkpoints" in examples.skipped[0]

@@ -1,5 +1,6 @@
 """A sweep from start to end: in this process, on a Dask cluster, or on a stack."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from semlink.trials.cluster import cluster
 from semlink.trials.datasets import Dataset, read_folder, read_named
 from semlink.trials.plan import make_plan
 from semlink.trials.record import Trial, TrialSummary
-from semlink.trials.results import Progress, summarise
+from semlink.trials.results import Progress, some_of, summarise
 from semlink.trials.runner import advance, threads
 from semlink.trials.spec import TrialSpec
 from semlink_lab.progress import progress_bar
@@ -42,7 +43,10 @@ def run_on_stack(spec: TrialSpec, url: str, baseline: str | None = None) -> Tria
     """A data set that is a folder here is uploaded; any other is a name there. Ctrl-C cancels the trial."""
     with Client(url) as client:
         if spec.dataset and Path(spec.dataset).is_dir():
-            spec = spec.model_copy(update={"dataset": remote.upload(client, read_folder(Path(spec.dataset)))})
+            dataset = read_folder(Path(spec.dataset))
+            if dataset.skipped:
+                print(f"Not uploaded, as they are no images: {some_of(dataset.skipped)}.", file=sys.stderr)
+            spec = spec.model_copy(update={"dataset": remote.upload(client, dataset)})
         trial = remote.start(client, spec)
         try:
             with progress_bar(spec.name or f"trial {trial.id}") as show:

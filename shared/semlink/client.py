@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx
+from pydantic import HttpUrl, ValidationError
 
-from semlink.errors import PeerError, from_response
+from semlink.errors import InvalidInputError, PeerError, from_response
 from semlink.options import Options
 from semlink.recordings import file_pair
 from semlink.reply import Reply
@@ -20,6 +21,10 @@ class Client:
         self.url = url or settings.url
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else settings.auth_headers()
         timeout = httpx.Timeout(timeout_s, connect=5)
+        try:
+            HttpUrl(self.url)
+        except ValidationError as error:
+            raise InvalidInputError(f"{self.url} is not an address such as http://127.0.0.1:8000") from error
         self._http = httpx.Client(base_url=self.url, headers=headers, timeout=timeout)
 
     def __enter__(self) -> Self:
@@ -57,11 +62,14 @@ class Client:
         given = (
             (options.model_dump(exclude_unset=True) if options else {})
             | fields
-            | {"text": text, "bits": bits}
+            | {"text": text or "", "bits": bits}
         )
-        parts: dict[str, Any] = {
-            name: (None, str(value)) for name, value in given.items() if value is not None
-        }
+        try:
+            parts: dict[str, Any] = {
+                name: (None, str(value).encode()) for name, value in given.items() if value is not None
+            }
+        except UnicodeEncodeError as error:
+            raise InvalidInputError("the text is not valid Unicode; send its bytes as payload") from error
         parts |= {
             name: (name, data) for name, data in (("image", image), ("payload", payload)) if data is not None
         }

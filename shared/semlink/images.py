@@ -2,11 +2,12 @@
 
 import io
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
@@ -36,7 +37,14 @@ def read_square(data: bytes) -> Image.Image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError  # Pillow itself only warns, up to twice the limit
         image = _decode(image)
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        with suppress(SyntaxError):  # viewers pass over damaged EXIF
+            ImageOps.exif_transpose(image, in_place=True)
+        if (
+            image.mode.startswith("I;16")
+            and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
+        ):
+            image = Image.fromarray(~np.asarray(image))  # zero is white, which Pillow heeds only up to 8 bits
         return _centre_square(image)
     except Image.DecompressionBombError as error:
         raise TooLargeError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from error
@@ -84,7 +92,9 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         opaque = levels != image.info.get("transparency", -1)
         image = Image.fromarray(np.where(opaque, (levels >> 8).astype(np.uint8), np.uint8(255)))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    source = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
+    source = None
+    with suppress(OSError):  # viewers pass over a damaged profile
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
     mode = (
         image.mode
         if image.mode in ("CMYK", "LAB")

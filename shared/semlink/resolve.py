@@ -67,7 +67,8 @@ def resolve(options: Options, has_image: bool, has_payload: bool) -> Setup:
     if binary:
         fields |= {"medium": "bits", "modulation": "bpsk"}
     if "task" in fields:
-        fields["task_hash"] = load_task(fields["task"]).hash
+        task = load_task(fields["task"])
+        fields |= {"task": task.name, "task_hash": task.hash}
     link = LinkConfig(**{key: value for key, value in fields.items() if key in LinkConfig.model_fields})
     scheme_for(link)
     channel = ChannelSpec(**{key: value for key, value in given.items() if key in ChannelSpec.model_fields})

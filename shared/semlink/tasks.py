@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors.numpy import load_file
 
 from semlink.arrays import Array
 from semlink.backbone import Precision
-from semlink.errors import InvalidInputError
+from semlink.errors import InvalidInputError, SemlinkError
 from semlink.frames import ClassScore
 from semlink.models import ARTEFACTS, RESNET, file_hash, open_graph
 from semlink.settings import Settings
@@ -73,8 +73,12 @@ class Task:
             self.tables = Tables(**{key: array.astype(np.float32) for key, array in arrays.items()})
             checkpoint = RESNET if self.manifest.pretrained_head else None
             self._head = open_graph(folder / "head.onnx", checkpoint, ("fc.",), threads=1)
-        except ValidationError as error:
-            raise InvalidInputError(f"the task {name} is damaged, or comes from a newer semlink") from error
+        except SemlinkError:
+            raise
+        except Exception as error:  # pydantic, safetensors and onnxruntime share no narrower class
+            raise InvalidInputError(
+                f"the task {name} is incomplete or damaged, or comes from a newer semlink"
+            ) from error
         self.hash = hashlib.sha256(
             "".join(file_hash(folder / file) for file in BUNDLE_FILES).encode()
         ).hexdigest()
@@ -117,15 +121,17 @@ def tasks_dir() -> Path:
 def task_folders() -> dict[str, Path]:
     """Every task on offer: the shipped ones, and those in SEMLINK_TASKS_DIR."""
     manifests = [*sorted(tasks_dir().glob("[!.]*/task.json")), *sorted(SHIPPED.glob("*/task.json"))]
-    return {manifest.parent.name: manifest.parent for manifest in manifests}
+    return {manifest.parent.name.lower(): manifest.parent for manifest in manifests}
 
 
 def load_task(name: str) -> Task:
     """The task as it is on disk now, so that a newly trained one is offered without a restart."""
-    for folder in (SHIPPED / name, tasks_dir() / name):
-        if (manifest := folder / "task.json").is_file():
-            return _load(name, folder, manifest.stat().st_mtime_ns)
-    raise InvalidInputError(f"there is no task {name}; the tasks are {', '.join(sorted(task_folders()))}")
+    folders = {name: SHIPPED / name} if (SHIPPED / name / "task.json").is_file() else task_folders()
+    if name not in folders:
+        name = next((known for known in folders if known.replace("-", "") == name.replace("-", "")), name)
+    if name not in folders:
+        raise InvalidInputError(f"there is no task {name}; the tasks are {', '.join(sorted(folders))}")
+    return _load(name, folders[name], (folders[name] / "task.json").stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=16)

@@ -103,3 +103,18 @@ def test_rx_says_why_it_refuses_another_bundle():
         receiver.receive(
             frame.model_copy(update={"link": frame.link.model_copy(update={"task_hash": "0" * 64})})
         )
+
+
+def test_send_spares_its_input_and_fails_when_there_is_nothing_to_save(url, tmp_path):
+    CAT.image.save(photo := tmp_path / "mine.png")
+    before = photo.read_bytes()
+    for arguments, cause in [
+        ([photo, "--text", "hi", "-o", photo], "would overwrite"),
+        ([photo, "-o", tmp_path / "out.png"], "no picture arrived"),
+        (["--text", "hi", "--snr-db", "-40", "--save-payload", photo], "no sound payload"),
+        ([], "send an image"),
+        (["--text", "hi", "--url", "localhost:8000"], "not an address"),
+    ]:
+        result = semlink("send", *arguments, SEMLINK_URL=url)
+        assert result.returncode == 1 and cause in result.stderr
+    assert photo.read_bytes() == before

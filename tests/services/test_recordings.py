@@ -73,3 +73,19 @@ def test_a_wrong_recording_is_refused_with_its_cause(client, tmp_path, meta, dat
     recordings.save(recording, tmp_path / "wrong")
     with pytest.raises(InvalidInputError, match=cause):
         client.receive(tmp_path / "wrong")
+
+
+def test_noise_alone_gives_no_class(client, cat_png, tmp_path):
+    recordings.save(client.transmit(cat_png, csi="none", record=True).recordings.sent, tmp_path / "cat")
+    for seed, length in enumerate([688, 700, 5000, 200_000]):
+        noise = complex_normal(np.random.default_rng(seed), (length,), 1)
+        noise.astype("<c8").tofile(tmp_path / "cat.sigmf-data")
+        reply = client.receive(tmp_path / "cat")
+        assert reply.failed and reply.prediction.label is None
+
+
+@pytest.mark.parametrize("antennas", [{}, {"num_tx": 2, "num_rx": 2}])
+def test_a_weak_recording_still_gives_its_class(client, cat_png, tmp_path, antennas):
+    reply = client.transmit(cat_png, channel="awgn", snr_db=-6, seed=1, record=True, **antennas)
+    recordings.save(reply.recordings.received, tmp_path / "cat")
+    assert client.receive(tmp_path / "cat").prediction.label == "cat"

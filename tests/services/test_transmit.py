@@ -220,3 +220,26 @@ def test_a_value_that_asks_for_nothing_is_honoured_by_every_scheme(client, cat_p
     neutral = {"packet_loss": 0, "max_retransmissions": 0, "show_mask": False, "doppler_hz": 0}
     plain, spelled = (client.transmit(cat_png, seed=1, channel="awgn", **fields) for fields in ({}, neutral))
     assert comparable(plain) == comparable(spelled)
+
+
+def test_a_url_encoded_form_is_utf8_whether_escaped_or_not(http):
+    def send(body):
+        return http.post(
+            "/transmit", content=body, headers={"content-type": "application/x-www-form-urlencoded"}
+        )
+
+    for text in ("世界".encode(), b"%E4%B8%96%E7%95%8C"):
+        reply = send(b"channel=ideal&snr_db=&text=" + text).json()
+        assert base64.b64decode(reply["payload"]["base64"]) == "世界".encode()
+    assert "UTF-8" in send(b"text=caf%E9").json()["detail"]
+
+
+def test_too_few_tiles_for_the_payload_are_refused(client, cat_png):
+    with pytest.raises(InvalidInputError, match="129 need tiles=4"):
+        client.transmit(cat_png, bits="1" * 129, tiles=1)
+
+
+@pytest.mark.parametrize("channel", [{"channel": "awgn", "snr_db": 60}, {"channel": "bsc", "crossover": 0}])
+def test_erased_packets_are_no_bit_errors(channel):
+    reply = transmit(CAT, scheme="separate", packet_loss=0.3, budget_bits=30_000, seed=1, **channel)
+    assert reply.link.raw_ber == 0 and 0 < reply.link.raw_bits < reply.cost.coded_bits

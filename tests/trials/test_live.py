@@ -211,3 +211,11 @@ def test_a_trial_outlives_each_service_and_ends_as_if_undisturbed(new_stack, run
         assert httpx.get(f"{stack.url}/healthz", trust_env=False).is_success
         stack.processes["tx"].terminate()
         assert stack.processes["tx"].wait(30) in (0, -signal.SIGTERM)
+
+
+def test_a_second_sweep_keeps_the_first_ones_files_apart(tmp_path):
+    sweep("--payload-bits", 8, "--frames", 2, "--out", tmp_path)
+    first = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    sweep("--payload-bits", 8, "--frames", 3, "--channel", "bsc", "--out", tmp_path)
+    assert {path.name: path.read_bytes() for path in (tmp_path / "earlier-1").iterdir()} == first
+    assert "estimation_mse.png" in first and not (tmp_path / "estimation_mse.png").exists()

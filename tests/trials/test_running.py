@@ -172,3 +172,15 @@ def test_names_stay_text(run):
     texts = [text.partition("  (")[0] for text in svg.itertext()]
     assert {"$x^$ <i>", *names[:3], "_猫"} <= set(texts)
     assert plots.plot(results, "channel_uses", r"$\frac{$", "png").startswith(b"\x89PNG")
+
+
+def test_a_difference_says_when_one_curve_stopped_early(run):
+    fields = {"payload_bits": 64, "channel": "bsc", "code": "none", "max_retransmissions": 0}
+    series = [{"crossover": crossover} for crossover in (0.2, 0.3, 0)]
+    results = run(fields=fields, series=series, frames=256, stop={"errors": 20})
+    assert [(pair.frames, pair.paired) for pair in results.differences] == [(128, True), (128, False)]
+
+
+def test_pictures_of_different_sizes_are_noted(pets):
+    spec = TrialSpec(fields={"payload_bits": 200}, grid={"scheme": ["carrier", "separate"]})
+    assert "224 and 448 pixels" in make_plan(spec, read_folder(pets)).layout.notes[0]

@@ -1,5 +1,6 @@
 """`semlink send`, `receive` and `demo`."""
 
+import itertools
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semlink import images
+from semlink.errors import InvalidInputError, SemlinkError
 from semlink.models import CHECKPOINTS, fetch
 from semlink.reply import Reply
 from semlink_lab.cli.fields import with_transmit_fields
@@ -16,10 +18,18 @@ from semlink_lab.stack import Stack, free_ports
 if TYPE_CHECKING:
     from semlink.client import Client
 
+
+def _png_only(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() != ".png":
+        raise typer.BadParameter("the picture is saved as a PNG, so its name must end in .png")
+    return path
+
+
 Url = Annotated[str | None, typer.Option(help="tx's address.", show_default="SEMLINK_URL, or port 8000 here")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole reply.")]
 SavePicture = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Save the received picture as a PNG.")
+    Path | None,
+    typer.Option("--output", "-o", help="Save the received picture as a PNG.", callback=_png_only),
 ]
 SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
 MAX_SHOWN_BYTES = 200
@@ -65,12 +75,24 @@ def summarise(reply: Reply) -> str:
     return "\n".join(f"{name:<10}{text}" for name, text in lines.items())
 
 
+def _save(path: Path | None, content: bytes | None, what: str) -> None:
+    """Fails where there is nothing to save, so that a script never takes an older file for the result."""
+    if path is not None:
+        if not content:
+            raise SemlinkError(f"no {what} arrived, so {path} was not written")
+        path.write_bytes(content)
+
+
 def _show(reply: Reply, as_json: bool, output: Path | None, save_payload: Path | None) -> None:
     print(reply.model_dump_json(indent=1) if as_json else summarise(reply))
-    if output and reply.image and reply.image.png_base64:
-        output.write_bytes(reply.image.png_base64)
-    if save_payload and reply.payload and reply.payload.base64:
-        save_payload.write_bytes(reply.payload.base64)
+    _save(output, reply.image.png_base64 if reply.image else None, "picture")
+    _save(save_payload, reply.payload.base64 if reply.payload else None, "sound payload")
+
+
+def _spare(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    for sent, saved in itertools.product(filter(None, inputs), filter(None, outputs)):
+        if saved.exists() and saved.samefile(sent):
+            raise InvalidInputError(f"the result would overwrite {sent}; save it under another name")
 
 
 @with_transmit_fields
@@ -91,6 +113,9 @@ def send(
     """Send a picture, a payload or both through a running stack."""
     from semlink.recordings import save
 
+    _spare([image, payload], [output, save_payload])
+    if record:
+        record.parent.mkdir(parents=True, exist_ok=True)
     with _client(url) as client:
         content = payload.read_bytes() if payload else None
         reply = client.transmit(
@@ -139,5 +164,4 @@ def demo(
         for profile in ("paper", "tuned"):
             reply = client.transmit(photo, text="meet at noon", profile=profile, snr_db=20, seed=1)
             print(f"\nThe cat, with text in its mask, over SUI-5 at 20 dB:\n{summarise(reply)}")
-        if output and reply.image and reply.image.png_base64:
-            output.write_bytes(reply.image.png_base64)
+        _save(output, reply.image.png_base64 if reply.image else None, "picture")

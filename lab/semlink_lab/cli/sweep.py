@@ -1,5 +1,6 @@
 """`semlink sweep`."""
 
+import itertools
 import re
 import shlex
 import sys
@@ -20,7 +21,7 @@ NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
 WHOLE_FIELDS = {"taps"}
 """Their values hold commas and colons."""
 SHOWN_METRICS = 2
-SERIES_HELP = 'A variant to compare, such as "name=paper allocator=dppo". Give it once for each.'
+SERIES_HELP = 'A variant to compare, such as "name=paper allocator=dppo". FIELD= unsets one. Repeat it.'
 
 
 @with_transmit_fields
@@ -55,6 +56,8 @@ def sweep(
     keys |= {"x": x and x.replace("-", "_"), "series": list(map(_series, series)) if series else None}
     spec = _spec(file, keys, {"errors": errors, "width": width}, fields | {"payload_bits": payload_bits})
     if out:
+        if spec.dataset and out.resolve().is_relative_to(Path(spec.dataset).resolve()):
+            raise InvalidInputError("--out lies in the data set, where the plots would pass for its images")
         out.mkdir(parents=True, exist_ok=True)
     trial = (
         sweeping.run_on_stack(spec, url, baseline) if url else sweeping.run_here(spec, scheduler, baseline)
@@ -122,6 +125,7 @@ def _save(trial: "Trial", folder: Path) -> None:
     from semlink.reply import Cost
     from semlink.trials import plots, tables
 
+    _move_aside(folder)
     results = trial.results
     (folder / "trial.json").write_text(trial.model_dump_json(indent=1), "utf-8")
     (folder / "points.csv").write_text(tables.points_csv(results, trial.name), "utf-8")
@@ -130,6 +134,20 @@ def _save(trial: "Trial", folder: Path) -> None:
         if metric == "channel_uses" or metric not in Cost.model_fields:
             (folder / f"{metric}.png").write_bytes(plots.plot(results, metric, trial.name, "png"))
             (folder / f"{metric}.svg").write_bytes(plots.plot(results, metric, trial.name, "svg"))
+
+
+def _move_aside(folder: Path) -> None:
+    """An earlier sweep's files go into a sub-folder, so that they are neither lost nor mixed with the new."""
+    from semlink.trials.measures import METRICS
+
+    plots = [f"{metric}.{kind}" for metric in METRICS for kind in ("png", "svg")]
+    names = ["trial.json", "points.csv", "differences.csv", *plots]
+    if earlier := [name for name in names if (folder / name).exists()]:
+        aside = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
+        aside.mkdir()
+        for name in earlier:
+            (folder / name).rename(aside / name)
+        print(f"The earlier results in {folder} are now in {aside}.", file=sys.stderr)
 
 
 def _print_table(trial: "Trial") -> None:

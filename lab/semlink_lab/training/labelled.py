@@ -13,6 +13,7 @@ from semlink import backbone, images
 from semlink.arrays import Array
 from semlink.backbone import Precision
 from semlink.errors import InvalidInputError
+from semlink.trials.datasets import is_hidden
 
 STL10_CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]
 STL10_SHAPE = (3, 96, 96)
@@ -44,7 +45,9 @@ def read_stl10(folder: Path) -> tuple[Array, Array]:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+    """Hidden folders, such as .ipynb_checkpoints, hold copies that would leak into the validation."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in paths if not any(map(is_hidden, path.relative_to(folder).parts)))
 
 
 def _in_folder(folder: Path, label: int) -> Iterator[Example]:
@@ -61,12 +64,14 @@ def read_classes(folder: Path, encoder: Precision) -> Examples:
         listed = [(folder, y, partial(Image.fromarray, x)) for x, y in zip(pixels, labels, strict=True)]
         return _encode(STL10_CLASSES, listed, encoder, [])
     entries = sorted(folder.iterdir())
-    classes = [entry for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__MACOSX"))]
+    classes = [entry for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
     if len(classes) < 2:
         raise InvalidInputError(f"{folder} needs a sub-folder for each class, and at least two classes")
     for empty in (entry for entry in classes if not _files(entry)):
         raise InvalidInputError(f"the class {empty.name} has no images")
     strays = [f"{entry}: not in a class folder" for entry in entries if entry not in classes]
+    hidden = (path for entry in classes for path in sorted(entry.rglob("*")) if is_hidden(path.name))
+    strays += [f"{path}: hidden" for path in hidden]
     examples = [example for label, entry in enumerate(classes) for example in _in_folder(entry, label)]
     return _encode([entry.name for entry in classes], examples, encoder, strays)
 

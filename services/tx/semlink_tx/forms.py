@@ -1,10 +1,12 @@
 """Reading the forms of /transmit and /receive, and describing them in OpenAPI."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 
@@ -12,7 +14,8 @@ from semlink.errors import InvalidInputError, explain
 from semlink.options import Options
 from semlink.source import MAX_PAYLOAD_BYTES
 
-FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
+MAX_FIELDS = 100
 MAX_FIELD_BYTES = 20 * MAX_PAYLOAD_BYTES
 """Room for the largest payload as a bit string, with a space after every bit."""
 Form = dict[str, str | UploadFile]
@@ -21,17 +24,33 @@ Form = dict[str, str | UploadFile]
 @asynccontextmanager
 async def open_form(request: Request) -> AsyncIterator[Form]:
     """The form's fields. A file input that a browser left empty is not among them."""
-    if not request.headers.get("content-type", "").lower().startswith(FORM_TYPES):
+    kind = request.headers.get("content-type", "").lower()
+    if not kind.startswith((MULTIPART, URL_ENCODED)):
         raise InvalidInputError(f"{request.url.path} takes a form, as curl -F sends it")
     if request.query_params:
         raise InvalidInputError(f"{request.url.path} takes its fields in the form, not in the query")
-    async with request.form(max_files=8, max_fields=100, max_part_size=MAX_FIELD_BYTES) as form:
-        fields: Form = {}
-        for name, value in form.multi_items():
-            if name in fields:
-                raise InvalidInputError(f"{name[:40]} is given more than once")
-            fields[name] = value if isinstance(value, str) or value.filename or value.size else ""
-        yield fields
+    if kind.startswith(URL_ENCODED):
+        yield _each_once(await run_in_threadpool(_parse_url_encoded, await request.body()))
+        return
+    async with request.form(max_files=8, max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES) as form:
+        yield _each_once(form.multi_items())
+
+
+def _parse_url_encoded(body: bytes) -> list[tuple[str, str]]:
+    """Starlette would read the raw UTF-8 that curl -d sends as Latin-1."""
+    try:
+        return parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_FIELDS)
+    except ValueError as error:
+        raise InvalidInputError(f"a form must be UTF-8, with at most {MAX_FIELDS} fields") from error
+
+
+def _each_once(items: Iterable[tuple[str, str | UploadFile]]) -> Form:
+    fields: Form = {}
+    for name, value in items:
+        if name in fields:
+            raise InvalidInputError(f"{name[:40]} is given more than once")
+        fields[name] = value if isinstance(value, str) or value.filename or value.size else ""
+    return fields
 
 
 def take_file(form: Form, name: str) -> bytes | None:

@@ -89,6 +89,10 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     arrivals = receive(frame.model_copy(update={"bursts": bursts})).arrivals
     if len(arrivals) != len(bursts):
         raise PeerError("rx did not answer for every burst")
+    arrivals = [  # an erased burst has no bit error rate
+        arrival.adding(hard_bits=None) if medium.erases(key) else arrival
+        for arrival, key in zip(arrivals, request.keys, strict=True)
+    ]
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 

@@ -58,14 +58,17 @@ def receive_capture(capture: Capture) -> Decoded:
     if link.medium == "bits" or len(samples) % link.num_rx or spare < -CYCLIC_PREFIX:
         raise InvalidInputError(f"the recording must hold at least the {edges[-1]:,} samples that were sent")
     samples = samples.reshape(link.num_rx, -1)
-    start = sync.find_preamble(samples, min(max(spare, 0) + CYCLIC_PREFIX, MAX_LEAD))
+    max_lead = min(max(spare, 0) + CYCLIC_PREFIX, MAX_LEAD)
+    start = sync.find_preamble(samples, max_lead)
     padded = np.pad(samples, [(0, 0), (sync.EARLY, 3 * CYCLIC_PREFIX)])[:, start + sync.EARLY :]
     bursts = [
         Burst(samples=padded[:, begin:end].tobytes(), plan=burst.plan, context=burst.context)
         for burst, begin, end in zip(capture.bursts, edges, edges[1:], strict=False)
     ]
     arrivals = receive(Frame(id="recording", kind="data", link=link, bursts=bursts)).arrivals
-    return arrivals[0].decoded or scheme_for(link).assemble([a.packet for a in arrivals if a.packet])
+    if decoded := arrivals[0].decoded:  # it has no CRC, so noise alone would give a class too
+        return decoded if sync.holds_preamble(padded, max_lead) else Decoded()
+    return scheme_for(link).assemble([a.packet for a in arrivals if a.packet])
 
 
 def _count_flips(burst: Burst) -> Arrival:

@@ -10,6 +10,9 @@ MAX_OFFSET = 0.5
 """The largest frequency offset that rx can find, in subcarrier spacings."""
 EARLY = 12
 """Timing is set this many samples before the strongest path, so that earlier paths stay inside the prefix."""
+OFFSETS = np.linspace(-0.4, 0.4, 5)
+FALSE_ALARMS = 1e-3
+"""The share of recordings of noise alone that may pass for a burst."""
 
 
 def shift_frequency(samples: Array, offset: float, start: int = 0) -> Array:
@@ -23,14 +26,29 @@ def find_preamble(samples: Array, max_lead: int) -> int:
 
     The result is up to `EARLY` samples early, and so may be negative.
     """
+    match = _match(samples, max_lead)
+    first = int(np.argmax(match >= match.max() / 3))  # every later burst has the same preamble
+    return first + int(np.argmax(match[first : first + CYCLIC_PREFIX])) - EARLY
+
+
+def holds_preamble(burst: Array, max_lead: int) -> bool:
+    """Whether what `find_preamble` found, among `max_lead` places, stands out from noise.
+
+    In white noise a match is exponential, with a mean of the noise power times the preamble's energy.
+    """
+    energy = np.square(np.abs(burst[:, EARLY : EARLY + SYMBOL_SAMPLES]), dtype=float).sum()
+    noise_match = energy * np.mean(np.abs(to_samples(PREAMBLE[None])) ** 2)
+    return bool(_match(burst, 2 * EARLY).max() > noise_match * np.log(len(OFFSETS) * max_lead / FALSE_ALARMS))
+
+
+def _match(samples: Array, max_lead: int) -> Array:
+    """The squared correlation with the preamble at each lead, under the likeliest frequency offset."""
     window = samples[:, : max_lead + SYMBOL_SAMPLES]
     size = scipy.fft.next_fast_len(window.shape[1] + SYMBOL_SAMPLES)
     preamble = to_samples(PREAMBLE[None])
-    guesses = np.stack([shift_frequency(preamble, offset) for offset in np.linspace(-0.4, 0.4, 5)])
+    guesses = np.stack([shift_frequency(preamble, offset) for offset in OFFSETS])
     spectra = scipy.fft.fft(window, size)[:, None] * scipy.fft.fft(guesses, size).conj()
-    match = (np.abs(scipy.fft.ifft(spectra)[..., : max_lead + 1]) ** 2).sum(axis=0).max(axis=0)
-    first = int(np.argmax(match >= match.max() / 3))  # every later burst has the same preamble
-    return first + int(np.argmax(match[first : first + CYCLIC_PREFIX])) - EARLY
+    return (np.abs(scipy.fft.ifft(spectra)[..., : max_lead + 1]) ** 2).sum(axis=0).max(axis=0)
 
 
 def estimate_offset(burst: Array) -> float:

@@ -47,6 +47,8 @@ async def _translate(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, SemlinkError):
         return problem(error.status, str(error))
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return problem(422, "the body must be JSON, sent with Content-Type: application/json")
         return problem(422, explain(error.errors()))
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, dict(error.headers or {}))

@@ -76,6 +76,11 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
     frames = spec.frames or len(entries) or DEFAULT_FRAMES
     if dataset and dataset.skipped:
         notes.append(f"Skipped, as they are no images: {some_of(dataset.skipped)}.")
+    if len(sides := {_picture_side(point) for point in points if "image" in point.returns}) > 1:
+        notes.append(
+            f"The pictures are {' and '.join(map(str, sorted(sides)))} pixels wide, so their PSNR and MS-SSIM do "
+            "not compare; give them the same tiles."
+        )
     if len(entries) == 1:
         notes.append("There is one image, so the intervals hold for that image alone.")
     elif 0 < len(entries) < frames:
@@ -130,11 +135,9 @@ def _match_classes(dataset: Dataset, tasks: set[str]) -> tuple[dict[str, dict[st
 
 def _rehearse(points: list[Point], stop_metric: str | None) -> None:
     """Try each link on a plain source, for the refusals that a scheme makes only when it has one."""
-    grey = Image.new("RGB", (16, 16), "grey")
     distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
     for point in reversed(distinct.values()):
-        payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
-        source, scheme = _Plain(grey if point.has_image else None, payload), scheme_for(point.setup.link)
+        source, scheme = _plain_source(point), scheme_for(point.setup.link)
         with naming(point.title):
             if stop_metric and not _measures(point, stop_metric):
                 raise InvalidInputError(f"there is no {stop_metric} here for the stopping rule to watch")
@@ -142,6 +145,15 @@ def _rehearse(points: list[Point], stop_metric: str | None) -> None:
                 pipeline.transmit_batch(point.setup, [source], [0])
             else:
                 scheme.prepare(source)
+
+
+def _picture_side(point: Point) -> int:
+    return scheme_for(point.setup.link).picture_side(_plain_source(point))
+
+
+def _plain_source(point: Point) -> Source:
+    payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
+    return _Plain(Image.new("RGB", (16, 16), "grey") if point.has_image else None, payload)
 
 
 class _Plain(Source):

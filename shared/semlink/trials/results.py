@@ -47,6 +47,7 @@ class Difference(BaseModel):
     baseline: str
     x: Coordinate
     frames: int = Field(description="The transmissions that both have made.")
+    paired: bool = Field(description="False if one has made more. Each mean is then over all of its own.")
     metrics: dict[str, Interval]
 
 
@@ -99,7 +100,14 @@ def summarise(layout: Layout, tally: Tally, baseline: str | None = None) -> Resu
             shared = [name for name in point.metrics if name in points[base].metrics]
             metrics = {name: tally.difference(index, base, name) for name in shared}
             differences.append(
-                Difference(curve=point.curve, baseline=baseline, x=point.x, frames=frames, metrics=metrics)
+                Difference(
+                    curve=point.curve,
+                    baseline=baseline,
+                    x=point.x,
+                    frames=frames,
+                    paired=point.frames == points[base].frames,
+                    metrics=metrics,
+                )
             )
     notes = list(layout.notes)
     if tally.unreadable:

@@ -43,7 +43,7 @@ def point_rows(results: Results, name: str = "") -> list[dict[str, Any]]:
         | {field: point.fields.get(field) for field in fields}
         | ({results.x: point.x} if results.x else {})
         | {"scheme": point.scheme, "profile": point.profile}
-        | {"idealised": " ".join(point.idealised), "frames": point.frames}
+        | {"idealised": " ".join(point.idealised), "frames": point.frames, "finished": point.finished}
         | _cells(point.metrics, results.metrics)
         for point in results.points
     ]
@@ -55,7 +55,7 @@ def difference_rows(results: Results, name: str = "") -> list[dict[str, Any]]:
         {"trial": name, "curve": pair.curve, "baseline": pair.baseline}
         | ({results.x: pair.x} if results.x else {})
         | {"idealised": " ".join(sorted({*idealised[pair.curve, pair.x], *idealised[pair.baseline, pair.x]}))}
-        | {"frames": pair.frames}
+        | {"frames": pair.frames, "paired": pair.paired}
         | _cells(pair.metrics, results.metrics)
         for pair in results.differences
     ]

@@ -35,7 +35,7 @@ class TunedCarrier(PacketScheme):
     defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
         "budget_bits": 150_000,
         "max_channel_uses": None,
-        "tiles": 1,
+        "tiles": None,
         "packet_loss": 0,
         "show_mask": False,
     }
@@ -63,7 +63,12 @@ class TunedCarrier(PacketScheme):
                 f"a carrier image holds up to {CAPACITY_BITS:,} bits ({CAPACITY_BITS // 8} bytes), and the "
                 f"payload has {length:,}; send it with scheme=bits"
             )
-        return images.tiled_side(max(self.link.tiles or 1, math.ceil(length / BITS_PER_TILE)))
+        needed = next(tiles for tiles in TILE_COUNTS if tiles * BITS_PER_TILE >= length)
+        if (side := images.tiled_side(self.link.tiles or needed)) < images.tiled_side(needed):
+            raise InvalidInputError(
+                f"a tile holds {BITS_PER_TILE} payload bits, so {length:,} need tiles={needed}; or leave tiles out"
+            )
+        return side
 
     def full_budget(self, source: Source) -> int:
         return (self.link.budget_bits or 0) * (self.picture_side(source) // images.TILE) ** 2
