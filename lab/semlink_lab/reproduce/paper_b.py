@@ -10,6 +10,7 @@ import numpy as np
 
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.schemes.carrier.paper import mask_of
+from semlink.schemes.carrier.tuned import BITS_PER_TILE
 from semlink.trials import plots, tables
 from semlink.trials.blocks import random_payload
 from semlink.trials.results import PointResult
@@ -102,6 +103,7 @@ def overhead(bench: Bench, name: str) -> None:
         curves = {
             method: fields | {"budget_bits": QUOTED_BITS[quoted][column]}
             for method, (quoted, fields) in OVERHEAD.items()
+            if method != "tuned carrier" or length <= BITS_PER_TILE
         }
         measured = bench.measure(
             name, curves, {}, bench.sizes.pictures, "photos", channel="ideal", payload_bits=length
@@ -120,8 +122,10 @@ def overhead(bench: Bench, name: str) -> None:
             quality = f" at {row['psnr_db']:.1f} dB" if "psnr_db" in row else ""
             cells.setdefault(f"{row['method']} ({row['origin']})", []).append(f"{row['bits']:,.0f}{quality}")
         header = ["", *(f"{length} payload bits" for length in PAYLOAD_LENGTHS)]
-        body = [[method, *values] for method, values in cells.items()]
-        axes.table(body, colLabels=header, loc="center", cellLoc="right", edges="horizontal").scale(1, 1.35)
+        body = [[method, *values, "past one tile"][: len(header)] for method, values in cells.items()]
+        table = axes.table(body, colLabels=header, loc="center", cellLoc="right", edges="horizontal")
+        table.auto_set_font_size(False)
+        table.scale(1, 1.35)
         axes.set_title("Paper B, Table I: bits for one image and a payload")
         save_png(bench.folder / f"{name}.png", figure)
 
