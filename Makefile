@@ -33,6 +33,7 @@ bench: setup .venv-peer/installed
 	$(BIN)/python -m semlink_lab.benchmarks.codes --peer .venv-peer/bin/python
 	$(BIN)/python -m semlink_lab.benchmarks.coded_link --peer .venv-peer/bin/python
 	$(BIN)/python -m semlink_lab.benchmarks.services
+	$(if $(IMAGES),$(BIN)/python -m semlink_lab.benchmarks.sweep "$(IMAGES)")
 
 pins:
 	head -n 2 constraints.txt > constraints.new

@@ -149,7 +149,7 @@ def sizes(port: int, photo: Image.Image) -> None:
     live, bare = medians(
         [sender(port, {"image": huge}), lambda: Image.open(io.BytesIO(huge)).load()], rounds=3
     )
-    report("A 48-megapixel JPEG, against decoding it in full", live, bare, "ms", 1)
+    print(f"A 48-megapixel JPEG, against decoding it in full\n  {live:.1f} against {bare:.1f} ms")
 
 
 def peak_mb(process: psutil.Process) -> int:
