@@ -13,6 +13,8 @@ from semlink.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
 
 pillow_heif.register_heif_opener()
+# glibc returns blocks above 32 MB to the system. With smaller ones, each thread would keep its largest picture.
+Image.core.set_block_size(64 << 20)
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 COLOUR_SPACES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}

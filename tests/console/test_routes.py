@@ -11,7 +11,7 @@ from PIL import Image
 from semlink import images
 from semlink.errors import InvalidInputError
 from semlink.options import Options
-from semlink.resolve import resolve
+from semlink.resolve import NEUTRAL, resolve
 from semlink_tx.console import catalogue
 
 CATALOGUE = catalogue()
@@ -24,8 +24,10 @@ def refused_outright(scheme, channel, field):
         schema["default"],
         *schema.get("enum", []),
         schema.get("minimum"),
+        schema.get("maximum"),
+        True,
     ]
-    value = next(example for example in examples if example is not None)
+    value = next(example for example in examples if example not in (None, NEUTRAL.get(field)))
     fields = {field: value, "scheme": scheme["scheme"], "profile": scheme["profile"], "channel": channel}
     try:
         resolve(Options(**fields), scheme["needs_image"], scheme["takes_payload"])

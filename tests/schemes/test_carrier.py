@@ -151,7 +151,7 @@ def test_a_longer_payload_takes_a_larger_picture():
     assert 75_000 < reply.cost.source_bits + reply.cost.side_bits <= 80_000
 
 
-@pytest.mark.parametrize(("length", "tiles", "side"), [(128, 1, 224), (8, 5, 672), (2048, 1, 896)])
+@pytest.mark.parametrize(("length", "tiles", "side"), [(128, 1, 224), (8, 5, 672), (2048, None, 896)])
 def test_tiles_and_capacity(no_decoder, length, tiles, side):
     reply = send(source_of(payload=random_bits(length)), tiles=tiles, budget_bits=10_000)
     assert reply.payload.ok and reply.payload.bit_errors == 0 and reply.image.width == side
