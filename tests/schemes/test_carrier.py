@@ -71,9 +71,9 @@ def no_decoder(monkeypatch):
     ("fields", "target_db"),
     [({"profile": "paper"}, 23), ({}, 34), ({"budget_bits": 75_000}, 31), ({"packet_loss": 0.1}, 28)],
 )
-def test_quality_on_every_sixth_kodak_picture(data_dir, fields, target_db):
+def test_quality_on_the_kodak_pictures(data_dir, fields, target_db):
     scores = []
-    for seed, path in enumerate(sorted((data_dir / "kodak224").glob("*.png"))[::6]):
+    for seed, path in enumerate(sorted((data_dir / "kodak224").glob("*.png"))):
         source = Source(images.read_square(path.read_bytes()), random_bits(100, seed))
         reply = send(source, seed=seed, **fields)
         assert reply.payload.ok and reply.payload.base64 == pack(source.payload)
