@@ -234,6 +234,12 @@ def test_a_url_encoded_form_is_utf8_whether_escaped_or_not(http):
     assert "UTF-8" in send(b"text=caf%E9").json()["detail"]
 
 
+@pytest.mark.parametrize(("text", "encoding"), [("€5", "cp1252"), ("世界", "shift_jis"), ("noon", "utf-16")])
+def test_a_multipart_field_in_another_encoding_is_refused(http, text, encoding):
+    response = http.post("/transmit", files={"text": (None, text.encode(encoding))})
+    assert (response.status_code, response.json()["detail"]) == (422, "text is not UTF-8")
+
+
 def test_too_few_tiles_for_the_payload_are_refused(client, cat_png):
     with pytest.raises(InvalidInputError, match="129 need tiles=4"):
         client.transmit(cat_png, bits="1" * 129, tiles=1)

@@ -5,10 +5,11 @@ from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 
 from semlink.errors import InvalidInputError, explain
 from semlink.options import Options
@@ -32,8 +33,29 @@ async def open_form(request: Request) -> AsyncIterator[Form]:
     if kind.startswith(URL_ENCODED):
         yield _each_once(await run_in_threadpool(_parse_url_encoded, await request.body()))
         return
-    async with request.form(max_files=8, max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES) as form:
+    parser = _Utf8Parser(
+        request.headers, request.stream(), max_files=8, max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES
+    )
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise HTTPException(400, error.message) from error
+    try:
         yield _each_once(form.multi_items())
+    finally:
+        await form.close()
+
+
+class _Utf8Parser(MultiPartParser):
+    """Starlette would read a field that is not UTF-8 as Latin-1, and tx would then send other text."""
+
+    def on_part_end(self) -> None:
+        part = self._current_part
+        try:
+            part.data.decode()
+        except UnicodeDecodeError as error:
+            raise InvalidInputError(f"{part.field_name[:40]} is not UTF-8") from error
+        super().on_part_end()
 
 
 def _parse_url_encoded(body: bytes) -> list[tuple[str, str]]:
