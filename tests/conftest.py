@@ -21,7 +21,7 @@ def data_dir():
     """The folder with stl10/, photos/, kodak224/ and formats/, which are not part of the project."""
     folder = Path(os.environ.get("SEMLINK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the test images are missing; set SEMLINK_TEST_DATA to their folder")
+        pytest.skip("the test data is missing; set SEMLINK_TEST_DATA to its folder")
     return folder
 
 
