@@ -62,12 +62,19 @@ def test_a_named_folder_is_read_and_an_altered_file_is_refused(tmp_path, monkeyp
     checkpoint = dataclasses.replace(models.RESNET, repo="own/copy")
     path = tmp_path / checkpoint.repo / models.WEIGHTS_FILE
     path.parent.mkdir(parents=True)
-    for content in (sound[:1000], sound[:-1] + bytes([sound[-1] ^ 1])):
+    for content in (b"", sound[:1000], sound[:-1] + bytes([sound[-1] ^ 1])):
         path.write_bytes(content)
         with pytest.raises(UnavailableError, match="missing or altered; `semlink models pull`"):
             models.fetch(checkpoint)
     path.write_bytes(sound)
     assert models.fetch(checkpoint) == path
+
+
+def test_a_warm_cache_is_read_where_the_hub_client_put_the_file(monkeypatch):
+    monkeypatch.delenv("SEMLINK_MODELS_DIR", raising=False)
+    downloaded = models.download(models.RESNET)
+    monkeypatch.delattr(models, "download")
+    assert models.fetch.__wrapped__(models.RESNET) == downloaded
 
 
 def test_an_unknown_execution_provider_is_named(monkeypatch):

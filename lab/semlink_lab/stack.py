@@ -12,6 +12,7 @@ from typing import IO, Self
 import httpx
 
 from semlink.errors import UnavailableError
+from semlink.models import CHECKPOINTS, fetch
 
 SERVICES = ("tx", "channel", "rx")
 START_TIMEOUT_S = 600
@@ -76,8 +77,11 @@ class Stack:
         for address in self.addresses.values():
             listen(*address).close()
         try:
-            for name in SERVICES:
-                self.start(name)
+            self.start("channel")  # it needs no checkpoint, and so starts while they are checked
+            for checkpoint in CHECKPOINTS:  # here, so that a download has one bar, and a fault one line
+                fetch(checkpoint)
+            self.start("tx")
+            self.start("rx")
             self.wait_ready()
         except BaseException:
             self.stop()
@@ -123,7 +127,7 @@ class Stack:
 
     def stop(self) -> None:
         """tx first, so that its requests under way still find the channel and rx."""
-        for process in self.processes.values():
+        for process in (self.processes[name] for name in SERVICES if name in self.processes):
             with process:
                 process.terminate()
                 try:

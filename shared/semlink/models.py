@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import onnxruntime as ort
+from huggingface_hub.constants import HF_HUB_CACHE
 from safetensors import safe_open
 
 from semlink.errors import UnavailableError
@@ -26,6 +28,9 @@ class Checkpoint:
     repo: str
     revision: str
     sha256: str
+
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and file_hash(path) == self.sha256
 
 
 RESNET = Checkpoint(
@@ -42,8 +47,8 @@ CHECKPOINTS = (RESNET, MAE)
 
 
 def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """A map of the file spares the copy that reading makes. An empty file cannot be mapped."""
+    return hashlib.sha256(np.memmap(path, mode="r").data if path.stat().st_size else b"").hexdigest()
 
 
 @cache
@@ -52,10 +57,13 @@ def fetch(checkpoint: Checkpoint) -> Path:
     folder = Settings().models_dir
     if folder is not None:
         path = folder / checkpoint.repo / WEIGHTS_FILE
-        if not path.is_file() or file_hash(path) != checkpoint.sha256:
+        if not checkpoint.is_at(path):
             raise UnavailableError(f"{path} is missing or altered; `semlink models pull` fetches it again")
         return path
-    return download(checkpoint)
+    # The cache's documented layout: the hub's client takes 0.4 s to import, in each process.
+    snapshots = Path(HF_HUB_CACHE, f"models--{checkpoint.repo.replace('/', '--')}", "snapshots")
+    path = snapshots / checkpoint.revision / WEIGHTS_FILE
+    return path if checkpoint.is_at(path) else download(checkpoint)
 
 
 def download(checkpoint: Checkpoint, folder: Path | None = None) -> Path:
@@ -75,7 +83,7 @@ def download(checkpoint: Checkpoint, folder: Path | None = None) -> Path:
             fault = "is altered, and cannot be downloaded again" if force else "cannot be downloaded"
             cause = str(error.__cause__ or error).partition("\n")[0]
             raise UnavailableError(f"the model {checkpoint.repo} {fault}: {cause}") from error
-        if file_hash(Path(path)) == checkpoint.sha256:
+        if checkpoint.is_at(Path(path)):
             return Path(path)
     raise UnavailableError(f"the download of {checkpoint.repo} does not match its pinned SHA-256")
 

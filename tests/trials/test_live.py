@@ -21,7 +21,7 @@ from semlink.trials.record import Trial
 from semlink.trials.results import Results, summarise
 from semlink.trials.runner import advance
 from semlink.trials.spec import TrialSpec
-from semlink_lab.cli import app
+from semlink_lab.cli import make_app
 
 ENDLESS = TrialSpec(fields={"payload_bits": 8, "channel": "bsc"}, frames=10_000_000)
 MIXED = {
@@ -46,7 +46,7 @@ def read(client, trial):
 
 
 def sweep(*arguments):
-    return CliRunner().invoke(app, ["sweep", *map(str, arguments)], catch_exceptions=False).stdout
+    return CliRunner().invoke(make_app(), ["sweep", *map(str, arguments)], catch_exceptions=False).stdout
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from semlink.errors import InvalidInputError
-from semlink_lab.cli import app
+from semlink_lab.cli import make_app
 from semlink_lab.cli.reproduce import FIGURE_HELP
 from semlink_lab.reproduce import FIGURES, bench
 
@@ -14,7 +14,9 @@ SMALLEST = bench.Sizes(cheap=2, codec=1, pictures=1, masks=2, payloads=1)
 
 
 def reproduce(*arguments):
-    return CliRunner().invoke(app, ["reproduce", "--quick", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(
+        make_app(), ["reproduce", "--quick", *map(str, arguments)], catch_exceptions=False
+    )
 
 
 def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypatch):

@@ -29,6 +29,7 @@ from semlink_lab.stack import free_ports
 
 Work = Callable[[], object]
 CLIENTS = 8
+STARTS = 15
 SOAK_REQUESTS = 10_000
 
 
@@ -86,18 +87,29 @@ def report(label: str, ours: float, bare: float, unit: str, target: float, at_mo
 def running(port: int) -> Iterator[list[psutil.Process]]:
     with tempfile.TemporaryDirectory() as state:
         environment = os.environ | {"SEMLINK_STATE_DIR": state, "SEMLINK_API_KEY": ""}
-        command, start = [sys.executable, "-m", "semlink_lab", "up", f"--port={port}"], time.perf_counter()
+        command = [sys.executable, "-m", "semlink_lab", "up", f"--port={port}"]
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as up:
             try:
                 if not (up.stdout and up.stdout.readline()):
                     raise RuntimeError("semlink up failed; run it to see why")
-                seconds = time.perf_counter() - start
-                print(f"semlink up to ready\n  {seconds:.1f} s, at most 10: {verdict(seconds <= 10)}")
                 yield psutil.Process(up.pid).children()
             finally:
                 up.terminate()
+
+
+def start_up(port: int) -> None:
+    def seconds_to_ready() -> float:
+        start = time.perf_counter()
+        with running(port):
+            return time.perf_counter() - start
+
+    seconds_to_ready()  # fills the caches
+    times = sorted(seconds_to_ready() for _ in range(STARTS))
+    median, within = statistics.median(times), sum(seconds <= 10 for seconds in times)
+    print(f"semlink up to ready\n  median {median:.1f} s, from {times[0]:.1f} to {times[-1]:.1f}")
+    print(f"  {within} of {STARTS} starts took at most 10 s: {verdict(within == STARTS)}", flush=True)
 
 
 def semantic(port: int, photo: bytes) -> None:
@@ -173,6 +185,7 @@ def memory(port: int, services: list[psutil.Process]) -> None:
 
 def main() -> None:
     photo, port = Image.fromarray(chelsea()), free_ports()
+    start_up(port)
     with running(port) as services:
         semantic(port, jpeg(photo))
         carrier(port, jpeg(photo))

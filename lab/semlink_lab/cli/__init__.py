@@ -6,28 +6,33 @@ import typer
 from pydantic import ValidationError
 
 from semlink.errors import SemlinkError, explain
-from semlink_lab.cli import link, reproduce, services, sweep, train
+from semlink_lab.cli import services
 
-app = typer.Typer(
-    help="A testbed for semantic communication.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(services.up)
-app.command()(services.serve)
-app.command()(link.demo)
-app.command()(link.send)
-app.command()(link.receive)
-app.command()(sweep.sweep)
-app.command()(reproduce.reproduce)
-app.add_typer(services.models, name="models")
-app.add_typer(train.app, name="train")
+
+def make_app(services_only: bool = False) -> typer.Typer:
+    """The other commands' options come from the schemas, whose import `semlink up` should not wait for."""
+    app = typer.Typer(
+        help="A testbed for semantic communication.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.command()(services.up)
+    app.command()(services.serve)
+    if services_only:
+        return app
+    from semlink_lab.cli import link, reproduce, sweep, train
+
+    for command in (link.demo, link.send, link.receive, sweep.sweep, reproduce.reproduce):
+        app.command()(command)
+    app.add_typer(services.models, name="models")
+    app.add_typer(train.app, name="train")
+    return app
 
 
 def main() -> None:
     try:
-        app(prog_name="semlink")
+        make_app(services_only=sys.argv[1:2] in (["up"], ["serve"]))(prog_name="semlink")
     except (SemlinkError, OSError) as error:
         sys.exit(f"semlink: {error}")
     except ValidationError as error:

@@ -10,7 +10,6 @@ import typer
 
 from semlink import images
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.models import CHECKPOINTS, fetch
 from semlink.reply import Reply
 from semlink_lab.cli.fields import with_transmit_fields
 from semlink_lab.stack import Stack, free_ports
@@ -149,8 +148,6 @@ def demo(
     photo = images.to_png(chelsea())
     with ExitStack() as resources:
         if url is None:
-            for checkpoint in CHECKPOINTS:
-                fetch(checkpoint)
             print(
                 "Starting tx, the channel and rx. The first start compiles for a minute or two.", flush=True
             )

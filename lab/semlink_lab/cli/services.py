@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from semlink.errors import InvalidInputError
-from semlink.models import CHECKPOINTS, download, fetch
+from semlink.models import CHECKPOINTS, download
 from semlink.settings import Settings
 from semlink_lab.stack import Stack, is_loopback, listen
 
@@ -41,8 +41,6 @@ def up(
     _require_key(host := host or settings.host, settings)
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.default_int_handler)
-    for checkpoint in CHECKPOINTS:  # here, so that a download has one progress bar, and a fault one line
-        fetch(checkpoint)
     with suppress(KeyboardInterrupt), Stack(port, host) as stack:
         print(
             f"semlink is ready: the console is at {stack.url}/ and the API docs at {stack.url}/docs",
@@ -78,7 +76,11 @@ def serve(
         threading.Thread(target=_end_with_parent, daemon=True).start()
     listen(host, port).close()  # a busy port is found before the models load
     configure_logging(service, settings.log_level)
-    app = importlib.import_module(f"semlink_{service}.app").create_app(settings)
+    gc.disable()  # imports leave next to no garbage, and looking for it takes a fifth of their time
+    module = importlib.import_module(f"semlink_{service}.app")
+    gc.freeze()
+    gc.enable()
+    app = module.create_app(settings)
     gc.freeze()  # or each full collection would walk the compiler's and the models' objects
     # Idle connections outlive the clients' own, so that a client never reuses one as it closes.
     uvicorn.run(
