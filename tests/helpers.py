@@ -3,12 +3,13 @@
 import numpy as np
 import skimage.data
 
-from semlink import images
-from semlink.link import emulator, receiver
+from semlink.channel import emulator
+from semlink.media import images
+from semlink.media.source import Source
 from semlink.options import Options
-from semlink.pipeline import LocalRoute, transmit_batch
-from semlink.resolve import resolve
-from semlink.source import Source
+from semlink.pipeline import receiver
+from semlink.pipeline.router import resolve
+from semlink.pipeline.transmitter import LocalRoute, transmit_batch
 
 
 def photo(name):

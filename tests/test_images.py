@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from helpers import CAT
-from semlink import images
 from semlink.errors import InvalidInputError, TooLargeError
+from semlink.media import images
 
 PHOTO = CAT.image.resize((120, 120))
 

@@ -10,10 +10,10 @@ from skimage import data
 from transformers import ResNetConfig, ResNetModel
 
 from helpers import CAT, setup_for
-from semlink import backbone, models
 from semlink.errors import InvalidInputError, UnavailableError
-from semlink.source import Source
-from semlink.tasks import BUNDLE_FILES, SHIPPED, Task, load_task
+from semlink.media.source import Source
+from semlink.models import backbone, checkpoints, graphs
+from semlink.models.tasks import BUNDLE_FILES, SHIPPED, Task, load_task
 
 
 def reference_resnet(weights):
@@ -37,7 +37,7 @@ def reference_resnet(weights):
 
 
 def test_the_onnx_backbone_and_head_match_torch():
-    weights = load_file(models.fetch(models.RESNET))
+    weights = load_file(checkpoints.fetch(checkpoints.RESNET))
     pixels = (CAT.pixels() / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.no_grad():
         pooled = reference_resnet(weights)(
@@ -57,30 +57,30 @@ def test_the_int8_backbone_stays_close_to_fp32(photo):
 
 
 def test_a_named_folder_is_read_and_an_altered_file_is_refused(tmp_path, monkeypatch):
-    sound = models.fetch(models.RESNET).read_bytes()
+    sound = checkpoints.fetch(checkpoints.RESNET).read_bytes()
     monkeypatch.setenv("SEMLINK_MODELS_DIR", str(tmp_path))
-    checkpoint = dataclasses.replace(models.RESNET, repo="own/copy")
-    path = tmp_path / checkpoint.repo / models.WEIGHTS_FILE
+    checkpoint = dataclasses.replace(checkpoints.RESNET, repo="own/copy")
+    path = tmp_path / checkpoint.repo / checkpoints.WEIGHTS_FILE
     path.parent.mkdir(parents=True)
     for content in (b"", sound[:1000], sound[:-1] + bytes([sound[-1] ^ 1])):
         path.write_bytes(content)
         with pytest.raises(UnavailableError, match="missing or altered; `semlink models pull`"):
-            models.fetch(checkpoint)
+            checkpoints.fetch(checkpoint)
     path.write_bytes(sound)
-    assert models.fetch(checkpoint) == path
+    assert checkpoints.fetch(checkpoint) == path
 
 
 def test_a_warm_cache_is_read_where_the_hub_client_put_the_file(monkeypatch):
     monkeypatch.delenv("SEMLINK_MODELS_DIR", raising=False)
-    downloaded = models.download(models.RESNET)
-    monkeypatch.delattr(models, "download")
-    assert models.fetch.__wrapped__(models.RESNET) == downloaded
+    downloaded = checkpoints.download(checkpoints.RESNET)
+    monkeypatch.delattr(checkpoints, "download")
+    assert checkpoints.fetch.__wrapped__(checkpoints.RESNET) == downloaded
 
 
 def test_an_unknown_execution_provider_is_named(monkeypatch):
     monkeypatch.setenv("SEMLINK_ONNX_PROVIDER", "NoSuchProvider")
     with pytest.raises(UnavailableError, match=r"NoSuchProvider.*CPUExecutionProvider"):
-        models.open_graph(models.ARTEFACTS / "dppo.onnx")
+        graphs.open_graph(graphs.ARTEFACTS / "dppo.onnx")
 
 
 @pytest.mark.parametrize("file", BUNDLE_FILES)

@@ -4,9 +4,9 @@ import torch
 
 from helpers import CAT, COFFEE
 from semlink.errors import InvalidInputError
-from semlink.models import open_graph
+from semlink.models.graphs import open_graph
+from semlink.models.tasks import Task, load_task
 from semlink.schemes.semantic.policy import STATE_SIZE
-from semlink.tasks import Task, load_task
 from semlink_lab.training import dppo, labelled
 from semlink_lab.training.task import fit_transform, train_task
 

@@ -12,7 +12,7 @@ from typing import IO, Self
 import httpx
 
 from semlink.errors import UnavailableError
-from semlink.models import CHECKPOINTS, fetch
+from semlink.models.checkpoints import CHECKPOINTS, fetch
 
 SERVICES = ("tx", "channel", "rx")
 START_TIMEOUT_S = 600

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from semlink.client import Client
 from semlink.errors import InvalidInputError, SemlinkError
+from semlink.media.datasets import Dataset, read_folder, read_named
 from semlink.settings import Settings
 from semlink.trials import remote
 from semlink.trials.cluster import cluster
-from semlink.trials.datasets import Dataset, read_folder, read_named
 from semlink.trials.plan import make_plan
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.results import Progress, some_of, summarise

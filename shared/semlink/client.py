@@ -8,9 +8,9 @@ from pydantic import HttpUrl, ValidationError
 
 from semlink.errors import InvalidInputError, PeerError, from_response
 from semlink.options import Options
-from semlink.recordings import file_pair
-from semlink.reply import Reply
 from semlink.settings import Settings
+from semlink.wire.recordings import file_pair
+from semlink.wire.reply import Reply
 
 
 class Client:

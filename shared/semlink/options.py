@@ -1,31 +1,13 @@
 """The fields of /transmit, split by who may know them: the channel, or both ends of the link."""
 
-import re
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from semlink.channel.profiles import STANDARD
+from semlink.config import Strict, choice
 from semlink.phy.codes import CODES
-from semlink.phy.profiles import STANDARD
 from semlink.phy.qam import MODULATIONS
-
-
-def choice(names: Iterable[str]) -> Any:
-    """Annotations for a field that takes one of `names`, in any letter case and with any hyphens or spaces."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\s_-]", "", name).lower()
-
-    known = {plain(name): name for name in names}
-
-    def canonical(value: object) -> str:
-        if not isinstance(value, str) or plain(value) not in known:
-            raise ValueError(f"must be one of {', '.join(known.values())}")
-        return known[plain(value)]
-
-    return BeforeValidator(canonical), WithJsonSchema({"type": "string", "enum": list(known.values())})
-
 
 ChannelName = Annotated[str, *choice(["ideal", "awgn", "rayleigh", "multipath", "bsc", *STANDARD, "custom"])]
 SchemeName = Annotated[str, *choice(["semantic", "carrier", "bits", "analog", "separate", "label"])]
@@ -49,10 +31,6 @@ TaskName = Annotated[
     Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$"),
     BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name),
 ]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
 
 class ChannelSpec(Strict):

@@ -8,10 +8,10 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from semlink import images
 from semlink.errors import InvalidInputError
+from semlink.media import images
 from semlink.options import Options
-from semlink.resolve import NEUTRAL, resolve
+from semlink.pipeline.router import NEUTRAL, resolve
 from semlink_tx.console import catalogue
 
 CATALOGUE = catalogue()

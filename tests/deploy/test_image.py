@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from semlink import models
 from semlink.client import Client
+from semlink.models import checkpoints
 from semlink_lab.stack import free_ports
 
 ROOT = Path(__file__).parents[2]
@@ -81,7 +81,7 @@ def test_the_stack_runs_from_the_installed_wheel_without_torch(image, cat_png):
         return subprocess.Popen([local(word) for word in command], env=variables, cwd=root)
 
     assert start("models", SERVICES["models"]["command"]).wait() == 0
-    assert len(list(root.glob(f"var/lib/semlink/models/*/*/{models.WEIGHTS_FILE}"))) == 2
+    assert len(list(root.glob(f"var/lib/semlink/models/*/*/{checkpoints.WEIGHTS_FILE}"))) == 2
     with ExitStack() as running:
         for name in (
             "rx",

@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 
 from helpers import random_bits, repeat, tapped
 from semlink.arrays import pack
-from semlink.frames import Plan
+from semlink.channel.fading import complex_normal
 from semlink.link import packets
 from semlink.link.bursts import burst_bytes
 from semlink.link.slots import Observation
+from semlink.media.source import Source
 from semlink.phy.codes import CODES
-from semlink.phy.fading import complex_normal
 from semlink.phy.qam import MODULATIONS
-from semlink.pipeline import transmit
+from semlink.pipeline.transmitter import transmit
 from semlink.schemes import erasure
-from semlink.source import Source
+from semlink.wire.frames import Plan
 
 
 @pytest.mark.parametrize("count", [1, 7, 1100])

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from helpers import CAT, COFFEE, comparable, random_bits, repeat, setup_for, tapped
-from semlink.link import receiver
+from semlink.media.source import Source
+from semlink.metrics.quality import psnr_db
 from semlink.phy import ofdm
-from semlink.pipeline import transmit, transmit_batch
-from semlink.quality import psnr_db
-from semlink.source import Source
+from semlink.pipeline import receiver
+from semlink.pipeline.transmitter import transmit, transmit_batch
 
 PAYLOAD = Source(payload=random_bits(5000))
 FOR_A_TASK = [

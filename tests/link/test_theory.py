@@ -7,8 +7,8 @@ import pytest
 from scipy.special import ndtr
 
 from helpers import mean_and_margin, random_bits, repeat
-from semlink.phy.fading import ebn0_to_snr_db
-from semlink.source import Source
+from semlink.channel.fading import ebn0_to_snr_db
+from semlink.media.source import Source
 
 PAYLOAD = Source(payload=random_bits(1500))
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semlink.channel.fading import Fade, complex_normal
+from semlink.channel.profiles import Profile
 from semlink.phy import antennas, estimation, ofdm, sync
-from semlink.phy.fading import Fade, complex_normal
-from semlink.phy.profiles import Profile
 
 N = ofdm.NUM_SUBCARRIERS
 

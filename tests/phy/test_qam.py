@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from semlink.arrays import to_bits
-from semlink.phy.fading import complex_normal, ebn0_to_snr_db
+from semlink.channel.fading import complex_normal, ebn0_to_snr_db
 from semlink.phy.qam import MAX_LLR, MODULATIONS
 from semlink.phy.scrambling import descramble, interleaver, scramble
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from helpers import setup_for
-from semlink import images
+from semlink.media import images
+from semlink.media.source import Source
+from semlink.models.tasks import load_task
 from semlink.options import Options
-from semlink.pipeline import transmit_batch
-from semlink.source import Source
-from semlink.tasks import load_task
+from semlink.pipeline.transmitter import transmit_batch
 from semlink_lab.training.labelled import STL10_CLASSES, Examples
 from semlink_lab.training.link_model import AccuracyModel, build_episodes
 

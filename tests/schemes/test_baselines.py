@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from helpers import CAT, COFFEE, random_bits, repeat
-from semlink.pipeline import transmit
-from semlink.source import Source
+from semlink.media.source import Source
+from semlink.pipeline.transmitter import transmit
 
 
 def mean_distortion(**fields):

@@ -9,15 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from semlink import images, pipeline
 from semlink.arrays import pack
 from semlink.errors import InvalidInputError
 from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
+from semlink.media import images
+from semlink.media.source import Source
 from semlink.options import Options
-from semlink.resolve import resolve
+from semlink.pipeline import transmitter
+from semlink.pipeline.router import resolve
 from semlink.schemes import scheme_for
 from semlink.schemes.carrier import grid, mae, paper, tuned
-from semlink.source import Source
 
 CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
 NOISE = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
@@ -44,7 +45,7 @@ def scheme_of(**fields):
 
 
 def send(source, **fields):
-    return pipeline.transmit(source, **{"channel": "ideal", "seed": 0} | fields)
+    return transmitter.transmit(source, **{"channel": "ideal", "seed": 0} | fields)
 
 
 def heard(packets):

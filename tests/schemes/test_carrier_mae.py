@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import ViTMAEConfig, ViTMAEForPreTraining
 
-from semlink.models import MAE, fetch
+from semlink.models.checkpoints import MAE, fetch
 from semlink.schemes.carrier import grid, mae
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

@@ -6,7 +6,8 @@ import skimage.data
 from PIL import Image
 
 from semlink.errors import InvalidInputError
-from semlink.models import MAE, open_graph
+from semlink.models.checkpoints import MAE
+from semlink.models.graphs import open_graph
 from semlink.schemes.carrier import mae, refiner
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink_lab.training import carrier

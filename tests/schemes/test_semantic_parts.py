@@ -6,8 +6,8 @@ from scipy.special import expit
 
 from helpers import CAT, setup_for
 from semlink.arrays import to_bits
-from semlink.backbone import inter_semantic_relevance
 from semlink.link.csi import ChannelState
+from semlink.models.backbone import inter_semantic_relevance
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.semantic import error_model, nested, quantiser
 from semlink.schemes.semantic.allocators import ALLOCATORS

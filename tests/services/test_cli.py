@@ -11,7 +11,7 @@ from PIL import ImageOps
 from helpers import CAT, COFFEE, tapped
 from semlink.client import Client
 from semlink.errors import ConflictError
-from semlink.link import receiver
+from semlink.pipeline import receiver
 from semlink_lab.stack import free_ports, listen
 
 SEMLINK = [sys.executable, "-m", "semlink_lab"]

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from helpers import CAT, random_bits, tapped
 from semlink.errors import SemlinkError
-from semlink.frames import MAX_FRAME_BYTES, Frame
-from semlink.link import receiver
+from semlink.media.source import Source
 from semlink.options import LinkConfig
-from semlink.source import Source
+from semlink.pipeline import receiver
+from semlink.wire.frames import MAX_FRAME_BYTES, Frame
 
 
 def encoded(samples):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import sigmf
 
-from semlink import recordings
+from semlink.channel.fading import complex_normal
 from semlink.errors import InvalidInputError
-from semlink.phy.fading import complex_normal
+from semlink.wire import recordings
 
 
 def own_channel(path, lead, gain, offset, seed):

@@ -11,9 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from helpers import CAT, comparable
 from semlink.errors import InvalidInputError
-from semlink.pipeline import transmit
+from semlink.media.source import Source, read_payload
+from semlink.pipeline.transmitter import transmit
 from semlink.settings import Settings
-from semlink.source import Source, read_payload
 
 
 @pytest.fixture(scope="module")

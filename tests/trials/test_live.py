@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 from semlink.client import Client
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError
+from semlink.media.datasets import read_folder
 from semlink.trials import remote
 from semlink.trials.cluster import cluster
-from semlink.trials.datasets import read_folder
 from semlink.trials.plan import make_plan
 from semlink.trials.record import Trial
 from semlink.trials.results import Results, summarise

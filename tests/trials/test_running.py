@@ -7,14 +7,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from semlink import backbone, images
 from semlink.errors import ConflictError, InvalidInputError
+from semlink.media import images
+from semlink.media.datasets import Dataset, Entry, folder_names, read_folder, read_named
+from semlink.media.source import Source
+from semlink.models import backbone
 from semlink.options import Options
-from semlink.pipeline import transmit_batch
-from semlink.resolve import resolve
-from semlink.source import Source
+from semlink.pipeline.router import resolve
+from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials import plots, tables
-from semlink.trials.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance

@@ -11,7 +11,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from semlink.errors import ConflictError, InvalidInputError, TooLargeError
-from semlink.pipeline import LocalRoute
+from semlink.pipeline.transmitter import LocalRoute
 from semlink.settings import Settings
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics

@@ -13,15 +13,15 @@ from itertools import pairwise
 import numpy as np
 
 from semlink.arrays import Bits
+from semlink.channel.fading import Fade, complex_normal, noise_variance
+from semlink.channel.profiles import Profile
 from semlink.link import modem
 from semlink.link.csi import comb
 from semlink.link.slots import deinterleave, interleave, to_symbols
 from semlink.options import LinkConfig
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.estimation import Statistics
-from semlink.phy.fading import Fade, complex_normal, noise_variance
 from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS
-from semlink.phy.profiles import Profile
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import descramble, interleaver
 from semlink_lab.benchmarks.peer import Rate, parse_arguments, report_errors, report_speed, run_here, run_peer

@@ -21,9 +21,10 @@ import psutil
 from PIL import Image
 from skimage.data import chelsea
 
-from semlink import backbone, images
-from semlink.reply import Reply
+from semlink.media import images
+from semlink.models import backbone
 from semlink.schemes.carrier import grid, mae
+from semlink.wire.reply import Reply
 from semlink_lab.benchmarks.peer import verdict
 from semlink_lab.stack import free_ports
 

@@ -15,13 +15,13 @@ from typing import Annotated, get_args
 import psutil
 import typer
 
-from semlink.backbone import Precision
 from semlink.client import Client
 from semlink.errors import SemlinkError
+from semlink.media.datasets import Entry, read_folder
+from semlink.media.source import Source
+from semlink.models.backbone import Precision
 from semlink.settings import Settings
-from semlink.source import Source
 from semlink.trials import remote
-from semlink.trials.datasets import Entry, read_folder
 from semlink.trials.spec import TrialSpec
 from semlink_lab.stack import Stack, free_ports
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semlink import images
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.reply import Reply
+from semlink.media import images
+from semlink.wire.reply import Reply
 from semlink_lab.cli.fields import with_transmit_fields
 from semlink_lab.stack import Stack, free_ports
 
@@ -110,7 +110,7 @@ def send(
     **fields: Any,
 ) -> None:
     """Send a picture, a payload or both through a running stack."""
-    from semlink.recordings import save
+    from semlink.wire.recordings import save
 
     _spare([image, payload], [output, save_payload])
     if record:

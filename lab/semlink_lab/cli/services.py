@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from semlink.errors import InvalidInputError
-from semlink.models import CHECKPOINTS, download
+from semlink.models.checkpoints import CHECKPOINTS, download
 from semlink.settings import Settings
 from semlink_lab.stack import Stack, is_loopback, listen
 

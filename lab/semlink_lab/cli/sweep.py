@@ -122,8 +122,8 @@ def _series(text: str) -> dict[str, str]:
 
 
 def _save(trial: "Trial", folder: Path) -> None:
-    from semlink.reply import Cost
     from semlink.trials import plots, tables
+    from semlink.wire.reply import Cost
 
     _move_aside(folder)
     results = trial.results

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from semlink.backbone import GRAPHS, Precision
 from semlink.errors import InvalidInputError, UnavailableError
-from semlink.models import ARTEFACTS
+from semlink.models.backbone import GRAPHS, Precision
+from semlink.models.graphs import ARTEFACTS
 from semlink.options import TaskName
 from semlink.settings import Settings
 
@@ -50,7 +50,7 @@ def task(
     ] = "fp32",
 ) -> None:
     """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""
-    from semlink.tasks import SHIPPED
+    from semlink.models.tasks import SHIPPED
     from semlink_lab.training.labelled import read_classes
     from semlink_lab.training.task import train_task
 
@@ -105,7 +105,7 @@ def dppo(
     """Train a bit allocation policy by PPO."""
     import torch
 
-    from semlink.tasks import load_task
+    from semlink.models.tasks import load_task
     from semlink_lab.training.dppo import train_dppo
     from semlink_lab.training.labelled import read_classes
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from semlink import __version__
+from semlink.media.datasets import Dataset
 from semlink.settings import Settings
 from semlink.trials.blocks import Encodings
-from semlink.trials.datasets import Dataset
 from semlink.trials.plan import Point, make_plan
 from semlink.trials.provenance import models_of
 from semlink.trials.results import Layout, Progress, Results, summarise

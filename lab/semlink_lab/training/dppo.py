@@ -9,11 +9,11 @@ import torch
 from rich.progress import track
 from torch import Tensor, nn
 
-from semlink.backbone import NUM_FEATURES
+from semlink.models.backbone import NUM_FEATURES
+from semlink.models.tasks import load_task
 from semlink.schemes.semantic.allocators import WITHOUT_ISR
 from semlink.schemes.semantic.policy import STATE_SIZE
 from semlink.schemes.semantic.quantiser import MAX_BITS
-from semlink.tasks import load_task
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, Episodes, build_episodes, draw_case

@@ -9,11 +9,12 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink import backbone, images
 from semlink.arrays import Array
-from semlink.backbone import Precision
 from semlink.errors import InvalidInputError
-from semlink.trials.datasets import is_hidden
+from semlink.media import images
+from semlink.media.datasets import is_hidden
+from semlink.models import backbone
+from semlink.models.backbone import Precision
 
 STL10_CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]
 STL10_SHAPE = (3, 96, 96)

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from semlink.arrays import Array
-from semlink.backbone import NUM_FEATURES
 from semlink.link.sender import Sender
+from semlink.models.backbone import NUM_FEATURES
+from semlink.models.tasks import Task
 from semlink.options import Options
-from semlink.pipeline import LocalRoute
-from semlink.resolve import resolve
+from semlink.pipeline.router import resolve
+from semlink.pipeline.transmitter import LocalRoute
 from semlink.schemes.semantic import error_model, policy
 from semlink.schemes.semantic.paper import PaperSemantic
 from semlink.schemes.semantic.quantiser import MAX_BITS
-from semlink.tasks import Task
 from semlink_lab.training.labelled import Examples
 
 BUDGETS = (800, 1300)

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
 
-from semlink.models import RESNET, fetch
+from semlink.models.checkpoints import RESNET, fetch
 from semlink_lab.training.export import export_graph
 
 MEAN = (0.485, 0.456, 0.406)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from semlink.arrays import Array
-from semlink.backbone import GRAPHS
+from semlink.models.backbone import GRAPHS
 from semlink_lab.training.resnet import Backbone, export_backbone
 
 WEIGHT_LEVELS = 63

@@ -11,11 +11,11 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save
 
 from semlink.arrays import Array
-from semlink.backbone import NUM_FEATURES
-from semlink.models import RESNET, fetch
+from semlink.models.backbone import NUM_FEATURES
+from semlink.models.checkpoints import RESNET, fetch
+from semlink.models.tasks import Manifest, Tables
 from semlink.schemes.semantic import error_model
 from semlink.schemes.semantic.quantiser import MAX_BITS
-from semlink.tasks import Manifest, Tables
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import Body, FastAPI, Response
 
-from semlink.frames import Propagation, Reception
-from semlink.link import emulator
+from semlink.channel import emulator
+from semlink.pipeline.warmup import warm_link
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import PROPAGATION, examples
 from semlink.service.peers import Peer
 from semlink.settings import Settings
-from semlink.warmup import warm_link
+from semlink.wire.frames import Propagation, Reception
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Body, FastAPI, Response
 
-from semlink.frames import Assembled, Assembly, Capture, Decoded, Frame, Reception
-from semlink.link import receiver
+from semlink.pipeline import receiver
+from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import LINK, SOUNDING, examples
 from semlink.settings import Settings
-from semlink.warmup import warm_schemes
+from semlink.wire.frames import Assembled, Assembly, Capture, Decoded, Frame, Reception
 
 
 def create_app(settings: Settings) -> FastAPI:

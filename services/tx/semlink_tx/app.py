@@ -2,12 +2,12 @@
 
 from fastapi import FastAPI
 
-from semlink import images
-from semlink.frames import MAX_FRAME_BYTES
+from semlink.media import images
+from semlink.models.tasks import task_folders
+from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import create_service
 from semlink.settings import Settings
-from semlink.tasks import task_folders
-from semlink.warmup import warm_schemes
+from semlink.wire.frames import MAX_FRAME_BYTES
 from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute

@@ -11,12 +11,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from semlink import images
 from semlink.errors import InvalidInputError
+from semlink.media import images
+from semlink.models.tasks import task_folders
 from semlink.options import Options
-from semlink.resolve import CHANNEL_FIELDS, RADIO_FIELDS
+from semlink.pipeline.router import CHANNEL_FIELDS, RADIO_FIELDS
 from semlink.schemes import SCHEME_FIELDS, SCHEMES
-from semlink.tasks import task_folders
 from semlink_tx import forms
 
 STATIC = Path(__file__).parent / "static"

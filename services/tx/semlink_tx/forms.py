@@ -12,8 +12,8 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from semlink.errors import InvalidInputError, explain
+from semlink.media.source import MAX_PAYLOAD_BYTES
 from semlink.options import Options
-from semlink.source import MAX_PAYLOAD_BYTES
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100

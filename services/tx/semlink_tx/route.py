@@ -1,8 +1,8 @@
 """tx's way to the channel and rx."""
 
-from semlink.frames import Assembled, Assembly, Capture, Decoded, Propagation, Reception
 from semlink.service.peers import READY_TIMEOUT_S, Peer
 from semlink.settings import Settings
+from semlink.wire.frames import Assembled, Assembly, Capture, Decoded, Propagation, Reception
 
 RELAY_S = 2
 """tx waits this much longer than the channel does, so that a silent rx is named as the culprit."""

@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from semlink import images, pipeline, recordings, scoring
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Sender
-from semlink.reply import Reply
-from semlink.resolve import resolve
+from semlink.media import images
+from semlink.media.source import Source, read_payload
+from semlink.pipeline import scoring, transmitter
+from semlink.pipeline.router import resolve
 from semlink.schemes import scheme_for
 from semlink.service.app import as_json
 from semlink.service.logs import request_id
-from semlink.source import Source, read_payload
+from semlink.wire import recordings
+from semlink.wire.reply import Reply
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
@@ -47,7 +49,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:
             source = Source(None if image is None else images.read_square(image), payload)
-        replies = pipeline.run(sender, [source], sounded=sounding.result)
+        replies = transmitter.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
         return as_json(replies[0], exclude_none=False)
 

@@ -8,10 +8,10 @@ from scipy.special import entr, ndtri
 
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.frames import read_array
 from semlink.options import LinkConfig
 from semlink.phy.ofdm import NUM_SUBCARRIERS, Comb
 from semlink.phy.qam import Modulation
+from semlink.wire.frames import read_array
 
 REPORT_BITS = 8 + 5 * NUM_SUBCARRIERS
 """The mean SNR in 0.5 dB steps from −50 dB, then each subcarrier in 1 dB steps, from 24 below it to 7 above."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from semlink.frames import HeardPacket, Plan
 from semlink.link import adaptation
 from semlink.link.packets import (
     CHECK_BITS,
@@ -15,6 +14,7 @@ from semlink.link.packets import (
 from semlink.link.sender import Ledger, Outgoing, Sender
 from semlink.options import LinkConfig
 from semlink.phy.codes import Code
+from semlink.wire.frames import HeardPacket, Plan
 
 WINDOW_SLOTS = 1 << 18
 """About how much of one transmission is sent before tx waits for rx."""

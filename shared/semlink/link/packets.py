@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from semlink.arrays import Array, Bits, from_bits, to_bits
-from semlink.frames import BitString, HeardPacket, Plan
 from semlink.link.slots import Observation, decide, deinterleave, interleave, to_symbols
 from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.crc import crc
 from semlink.phy.qam import MODULATIONS
+from semlink.wire.frames import BitString, HeardPacket, Plan
 
 MAX_PACKET_BITS = 1 << 15
 MAX_PACKETS = 1 << 12

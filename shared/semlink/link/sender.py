@@ -10,7 +10,15 @@ from typing import Literal, Protocol
 import numpy as np
 
 from semlink.arrays import Array, Bits, groups
-from semlink.frames import (
+from semlink.link import modem
+from semlink.link.bursts import burst_bytes
+from semlink.link.csi import BSC_REPORT_BITS, BSC_SOUNDING_BITS, REPORT_BITS, ChannelState
+from semlink.link.slots import decide
+from semlink.options import ChannelSpec, LinkConfig
+from semlink.phy.ofdm import NUM_SUBCARRIERS, SYMBOL_SAMPLES
+from semlink.phy.qam import MODULATIONS
+from semlink.phy.scrambling import pseudo_random_bits
+from semlink.wire.frames import (
     Arrival,
     Assembled,
     Assembly,
@@ -22,15 +30,7 @@ from semlink.frames import (
     Propagation,
     Reception,
 )
-from semlink.link import modem
-from semlink.link.bursts import burst_bytes
-from semlink.link.csi import BSC_REPORT_BITS, BSC_SOUNDING_BITS, REPORT_BITS, ChannelState
-from semlink.link.slots import decide
-from semlink.options import ChannelSpec, LinkConfig
-from semlink.phy.ofdm import NUM_SUBCARRIERS, SYMBOL_SAMPLES
-from semlink.phy.qam import MODULATIONS
-from semlink.phy.scrambling import pseudo_random_bits
-from semlink.reply import Cost
+from semlink.wire.reply import Cost
 
 FRAME_BYTES = 4 << 20
 FRAME_BURSTS = 1024

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from semlink.arrays import Array, Bits
-from semlink.backbone import NUM_FEATURES
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded, Plan
 from semlink.link.csi import depth_for
 from semlink.link.sender import Outgoing, Sender
 from semlink.link.slots import Observation
+from semlink.media.source import Source
+from semlink.models.backbone import NUM_FEATURES
 from semlink.options import LinkConfig
 from semlink.phy.antennas import mmse
 from semlink.schemes.base import BurstScheme, Encoded, first_slots
-from semlink.source import Source
+from semlink.wire.frames import Decoded, Plan
 
 
 class TunedAnalog(BurstScheme):

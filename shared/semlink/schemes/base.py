@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from semlink.arrays import Array, Bits
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.frames import Arrival, BitString, Decoded, HeardPacket, Plan
 from semlink.link.sender import Outgoing, Sender
 from semlink.link.slots import Observation
+from semlink.media.source import Source
+from semlink.models.tasks import Task, load_task
 from semlink.options import LinkConfig
-from semlink.source import Source
-from semlink.tasks import Task, load_task
+from semlink.wire.frames import Arrival, BitString, Decoded, HeardPacket, Plan
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from semlink.arrays import Bits
-from semlink.frames import Decoded
 from semlink.link.packets import MAX_PACKET_BITS, Packet
+from semlink.media.source import MAX_PAYLOAD_BYTES, Source
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
-from semlink.source import MAX_PAYLOAD_BYTES, Source
+from semlink.wire.frames import Decoded
 
 MAX_SEGMENTS = 8 * MAX_PAYLOAD_BYTES // MAX_PACKET_BITS + 1
 PAPER_FORMAT = {"modulation": "64qam", "code": "ldpc-1944-1/2"}

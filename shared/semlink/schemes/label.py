@@ -7,14 +7,14 @@ from scipy.special import softmax
 
 from semlink.arrays import Array, Bits, to_bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded, Plan
 from semlink.link.csi import depth_for
 from semlink.link.sender import Outgoing, Sender
 from semlink.link.slots import Observation, decide, to_symbols
+from semlink.media.source import Source
 from semlink.phy.qam import MODULATIONS, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.schemes.base import BurstScheme, Encoded, first_slots, paper_uses
-from semlink.source import Source
+from semlink.wire.frames import Decoded, Plan
 
 MAX_SLOTS = 2048
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from semlink.arrays import Bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Arrival, Assembly, BitString, Decoded, HeardPacket, Plan
 from semlink.link.delivery import Delivery, deliver
 from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet, decode_packet
 from semlink.link.sender import Ledger, Sender
 from semlink.link.slots import Observation
+from semlink.media.source import Source
 from semlink.phy.codes.crc import crc
 from semlink.schemes.base import Outcome, Scheme
-from semlink.source import Source
+from semlink.wire.frames import Arrival, Assembly, BitString, Decoded, HeardPacket, Plan
 
 PACKET_DEFAULTS: dict[str, Any] = {"modulation": "auto", "code": "auto", "max_retransmissions": 0}
 """The fields that every packet scheme honours. List `max_channel_uses` too if `encode` obeys its budget."""

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 from PIL import Image
 
-from semlink import images
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded
 from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.media import images
+from semlink.media.source import Source
 from semlink.schemes import erasure
 from semlink.schemes.bits import PAPER_FORMAT, segment
 from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme, checked_payload
-from semlink.source import Source
+from semlink.wire.frames import Decoded
 
 MAX_PAYLOAD_BITS = MAX_PACKET_BITS - 33
 SMALLER_SIDES = (160, 112, 80, 56, 40, 28)

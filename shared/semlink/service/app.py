@@ -12,10 +12,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from pydantic import BaseModel
 
 from semlink import __version__
-from semlink.frames import MAX_FRAME_BYTES
 from semlink.service.guard import Guard
 from semlink.service.problems import PROBLEM_RESPONSES, handle_errors
 from semlink.settings import Settings
+from semlink.wire.frames import MAX_FRAME_BYTES
 
 FRAME_BODY_BYTES = 3 * MAX_FRAME_BYTES
 """Room for the largest frame in base64, with the true channel beside it."""

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from semlink.frames import Burst, BurstKey, Frame, Propagation
 from semlink.link.modem import sounding_samples
 from semlink.options import ChannelSpec, LinkConfig
 from semlink.schemes.bits import TunedBits
+from semlink.wire.frames import Burst, BurstKey, Frame, Propagation
 
 LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
 SOUNDING = Frame(

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from semlink import images
 from semlink.arrays import Array, Bits
-from semlink.backbone import Precision
-from semlink.link.emulator import generator
 from semlink.link.sender import Setup
-from semlink.pipeline import transmit_batch
-from semlink.reply import Reply
-from semlink.source import Source
-from semlink.trials.datasets import Entry
+from semlink.media import images
+from semlink.media.datasets import Entry
+from semlink.media.source import Source
+from semlink.models.backbone import Precision
+from semlink.pipeline.transmitter import transmit_batch
+from semlink.randomness import generator
 from semlink.trials.measures import measure
 from semlink.trials.plan import Plan, Point, naming
+from semlink.wire.reply import Reply
 
 PAYLOAD = 16
 """The random stream of the payloads."""

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from semlink.errors import InvalidInputError, explain
+from semlink.media.source import MAX_PAYLOAD_BYTES
 from semlink.options import Options
-from semlink.source import MAX_PAYLOAD_BYTES
 from semlink.trials.spec import MAX_CURVES, MAX_POINTS, Series, TrialSpec
 
 SINGLE_FIELDS = {"seed", "probe", "record", "show_mask"}

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from semlink.arrays import Array
-from semlink.reply import Cost, Reply
+from semlink.wire.reply import Cost, Reply
 
 PERFECT_PSNR_DB = 100.0
 

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from semlink import pipeline
-from semlink.backbone import NUM_FEATURES, Precision
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Setup
+from semlink.media.datasets import Dataset, Entry
+from semlink.media.source import Source
+from semlink.models.backbone import NUM_FEATURES, Precision
+from semlink.models.tasks import load_task
 from semlink.options import Options
-from semlink.resolve import resolve
+from semlink.pipeline import transmitter
+from semlink.pipeline.router import resolve
 from semlink.schemes import SCHEMES, scheme_for
 from semlink.schemes.base import BurstScheme
-from semlink.source import Source
-from semlink.tasks import load_task
-from semlink.trials.datasets import Dataset, Entry
 from semlink.trials.grid import Place, describe, expand
 from semlink.trials.results import Layout, PointLayout, some_of
 from semlink.trials.spec import DEFAULT_FRAMES, TrialSpec
@@ -142,7 +142,7 @@ def _rehearse(points: list[Point], stop_metric: str | None) -> None:
             if stop_metric and not _measures(point, stop_metric):
                 raise InvalidInputError(f"there is no {stop_metric} here for the stopping rule to watch")
             if isinstance(scheme, BurstScheme):
-                pipeline.transmit_batch(point.setup, [source], [0])
+                transmitter.transmit_batch(point.setup, [source], [0])
             else:
                 scheme.prepare(source)
 

@@ -6,10 +6,11 @@ from pydantic import BaseModel, Field
 
 from semlink import __version__
 from semlink.errors import ConflictError
-from semlink.models import ARTEFACTS, CHECKPOINTS, file_hash
+from semlink.media.datasets import Dataset
+from semlink.models.checkpoints import CHECKPOINTS, file_hash
+from semlink.models.graphs import ARTEFACTS
 from semlink.options import LinkConfig
 from semlink.schemes.semantic.allocators import ALLOCATORS
-from semlink.trials.datasets import Dataset
 from semlink.trials.plan import Plan
 
 

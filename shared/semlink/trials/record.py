@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from semlink.trials.datasets import Dataset
+from semlink.media.datasets import Dataset
 from semlink.trials.plan import Plan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress, Results

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from semlink.client import Client
 from semlink.errors import PeerError, UnavailableError
-from semlink.trials.datasets import Dataset
+from semlink.media.datasets import Dataset
 from semlink.trials.record import FINAL_STATES, Trial
 from semlink.trials.spec import TrialSpec
 

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Setup
-from semlink.pipeline import transmit_batch
-from semlink.reply import Reply
-from semlink.source import Source
+from semlink.media.source import Source
+from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials.blocks import Block, Encodings, Outcome, Transmit, run_block
 from semlink.trials.plan import Plan
 from semlink.trials.tally import Tally
+from semlink.wire.reply import Reply
 
 
 class Pending(Protocol):

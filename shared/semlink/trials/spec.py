@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
 
+from semlink.config import Strict, choice
 from semlink.errors import InvalidInputError
-from semlink.options import Strict, choice
 from semlink.trials.measures import METRICS
 
 MAX_POINTS = 512

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from semlink.arrays import Array
-from semlink.models import MAE, fetch
+from semlink.models.checkpoints import MAE, fetch
 from semlink.schemes.carrier import mae
 from semlink.schemes.carrier.grid import PATCH
 from semlink_lab.training.export import export_graph

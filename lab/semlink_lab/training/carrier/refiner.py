@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from semlink.arrays import Array
-from semlink.images import TILE
+from semlink.media.images import TILE
 from semlink.schemes.carrier import latent_codec, readout, refiner
 from semlink.schemes.carrier.grid import ACROSS, PATCH
 from semlink_lab.training.carrier.latents import Encoded

@@ -8,16 +8,16 @@ from contextlib import closing, suppress
 from typing import TypeVar
 
 from semlink.errors import PeerError, UnavailableError
-from semlink.frames import Assembled, Assembly, Propagation, Reception
 from semlink.link.sender import Route, Setup
-from semlink.pipeline import transmit_batch
-from semlink.reply import Reply
+from semlink.media.source import Source
+from semlink.pipeline.transmitter import transmit_batch
 from semlink.service.logs import request_id
-from semlink.source import Source
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress
 from semlink.trials.runner import advance, threads
+from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
+from semlink.wire.reply import Reply
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials.shelf import Shelf
 from semlink_tx.trials.store import Store

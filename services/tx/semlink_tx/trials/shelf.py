@@ -14,7 +14,7 @@ from typing import IO, Literal
 from pydantic import BaseModel, Field
 
 from semlink.errors import InvalidInputError, NotFoundError, TooLargeError
-from semlink.trials.datasets import Dataset, Entry, folder_names, is_image, read_named
+from semlink.media.datasets import Dataset, Entry, folder_names, is_image, read_named
 from semlink_tx.trials.unpacking import unpack
 
 UPLOAD_NAME = re.compile(r"upload-[0-9a-f]{16}")

@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from semlink import images
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.trials.datasets import is_hidden, printable
+from semlink.media import images
+from semlink.media.datasets import is_hidden, printable
 
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30

@@ -31,7 +31,7 @@ class NeuralCode(Code):
 
     @cached_property
     def _graphs(self) -> dict[str, Any]:
-        from semlink.models import ARTEFACTS, open_graph  # onnxruntime is slow to import
+        from semlink.models.graphs import ARTEFACTS, open_graph  # onnxruntime is slow to import
 
         folder = self._folder or ARTEFACTS
         return {name: open_graph(folder / name, threads=1) for name in (ENCODER_FILE, DECODER_FILE)}

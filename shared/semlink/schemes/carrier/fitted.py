@@ -6,7 +6,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from semlink.arrays import Array
-from semlink.models import ARTEFACTS
+from semlink.models.graphs import ARTEFACTS
 
 FOLDER = ARTEFACTS / "carrier"
 

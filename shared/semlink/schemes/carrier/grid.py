@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from semlink.arrays import Array
-from semlink.images import TILE
+from semlink.media.images import TILE
 
 PATCH = 16
 ACROSS = TILE // PATCH

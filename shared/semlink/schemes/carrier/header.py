@@ -7,9 +7,9 @@ import numpy as np
 
 from semlink.arrays import Array, Bits, from_bits, to_bits
 from semlink.errors import InvalidInputError
-from semlink.frames import BitString, Decoded
+from semlink.media.source import Source
 from semlink.phy.codes.crc import crc
-from semlink.source import Source
+from semlink.wire.frames import BitString, Decoded
 
 CHECK_BITS = 32
 

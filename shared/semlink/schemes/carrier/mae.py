@@ -11,7 +11,8 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
-from semlink.models import MAE, open_graph
+from semlink.models.checkpoints import MAE
+from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER
 from semlink.schemes.carrier.grid import PATCHES, tile_members
 

@@ -15,13 +15,13 @@ import numpy as np
 
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded
 from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.media.source import Source
 from semlink.schemes.carrier import grid, header, latent_codec, mae, readout, refiner
 from semlink.schemes.carrier.grid import PATCHES
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme
-from semlink.source import Source
+from semlink.wire.frames import Decoded
 
 FIELDS = (8, 8, 12)
 REPEATS = 5

@@ -6,7 +6,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
-from semlink.models import open_graph
+from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER
 from semlink.schemes.carrier.grid import join, split
 

@@ -11,14 +11,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from semlink import images
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded
 from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.media import images
+from semlink.media.source import Source
 from semlink.schemes.carrier import context, costs, grid, header, mae, patch_codec, trellis
 from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme
-from semlink.source import Source
+from semlink.wire.frames import Decoded
 
 TILE_COUNTS = (1, 4, 9, 16)
 BITS_PER_TILE = 128

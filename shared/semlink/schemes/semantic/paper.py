@@ -6,24 +6,24 @@ from typing import Any, ClassVar
 import numpy as np
 
 from semlink.arrays import Array, Bits
-from semlink.backbone import NUM_FEATURES
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded, Plan, read_array
 from semlink.link import adaptation
 from semlink.link.csi import ChannelState, depth_for
-from semlink.link.emulator import generator
 from semlink.link.packets import decode_block, encode_block
 from semlink.link.sender import Outgoing, Sender
 from semlink.link.slots import Observation, decide, deinterleave, interleave, to_symbols
+from semlink.media.source import Source
+from semlink.models.backbone import NUM_FEATURES
 from semlink.options import LinkConfig
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
+from semlink.randomness import generator
 from semlink.schemes.base import BurstScheme, Encoded, first_slots
 from semlink.schemes.semantic import quantiser
 from semlink.schemes.semantic.allocators import ALLOCATORS, WITHOUT_ISR
 from semlink.schemes.semantic.problem import Problem
 from semlink.schemes.semantic.quantiser import MAX_BITS
-from semlink.source import Source
+from semlink.wire.frames import Decoded, Plan, read_array
 
 DITHER, RANDOM_ALLOCATION = 3, 4
 

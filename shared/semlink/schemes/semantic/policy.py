@@ -7,7 +7,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
-from semlink.models import ARTEFACTS, open_graph
+from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.schemes.semantic.problem import Problem
 from semlink.schemes.semantic.quantiser import MAX_BITS
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from semlink.arrays import Bits
 from semlink.errors import InvalidInputError
-from semlink.frames import Decoded, Plan, read_array
 from semlink.link.csi import depth_for
 from semlink.link.sender import Outgoing, Sender
 from semlink.link.slots import Observation, decide, to_symbols
+from semlink.media.source import Source
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.base import BurstScheme, Encoded, first_slots, paper_uses
 from semlink.schemes.semantic import nested
 from semlink.schemes.semantic.loading import Loader, amplitudes
 from semlink.schemes.semantic.quantiser import MAX_BITS, write_indices
-from semlink.source import Source
+from semlink.wire.frames import Decoded, Plan, read_array
 
 AUTO_MODULATIONS = ("qpsk", "16qam", "64qam", "256qam")
 

@@ -6,8 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from semlink.arrays import Array
+from semlink.channel.fading import Fade, complex_normal, noise_variance
+from semlink.channel.profiles import STANDARD, Profile
 from semlink.errors import InvalidInputError, PeerError
-from semlink.frames import (
+from semlink.link.bursts import check_size, read_bits, read_samples
+from semlink.options import ChannelSpec, LinkConfig
+from semlink.phy import sync
+from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
+from semlink.randomness import generator
+from semlink.wire.frames import (
     Arrival,
     BitString,
     Burst,
@@ -18,24 +25,10 @@ from semlink.frames import (
     Reception,
     read_array,
 )
-from semlink.link.bursts import check_size, read_bits, read_samples
-from semlink.options import ChannelSpec, LinkConfig
-from semlink.phy import sync
-from semlink.phy.fading import Fade, complex_normal, noise_variance
-from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
-from semlink.phy.profiles import STANDARD, Profile
 
 MAX_DOPPLER = 1e-3
 """In cycles a sample: about a quarter of the subcarrier spacing."""
 FADING, NOISE, ERASURE = range(3)
-
-
-def generator(seed: int, purpose: int, item: int, frame: int = 0, attempt: int = 0) -> np.random.Generator:
-    """An independent stream for each key. Purposes from 3 up are free for tx."""
-    words = np.array(
-        [seed & 0xFFFFFFFF, seed >> 32, item & 0xFFFFFFFF, item >> 32, purpose, frame, attempt], "u4"
-    )
-    return np.random.Generator(np.random.SFC64(words))
 
 
 @lru_cache(maxsize=64)

@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from semlink import images
 from semlink.errors import ConflictError, InvalidInputError
+from semlink.media import images
 
 MAX_IMAGES = 200_000
 SUFFIXES = {suffix for suffix, kind in Image.registered_extensions().items() if kind in images.FORMATS}

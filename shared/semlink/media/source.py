@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from semlink import backbone, images
 from semlink.arrays import Array, Bits, unpack
 from semlink.errors import InvalidInputError, TooLargeError
+from semlink.media import images
+from semlink.models import backbone
 
 MAX_PAYLOAD_BYTES = 1 << 20
 T = TypeVar("T")

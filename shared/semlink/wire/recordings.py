@@ -18,9 +18,9 @@ from sigmf import SigMFFile
 from sigmf.error import SigMFError
 
 from semlink.errors import InvalidInputError, TooLargeError, explain
-from semlink.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
 from semlink.link.sender import Ledger, Setup
-from semlink.reply import Recording, Recordings
+from semlink.wire.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
+from semlink.wire.reply import Recording, Recordings
 
 FORMAT_VERSION = 1
 

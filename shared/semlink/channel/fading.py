@@ -7,8 +7,8 @@ import numpy as np
 import scipy.fft
 
 from semlink.arrays import Array
+from semlink.channel.profiles import Profile
 from semlink.phy.ofdm import NUM_SUBCARRIERS
-from semlink.phy.profiles import Profile
 
 NUM_RAYS = 16
 KNOT_SAMPLES = 43

@@ -18,12 +18,13 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file
 
 from semlink.arrays import Array
-from semlink.backbone import Precision
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.frames import ClassScore
-from semlink.models import ARTEFACTS, RESNET, file_hash, open_graph
+from semlink.media.source import Source
+from semlink.models.backbone import Precision
+from semlink.models.checkpoints import RESNET, file_hash
+from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.settings import Settings
-from semlink.source import Source
+from semlink.wire.frames import ClassScore
 
 BUNDLE_FILES = ("task.json", "head.onnx", "tables.safetensors")
 SHIPPED = ARTEFACTS / "tasks"

@@ -3,13 +3,13 @@
 import secrets
 from typing import Any
 
+from semlink.channel.emulator import profile_of
+from semlink.channel.profiles import STANDARD
 from semlink.errors import InvalidInputError
-from semlink.link.emulator import profile_of
 from semlink.link.sender import Setup
+from semlink.models.tasks import load_task
 from semlink.options import ChannelSpec, LinkConfig, Options
-from semlink.phy.profiles import STANDARD
 from semlink.schemes import SCHEME_FIELDS, scheme_class, scheme_for
-from semlink.tasks import load_task
 
 RADIO_FIELDS = {
     "csi",

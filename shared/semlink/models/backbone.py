@@ -7,7 +7,8 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
-from semlink.models import ARTEFACTS, RESNET, open_graph
+from semlink.models.checkpoints import RESNET
+from semlink.models.graphs import ARTEFACTS, open_graph
 
 NUM_FEATURES = 512
 Precision = Literal["fp32", "int8"]

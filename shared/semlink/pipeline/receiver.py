@@ -6,7 +6,6 @@ import numpy as np
 
 from semlink.arrays import Array, groups
 from semlink.errors import InvalidInputError
-from semlink.frames import Arrival, Assembled, Assembly, Burst, Capture, Decoded, Frame, Reception, read_array
 from semlink.link import modem
 from semlink.link.bursts import check_size, read_bits, read_samples
 from semlink.link.csi import BSC_SOUNDING_BITS, ChannelState, Context, make_reports
@@ -17,6 +16,17 @@ from semlink.phy.estimation import Statistics
 from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.schemes import scheme_for
+from semlink.wire.frames import (
+    Arrival,
+    Assembled,
+    Assembly,
+    Burst,
+    Capture,
+    Decoded,
+    Frame,
+    Reception,
+    read_array,
+)
 
 CONSTELLATION_POINTS = 1024
 MAX_LEAD = 1_000_000

@@ -4,15 +4,16 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from semlink.frames import Assembled, Assembly, Propagation, Reception
-from semlink.link import emulator, receiver
+from semlink.channel import emulator
 from semlink.link.sender import Route, Sender, Setup
+from semlink.media.source import Source
 from semlink.options import Options
-from semlink.reply import Reply
-from semlink.resolve import resolve
+from semlink.pipeline import receiver
+from semlink.pipeline.router import resolve
+from semlink.pipeline.scoring import score
 from semlink.schemes import scheme_for
-from semlink.scoring import score
-from semlink.source import Source
+from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
+from semlink.wire.reply import Reply
 
 
 class LocalRoute:

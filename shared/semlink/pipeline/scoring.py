@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from semlink import images
 from semlink.arrays import Array, Bits, pack
-from semlink.backbone import NUM_FEATURES
-from semlink.frames import BitString, Decoded, read_array
 from semlink.link.csi import comb
 from semlink.link.sender import Ledger, Setup
+from semlink.media import images
+from semlink.media.source import Source
+from semlink.metrics.quality import ms_ssim, psnr_db
+from semlink.models.backbone import NUM_FEATURES
 from semlink.phy.ofdm import NUM_SUBCARRIERS
-from semlink.quality import ms_ssim, psnr_db
-from semlink.recordings import record
-from semlink.reply import Features, LinkReport, Payload, Picture, Prediction, Probe, Reply
 from semlink.schemes.base import Outcome, Scheme
-from semlink.source import Source
+from semlink.wire.frames import BitString, Decoded, read_array
+from semlink.wire.recordings import record
+from semlink.wire.reply import Features, LinkReport, Payload, Picture, Prediction, Probe, Reply
 
 GREY = 128
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from semlink.frames import Blob, ClassScore
+from semlink.wire.frames import Blob, ClassScore
 
 
 class Prediction(BaseModel):

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from semlink.media.source import Source
 from semlink.phy import codes
-from semlink.pipeline import transmit
+from semlink.pipeline.transmitter import transmit
 from semlink.schemes import SCHEMES
-from semlink.source import Source
 
 SEMANTIC_CASES: list[dict[str, Any]] = [
     {},

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from semlink.arrays import Array, Bits, pack, unpack
+from semlink.config import Strict
 from semlink.errors import InvalidInputError
-from semlink.options import ChannelSpec, CodeName, LinkConfig, ModulationName, Strict
+from semlink.options import ChannelSpec, CodeName, LinkConfig, ModulationName
 
 MAX_BURSTS = 4096
 MAX_FRAME_BYTES = 32 << 20

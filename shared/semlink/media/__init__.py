@@ -1,0 +1,1 @@
+"""What users send: pictures, payloads and data sets."""

@@ -1,0 +1,1 @@
+"""The models that schemes run: pretrained checkpoints, ONNX graphs, and tasks."""

@@ -1,0 +1,50 @@
+"""ONNX graphs, shipped or a user's own.
+
+A shipped graph holds no pretrained weights: it names them as external tensors, and they are bound from the
+hub's safetensors file when the graph loads.
+"""
+
+import ctypes
+import platform
+from pathlib import Path
+
+import onnxruntime as ort
+from safetensors import safe_open
+
+from semlink.errors import UnavailableError
+from semlink.models.checkpoints import Checkpoint, fetch
+from semlink.settings import Settings
+
+ARTEFACTS = Path(__file__).parents[1] / "artefacts"
+
+
+def open_graph(
+    graph: Path, checkpoint: Checkpoint | None = None, prefixes: tuple[str, ...] = ("",), threads: int = 0
+) -> ort.InferenceSession:
+    """Load a graph, and bind to it the checkpoint's tensors whose names start with one of `prefixes`.
+
+    The graph must name exactly those tensors. `threads=0` takes SEMLINK_THREADS; give 1 for a small graph.
+    """
+    settings = Settings()
+    if settings.onnx_provider not in ort.get_available_providers():
+        offered = ", ".join(ort.get_available_providers())
+        raise UnavailableError(
+            f"SEMLINK_ONNX_PROVIDER is {settings.onnx_provider}; onnxruntime has {offered}"
+        )
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads or settings.threads
+    options.log_severity_level = 3
+    # Three services share the cores, so a thread stops spinning as soon as its run ends.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    tensors: list[ort.OrtValue] = []
+    if checkpoint is not None:
+        with safe_open(fetch(checkpoint), "np") as file:
+            stored = file.keys()
+            names = [n for n in stored if n.startswith(prefixes) and not n.endswith("num_batches_tracked")]
+            tensors += [ort.OrtValue.ortvalue_from_numpy(file.get_tensor(name)) for name in names]
+        options.add_external_initializers(names, tensors)
+    session = ort.InferenceSession(graph.read_bytes(), options, providers=[settings.onnx_provider])
+    tensors.clear()
+    if platform.libc_ver()[0] == "glibc":  # it would keep the copies that loading made: 600 MB for MAE
+        ctypes.CDLL(None).malloc_trim(0)
+    return session

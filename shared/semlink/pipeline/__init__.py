@@ -1,0 +1,1 @@
+"""A transmission from end to end: source → scheme → link → channel → link → scheme → metrics."""

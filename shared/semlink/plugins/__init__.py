@@ -1,0 +1,1 @@
+"""How schemes, impairments and metrics become known by name: the built-in ones, and users' own."""
