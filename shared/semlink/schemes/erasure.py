@@ -5,17 +5,18 @@ packet:  the file's bytes (24 bits) | the symbol's number (16) | one symbol of t
 
 from dataclasses import dataclass
 
-import raptorq
+import numpy as np
 from scipy.special import bdtr
 
 from semlink.arrays import Bits, pack, unpack
 from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.phy import raptorq
 
 HEADER_BYTES = 5
 OVERHEAD_BITS = 8 * HEADER_BYTES + 1 + PACKET_OVERHEAD_BITS
 PACKET_BITS = 4096
 """About as long as the carrier scheme's packets, so that `packet_loss` means the same to both."""
-MAX_SYMBOLS = 2048
+MAX_SYMBOLS = raptorq.MAX_SOURCE_SYMBOLS
 
 
 def parity_for(packet_loss: float, num_packets: int = 36) -> float:
@@ -43,10 +44,11 @@ class Layout:
         return self.symbol_bytes * self.num_source
 
     def split(self, file: bytes) -> list[Packet]:
-        symbols = raptorq.Encoder.with_defaults(file, self.symbol_bytes).get_encoded_packets(self.num_parity)
+        padded = np.frombuffer(file + bytes(-len(file) % self.symbol_bytes), np.uint8)
+        source = padded.reshape(-1, self.symbol_bytes)
         packets = []
-        for number, symbol in enumerate(symbols):
-            bits = unpack(len(file).to_bytes(3) + symbol[2:])
+        for number, symbol in enumerate([*source, *raptorq.encode(source, self.num_parity)]):
+            bits = unpack(len(file).to_bytes(3) + number.to_bytes(2) + symbol.tobytes())
             of_file = min(max(len(file) - number * self.symbol_bytes, 0), self.symbol_bytes)
             packets.append(Packet(bits, side_bits=len(bits) - 8 * of_file))
         return packets
@@ -61,6 +63,12 @@ def join(packets: list[Bits]) -> bytes | None:
     alike = [c for c in contents if len(c) == len(contents[0]) and c[:3] == contents[0][:3]]
     if symbol_bytes < 8 or symbol_bytes % 8 or not 0 < size <= min(len(alike), MAX_SYMBOLS) * symbol_bytes:
         return None
-    decoder = raptorq.Decoder.with_defaults(size, symbol_bytes)
-    files = (decoder.decode(bytes(2) + content[3:]) for content in alike)
-    return next((file for file in files if file is not None), None)
+    numbers = np.array([int.from_bytes(content[3:HEADER_BYTES]) for content in alike])
+    symbols = np.frombuffer(b"".join(alike), np.uint8).reshape(len(alike), -1)[:, HEADER_BYTES:]
+    source = raptorq.decode(-(-size // symbol_bytes), numbers, symbols)
+    return None if source is None else source.tobytes()[:size]
+
+
+def warm_up() -> None:
+    """Compile or load the kernel that both ends use."""
+    raptorq.encode(np.zeros((1, 8), np.uint8), 1)

@@ -10,19 +10,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from constriction import stream
 
 from semlink.arrays import Array, Bits
-from semlink.schemes.carrier import context, transform
+from semlink.schemes.carrier import ans, context, transform
 from semlink.schemes.carrier.context import FLOORS, RAW_VALUES, STEPS, TABLES, TOKEN_OF, Model
 from semlink.schemes.carrier.transform import COEFFICIENTS, SHAPES, TILTS, WAVES
 
 FIRST_STEP = 300
 HALVING = 80
 """Roughly how many step indices halve the bits."""
-
-_BY_TABLE = stream.model.Categorical(lazy=True)
-_RAW = stream.model.Uniform()
+_RAW_CHOICES = np.where(FLOORS > 0, RAW_VALUES, 1)
+"""How many levels share each token. Zero has no sign."""
 
 
 class Quantised(NamedTuple):
@@ -76,52 +74,32 @@ def restore(step: int, modes: Array, levels: Array) -> Array:
 
 
 def write(model: Model, quantised: Quantised, members: Array) -> Bits:
-    """The packet that holds the patches `members`: the coder's final state, without its leading zeros."""
-    levels, tables = quantised.levels[members], quantised.tables[members]
+    """The packet that holds the patches `members`."""
+    levels, edges = quantised.levels[members], ans.interval_edges(model.counts)
     tokens = TOKEN_OF[np.abs(levels)]
-    coder = stream.stack.AnsCoder()
-    nonzero = tokens > 0
-    raw = 2 * (np.abs(levels) - FLOORS[tokens]) + (levels < 0)
-    coder.encode_reverse(raw[nonzero].astype(np.int32), _RAW, RAW_VALUES[tokens[nonzero]].astype(np.int32))
     symbols = np.concatenate([quantised.modes[members].ravel(), *_by_wave(tokens)])
-    rows = np.concatenate([_mode_tables(len(members)).ravel(), *_by_wave(tables)])
-    coder.encode_reverse(symbols.astype(np.int32), _BY_TABLE, model.counts.astype(np.float32)[rows])
-    bits = np.unpackbits(coder.get_compressed()[::-1].astype(">u4").view(np.uint8))
-    return bits[bits.argmax() :] if len(bits) else np.zeros(1, np.uint8)
+    tables = np.concatenate([_mode_tables(len(members)).ravel(), *_by_wave(quantised.tables[members])])
+    starts = edges[tables, symbols]
+    levels, tokens = levels[tokens > 0], tokens[tokens > 0]
+    raw, raw_widths = 2 * (np.abs(levels) - FLOORS[tokens]) + (levels < 0), ans.TOTAL // RAW_VALUES[tokens]
+    return ans.write(
+        np.concatenate([starts, raw * raw_widths]),
+        np.concatenate([edges[tables, symbols + 1] - starts, raw_widths]),
+    )
 
 
 def read(model: Model, packets: Sequence[Bits], sizes: Sequence[int], step: int) -> tuple[Array, Array]:
     """The modes [n, 3] and levels [n, 768] in one or more packets, which hold `sizes` patches each."""
-    coders = [_open(packet) for packet in packets]
-    spans = [slice(*span) for span in pairwise(np.cumsum([0, *sizes]))]
-    counts, biases = model.counts.astype(np.float32), model.biases(step)
-
-    def pull(tables: Array) -> Array:
-        rows = counts[tables]
-        parts = [
-            coder.decode(_BY_TABLE, rows[span].reshape(-1, context.TOKENS))
-            for coder, span in zip(coders, spans, strict=True)
-        ]
-        return np.concatenate(parts).reshape(tables.shape)
-
-    modes = np.minimum(pull(_mode_tables(sum(sizes))), [SHAPES - 1, TILTS - 1, TILTS - 1])
+    reader = ans.Reader(packets, np.repeat(np.arange(len(sizes)), sizes))
+    edges, biases = ans.interval_edges(model.counts), model.biases(step)
+    modes = np.minimum(reader.read(edges, _mode_tables(sum(sizes))), [SHAPES - 1, TILTS - 1, TILTS - 1])
     shapes = modes[:, 0].copy()
     levels = np.zeros((len(modes), COEFFICIENTS), np.int32)
     for start, stop in pairwise(WAVES):
         tables = context.wave_tables(levels, shapes, model.neighbours, model.weights, biases, start, stop)
-        levels[:, start:stop] = FLOORS[pull(tables)]
-    for coder, span in zip(coders, spans, strict=True):
-        nonzero = levels[span] > 0
-        floors = levels[span][nonzero]
-        raw = coder.decode(_RAW, RAW_VALUES[TOKEN_OF[floors]].astype(np.int32))
-        levels[span][nonzero] = (floors + raw // 2) * (1 - 2 * (raw % 2))
-    return modes, levels
-
-
-def _open(packet: Bits) -> stream.stack.AnsCoder:
-    padded = np.concatenate([np.zeros(-len(packet) % 32, np.uint8), packet])
-    words = np.packbits(padded).view(">u4").astype(np.uint32)
-    return stream.stack.AnsCoder(np.trim_zeros(words, "f")[::-1].copy())
+        levels[:, start:stop] = FLOORS[reader.read(edges, tables)]
+    raw = reader.read_uniform(_RAW_CHOICES[TOKEN_OF[levels]])
+    return modes, ((levels + (raw >> 1)) * (1 - 2 * (raw & 1))).astype(np.int32)
 
 
 def _mode_tables(count: int) -> Array:
