@@ -1,6 +1,5 @@
 """The three services as child processes on one machine."""
 
-import ipaddress
 import os
 import socket
 import subprocess
@@ -18,13 +17,8 @@ SERVICES = ("tx", "channel", "rx")
 START_TIMEOUT_S = 600
 """The very first start compiles the kernels."""
 STOP_TIMEOUT_S = 40
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+OWN_PROCESS_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+"""What Windows has in place of a new session."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -33,7 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        cause = (error.strerror or str(error)).partition(" (while")[0]
         raise UnavailableError(f"cannot listen on {host} port {port}: {cause}") from error
 
 
@@ -105,7 +99,12 @@ class Stack:
             "--child",
         ]
         self.processes[name] = subprocess.Popen(
-            command, env=self.environment, stdin=subprocess.PIPE, stderr=self.log, start_new_session=True
+            command,
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stderr=self.log,
+            start_new_session=True,
+            creationflags=OWN_PROCESS_GROUP,
         )
 
     def stopped(self) -> list[str]:
@@ -126,10 +125,14 @@ class Stack:
         raise UnavailableError(f"the services were not ready within {START_TIMEOUT_S} s")
 
     def stop(self) -> None:
-        """tx first, so that its requests under way still find the channel and rx."""
+        """tx first, so that its requests under way still find the channel and rx.
+
+        Closing its stdin asks a child to stop. `terminate` would kill it outright on Windows.
+        """
         for process in (self.processes[name] for name in SERVICES if name in self.processes):
             with process:
-                process.terminate()
+                if process.stdin:
+                    process.stdin.close()
                 try:
                     process.wait(STOP_TIMEOUT_S)
                 except subprocess.TimeoutExpired:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import httpx
 from pydantic import HttpUrl, ValidationError
 
+from semlink.addresses import is_this_machine
 from semlink.errors import InvalidInputError, PeerError, from_response
 from semlink.options import Options
 from semlink.settings import Settings
@@ -22,10 +23,11 @@ class Client:
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else settings.auth_headers()
         timeout = httpx.Timeout(timeout_s, connect=5)
         try:
-            HttpUrl(self.url)
+            host = HttpUrl(self.url).host or ""
         except ValidationError as error:
             raise InvalidInputError(f"{self.url} is not an address such as http://127.0.0.1:8000") from error
-        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=timeout)
+        direct = httpx.HTTPTransport() if is_this_machine(host) else None  # so HTTP_PROXY does not apply
+        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=timeout, transport=direct)
 
     def __enter__(self) -> Self:
         return self

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     allowed_hosts: list[str] = []
     peer_timeout_s: float = Field(20, gt=0)
+    max_wait_s: float = Field(600, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     models_dir: Path | None = None

@@ -16,7 +16,6 @@ from semlink.settings import Settings
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials import store, unpacking
-from semlink_tx.trials.claims import Claims
 from semlink_tx.trials.shelf import Shelf
 from semlink_tx.trials.worker import Worker
 
@@ -94,7 +93,7 @@ def test_the_queue_is_bounded(worker, monkeypatch):
 
 def test_a_trial_that_another_process_holds_is_run_only_once_that_has_gone(worker, tmp_path):
     held, free = (worker.submit(TrialSpec(**SMALL)) for _ in range(2))
-    Claims(tmp_path / "state")._file.close()  # closing the file lifts this process's claims
+    worker._claims.keep_only(set())  # as if another process had taken them in
     script = (
         "import pathlib, sys; from semlink_tx.trials.claims import Claims;"
         "claims = Claims(pathlib.Path(sys.argv[1])); print(claims.take(sys.argv[2]), flush=True); input()"

@@ -9,14 +9,16 @@ import threading
 import time
 from contextlib import suppress
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from semlink.addresses import is_loopback
 from semlink.errors import InvalidInputError
 from semlink.models.checkpoints import CHECKPOINTS, download
 from semlink.settings import Settings
-from semlink_lab.stack import Stack, is_loopback, listen
+from semlink_lab.stack import Stack, listen
 
 models = typer.Typer(help="The pretrained models.", no_args_is_help=True)
 Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
@@ -73,7 +75,7 @@ def serve(
     if not private_network:
         _require_key(host, settings)
     if child:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+        _end_with_parent()
     listen(host, port).close()  # a busy port is found before the models load
     configure_logging(service, settings.log_level)
     gc.disable()  # imports leave next to no garbage, and looking for it takes a fifth of their time
@@ -96,8 +98,17 @@ def serve(
 
 
 def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    """Stop, as on SIGTERM, once the parent closes our stdin or dies."""
+    # On Windows, loading NumPy's libraries hangs while a thread reads from stdin itself.
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        signal.raise_signal(signal.SIGTERM)  # on Windows, os.kill would not let the handler run
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @models.command()

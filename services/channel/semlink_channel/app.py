@@ -15,7 +15,7 @@ from semlink.wire.frames import Propagation, Reception
 
 def create_app(settings: Settings) -> FastAPI:
     warm_link()
-    rx = Peer("rx", settings.rx_url, settings, settings.peer_timeout_s)
+    rx = Peer("rx", settings.rx_url, settings, settings.max_wait_s)
     limits = {"propagate": FRAME_BODY_BYTES}
     app = create_service(
         "channel", "The channel emulator.", settings, limits, workers=16, check_peers=rx.check_ready

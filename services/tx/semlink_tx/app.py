@@ -25,7 +25,7 @@ BODY_LIMITS = {
 
 def create_app(settings: Settings) -> FastAPI:
     route = HttpRoute(settings)
-    worker = Worker(settings, route)
+    worker = Worker(settings, route, route.count_receivers)
     warm_schemes(receiving=False)
     app = create_service(
         "tx",

@@ -1,5 +1,8 @@
 """Prometheus metrics of the transmissions that tx has scored."""
 
+import collections
+from dataclasses import dataclass
+
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from semlink.wire.reply import Reply
@@ -15,14 +18,63 @@ COUNTERS = {
     "channel_uses": "Slots that carried data or a header.",
     "pilot_uses": "Slots that carried pilots, preambles or sounding.",
     "retransmissions": "Packets sent again.",
+    "predictions": "Transmissions that were to give a class, lost ones included.",
+    "agreements": "Transmissions that gave the class that the source has with no channel.",
 }
+HISTOGRAMS = {
+    "estimated_snr_db": ("The SNR that rx estimated.", range(-20, 42, 2)),
+    "psnr_db": ("The PSNR of each picture but a perfect one.", range(6, 52, 2)),
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the metrics need of one batch. A Dask worker sends tx this in place of the replies."""
+
+    scheme: str
+    profile: str
+    totals: collections.Counter[str]
+    values: dict[str, list[float]]
+    timing_ms: dict[str, float]
+
+
+def summarise(replies: list[Reply]) -> Summary:
+    """Summarise one batch, all of one scheme and profile."""
+    totals: collections.Counter[str] = collections.Counter()
+    values: dict[str, list[float]] = {name: [] for name in HISTOGRAMS}
+    for reply in replies:
+        totals["frames"] += 1
+        totals["frame_errors"] += reply.failed
+        totals["raw_bits"] += reply.link.raw_bits
+        totals["raw_bit_errors"] += round((reply.link.raw_ber or 0) * reply.link.raw_bits)
+        totals["retransmissions"] += reply.link.retransmissions
+        if reply.link.estimated_snr_db is not None:
+            values["estimated_snr_db"].append(reply.link.estimated_snr_db)
+        if reply.payload:
+            totals["bits"] += reply.payload.num_bits
+            totals["bit_errors"] += reply.payload.bit_errors or 0
+        if reply.cost:
+            totals["channel_uses"] += reply.cost.channel_uses
+            totals["pilot_uses"] += reply.cost.pilot_uses
+        if reply.prediction and reply.prediction.clean_label is not None:
+            totals["predictions"] += 1
+            totals["agreements"] += reply.prediction.label == reply.prediction.clean_label
+        if reply.image and reply.image.psnr_db is not None:
+            values["psnr_db"].append(reply.image.psnr_db)
+    first = replies[0]
+    return Summary(first.scheme, first.profile, totals, values, first.timing_ms)
 
 
 class LinkMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
+        labels = ["scheme", "profile"]
         self._counters = {
-            name: Counter(f"semlink_{name}", meaning, ["scheme", "profile"], registry=registry)
+            name: Counter(f"semlink_{name}", meaning, labels, registry=registry)
             for name, meaning in COUNTERS.items()
+        }
+        self._histograms = {
+            name: Histogram(f"semlink_{name}", meaning, labels, buckets=buckets, registry=registry)
+            for name, (meaning, buckets) in HISTOGRAMS.items()
         }
         self._stages = Histogram(
             "semlink_stage_seconds",
@@ -33,21 +85,15 @@ class LinkMetrics:
         )
 
     def record(self, replies: list[Reply]) -> None:
-        """Count one batch, all of one scheme and profile. Its stage times count as one observation."""
-        first, totals = replies[0], dict.fromkeys(COUNTERS, 0)
-        for reply in replies:
-            totals["frames"] += 1
-            totals["frame_errors"] += reply.failed
-            totals["raw_bits"] += reply.link.raw_bits
-            totals["raw_bit_errors"] += round((reply.link.raw_ber or 0) * reply.link.raw_bits)
-            totals["retransmissions"] += reply.link.retransmissions
-            if reply.payload:
-                totals["bits"] += reply.payload.num_bits
-                totals["bit_errors"] += reply.payload.bit_errors or 0
-            if reply.cost:
-                totals["channel_uses"] += reply.cost.channel_uses
-                totals["pilot_uses"] += reply.cost.pilot_uses
-        for name, total in totals.items():
-            self._counters[name].labels(first.scheme, first.profile).inc(total)
-        for stage, milliseconds in first.timing_ms.items():
-            self._stages.labels(first.scheme, stage).observe(milliseconds / 1000)
+        self.add(summarise(replies))
+
+    def add(self, batch: Summary) -> None:
+        """Count one batch. Its stage times count as one observation."""
+        for name, counter in self._counters.items():
+            counter.labels(batch.scheme, batch.profile).inc(batch.totals[name])
+        for name, histogram in self._histograms.items():
+            series = histogram.labels(batch.scheme, batch.profile)
+            for value in batch.values[name]:
+                series.observe(value)
+        for stage, milliseconds in batch.timing_ms.items():
+            self._stages.labels(batch.scheme, stage).observe(milliseconds / 1000)

@@ -4,14 +4,13 @@ from semlink.service.peers import READY_TIMEOUT_S, Peer
 from semlink.settings import Settings
 from semlink.wire.frames import Assembled, Assembly, Capture, Decoded, Propagation, Reception
 
-RELAY_S = 2
-"""tx waits this much longer than the channel does, so that a silent rx is named as the culprit."""
-
 
 class HttpRoute:
+    """tx waits longer for the channel than the channel does for rx, so that a fault of rx's is put down to rx."""
+
     def __init__(self, settings: Settings) -> None:
-        self._channel = Peer("channel", settings.channel_url, settings, settings.peer_timeout_s + RELAY_S)
-        self._rx = Peer("rx", settings.rx_url, settings, settings.peer_timeout_s)
+        self._channel = Peer("channel", settings.channel_url, settings, 2 * settings.max_wait_s)
+        self._rx = Peer("rx", settings.rx_url, settings, settings.max_wait_s)
 
     def propagate(self, request: Propagation) -> Reception:
         return self._channel.call("/propagate", request, Reception)
@@ -23,5 +22,8 @@ class HttpRoute:
         return self._rx.call("/capture", capture, Decoded)
 
     def check_ready(self) -> None:
-        self._channel.check_ready(READY_TIMEOUT_S + 1)
         self._rx.check_ready()
+        self._channel.check_ready(2 * READY_TIMEOUT_S + 1)
+
+    def count_receivers(self) -> int:
+        return self._rx.replicas.count()

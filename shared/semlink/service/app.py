@@ -1,6 +1,7 @@
 """The frame of a service: health checks, metrics, API docs, errors and the guard."""
 
 import asyncio
+import mimetypes
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
@@ -12,7 +13,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from pydantic import BaseModel
 
 from semlink import __version__
+from semlink.cancellation import stop_if_abandoned
 from semlink.service.guard import Guard
+from semlink.service.heartbeat import Heartbeat
 from semlink.service.problems import PROBLEM_RESPONSES, handle_errors
 from semlink.settings import Settings
 from semlink.wire.frames import MAX_FRAME_BYTES
@@ -55,7 +58,10 @@ def create_service(
     app.state.registry = registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     handle_errors(app)
-    app.add_middleware(Guard, name=name, settings=settings, registry=registry, body_limits=body_limits)
+    app.add_middleware(Guard, name, settings, registry, body_limits, trial_workers=workers * 3 // 4)
+    app.add_middleware(Heartbeat)
+    # Windows reads the types from its registry, where a script is often text/plain, which no browser runs.
+    mimetypes.add_type("text/javascript", ".js")
 
     @app.get("/healthz", tags=["operation"])
     async def healthz() -> dict[str, str]:
@@ -78,6 +84,7 @@ def create_service(
 
 def as_json(model: BaseModel, exclude_none: bool = True) -> Response:
     """Serialise on the worker, where FastAPI would validate the model again on the event loop."""
+    stop_if_abandoned()
     return Response(
         model.__pydantic_serializer__.to_json(model, exclude_none=exclude_none), media_type="application/json"
     )

@@ -8,6 +8,7 @@ import secrets
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import AsyncExitStack
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.datastructures import Headers
@@ -15,7 +16,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.service.logs import REQUEST_ID_HEADER, request_id
+from semlink.service.logs import REQUEST_ID_HEADER, TRIAL_PREFIX, request_id
 from semlink.service.problems import problem
 from semlink.settings import Settings
 
@@ -34,11 +35,16 @@ class Guard:
         settings: Settings,
         registry: CollectorRegistry,
         body_limits: Mapping[str, int],
+        trial_workers: int,
     ) -> None:
-        """`body_limits` gives the largest body, in bytes, by the first part of the path."""
+        """`body_limits` gives the largest body, in bytes, by the first part of the path.
+
+        The calls of trials take turns on `trial_workers` workers, which leaves the rest to /transmit.
+        """
         self.app, self.name, self.settings, self.body_limits = app, name, settings, body_limits
         self.credentials = settings.auth_headers().get("Authorization", "").encode()
         self.queued_requests = self.queued_bytes = 0
+        self.trial_turns = asyncio.Semaphore(trial_workers)
         self.requests = Counter(
             "semlink_requests", "Requests answered.", ["route", "status"], registry=registry
         )
@@ -122,7 +128,7 @@ class Guard:
             or self.queued_bytes + reserved > self.settings.max_queued_bytes
         ):
             return await problem(503, f"{self.name} is busy; try again shortly")(scope, receive, send)
-        received = 0
+        received, held = 0, AsyncExitStack()
 
         async def read() -> Message:
             nonlocal received
@@ -134,12 +140,17 @@ class Guard:
             received += len(message.get("body", b""))
             if received > limit:
                 raise too_large
+            # It waits only once its body is in, since a caller that cannot write would take this service for dead.
+            if not message.get("more_body") and request_id.get().startswith(TRIAL_PREFIX):
+                await held.enter_async_context(self.trial_turns)
             return message
 
         self.queued_requests += 1
         self.queued_bytes += reserved
         try:
-            return await self.app(scope, read, send)
+            async with held:
+                await self.app(scope, read, send)
         finally:
             self.queued_requests -= 1
             self.queued_bytes -= reserved
+        return None

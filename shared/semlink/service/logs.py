@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from pythonjsonlogger.json import JsonFormatter
 
 REQUEST_ID_HEADER = "x-request-id"
+TRIAL_PREFIX = "trial-"
+"""Begins the id of each call that a trial makes."""
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 

@@ -1,25 +1,35 @@
 """Which process runs which trial, when several stacks share one state folder."""
 
-import fcntl
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from semlink.errors import UnavailableError
 
 
 class Claims:
-    """A claim is a lock on one byte of a file, so the system lifts it when its process ends, however it ends."""
+    """A claim is a lock on a file, so the system lifts it when its process ends, however it ends."""
 
     def __init__(self, folder: Path) -> None:
-        self._file = (folder / "trials.lock").open("ab")
-        self._held: set[str] = set()
+        self._folder = folder / "claims"
+        self._held: dict[str, BaseFileLock] = {}
 
     def take(self, trial_id: str) -> bool:
-        try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(trial_id, 16))
-        except (BlockingIOError, PermissionError):
-            return False
-        self._held.add(trial_id)
+        if trial_id not in self._held:
+            lock = FileLock(self._folder / f"{trial_id}.lock", thread_local=False)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                return False
+            except OSError as error:
+                raise UnavailableError(f"SEMLINK_STATE_DIR cannot be written: {error.strerror}") from error
+            self._held[trial_id] = lock
         return True
 
     def keep_only(self, trial_ids: set[str]) -> None:
-        for trial_id in self._held - trial_ids:
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, int(trial_id, 16))
-        self._held &= trial_ids
+        for trial_id in self._held.keys() - trial_ids:
+            lock = self._held.pop(trial_id)
+            with suppress(OSError):  # Windows keeps an open file, and there filelock removes it on release
+                Path(lock.lock_file).unlink()
+            lock.release()

@@ -1,17 +1,20 @@
-"""One trial on the live link. It waits out a peer that is down or busy, and a full disk."""
+"""One trial at tx. It waits a while for a peer that is down or busy, or for a full disk, and then fails."""
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from semlink.errors import PeerError, UnavailableError
+from semlink.cancellation import abandoned_when, stop_if_abandoned
+from semlink.errors import PeerError, SemlinkError, UnavailableError
 from semlink.link.sender import Route, Setup
 from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit_batch
-from semlink.service.logs import request_id
+from semlink.service.logs import TRIAL_PREFIX, request_id
+from semlink.service.problems import PeerDownError, PeerStoppedError
+from semlink.settings import Settings
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress
@@ -22,86 +25,119 @@ from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials.shelf import Shelf
 from semlink_tx.trials.store import Store
 
-BLOCKS_IN_FLIGHT = 3
-"""Enough to keep tx, the channel and rx all busy, and to leave one of rx's workers for /transmit."""
+BLOCKS_BEFORE_RX = 2
+"""One block at tx and one at the channel, beside one at each replica of rx, keep them all busy."""
+MAX_BLOCKS_IN_FLIGHT = 12
+MAX_STOPS = 5
+"""A peer that stops this often on one call is being stopped by that call."""
 RETRY_S = 1
 POLL_S = 0.25
 SAVE_S = 0.5
 T = TypeVar("T")
 
 
+@dataclass
+class Wait:
+    """The failures, one after another, of one step."""
+
+    cause: str = ""
+    stops: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+
 class Run:
     def __init__(
-        self, trial_id: str, store: Store, route: Route, metrics: LinkMetrics, stopping: threading.Event
+        self,
+        trial_id: str,
+        store: Store,
+        route: Route,
+        metrics: LinkMetrics,
+        settings: Settings,
+        stopping: threading.Event,
     ) -> None:
         self.id = trial_id
-        self._store, self._route, self._metrics, self._stopping = store, route, metrics, stopping
-        self._causes: dict[int, str] = {}
+        self._store, self._route, self._metrics = store, route, metrics
+        self._settings, self._stopping = settings, stopping
+        self._waits: dict[int, Wait] = {}
+        """By thread."""
         self._polled, self._ended = 0.0, False
 
     @property
     def cause(self) -> str | None:
         """What it is waiting for, if anything."""
-        return next(iter(self._causes.copy().values()), None)
+        return next((wait.cause for wait in self._waits.copy().values()), None)
 
-    def finish(self, shelf: Shelf) -> None:
+    def finish(self, shelf: Shelf, count_receivers: Callable[[], int]) -> None:
         """Go on from the last save. Raises CancelledError if the trial is cancelled or tx is stopping."""
-        trial, layout, tally = self._patiently(lambda: self._store.load(self.id))
-        self._patiently(lambda: self._store.mark(self.id, "running"))
-        dataset = shelf.open(trial.spec.dataset)
-        plan = make_plan(trial.spec, dataset)
-        trial.provenance.require_same(Provenance.of(plan, dataset))
-        saved = 0.0
-        with closing(self), threads(plan, BLOCKS_IN_FLIGHT, self._transmit) as workers:
-            for _ in advance(plan, tally, workers):
-                if all(tally.finished) or time.monotonic() > saved + SAVE_S:
-                    self._patiently(lambda: self._store.save(self.id, tally, Progress.of(layout, tally)))
-                    saved = time.monotonic()
+        with closing(self), abandoned_when(self._is_abandoned):
+            trial, layout, tally = self._retrying(lambda: self._store.load(self.id))
+            self._retrying(lambda: self._store.mark(self.id, "running"))
+            dataset = shelf.open(trial.spec.dataset)
+            plan = make_plan(trial.spec, dataset)
+            trial.provenance.require_same(Provenance.of(plan, dataset))
+            saved = 0.0
+            count = min(BLOCKS_BEFORE_RX + max(1, count_receivers()), MAX_BLOCKS_IN_FLIGHT)
+            with threads(plan, count, self._transmit) as workers:
+                for _ in advance(plan, tally, workers):
+                    if all(tally.finished) or time.monotonic() > saved + SAVE_S:
+                        self._retrying(lambda: self._store.save(self.id, tally, Progress.of(layout, tally)))
+                        saved = time.monotonic()
 
     def fail(self, cause: str) -> None:
         while not self._stopping.is_set():
             try:
                 return self._store.mark(self.id, "failed", cause)
             except UnavailableError as error:
-                self._causes[threading.get_ident()] = f"{cause}; {error}"
+                self._waits[threading.get_ident()] = Wait(f"{cause}; {error}")
                 self._stopping.wait(RETRY_S)
         return None
 
     def close(self) -> None:
-        """Any block still on its way gives up at its next call."""
+        """Abandon any block that is still on its way."""
         self._ended = True
 
     def _transmit(self, setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
-        request_id.set(f"trial-{self.id}")
-        replies = transmit_batch(setup, sources, items, self)
+        request_id.set(TRIAL_PREFIX + self.id)
+        with abandoned_when(self._is_abandoned):
+            replies = transmit_batch(setup, sources, items, self)
         self._metrics.record(replies)
         return replies
 
     def propagate(self, request: Propagation) -> Reception:
         """The peers keep no state, so a call made again gives the same answer."""
-        return self._patiently(lambda: self._route.propagate(request))
+        return self._retrying(lambda: self._route.propagate(request))
 
     def assemble(self, assembly: Assembly) -> Assembled:
-        return self._patiently(lambda: self._route.assemble(assembly))
+        return self._retrying(lambda: self._route.assemble(assembly))
 
-    def _patiently(self, action: Callable[[], T]) -> T:
-        """Do it again until it succeeds. The cause of the wait shows from the first failure until then."""
-        thread = threading.get_ident()
+    def _retrying(self, step: Callable[[], T]) -> T:
+        """Take the step again until it succeeds. The cause of the wait shows from the first failure until then."""
         try:
-            while self._wanted():
+            while True:
+                stop_if_abandoned()
                 try:
-                    return action()
-                except (PeerError, UnavailableError) as error:
-                    self._causes[thread] = str(error)
-                    self._stopping.wait(RETRY_S)
+                    return step()
+                except (PeerDownError, UnavailableError) as error:
+                    self._wait_after(error)
         finally:
-            self._causes.pop(thread, None)
-        raise CancelledError
+            self._waits.pop(threading.get_ident(), None)
 
-    def _wanted(self) -> bool:
+    def _wait_after(self, error: SemlinkError) -> None:
+        wait = self._waits.setdefault(threading.get_ident(), Wait(str(error)))
+        wait.cause = str(error)
+        wait.stops += isinstance(error, PeerStoppedError)
+        if wait.stops == MAX_STOPS:
+            raise PeerError(f"{error}, {MAX_STOPS} times on the same frame; does it lack memory?") from error
+        if time.monotonic() > wait.began + (limit := self._settings.max_wait_s):
+            raise SemlinkError(
+                f"{error}, and the trial waited {limit:g} s; mend that, and resume it"
+            ) from error
+        self._stopping.wait(RETRY_S)
+
+    def _is_abandoned(self) -> bool:
         if time.monotonic() > self._polled + POLL_S:
             self._polled = time.monotonic()
             with suppress(UnavailableError):
                 if self.id not in self._store.active():
                     self._ended = True
-        return not (self._ended or self._stopping.is_set())
+        return self._ended or self._stopping.is_set()

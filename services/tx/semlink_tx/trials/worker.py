@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 
@@ -27,7 +27,10 @@ log = logging.getLogger("semlink")
 class Worker:
     """It runs the trials that it took in, and any that a stopped stack left behind."""
 
-    def __init__(self, settings: Settings, route: Route) -> None:
+    def __init__(
+        self, settings: Settings, route: Route, count_receivers: Callable[[], int] = lambda: 1
+    ) -> None:
+        self._settings, self._count_receivers = settings, count_receivers
         self.store = Store(settings.state_dir)
         self.shelf = Shelf(settings.state_dir / "datasets", settings.data_dir)
         self._route, self._claims = route, Claims(settings.state_dir)
@@ -78,7 +81,7 @@ class Worker:
         while not self._stopping.is_set():
             self._wake.clear()
             if trial_id := self._claim_next():
-                self._run = Run(trial_id, self.store, self._route, metrics, self._stopping)
+                self._run = Run(trial_id, self.store, self._route, metrics, self._settings, self._stopping)
                 self._finish(self._run)
                 self._run = None
             else:
@@ -93,7 +96,7 @@ class Worker:
 
     def _finish(self, run: Run) -> None:
         try:
-            return run.finish(self.shelf)
+            return run.finish(self.shelf, self._count_receivers)
         except CancelledError:
             return None
         except SemlinkError as error:
