@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -67,14 +68,15 @@ def test_a_named_folder_is_read_and_an_altered_file_is_refused(tmp_path, monkeyp
         with pytest.raises(UnavailableError, match="missing or altered; `semlink models pull`"):
             checkpoints.fetch(checkpoint)
     path.write_bytes(sound)
-    assert checkpoints.fetch(checkpoint) == path
+    assert checkpoints.fetch(checkpoint) == checkpoints.download(checkpoint, tmp_path) == path
+    assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_warm_cache_is_read_where_the_hub_client_put_the_file(monkeypatch):
+def test_a_warm_cache_needs_no_network(monkeypatch):
     monkeypatch.delenv("SEMLINK_MODELS_DIR", raising=False)
-    downloaded = checkpoints.download(checkpoints.RESNET)
-    monkeypatch.delattr(checkpoints, "download")
-    assert checkpoints.fetch.__wrapped__(checkpoints.RESNET) == downloaded
+    downloaded, attempts = checkpoints.download(checkpoints.RESNET), []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: attempts.append(arguments))
+    assert checkpoints.fetch.__wrapped__(checkpoints.RESNET) == downloaded and not attempts
 
 
 def test_an_unknown_execution_provider_is_named(monkeypatch):

@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub.constants import HF_HUB_CACHE
 
 from semlink.errors import UnavailableError
 from semlink.settings import Settings
@@ -19,6 +18,9 @@ class Checkpoint:
     repo: str
     revision: str
     sha256: str
+
+    def path_in(self, folder: Path) -> Path:
+        return folder / self.repo / WEIGHTS_FILE
 
     def is_at(self, path: Path) -> bool:
         return path.is_file() and file_hash(path) == self.sha256
@@ -46,19 +48,20 @@ def file_hash(path: Path) -> str:
 def fetch(checkpoint: Checkpoint) -> Path:
     """The checkpoint's verified weights: from SEMLINK_MODELS_DIR if set, else from the hub's cache."""
     folder = Settings().models_dir
-    if folder is not None:
-        path = folder / checkpoint.repo / WEIGHTS_FILE
-        if not checkpoint.is_at(path):
-            raise UnavailableError(f"{path} is missing or altered; `semlink models pull` fetches it again")
-        return path
-    # The cache's documented layout: the hub's client takes 0.4 s to import, in each process.
-    snapshots = Path(HF_HUB_CACHE, f"models--{checkpoint.repo.replace('/', '--')}", "snapshots")
-    path = snapshots / checkpoint.revision / WEIGHTS_FILE
-    return path if checkpoint.is_at(path) else download(checkpoint)
+    if folder is None:
+        return download(checkpoint)
+    if not checkpoint.is_at(path := checkpoint.path_in(folder)):
+        raise UnavailableError(f"{path} is missing or altered; `semlink models pull` fetches it again")
+    return path
 
 
 def download(checkpoint: Checkpoint, folder: Path | None = None) -> Path:
-    """Download the weights into `folder` or the hub's cache, unless a sound copy is there already."""
+    """Download the weights into `folder` or the hub's cache, unless a sound copy is there already.
+
+    A sound copy needs no network, since the revision is a commit, and `folder` may then be read-only.
+    """
+    if folder is not None and checkpoint.is_at(checkpoint.path_in(folder)):
+        return checkpoint.path_in(folder)
     from huggingface_hub import hf_hub_download  # slow to import, and needed only here
 
     for force in (False, True):
