@@ -11,18 +11,14 @@ from semlink_lab.training import dppo, labelled
 from semlink_lab.training.task import fit_transform, train_task
 
 
-def test_stl10_binaries_give_upright_images_and_the_right_names(tmp_path):
-    pixels = np.stack([source.pixels(96) for source in (CAT, COFFEE)])
-    # The format: each image's red plane column by column, then green, then blue; labels from 1.
-    planes = [image[:, :, colour].ravel(order="F") for image in pixels for colour in range(3)]
-    np.concatenate(planes).tofile(tmp_path / "train_X.bin")
-    (tmp_path / "train_y.bin").write_bytes(bytes([4, 10]))
-    read, labels = labelled.read_stl10(tmp_path)
-    assert np.array_equal(read, pixels)
-    assert [labelled.STL10_CLASSES[label] for label in labels] == ["cat", "truck"]
-    (tmp_path / "train_y.bin").write_bytes(bytes([4]))
-    with pytest.raises(InvalidInputError, match="not a matching"):
-        labelled.read_stl10(tmp_path)
+def test_a_task_learns_from_the_training_split_of_binary_files(tmp_path):
+    pixels = np.stack([source.pixels(96) for source in (CAT, COFFEE, COFFEE, CAT)])
+    for split, labels in {"train": [4, 10, 10, 4], "test": [1, 2, 2, 1]}.items():
+        pixels.transpose(0, 3, 2, 1).tofile(tmp_path / f"{split}_X.bin")
+        (tmp_path / f"{split}_y.bin").write_bytes(bytes(labels))
+    examples = labelled.read_classes(tmp_path, "int8")
+    assert examples.classes == ["cat", "truck"] and examples.labels.tolist() == [0, 1, 1, 0]
+    assert np.array_equal(examples.features[0], examples.features[3])
 
 
 def test_an_empty_class_is_named(tmp_path):

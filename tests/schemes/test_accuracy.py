@@ -5,11 +5,12 @@ import pytest
 
 from helpers import setup_for
 from semlink.media import images
+from semlink.media.binaries import STL10_CLASSES
 from semlink.media.source import Source
 from semlink.models.tasks import load_task
 from semlink.options import Options
 from semlink.pipeline.transmitter import transmit_batch
-from semlink_lab.training.labelled import STL10_CLASSES, Examples
+from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, build_episodes
 
 

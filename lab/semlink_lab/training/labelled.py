@@ -1,4 +1,4 @@
-"""Training images: a folder for each class, or STL-10's official binaries; and their backbone features."""
+"""Training images: a folder for each class, or the binary files of CIFAR-10 or STL-10; and their backbone features."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +11,11 @@ from rich.progress import track
 
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.media import images
-from semlink.media.datasets import is_hidden
+from semlink.media import binaries, images
+from semlink.media.datasets import Entry, is_hidden, read_folder
 from semlink.models import backbone
 from semlink.models.backbone import Precision
 
-STL10_CLASSES = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]
-STL10_SHAPE = (3, 96, 96)
 Example = tuple[Path, int, Callable[[], Image.Image]]
 
 
@@ -33,16 +31,15 @@ class Examples:
     skipped: list[str] = field(default_factory=list)
 
 
-def read_stl10(folder: Path) -> tuple[Array, Array]:
-    """Upright uint8 images [n, 96, 96, 3] and labels from 0. The files store columns first, and count from 1."""
-    if not (folder / "train_y.bin").is_file():
-        raise InvalidInputError(f"{folder} has train_X.bin but no train_y.bin")
-    labels = np.fromfile(folder / "train_y.bin", np.uint8).astype(int) - 1
-    size = (folder / "train_X.bin").stat().st_size
-    if not size or size != len(labels) * np.prod(STL10_SHAPE) or not set(labels) <= set(range(10)):
-        raise InvalidInputError(f"train_X.bin and train_y.bin in {folder} are not a matching STL-10 pair")
-    pixels = np.memmap(folder / "train_X.bin", np.uint8, "r", shape=(len(labels), *STL10_SHAPE))
-    return pixels.transpose(0, 3, 2, 1), labels
+def _in_binaries(files: list[Path]) -> tuple[list[str], list[Example]]:
+    """The classes, and the examples in the order of the files."""
+    entries = [entry for file in files for entry in read_folder(file).entries]
+    classes = sorted({entry.folder for entry in entries})
+    return classes, [(Path(e.name), classes.index(e.folder), partial(_read_entry, e)) for e in entries]
+
+
+def _read_entry(entry: Entry) -> Image.Image:
+    return images.read_square(entry.content())
 
 
 def _files(folder: Path) -> list[Path]:
@@ -60,10 +57,8 @@ def read_classes(folder: Path, encoder: Precision) -> Examples:
     """Encode a labelled data set. Files that are no images, or are in no class, are skipped and listed."""
     if not folder.is_dir():
         raise InvalidInputError(f"{folder} is not a folder")
-    if (folder / "train_X.bin").is_file():
-        pixels, labels = read_stl10(folder)
-        listed = [(folder, y, partial(Image.fromarray, x)) for x, y in zip(pixels, labels, strict=True)]
-        return _encode(STL10_CLASSES, listed, encoder, [])
+    if files := binaries.training_split(folder):
+        return _encode(*_in_binaries(files), encoder, [])
     entries = sorted(folder.iterdir())
     classes = [entry for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
     if len(classes) < 2:

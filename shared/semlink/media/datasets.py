@@ -1,22 +1,27 @@
-"""Data sets: the images under a folder, labelled by the sub-folders that they lie in."""
+"""Data sets: the images under a folder, labelled by their sub-folders, or those in a data set's binary files."""
 
 import hashlib
+import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
 from PIL import Image
 
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.media import images
+from semlink.media import binaries, images
 
 MAX_IMAGES = 200_000
 SUFFIXES = {suffix for suffix, kind in Image.registered_extensions().items() if kind in images.FORMATS}
+CONTENT_HASH = "sha256:"
+"""How a hash of a data set's content begins. One without it, in a trial of format 1, is of its files' dates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,20 +30,46 @@ class Entry:
     """Its path within the data set, with forward slashes."""
     path: str
     size: int
+    """Of the file at `path`."""
     modified: int = 0
+    digest: str | None = None
+    """The SHA-256 of its content, where that is known already."""
+    record: int | None = None
+    """Its place in the file, if that is a binary file of many images."""
 
     @property
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
 
+    def content(self) -> bytes:
+        """The image as a file. One that is too large to be read is cut off just past the limit."""
+        with self._open() as file:
+            if self.record is None:
+                return file.read(images.MAX_BYTES + 1)
+            return binaries.as_ppm(binaries.read_image(Path(self.path).name, file, self.record))
+
+    def sha256(self) -> str:
+        if self.digest or self.record is not None:
+            return self.digest or hashlib.sha256(self.content()).hexdigest()
+        with self._open() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
     def read(self) -> Image.Image | None:
         """The centre square, or None if the file is damaged or too large."""
         try:
-            if Path(self.path).stat().st_size != self.size:
-                raise ConflictError(f"the data set has changed: {self.name} has another size")
-            return images.read_file(Path(self.path))
+            if self.record is not None:
+                return Image.open(io.BytesIO(self.content())).convert("RGB")
+            return images.read_square(self.content())
         except InvalidInputError:
             return None
+
+    @contextmanager
+    def _open(self) -> Iterator[io.BufferedReader]:
+        try:
+            with Path(self.path).open("rb") as file:
+                if os.fstat(file.fileno()).st_size != self.size:
+                    raise ConflictError(f"the data set has changed: {self.name} has another size")
+                yield file
         except OSError as error:
             raise ConflictError(f"the data set's {self.name} cannot be opened: {error.strerror}") from error
 
@@ -50,6 +81,21 @@ class Dataset:
     """The names of the files that are no images."""
 
     def fingerprint(self) -> str:
+        """A hash of the images' names and contents, so a copy or an upload has the same."""
+        return self._dates_hash()
+
+    def has_fingerprint(self, stored: str) -> bool:
+        """Whether this is the data set that a stored trial began with."""
+        return stored == (self._content_hash if stored.startswith(CONTENT_HASH) else self._dates_hash())
+
+    @cached_property
+    def _content_hash(self) -> str:
+        """The SHA-256 of what `sha256sum` prints for the images, in the order of their names."""
+        entries = sorted(self.entries, key=lambda entry: entry.name)
+        listing = "".join(f"{entry.sha256()}  {entry.name}\n" for entry in entries)
+        return CONTENT_HASH + hashlib.sha256(listing.encode()).hexdigest()
+
+    def _dates_hash(self) -> str:
         lines = (f"{entry.name}\0{entry.size}\0{entry.modified}\0" for entry in self.entries)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
@@ -62,18 +108,31 @@ class Dataset:
         return [entries[index] for index in np.argsort(places, kind="stable")]
 
     def match_classes(self, classes: list[str]) -> dict[str, str | None]:
-        """For each folder, the class that it or its nearest ancestor is named after."""
+        """For each folder, the class that it or its nearest ancestor is named after, in words or by WordNet id."""
         known = {_plain(name): name for name in classes} | {name: name for name in classes}
 
         def match(folder: str) -> str | None:
-            found = (known.get(part) or known.get(_plain(part)) for part in reversed(folder.split("/")))
-            return next(filter(None, found), None)
+            parts = reversed(folder.split("/"))
+            spellings = (name for part in parts for name in (part, _plain(part), _imagenet_class(part)))
+            return next((known[name] for name in spellings if name in known), None)
 
         return {folder: match(folder) for folder in sorted({entry.folder for entry in self.entries})}
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _imagenet_class(folder: str) -> str | None:
+    """The class of a folder named like n01440764, or like n01440764_tench."""
+    wordnet_id = re.match(r"n\d{8}(?!\d)", folder)
+    return _imagenet_classes().get(wordnet_id[0]) if wordnet_id else None
+
+
+@cache
+def _imagenet_classes() -> dict[str, str]:
+    _, *lines = Path(__file__).with_name("imagenet_folders.txt").read_text("utf-8").splitlines()
+    return dict(line.split(" ", 1) for line in lines)
 
 
 def is_hidden(part: str) -> bool:
@@ -97,23 +156,53 @@ def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
+def is_dataset(path: Path) -> bool:
+    """Whether `read_folder` takes this path."""
+    return path.is_dir() or (path.is_file() and binaries.holds_images(path.name))
+
+
 def read_folder(folder: Path, within: Path | None = None) -> Dataset:
-    """List the images under `folder`. With `within`, links that lead out of that folder are skipped."""
-    if not folder.is_dir():
-        raise InvalidInputError(f"the data set {folder} is not a folder")
-    root, entries, skipped = folder.resolve(), [], []
-    for path in _walk(root, within):
+    """List the images under `folder`, or in one binary file of CIFAR-10 or STL-10.
+
+    Where a folder has such a data set's test split, its other splits are skipped, since models are fitted on
+    them. With `within`, links that lead out of that folder are skipped.
+    """
+    if not is_dataset(folder):
+        raise InvalidInputError(
+            f"the data set {folder} is not a folder, or a binary file of CIFAR-10 or STL-10"
+        )
+    root = (folder if folder.is_dir() else folder.parent).resolve()
+    entries: list[Entry] = []
+    skipped: list[str] = []
+    for path in _walk(root, within) if folder.is_dir() else [root / folder.name]:
         name = printable(path.relative_to(root).as_posix())
-        if _inside(path, within) and path.is_file() and is_image(name, path):
+        if not (_inside(path, within) and path.is_file()):
+            skipped.append(name)
+        elif binaries.holds_images(path.name):
+            if folder.is_dir() and binaries.lies_beside_test_split(path):
+                skipped.append(f"{name} (not the test split)")
+            else:
+                entries += _records(path, PurePosixPath(name), within)
+        elif is_image(name, path):
             status = path.stat()
             entries.append(Entry(name, str(path), status.st_size, int(status.st_mtime)))
-        else:
+        elif not binaries.holds_labels(path.name):
             skipped.append(name)
         if len(entries) + len(skipped) > MAX_IMAGES:
             raise InvalidInputError(f"the data set {folder.name} has more than {MAX_IMAGES:,} files")
     if not entries:
         raise InvalidInputError(f"the data set {folder.name} has no images")
     return Dataset(entries, skipped)
+
+
+def _records(path: Path, name: PurePosixPath, within: Path | None) -> Iterator[Entry]:
+    """The images of a binary file, each named as if it were a file in its class's folder."""
+    if not _inside(binaries.labels_file(path), within):
+        raise InvalidInputError(f"the labels of {name} lie outside SEMLINK_DATA_DIR")
+    size, parent = path.stat().st_size, "".join(f"{part}/" for part in name.parent.parts)
+    for record, label in enumerate(binaries.read_labels(path)):
+        folder = f"{parent}{label}/" if label else parent
+        yield Entry(f"{folder}{name.stem}-{record:05}.ppm", str(path), size, record=record)
 
 
 def _inside(path: Path, within: Path | None) -> bool:
@@ -132,7 +221,7 @@ def _walk(root: Path, within: Path | None) -> Iterator[Path]:
 
 
 def read_named(data_dir: Path | None, name: str) -> Dataset:
-    """The folder of this name under `data_dir`, and never one outside it."""
+    """The folder or binary file of this name under `data_dir`, and never one outside it."""
     if data_dir is None:
         raise InvalidInputError("there is no such data set: upload one, or set SEMLINK_DATA_DIR")
     root, parts = data_dir.resolve(), name.rstrip("/").split("/")
@@ -140,7 +229,7 @@ def read_named(data_dir: Path | None, name: str) -> Dataset:
         part and not is_hidden(part) and len(part.encode()) < 256 for part in parts
     ):
         folder = Path(os.path.realpath(root.joinpath(*parts)))
-        if folder.is_relative_to(root) and folder.is_dir():
+        if folder.is_relative_to(root) and is_dataset(folder):
             return read_folder(folder, root)
     raise InvalidInputError("there is no such data set: a name is an upload, or a folder in SEMLINK_DATA_DIR")
 
