@@ -26,12 +26,9 @@ def data_dir():
 
 
 @pytest.fixture(scope="session")
-def standards_dir(data_dir):
-    """The standards' own vectors and the published curves, beside the images."""
-    folder = data_dir.parent / "standards"
-    if not folder.is_dir():
-        pytest.skip("the standards' vectors are missing")
-    return folder
+def standards_dir():
+    """The standards' own tables and vectors."""
+    return Path(__file__).parent / "standards"
 
 
 @pytest.fixture(scope="session")
