@@ -15,6 +15,8 @@ class Settings(BaseSettings):
     url: str = "http://127.0.0.1:8000"
     channel_url: str = "http://127.0.0.1:8001"
     rx_url: str = "http://127.0.0.1:8002"
+    scheduler: str | None = None
+    scheduler_if_present: str | None = None
     api_key: SecretStr | None = None
     allowed_hosts: list[str] = []
     peer_timeout_s: float = Field(20, gt=0)

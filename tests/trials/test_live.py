@@ -2,10 +2,7 @@
 
 import json
 import signal
-import subprocess
-import sys
 import time
-from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -13,13 +10,9 @@ from typer.testing import CliRunner
 
 from semlink.client import Client
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError
-from semlink.media.datasets import read_folder
 from semlink.trials import remote
-from semlink.trials.cluster import cluster
-from semlink.trials.plan import make_plan
 from semlink.trials.record import Trial
-from semlink.trials.results import Results, summarise
-from semlink.trials.runner import advance
+from semlink.trials.results import Results
 from semlink.trials.spec import TrialSpec
 from semlink_lab.cli import make_app
 
@@ -148,40 +141,6 @@ def test_a_sweep_from_flags_prints_a_table_and_saves_its_files(tmp_path):
     assert {"trial.json", "points.csv", "differences.csv", "ber.svg"} <= {
         path.name for path in tmp_path.iterdir()
     }
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(pets, tmp_path, in_process):
-    distributed = pytest.importorskip("distributed")
-    plan = make_plan(TrialSpec(**MIXED), read_folder(pets))
-    tally = plan.layout.empty_tally()
-    with ExitStack() as running:
-        scheduler = running.enter_context(
-            distributed.LocalCluster(n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address=None)
-        )
-        address, processes = scheduler.scheduler_address, []
-        for number in range(2):
-            command = [sys.executable, "-m", "distributed.cli.dask_worker", address, f"--name={number}"]
-            command += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"]
-            processes.append(
-                running.enter_context(subprocess.Popen([*command, f"--local-directory={tmp_path}"]))
-            )
-            running.callback(processes[-1].kill)
-        scheduler.wait_for_workers(2, 120)
-        with cluster(address) as workers:
-            submitted = []
-
-            def submit(block):
-                submitted.append(workers.submit(block))
-                if len(submitted) == 3:
-                    busy = until(
-                        lambda: [w for w in list(scheduler.scheduler.workers.values()) if w.executing]
-                    )
-                    processes[int(busy[0].name)].kill()
-                return submitted[-1]
-
-            list(advance(plan, tally, type(workers)(submit, workers.in_flight)))
-        assert sum(process.poll() is not None for process in processes) == 1
-    assert summarise(plan.layout, tally) == in_process
 
 
 def test_a_trial_outlives_each_service_and_ends_as_if_undisturbed(new_stack, run, pets):

@@ -22,6 +22,15 @@ def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
+def resolves(host: str, timeout_s: float) -> bool:
+    """Whether the name is known, by an answer that comes within `timeout_s`."""
+    found: list[str] = []
+    lookup = threading.Thread(target=lambda: found.extend(resolve(host)), name="look-up", daemon=True)
+    lookup.start()
+    lookup.join(timeout_s)
+    return bool(found)
+
+
 class Replicas:
     """A replica that has failed is the last choice until `is_alive` says that it is back.
 

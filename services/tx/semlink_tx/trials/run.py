@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from semlink.cancellation import abandoned_when, stop_if_abandoned
 from semlink.errors import PeerError, SemlinkError, UnavailableError
@@ -14,14 +15,16 @@ from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError
+from semlink.service.replicas import resolves
 from semlink.settings import Settings
-from semlink.trials.plan import make_plan
+from semlink.trials.cluster import cluster
+from semlink.trials.plan import Plan, make_plan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress
-from semlink.trials.runner import advance, threads
+from semlink.trials.runner import Workers, advance, threads
 from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
 from semlink.wire.reply import Reply
-from semlink_tx.metrics import LinkMetrics
+from semlink_tx.metrics import LinkMetrics, summarise
 from semlink_tx.trials.shelf import Shelf
 from semlink_tx.trials.store import Store
 
@@ -30,6 +33,9 @@ BLOCKS_BEFORE_RX = 2
 MAX_BLOCKS_IN_FLIGHT = 12
 MAX_STOPS = 5
 """A peer that stops this often on one call is being stopped by that call."""
+WORKER_TIMEOUT_S = 3
+"""A cluster that has no worker for this long shows as the cause of a wait."""
+LOOKUP_TIMEOUT_S = 1
 RETRY_S = 1
 POLL_S = 0.25
 SAVE_S = 0.5
@@ -75,13 +81,19 @@ class Run:
             dataset = shelf.open(trial.spec.dataset)
             plan = make_plan(trial.spec, dataset)
             trial.provenance.require_same(Provenance.of(plan, dataset))
-            saved = 0.0
-            count = min(BLOCKS_BEFORE_RX + max(1, count_receivers()), MAX_BLOCKS_IN_FLIGHT)
-            with threads(plan, count, self._transmit) as workers:
-                for _ in advance(plan, tally, workers):
-                    if all(tally.finished) or time.monotonic() > saved + SAVE_S:
-                        self._retrying(lambda: self._store.save(self.id, tally, Progress.of(layout, tally)))
-                        saved = time.monotonic()
+
+            def go_on() -> None:
+                """Each save ends this thread's wait, so a cluster that comes back has its whole time again."""
+                saved = 0.0
+                with self._workers(plan, count_receivers) as workers:
+                    for _ in advance(plan, tally, workers):
+                        if all(tally.finished) or time.monotonic() > saved + SAVE_S:
+                            self._retrying(
+                                lambda: self._store.save(self.id, tally, Progress.of(layout, tally))
+                            )
+                            saved = time.monotonic()
+
+            self._retrying(go_on)
 
     def fail(self, cause: str) -> None:
         while not self._stopping.is_set():
@@ -95,6 +107,12 @@ class Run:
     def close(self) -> None:
         """Abandon any block that is still on its way."""
         self._ended = True
+
+    def _workers(self, plan: Plan, count_receivers: Callable[[], int]) -> AbstractContextManager[Workers]:
+        if scheduler := _scheduler(self._settings):
+            return cluster(scheduler, WORKER_TIMEOUT_S, summarise, self._metrics.add)
+        count = min(BLOCKS_BEFORE_RX + max(1, count_receivers()), MAX_BLOCKS_IN_FLIGHT)
+        return threads(plan, count, self._transmit)
 
     def _transmit(self, setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
         request_id.set(TRIAL_PREFIX + self.id)
@@ -141,3 +159,12 @@ class Run:
                 if self.id not in self._store.active():
                     self._ended = True
         return self._ended or self._stopping.is_set()
+
+
+def _scheduler(settings: Settings) -> str | None:
+    """The Dask scheduler to run on now, if any. A Compose profile can add a host, but cannot change a setting."""
+    optional = settings.scheduler_if_present
+    if not settings.scheduler and optional:
+        host = urlsplit("//" + optional.rpartition("//")[2]).hostname
+        return optional if host and resolves(host, LOOKUP_TIMEOUT_S) else None
+    return settings.scheduler

@@ -1,0 +1,60 @@
+"""A Dask worker's end: it runs one block on the files that came with it."""
+
+import pickle
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from semlink import __version__
+from semlink.blas import one_blas_thread
+from semlink.cancellation import abandoned_when, stop_if_abandoned
+from semlink.errors import ConflictError, UnavailableError
+from semlink.link.sender import Setup
+from semlink.media.datasets import Entry
+from semlink.media.source import Source
+from semlink.pipeline.transmitter import transmit_batch
+from semlink.trials.blocks import Outcome, run_block
+from semlink.trials.cluster.kit import Kit
+from semlink.wire.reply import Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class CarriedEntry(Entry):
+    """An image that brings its content along."""
+
+    data: bytes = field(compare=False, repr=False)
+
+    def content(self) -> bytes:
+        return self.data
+
+
+def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[Outcome, list[Any]]:
+    """The block's outcome, and a summary of each batch. `job` can be unpickled only once the kit is installed."""
+    if version != __version__:
+        raise ConflictError(f"a Dask worker has semlink {__version__}, and the trial needs {version}")
+    worker, summaries = distributed.get_worker(), []
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def transmit(setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
+        stop_if_abandoned()
+        replies = transmit_batch(setup, sources, items)
+        if summarise:
+            summaries.append(summarise(replies))
+        return replies
+
+    try:
+        with (
+            kit.installed(Path(worker.local_directory)),
+            one_blas_thread(),
+            abandoned_when(lambda: task.state == "cancelled"),
+        ):
+            block, summarise = pickle.loads(job)
+            carried = {
+                (entry.name, entry.path): entry for parcel in parcels for entry in pickle.loads(parcel)
+            }
+            entries = [carried[entry.name, entry.path] for entry in block.entries]
+            return run_block(replace(block, entries=entries), transmit), summaries
+    except OSError as error:  # or the caller would take it for a broken connection
+        raise UnavailableError(f"the Dask worker {worker.address} failed: {error}") from error
