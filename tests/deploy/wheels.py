@@ -5,11 +5,12 @@ for wheels without their dependencies, and those are followed here, with the tar
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import tomllib
-from itertools import product
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,14 +107,21 @@ def resolve(requirements, platform, python, seen):
 
 def main():
     requirements = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
-    seen, failed = [], False
-    for platform, python in product(PLATFORMS, PYTHONS):
+    seen = []
+
+    def check(target):
+        platform, python = target
         try:
-            verdict = f"{len(resolve(requirements + sys.argv[1:], platform, python, seen))} wheels"
+            complete, verdict = True, f"{len(resolve(requirements, platform, python, seen))} wheels"
         except MissingWheelError as error:
-            verdict, failed = str(error), True
+            complete, verdict = False, f"a wheel is missing. pip says:\n{error}"
         print(f"{platform.system} {platform.machine}, Python {python}: {verdict}", flush=True)
-    return failed
+        return complete
+
+    first, *others = [(platform, python) for python in PYTHONS for platform in PLATFORMS]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(PLATFORMS))) as pool:
+        # The first finds the pure-Python wheels for all the others.
+        return 0 if all([check(first), *pool.map(check, others)]) else 1
 
 
 if __name__ == "__main__":
