@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-docker bench pins
+.PHONY: setup demo test test-docker test-wheels bench pins
 
 setup: .venv/installed
 
@@ -23,6 +23,9 @@ test: setup
 
 test-docker: setup
 	$(BIN)/python tests/deploy/real_stack.py
+
+test-wheels: setup
+	$(BIN)/python tests/deploy/wheels.py
 
 .venv-peer/installed:
 	$(PYTHON) -m venv .venv-peer
