@@ -1,6 +1,7 @@
 """tx: the one service that users call."""
 
 from fastapi import FastAPI
+from PIL import Image
 
 from semlink.media import images
 from semlink.models.tasks import task_folders
@@ -24,6 +25,8 @@ BODY_LIMITS = {
 
 
 def create_app(settings: Settings) -> FastAPI:
+    # glibc returns blocks above 32 MB to the system. With smaller ones, each thread would keep its largest picture.
+    Image.core.set_block_size(64 << 20)
     route = HttpRoute(settings)
     worker = Worker(settings, route, route.count_receivers)
     warm_schemes(receiving=False)
