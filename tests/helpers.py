@@ -6,7 +6,6 @@ import skimage.data
 from semlink.channel import emulator
 from semlink.media import images
 from semlink.media.source import Source
-from semlink.options import Options
 from semlink.pipeline import receiver
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import LocalRoute, transmit_batch
@@ -14,7 +13,7 @@ from semlink.pipeline.transmitter import LocalRoute, transmit_batch
 
 def photo(name):
     """One of scikit-image's own pictures, as a centre square."""
-    return images.read_square(images.to_png(getattr(skimage.data, name)()))
+    return images.read(images.to_png(getattr(skimage.data, name)()))
 
 
 CAT, COFFEE = Source(photo("chelsea")), Source(photo("coffee"))
@@ -25,7 +24,7 @@ def random_bits(count, seed=0):
 
 
 def setup_for(source, **fields):
-    return resolve(Options(**{"seed": 1} | fields), source.image is not None, source.payload is not None)
+    return resolve({"seed": 1} | fields, source.image is not None, source.payload is not None)
 
 
 def repeat(source, count, route=None, **fields):

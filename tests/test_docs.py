@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from helpers import CAT
-from semlink.options import Options
+from semlink.pipeline.fields import schemas
 from semlink.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -50,5 +50,5 @@ def test_links_lead_somewhere(page):
 
 def test_every_field_and_setting_is_in_the_manual():
     api, operation = ((ROOT / "docs" / name).read_text() for name in ("api.md", "operation.md"))
-    assert [name for name in Options.model_fields if f"`{name}`" not in api] == []
+    assert [name for name in schemas() if f"`{name}`" not in api] == []
     assert [name for name in Settings.model_fields if f"`SEMLINK_{name.upper()}`" not in operation] == []

@@ -26,14 +26,14 @@ def difference(first, second):
 
 @pytest.mark.parametrize("kind", images.FORMATS)
 def test_every_format_gives_the_same_picture(kind):
-    assert difference(images.read_square(saved(PHOTO, kind)), PHOTO) < 3
+    assert difference(images.read(saved(PHOTO, kind)), PHOTO) < 3
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF", "PNG", "WEBP"])
 def test_orientation_6_is_upright_and_metadata_is_gone(kind):
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "a camera maker"
-    square = images.read_square(saved(PHOTO.rotate(90), kind, exif=exif))
+    square = images.read(saved(PHOTO.rotate(90), kind, exif=exif))
     assert difference(square, PHOTO) < 3
     assert not square.info and not square.getexif()
 
@@ -42,41 +42,38 @@ def test_orientation_6_is_upright_and_metadata_is_gone(kind):
 def test_16_bit_grey_is_scaled_and_not_clipped(kind):
     grey = PHOTO.convert("L")
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
-    assert difference(images.read_square(saved(deep, kind)), grey.convert("RGB")) == 0
+    assert difference(images.read(saved(deep, kind)), grey.convert("RGB")) == 0
 
 
 def test_cmyk_transparency_profiles_and_animation():
-    assert difference(images.read_square(saved(PHOTO.convert("CMYK"), "JPEG")), PHOTO) < 3
-    assert (
-        images.read_square(saved(Image.new("RGBA", (9, 9), (255, 0, 0, 0)), "PNG")).getpixel((4, 4))
-        == (255,) * 3
-    )
+    assert difference(images.read(saved(PHOTO.convert("CMYK"), "JPEG")), PHOTO) < 3
+    assert images.read(saved(Image.new("RGBA", (9, 9), (255, 0, 0, 0)), "PNG")).getpixel((4, 4)) == (255,) * 3
     animation = saved(PHOTO, "WEBP", save_all=True, append_images=[PHOTO.rotate(180)], lossless=True)
-    assert difference(images.read_square(animation), PHOTO) == 0
+    assert difference(images.read(animation), PHOTO) == 0
     # sRGB with its red and blue primaries exchanged
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = profile.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
     for mode in ("RGB", "P"):
         red = Image.new("RGB", (9, 9), "red").convert(mode)
-        assert images.read_square(saved(red, "PNG", icc_profile=swapped)).getpixel((4, 4)) == (0, 0, 255)
+        assert images.read(saved(red, "PNG", icc_profile=swapped)).getpixel((4, 4)) == (0, 0, 255)
 
 
 def test_the_centre_square_is_taken():
     wide = Image.new("RGB", (300, 120), "blue")
     wide.paste(PHOTO, (90, 0))
-    assert difference(images.read_square(saved(wide, "PNG")), PHOTO) == 0
+    assert difference(images.read(saved(wide, "PNG")), PHOTO) == 0
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [10_001, 20_000])
 def test_too_many_pixels_are_refused_before_decoding(side):
     with pytest.raises(TooLargeError, match="100 megapixels"):
-        images.read_square(saved(Image.new("1", (side, side)), "PNG")[:200])
+        images.read(saved(Image.new("1", (side, side)), "PNG")[:200])
 
 
 def test_other_formats_are_refused():
     with pytest.raises(InvalidInputError, match="not a readable"):
-        images.read_square(saved(PHOTO, "PPM"))
+        images.read(saved(PHOTO, "PPM"))
 
 
 FILES = {kind: saved(PHOTO.resize((24, 24)), kind) for kind in images.FORMATS}
@@ -88,9 +85,7 @@ FILES = {kind: saved(PHOTO.resize((24, 24)), kind) for kind in images.FORMATS}
 def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, where, patch, cut):
     at = int(where**3 * len(FILES[kind]))
     try:
-        square = images.read_square(
-            FILES[kind][:at] + patch + (b"" if cut else FILES[kind][at + len(patch) :])
-        )
+        square = images.read(FILES[kind][:at] + patch + (b"" if cut else FILES[kind][at + len(patch) :]))
     except InvalidInputError as error:
         assert str(error).startswith("the image")
     else:
@@ -113,7 +108,7 @@ def test_files_from_other_programs(data_dir):
 def test_a_large_picture_is_reduced_without_changing_what_is_sent(kind):
     large, exif = CAT.image.convert("L").resize((3601, 3601)), Image.Exif()
     exif[0x0112] = 6
-    square = images.read_square(saved(large.rotate(90), kind, exif=exif, quality=95))
+    square = images.read(saved(large.rotate(90), kind, exif=exif, quality=95))
     assert images.MAX_SIDE <= square.width < 2000
     assert difference(square, large.convert("RGB")) < 0.5
 
@@ -121,7 +116,7 @@ def test_a_large_picture_is_reduced_without_changing_what_is_sent(kind):
 def test_damaged_metadata_is_passed_over():
     for options in ({"icc_profile": b"not a profile"}, {"exif": b"Exif\0\0not a TIFF header"}):
         for kind in ("PNG", "JPEG", "WEBP"):
-            assert difference(images.read_square(saved(PHOTO, kind, **options)), PHOTO) < 3
+            assert difference(images.read(saved(PHOTO, kind, **options)), PHOTO) < 3
 
 
 @pytest.mark.parametrize("depth", ["u1", "u2"])
@@ -129,4 +124,4 @@ def test_damaged_metadata_is_passed_over():
 def test_a_grey_tiff_says_whether_zero_is_white(depth, photometric, level):
     buffer = io.BytesIO()
     tifffile.imwrite(buffer, np.zeros((8, 8), depth), photometric=photometric)
-    assert (np.asarray(images.read_square(buffer.getvalue())) == level).all()
+    assert (np.asarray(images.read(buffer.getvalue())) == level).all()

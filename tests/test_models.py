@@ -39,12 +39,12 @@ def reference_resnet(weights):
 
 def test_the_onnx_backbone_and_head_match_torch():
     weights = load_file(checkpoints.fetch(checkpoints.RESNET))
-    pixels = (CAT.pixels() / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    pixels = (CAT.square() / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.no_grad():
         pooled = reference_resnet(weights)(
             torch.tensor(pixels).float().permute(2, 0, 1)[None]
         ).pooler_output.ravel()
-    features, _ = backbone.encode(CAT.pixels(), "fp32")
+    features, _ = backbone.encode(CAT.square(), "fp32")
     np.testing.assert_allclose(features, pooled, atol=1e-4)
     task, logits = load_task("imagenet"), weights["fc.weight"] @ pooled + weights["fc.bias"]
     np.testing.assert_allclose(task.probabilities(task.standardise(features)), logits.softmax(0), atol=1e-4)
@@ -53,7 +53,7 @@ def test_the_onnx_backbone_and_head_match_torch():
 @pytest.mark.parametrize("photo", [data.astronaut, data.chelsea, data.colorwheel])
 def test_the_int8_backbone_stays_close_to_fp32(photo):
     source = Source(Image.fromarray(photo()))
-    exact, rounded = (source.features(precision)[0] for precision in ("fp32", "int8"))
+    exact, rounded = (backbone.features(source.image, precision)[0] for precision in ("fp32", "int8"))
     assert np.linalg.norm(rounded - exact) < 0.15 * np.linalg.norm(exact)
 
 

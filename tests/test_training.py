@@ -12,7 +12,7 @@ from semlink_lab.training.task import fit_transform, train_task
 
 
 def test_a_task_learns_from_the_training_split_of_binary_files(tmp_path):
-    pixels = np.stack([source.pixels(96) for source in (CAT, COFFEE, COFFEE, CAT)])
+    pixels = np.stack([source.square(96) for source in (CAT, COFFEE, COFFEE, CAT)])
     for split, labels in {"train": [4, 10, 10, 4], "test": [1, 2, 2, 1]}.items():
         pixels.transpose(0, 3, 2, 1).tofile(tmp_path / f"{split}_X.bin")
         (tmp_path / f"{split}_y.bin").write_bytes(bytes(labels))

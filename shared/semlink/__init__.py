@@ -1,5 +1,12 @@
-"""The semlink library: schemas, client, models, physical layer and schemes."""
+"""A testbed for semantic communication over real OFDM waveforms.
+
+`transmit` sends one picture or payload, `sweep` measures curves, and `register` adds your own scheme, impairment
+or metric. `__init__.pyi` lists the public names; each is imported when it is first used.
+"""
 
 from importlib.metadata import version
 
+import lazy_loader
+
 __version__ = version("semlink")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

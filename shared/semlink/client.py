@@ -8,7 +8,7 @@ from pydantic import HttpUrl, ValidationError
 
 from semlink.addresses import is_this_machine
 from semlink.errors import InvalidInputError, PeerError, from_response
-from semlink.options import Options
+from semlink.media import images
 from semlink.settings import Settings
 from semlink.wire.recordings import file_pair
 from semlink.wire.reply import Reply
@@ -50,22 +50,16 @@ class Client:
 
     def transmit(
         self,
-        image: Path | str | bytes | None = None,
+        image: images.ImageInput | None = None,
         *,
         payload: bytes | None = None,
         text: str | None = None,
         bits: str | None = None,
-        options: Options | None = None,
         **fields: Any,
     ) -> Reply:
-        """POST /transmit. `image` is a file's path or its bytes; `fields` add to `options`."""
-        if isinstance(image, Path | str):
-            image = Path(image).read_bytes()
-        given = (
-            (options.model_dump(exclude_unset=True) if options else {})
-            | fields
-            | {"text": text or "", "bits": bits}
-        )
+        """POST /transmit. It takes what `semlink.transmit` takes, and gives the same reply."""
+        file = None if image is None else images.as_file(image)
+        given = fields | {"text": text or "", "bits": bits}
         try:
             parts: dict[str, Any] = {
                 name: (None, str(value).encode()) for name, value in given.items() if value is not None
@@ -73,7 +67,7 @@ class Client:
         except UnicodeEncodeError as error:
             raise InvalidInputError("the text is not valid Unicode; send its bytes as payload") from error
         parts |= {
-            name: (name, data) for name, data in (("image", image), ("payload", payload)) if data is not None
+            name: (name, data) for name, data in (("image", file), ("payload", payload)) if data is not None
         }
         return Reply.model_validate_json(self.request("POST", "/transmit", files=parts).content)
 

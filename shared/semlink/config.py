@@ -2,17 +2,49 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 
+class Strict(BaseModel):
+    """A frozen model that refuses unknown fields, NaN and infinity."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class Config(Strict):
+    """A group of fields. Each becomes a field of /transmit, an option of the commands and a possible axis.
+
+    >>> class Blur(Config):
+    ...     radius: float = 1.0
+    >>> Blur(radius="2.5").radius
+    2.5
+    """
+
+    def idealisations(self) -> list[str]:
+        """The chosen values that no real link could have, such as `csi=perfect`. The reply lists them."""
+        return []
+
+
+@dataclass(frozen=True)
+class Neutral:
+    """Marks the value of a field that asks for nothing, and so is accepted where the field is not.
+
+    A default of 0 or False is neutral without the mark.
+    """
+
+    value: object
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, hyphens and spaces, which never tell two values apart."""
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
 def choice(names: Iterable[str]) -> Any:
     """Annotations for a field that takes one of `names`, in any letter case and with any hyphens or spaces."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\s_-]", "", name).lower()
-
     known = {plain(name): name for name in names}
 
     def canonical(value: object) -> str:
@@ -21,7 +53,3 @@ def choice(names: Iterable[str]) -> Any:
         return known[plain(value)]
 
     return BeforeValidator(canonical), WithJsonSchema({"type": "string", "enum": list(known.values())})
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)

@@ -1,9 +1,16 @@
 """Every error that semlink raises on purpose. A frame that the channel destroys is a result, not an error."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class SemlinkError(Exception):
@@ -22,6 +29,10 @@ class TooLargeError(InvalidInputError):
     """An input is past a stated limit."""
 
     status = 413
+
+
+class PluginError(InvalidInputError):
+    """A user's scheme, impairment or metric raised, or gave something that cannot be used."""
 
 
 class NotFoundError(SemlinkError):
@@ -56,6 +67,30 @@ def explain(faults: Sequence[Mapping[str, Any]]) -> str:
         rule = "is not a known field" if fault["type"] == "extra_forbidden" else fault["msg"]
         lines.append(f"{place}: {rule.removeprefix('Value error, ')}" if place else rule)
     return "; ".join(lines)
+
+
+def validated(model: type[Model], values: Any) -> Model:
+    """`model.model_validate`, with semlink's own error."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InvalidInputError(explain(error.errors())) from error
+
+
+@contextmanager
+def blaming(culprit: str, action: str) -> Iterator[None]:
+    """Turn whatever a user's code raises, `sys.exit` included, into a PluginError that names it and its line."""
+    try:
+        yield
+    except (SemlinkError, MemoryError, CancelledError):
+        raise
+    except (Exception, SystemExit) as error:
+        ours = (str(Path(__file__).parent), "<frozen")
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = next((frame for frame in frames if not frame.filename.startswith(ours)), None)
+        place = f" ({Path(theirs.filename).name}, line {theirs.lineno})" if theirs else ""
+        cause = f"{type(error).__name__}: {str(error)[:400]}"
+        raise PluginError(f"{culprit} failed in {action}{place}: {cause}") from error
 
 
 def from_response(response: httpx.Response, peer: str) -> SemlinkError:

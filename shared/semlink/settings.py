@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
     state_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/state")
     data_dir: Path | None = None
+    plugins_dir: Path | None = None
 
     threads: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 8), ge=1)
     onnx_provider: str = "CPUExecutionProvider"

@@ -10,8 +10,8 @@ from PIL import Image
 
 from semlink.errors import InvalidInputError
 from semlink.media import images
-from semlink.options import Options
-from semlink.pipeline.router import NEUTRAL, resolve
+from semlink.pipeline.fields import table
+from semlink.pipeline.router import resolve
 from semlink_tx.console import catalogue
 
 CATALOGUE = catalogue()
@@ -25,12 +25,14 @@ def refused_outright(scheme, channel, field):
         *schema.get("enum", []),
         schema.get("minimum"),
         schema.get("maximum"),
-        True,
+        True if schema["type"] == "boolean" else 0.5,
     ]
-    value = next(example for example in examples if example not in (None, NEUTRAL.get(field)))
+    value = next(
+        example for example in examples if example is not None and not table()[field][0].is_neutral(example)
+    )
     fields = {field: value, "scheme": scheme["scheme"], "profile": scheme["profile"], "channel": channel}
     try:
-        resolve(Options(**fields), scheme["needs_image"], scheme["takes_payload"])
+        resolve(fields, scheme["needs_image"], scheme["takes_payload"])
     except InvalidInputError as error:
         return f"{field} cannot be used with" in str(error)
     return False
@@ -51,7 +53,7 @@ def test_the_preview_is_the_square_that_tx_sends(url):
     reply = httpx.post(
         f"{url}/transmit/preview", files={"image": file.getvalue()}, data={"tiles": 4}, timeout=60
     )
-    expected = images.render(images.read_square(file.getvalue()), 448)
+    expected = images.render(images.read(file.getvalue()), 448)
     assert np.array_equal(Image.open(io.BytesIO(reply.content)), expected)
 
 

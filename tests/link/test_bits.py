@@ -66,7 +66,7 @@ def test_only_failed_segments_are_sent_again():
         "max_retransmissions": 8,
     }
     reply, tap = tapped(Source(payload=random_bits(16 * 32_768 - 32)), **fields)
-    rounds = [{key.frame for key in request.keys} for request in tap.sent[1:]]
+    rounds = [{key.number for key in request.keys} for request in tap.sent[1:]]
     assert reply.payload.ok
     assert 0 < len(rounds[1]) < len(rounds[0]) and rounds[1] < rounds[0]
 

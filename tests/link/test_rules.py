@@ -129,7 +129,7 @@ def test_4_schemes_and_retries_share_a_fade_and_never_noise():
 def test_5_a_lost_frame_is_scored():
     lost = transmit(Source(CAT.image, random_bits(100)), seed=1, snr_db=-40, **SEPARATE)
     assert lost.failed and lost.prediction.label is None and lost.prediction.clean_label == "cat"
-    assert lost.image.psnr_db == psnr_db(CAT.pixels(), np.full((224, 224, 3), 128, np.uint8))
+    assert lost.image.psnr_db == psnr_db(CAT.square(), np.full((224, 224, 3), 128, np.uint8))
     assert (lost.payload.ok, lost.payload.base64, lost.payload.bit_errors) == (False, None, 50)
     headless = transmit(CAT, seed=1, snr_db=-40, allocator="eam", importance="per-image")
     assert headless.failed and headless.prediction.label is None

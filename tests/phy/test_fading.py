@@ -5,10 +5,9 @@ import pytest
 from scipy import stats
 from scipy.special import j0
 
-from semlink.channel.emulator import profile_of
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.profiles import STANDARD
-from semlink.options import ChannelSpec
+from semlink.channel.spec import ChannelSpec, profile_of
 
 MANY = (60, 60)
 """Antenna pairs fade independently, so this gives 3,600 draws at once."""

@@ -7,8 +7,8 @@ from helpers import setup_for
 from semlink.media import images
 from semlink.media.binaries import STL10_CLASSES
 from semlink.media.source import Source
+from semlink.models import backbone
 from semlink.models.tasks import load_task
-from semlink.options import Options
 from semlink.pipeline.transmitter import transmit_batch
 from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, build_episodes
@@ -52,11 +52,11 @@ def test_the_tuned_link(test_set):
 )
 def test_the_training_model_predicts_the_real_link(test_set, channel):
     sources, names = test_set
-    features, similarities = np.stack([source.features("int8") for source in sources], axis=1)
+    features, similarities = np.stack([backbone.features(source.image, "int8") for source in sources], axis=1)
     examples = Examples(STL10_CLASSES, np.searchsorted(STL10_CLASSES, names), features, similarities, "int8")
     model = AccuracyModel(load_task("stl10"), examples)
     episodes = build_episodes(
-        [(Options(allocator="eam", seed=seed, **channel), None) for seed in range(200)], model
+        [({"allocator": "eam", "seed": seed, **channel}, None) for seed in range(200)], model
     )
     for depth in [3] * 76 + [2] * 436:
         episodes.step(np.full(200, depth))

@@ -1,6 +1,7 @@
 """Both profiles of the carrier scheme, from source to score."""
 
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +15,9 @@ from semlink.errors import InvalidInputError
 from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
 from semlink.media import images
 from semlink.media.source import Source
-from semlink.options import Options
 from semlink.pipeline import transmitter
+from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
-from semlink.schemes import scheme_for
 from semlink.schemes.carrier import grid, mae, paper, tuned
 
 CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
@@ -41,7 +41,12 @@ def source_of(pixels=CAT, payload=None):
 
 
 def scheme_of(**fields):
-    return scheme_for(resolve(Options(**fields), True, True).link)
+    """The scheme's encode for a budget, and its decode, with no link between them."""
+    end = open_end(resolve(fields | {"show_mask": True}, True, True).link, "tx")
+    return SimpleNamespace(
+        encode=lambda source, budget: end.scheme.encode(source, end.context(budget_bits=budget)),
+        decode=lambda packets: end.scheme.decode(packets, end.context()),
+    )
 
 
 def send(source, **fields):
@@ -53,7 +58,7 @@ def heard(packets):
 
 
 def patches_of(decoded):
-    return grid.split(np.frombuffer(decoded.pixels, np.uint8).reshape(224, 224, 3))
+    return grid.split(decoded.image)
 
 
 @pytest.fixture
@@ -75,7 +80,7 @@ def no_decoder(monkeypatch):
 def test_quality_on_the_kodak_pictures(data_dir, fields, target_db):
     scores = []
     for seed, path in enumerate(sorted((data_dir / "kodak224").glob("*.png"))):
-        source = Source(images.read_square(path.read_bytes()), random_bits(100, seed))
+        source = Source(images.read(path.read_bytes()), random_bits(100, seed))
         reply = send(source, seed=seed, **fields)
         assert reply.payload.ok and reply.payload.base64 == pack(source.payload)
         assert reply.cost.source_bits + reply.cost.side_bits <= fields.get("budget_bits", 150_000)
@@ -187,7 +192,7 @@ def test_tuned_inpaints_a_damaged_packet_and_keeps_the_others():
     packets = heard(scheme.encode(source_of(), 60_000))
     clean = scheme.decode(packets)
     damaged = scheme.decode(packets | {3: (1 - packets[3][0], False)})
-    visible = np.flatnonzero(np.frombuffer(clean.mask, np.uint8) == 0)
+    visible = np.flatnonzero(clean.mask == 0)
     lost = grid.deal(visible, len(packets) - 1)[2]
     kept = np.setdiff1d(visible, lost)
     assert (patches_of(damaged)[kept] == patches_of(clean)[kept]).all()

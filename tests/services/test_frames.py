@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from helpers import CAT, random_bits, tapped
 from semlink.errors import SemlinkError
+from semlink.link.config import LinkConfig
 from semlink.media.source import Source
-from semlink.options import LinkConfig
 from semlink.pipeline import receiver
 from semlink.wire.frames import MAX_FRAME_BYTES, Frame
 
@@ -31,7 +31,7 @@ def propagation():
     ("change", "status"),
     [
         (lambda frame: None, 200),
-        (lambda frame: frame.update(version=2), 422),
+        (lambda frame: frame.update(version=99), 422),
         (lambda frame: frame.update(bursts=[]), 422),
         (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(687))), 422),
         (lambda frame: frame["bursts"][0].update(samples="not base64!"), 422),
@@ -39,7 +39,7 @@ def propagation():
         (lambda frame: frame["bursts"][0].update(samples=encoded(np.full(688, 1e30))), 422),
         (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(MAX_FRAME_BYTES // 8 + 1))), 413),
         (lambda frame: frame["bursts"][0].update(context="AAAA"), 422),
-        (lambda frame: frame["link"].update(task_hash="another"), 409),
+        (lambda frame: frame["link"].update(fingerprints={"task:stl10": "another"}), 409),
     ],
 )
 def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):

@@ -58,7 +58,7 @@ def test_16_bit_samples_decode_and_noise_alone_is_a_failed_result(client, tmp_pa
 @pytest.mark.parametrize(
     ("meta", "data", "cause"),
     [
-        ({"semlink:version": 2}, None, "version"),
+        ({"semlink:version": 99}, None, "version"),
         ({"core:datatype": "rf32_le"}, None, "complex"),
         ({"core:num_channels": 0}, None, "not readable"),
         ({"semlink:link": 5}, None, "not readable"),

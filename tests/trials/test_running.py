@@ -12,7 +12,6 @@ from semlink.media import images
 from semlink.media.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.media.source import Source
 from semlink.models import backbone
-from semlink.options import Options
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials import plots, tables
@@ -93,7 +92,7 @@ def test_a_name_never_leaves_the_data_folder(pets, tmp_path):
 def test_a_point_is_the_mean_of_its_transmissions(run, pets):
     (point,) = run(pets, fields={"allocator": "eam", "snr_db": -4}).points
     entries = read_folder(pets).shuffled(1)
-    setup = resolve(Options(allocator="eam", snr_db=-4, seed=1), True, False)
+    setup = resolve({"allocator": "eam", "snr_db": -4, "seed": 1}, True, False)
     replies = [transmit_batch(setup, [Source(entry.read())], [i])[0] for i, entry in enumerate(entries)]
     hits = [r.prediction.label == entry.folder.lower() for r, entry in zip(replies, entries, strict=True)]
     assert point.metrics["accuracy"].mean == pytest.approx(sum(hits) / 12)

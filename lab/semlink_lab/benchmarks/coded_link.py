@@ -16,9 +16,9 @@ from semlink.arrays import Bits
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.profiles import Profile
 from semlink.link import modem
+from semlink.link.config import LinkConfig
 from semlink.link.csi import comb
 from semlink.link.slots import deinterleave, interleave, to_symbols
-from semlink.options import LinkConfig
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.estimation import Statistics
 from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS
@@ -39,7 +39,7 @@ class Chain:
     def __init__(self, rng: np.random.Generator) -> None:
         self.code = LdpcCode(1944, Fraction(1, 2))
         self.modulation = MODULATIONS["64qam"]
-        self.link = LinkConfig(estimator="lmmse")
+        self.link = LinkConfig(scheme="bits", profile="paper", estimator="lmmse")
         self.bits = rng.integers(0, 2, (BURSTS, CODEWORDS * self.code.capacity), np.uint8)
         profile = Profile.build(np.arange(PATHS), np.zeros(PATHS), np.zeros(PATHS))
         self.fades = [Fade.draw(profile, (1, 1), 0.0, rng) for _ in range(BURSTS)]
@@ -58,7 +58,7 @@ class Chain:
         slots = np.stack([to_symbols(interleave(word), self.modulation) for word in coded])
         done("interleaving, scrambling, mapping")
         subcarriers = np.tile(comb(self.link.num_pilots).data, (count, 1))
-        sent = modem.modulate(slots, subcarriers, 1, self.link, False)
+        sent = modem.modulate(slots, subcarriers, 1, self.link)
         done("OFDM modulation")
         samples = np.stack([fade.apply(burst, 0) for fade, burst in zip(self.fades[rows], sent, strict=True)])
         done("multipath")
@@ -67,7 +67,7 @@ class Chain:
         powers = np.zeros((count, NUM_SUBCARRIERS), np.float32)
         powers[:, :PATHS] = 1 / PATHS
         statistics = Statistics(np.full(count, self.noise, np.float32), powers)
-        heard = modem.demodulate(samples, subcarriers, 1, self.link, False, statistics)
+        heard = modem.demodulate(samples, subcarriers, 1, self.link, statistics)
         done("FFT, estimation, equalising")
         soft = map(self.modulation.demap, heard.symbols, heard.snr)
         llr = np.stack([deinterleave(descramble(values), length) for values in soft])

@@ -114,7 +114,7 @@ def start_up(port: int) -> None:
 
 
 def semantic(port: int, photo: bytes) -> None:
-    inputs, cores = {"pixels": images.render(images.read_square(photo))[None]}, os.cpu_count() or 1
+    inputs, cores = {"pixels": images.render(images.read(photo))[None]}, os.cpu_count() or 1
     shared, single = backbone.session("fp32"), backbone.session("fp32", threads=1)
     send = sender(port, {"image": photo})
     live, bare = medians([send, lambda: shared.run(None, inputs)], rounds=10, calls=30)
@@ -136,7 +136,7 @@ def semantic(port: int, photo: bytes) -> None:
 
 
 def carrier(port: int, photo: bytes) -> None:
-    patches, payload = grid.split(images.render(images.read_square(photo))), "01" * 50
+    patches, payload = grid.split(images.render(images.read(photo))), "01" * 50
     reply = Reply.model_validate_json(
         sender(port, {"image": photo}, bits=payload, show_mask=True, channel="ideal")()
     )

@@ -18,7 +18,7 @@ import typer
 from semlink.client import Client
 from semlink.errors import SemlinkError
 from semlink.media.datasets import Entry, read_folder
-from semlink.media.source import Source
+from semlink.models import backbone
 from semlink.models.backbone import Precision
 from semlink.settings import Settings
 from semlink.trials import remote
@@ -31,10 +31,10 @@ SAMPLE_S = 0.1
 
 def encode_once(entries: list[Entry], precision: Precision) -> tuple[float, float]:
     """Seconds on the clock and of CPU to read and encode each image, on SEMLINK_THREADS threads."""
-    Source(entries[0].read()).features(precision)
+    backbone.features(entries[0].read(), precision)
     start, cpu = time.perf_counter(), time.process_time()
     for entry in entries:
-        Source(entry.read()).features(precision)
+        backbone.features(entry.read(), precision)
     return time.perf_counter() - start, time.process_time() - cpu
 
 

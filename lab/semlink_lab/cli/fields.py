@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from semlink.options import Options
+from semlink.pipeline.fields import schemas
 
 
 def with_transmit_fields(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command that takes `**fields` one option for each field. A field is a string, or None."""
     signature = inspect.signature(command)
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    for name, schema in Options.model_json_schema()["properties"].items():
+    for name, schema in schemas().items():
         if name in signature.parameters:
             continue
-        choices = (schema | schema.get("anyOf", [{}])[0]).get("enum", [])
+        choices = schema.get("enum", [])
         text = f"{schema.get('description', '')} {', '.join(choices)}".strip()
         option = typer.Option(help=text, rich_help_panel="Fields of /transmit")
         annotation: Any = Annotated[str | None, option]

@@ -60,9 +60,8 @@ def summarise(reply: Reply) -> str:
         link = reply.link
         parts = [link.modulation or "analog", link.code and f"code {link.code}"]
         parts += [] if link.raw_ber is None else [f"raw BER {link.raw_ber:.2g}"]
-        lines["link"] = (
-            ", ".join(filter(None, parts)) if cost.channel_uses else "nothing fitted, so nothing was sent"
-        )
+        if cost.channel_uses:
+            lines["link"] = ", ".join(filter(None, parts))
         lines["cost"] = (
             f"{cost.source_bits:,} source and {cost.side_bits:,} side bits, "
             f"in {cost.channel_uses:,} channel uses and {cost.pilot_uses:,} pilot uses"
@@ -70,7 +69,7 @@ def summarise(reply: Reply) -> str:
     if reply.idealised:
         lines["idealised"] = ", ".join(reply.idealised)
     if reply.failed:
-        lines["result"] = "failed"
+        lines["failed"] = str(reply.reason)
     return "\n".join(f"{name:<10}{text}" for name, text in lines.items())
 
 

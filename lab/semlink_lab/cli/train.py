@@ -10,9 +10,9 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from semlink.errors import InvalidInputError, UnavailableError
+from semlink.link.config import BundleName
 from semlink.models.backbone import GRAPHS, Precision
 from semlink.models.graphs import ARTEFACTS
-from semlink.options import TaskName
 from semlink.settings import Settings
 
 app = typer.Typer(no_args_is_help=True)
@@ -55,7 +55,7 @@ def task(
     from semlink_lab.training.task import train_task
 
     try:
-        name = TypeAdapter(TaskName).validate_python(name)
+        name = TypeAdapter(BundleName).validate_python(name)
     except ValidationError as error:
         raise InvalidInputError("a task's name is up to 64 of a-z, 0-9, '.', '_' and '-'") from error
     bundle = (output or Settings().tasks_dir) / name

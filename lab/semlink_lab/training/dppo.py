@@ -148,8 +148,6 @@ def _fixed_rewards(agent: Agent, name: str, accuracy: AccuracyModel) -> list[flo
     """The mean final reward on the same channels every time, for each of `CURVE_BUDGETS` (the paper's Fig. 7)."""
     rng = np.random.default_rng(1 << 32)
     channels = [draw_case(name, None, rng)[0] for _ in range(EPISODES // 2)]
-    cases = [
-        (c.model_copy(update={"budget_bits": budget}), None) for budget in CURVE_BUDGETS for c in channels
-    ]
+    cases = [(c | {"budget_bits": budget}, None) for budget in CURVE_BUDGETS for c in channels]
     final = agent.play(build_episodes(list(cases), accuracy), accuracy, explore=False).rewards[-1]
     return [round(reward, 5) for reward in final.view(len(CURVE_BUDGETS), -1).mean(1).tolist()]

@@ -39,7 +39,7 @@ def _in_binaries(files: list[Path]) -> tuple[list[str], list[Example]]:
 
 
 def _read_entry(entry: Entry) -> Image.Image:
-    return images.read_square(entry.content())
+    return images.read(entry.content())
 
 
 def _files(folder: Path) -> list[Path]:

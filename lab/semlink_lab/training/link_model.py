@@ -5,6 +5,7 @@ and from those the expected distortion d (Eq. 14) and accuracy L, with no bits s
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from semlink.arrays import Array
 from semlink.link.sender import Sender
 from semlink.models.backbone import NUM_FEATURES
 from semlink.models.tasks import Task
-from semlink.options import Options
+from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import LocalRoute
 from semlink.schemes.semantic import error_model, policy
-from semlink.schemes.semantic.paper import PaperSemantic
+from semlink.schemes.semantic.paper import PaperConfig, PaperSemantic
 from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink_lab.training.labelled import Examples
 
@@ -98,40 +99,40 @@ class Episodes:
         return (self.totals + self.factors_ahead[:, self.feature] * mean).T
 
 
-def build_episodes(cases: list[tuple[Options, Array | None]], accuracy: AccuracyModel) -> Episodes:
-    """One episode for each pair of options and per-image ISR (None for static importance)."""
+def build_episodes(cases: list[tuple[dict[str, Any], Array | None]], accuracy: AccuracyModel) -> Episodes:
+    """One episode for each pair of fields and per-image ISR (None for static importance)."""
     rows = []
-    for options, similarity in cases:
-        sender = Sender(resolve(options, has_image=True, has_payload=False), LocalRoute(), [0], "training")
+    for fields, similarity in cases:
+        sender = Sender(resolve(fields, has_image=True, has_payload=False), LocalRoute(), [0], "training")
         sender.sound()
-        scheme = PaperSemantic(sender.link)
-        importance = scheme.static_importance if similarity is None else scheme.task.importance(similarity)
-        problem = scheme.problem(importance[None], [sender.ledgers[0].state])
+        scheme = PaperSemantic.create(PaperConfig.model_validate(sender.link.scheme_fields))
+        context = open_end(sender.link, "tx").context(csi=sender.ledgers[0].state)
+        problem = scheme.problem(scheme.importance(context.task, similarity)[None], [context])
         snr_db, rates = (
-            np.pad(a[0], (0, BUDGETS[1] - scheme.budget), "edge")
+            np.pad(a[0], (0, BUDGETS[1] - problem.budget), "edge")
             for a in (problem.snr_db, problem.error_rates)
         )
         gain, power = error_model.rebuilt_moments(
             error_model.by_start(rates), problem.bit_moments, problem.quantiser_range
         )
         effects = np.stack([1 - 2 * gain + power, gain, power - gain**2], axis=-1)
-        shares = accuracy.shares[scheme.order]
+        shares = accuracy.shares[scheme.order(context.task)]
         rows.append(
-            (problem.weights[0], shares, scheme.budget, scheme.modulation.axis_bits, snr_db, rates, effects)
+            (problem.weights[0], shares, problem.budget, problem.modulation.axis_bits, snr_db, rates, effects)
         )
     return Episodes(*map(np.array, zip(*rows, strict=True)))
 
 
 def draw_case(
     allocator: str, similarities: Array | None, rng: np.random.Generator
-) -> tuple[Options, Array | None]:
+) -> tuple[dict[str, Any], Array | None]:
     """A random budget and channel, and now and then a training image's own importance."""
     if rng.random() < BSC_SHARE:
         channel = {"channel": "bsc", "crossover": float(np.exp(rng.uniform(*np.log(CROSSOVERS))))}
     else:
         channel = {"channel": "sui5", "snr_db": rng.uniform(*SNRS_DB)}
     budget, seed = int(rng.integers(*BUDGETS, endpoint=True)), int(rng.integers(1 << 48))
-    options = Options.model_validate({"allocator": allocator, "budget_bits": budget, "seed": seed, **channel})
-    return options, rng.choice(
+    fields = {"allocator": allocator, "budget_bits": budget, "seed": seed, **channel}
+    return fields, rng.choice(
         similarities
     ) if similarities is not None and rng.random() < PER_IMAGE_SHARE else None

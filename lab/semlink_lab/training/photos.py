@@ -22,7 +22,7 @@ def read_photos(folder: Path) -> Array:
     pictures = []
     for path in track(files[:: 1 + (len(files) - 1) // MAX_PHOTOS or 1], "Reading photographs"):
         try:
-            pictures.append(images.render(images.read_square(path.read_bytes())))
+            pictures.append(images.render(images.read(path.read_bytes())))
         except InvalidInputError:
             continue
     if len(pictures) < MIN_PHOTOS:

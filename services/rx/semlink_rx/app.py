@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Body, FastAPI, Response
 
 from semlink.pipeline import receiver
+from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import LINK, SOUNDING, examples
@@ -32,6 +33,6 @@ def create_app(settings: Settings) -> FastAPI:
     @app.post("/capture", response_model=Decoded)
     def capture(capture: Capture) -> Response:
         """Find a transmission in a recording, and decode it."""
-        return as_json(receiver.receive_capture(capture))
+        return as_json(receive_capture(capture))
 
     return app

@@ -11,12 +11,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from semlink.channel.spec import CHANNELS, ChannelFields
 from semlink.errors import InvalidInputError
 from semlink.media import images
 from semlink.models.tasks import task_folders
-from semlink.options import Options
-from semlink.pipeline.router import CHANNEL_FIELDS, RADIO_FIELDS
-from semlink.schemes import SCHEME_FIELDS, SCHEMES
+from semlink.pipeline.fields import read_fields, refused_by_channel, refused_by_scheme, schemas
+from semlink.schemes.base.scheme import SCHEMES
 from semlink_tx import forms
 
 STATIC = Path(__file__).parent / "static"
@@ -37,30 +37,33 @@ class FreshFiles(StaticFiles):
 
 def catalogue() -> dict[str, Any]:
     """What the console offers. A request may hold a field that both its scheme and its channel list."""
-    fields = {}
-    for name, schema in Options.model_json_schema()["properties"].items():
-        fields[name] = schema | schema.pop("anyOf", [{}])[0]
+    fields = schemas()
     fields["task"]["enum"] = sorted(task_folders())
     schemes = [
         {
-            "scheme": name,
-            "profile": profile,
+            "scheme": scheme.name,
+            "summary": scheme.summary(),
+            "profile": scheme.profile,
             "needs_image": scheme.needs_image,
             "takes_payload": scheme.takes_payload,
             "needs_payload": scheme.needs_payload,
             "radio_only": scheme.radio_only,
             "single_carrier": scheme.single_carrier,
-            "fields": sorted(fields.keys() - (SCHEME_FIELDS - scheme.defaults.keys())),
-            "defaults": scheme.defaults,
+            "fields": sorted(fields.keys() - refused_by_scheme(scheme)),
+            "defaults": scheme.defaults | scheme.Config().model_dump(mode="json"),
         }
-        for (name, profile), scheme in SCHEMES.items()
+        for scheme in sorted(
+            SCHEMES.all().values(),
+            key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload),
+        )
     ]
-    channel_specific = set().union(*CHANNEL_FIELDS.values())
-    channels = {}
-    for name in fields["channel"]["enum"]:
-        waveform = name != "bsc"
-        refused = (channel_specific - CHANNEL_FIELDS[name]) | (set() if waveform else RADIO_FIELDS)
-        channels[name] = {"waveform": waveform, "fields": sorted(fields.keys() - refused)}
+    channels = {
+        name: {
+            "waveform": ChannelFields(channel=name).has_waveform,
+            "fields": sorted(fields.keys() - refused_by_channel(name)),
+        }
+        for name in CHANNELS
+    }
     return {"schemes": schemes, "channels": channels, "fields": fields}
 
 
@@ -72,9 +75,9 @@ def console_routes() -> APIRouter:
         image = forms.take_file(form, "image")
         if image is None:
             raise InvalidInputError("a preview needs an image")
-        side = images.tiled_side(forms.read_options(form).tiles or 1)
+        side = images.tiled_side(read_fields(form).get("tiles") or 1)
         with reading:
-            pixels = images.render(images.read_square(image), side)
+            pixels = images.render(images.read(image), side)
         return Response(images.to_png(pixels), media_type="image/png")
 
     @router.get("/")

@@ -7,13 +7,12 @@ from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from semlink.errors import InvalidInputError, explain
+from semlink.errors import InvalidInputError
 from semlink.media.source import MAX_PAYLOAD_BYTES
-from semlink.options import Options
+from semlink.pipeline.fields import schemas as field_schemas
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100
@@ -92,13 +91,6 @@ def take_text(form: Form, name: str) -> str | None:
         raise InvalidInputError(f"the file given as {name} is not UTF-8; send it as payload") from error
 
 
-def read_options(form: Form) -> Options:
-    try:
-        return Options.model_validate(form)
-    except ValidationError as error:
-        raise InvalidInputError(explain(error.errors())) from error
-
-
 def form_body(files: dict[str, str], fields: dict[str, Any] | None = None) -> dict[str, Any]:
     """An OpenAPI request body, from the files' descriptions and the other fields' schemas."""
     uploads = {
@@ -109,11 +101,10 @@ def form_body(files: dict[str, str], fields: dict[str, Any] | None = None) -> di
 
 
 def option_schemas() -> dict[str, Any]:
-    """The fields of `Options`, blank at first: a docs page that sent every default would get 422."""
+    """The fields of /transmit, blank at first: a docs page that sent every default would get 422."""
     schemas = {}
-    for name, schema in Options.model_json_schema()["properties"].items():
+    for name, schema in field_schemas().items():
         default = schema.pop("default")
-        schema |= schema.pop("anyOf", [{}])[0]
         note = "" if default is None else f" Default: {default}."
         schemas[name] = schema | {
             "description": (schema.get("description", "") + note).strip(),

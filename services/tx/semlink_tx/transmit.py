@@ -12,8 +12,8 @@ from semlink.link.sender import Sender
 from semlink.media import images
 from semlink.media.source import Source, read_payload
 from semlink.pipeline import scoring, transmitter
+from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
-from semlink.schemes import scheme_for
 from semlink.service.app import as_json
 from semlink.service.logs import request_id
 from semlink.wire import recordings
@@ -44,11 +44,11 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
         payload = read_payload(
             forms.take_file(form, "payload"), forms.take_text(form, "text"), forms.take_text(form, "bits")
         )
-        setup = resolve(forms.read_options(form), image is not None, payload is not None)
+        setup = resolve(form, image is not None, payload is not None)
         sender = Sender(setup, route, [0], request_id.get())
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:
-            source = Source(None if image is None else images.read_square(image), payload)
+            source = Source(None if image is None else images.read(image, setup.link.max_side), payload)
         replies = transmitter.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
         return as_json(replies[0], exclude_none=False)
@@ -60,7 +60,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
                 "/receive takes a SigMF recording as the two files meta and data, and no more"
             )
         capture = recordings.read_capture(meta, data)
-        reply = scoring.describe(request_id.get(), scheme_for(capture.link), route.capture(capture))
+        reply = scoring.describe(request_id.get(), open_end(capture.link, "tx"), route.capture(capture))
         return as_json(reply, exclude_none=False)
 
     @router.post("/transmit", response_model=Reply, openapi_extra=TRANSMIT_FORM)

@@ -1,73 +1,20 @@
 """The channel emulator: impairs a frame, hands it to rx, and adds to rx's answer what only the channel knows."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
 from semlink.arrays import Array
 from semlink.channel.fading import Fade, complex_normal, noise_variance
-from semlink.channel.profiles import STANDARD, Profile
+from semlink.channel.impairment import BurstContext, Stage, impairments_of
+from semlink.channel.spec import profile_of
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import check_size, read_bits, read_samples
-from semlink.options import ChannelSpec, LinkConfig
-from semlink.phy import sync
-from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, SYMBOL_SAMPLES
-from semlink.randomness import generator
-from semlink.wire.frames import (
-    Arrival,
-    BitString,
-    Burst,
-    BurstKey,
-    Frame,
-    Genie,
-    Propagation,
-    Reception,
-    read_array,
-)
-
-MAX_DOPPLER = 1e-3
-"""In cycles a sample: about a quarter of the subcarrier spacing."""
-FADING, NOISE, ERASURE = range(3)
-
-
-@lru_cache(maxsize=64)
-def profile_of(spec: ChannelSpec) -> Profile:
-    """The channel's paths. Raises if its fields cannot be honoured together."""
-    if spec.doppler_hz > MAX_DOPPLER * spec.sample_rate_hz:
-        raise InvalidInputError(
-            f"doppler_hz can be at most {MAX_DOPPLER * spec.sample_rate_hz:g} at this sample rate"
-        )
-    if abs(spec.cfo_hz) >= (limit := sync.MAX_OFFSET * spec.sample_rate_hz / NUM_SUBCARRIERS):
-        raise InvalidInputError(f"cfo_hz must be within half a subcarrier spacing, which is {limit:.0f} Hz")
-    samples_per_us = spec.sample_rate_hz * 1e-6
-    if spec.channel in STANDARD:
-        standard = STANDARD[spec.channel]
-        unit_us = 1 if standard["unit"] == "us" else spec.delay_spread_ns / 1000
-        paths = np.array(standard["paths"]) * [unit_us * samples_per_us, 1, 1]
-    elif spec.channel == "custom":
-        paths = _parse_taps(spec.taps) * [samples_per_us, 1, 1]
-    elif spec.channel == "multipath":
-        paths = np.arange(spec.num_paths)[:, None] * np.array([1.0, 0, 0])
-    else:
-        paths = np.array([[0, 0, 0 if spec.channel == "rayleigh" else np.inf]])
-    return Profile.build(*paths.T)
-
-
-def _parse_taps(text: str) -> Array:
-    rule = "taps must be delay_us:power_db or delay_us:power_db:K for each path, with commas between paths"
-    try:
-        paths = [[float(value) for value in path.split(":")] for path in text.split(",")]
-    except ValueError as error:
-        raise InvalidInputError(rule) from error
-    if any(len(path) not in (2, 3) for path in paths):
-        raise InvalidInputError(rule)
-    table = np.array([[*path, 0][:3] for path in paths])
-    if len(table) > 64 or not ((table >= [0, -100, 0]) & (table <= [1e6, 100, np.inf])).all():
-        raise InvalidInputError(
-            "taps takes up to 64 paths, with delay and K from 0, and power within ±100 dB"
-        )
-    return table
+from semlink.link.config import LinkConfig
+from semlink.phy.ofdm import CYCLIC_PREFIX, SYMBOL_SAMPLES
+from semlink.randomness import ERASURE, FADING, NOISE, generator, named_purpose
+from semlink.wire.blobs import BitString, read_array
+from semlink.wire.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
 
 
 def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Reception:
@@ -75,7 +22,7 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     check_size(frame)
     if len(request.keys) != len(frame.bursts):
         raise InvalidInputError("there must be one key for each burst")
-    if (frame.link.medium == "bits") != (request.channel.channel == "bsc"):
+    if (frame.link.medium == "bits") == request.channel.has_waveform:
         raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
     medium = _BinaryChannel(request) if frame.link.medium == "bits" else _RadioChannel(request)
     bursts = [medium.impair(burst, key) for burst, key in zip(frame.bursts, request.keys, strict=True)]
@@ -96,7 +43,7 @@ class _Channel:
         self.link: LinkConfig = request.frame.link
 
     def rng(self, purpose: int, key: BurstKey) -> np.random.Generator:
-        return generator(self.request.seed, purpose, key.item, key.frame, key.attempt)
+        return generator(self.request.seed, purpose, key.item, key.number, key.attempt)
 
     def erases(self, key: BurstKey) -> bool:
         loss = self.spec.packet_loss
@@ -119,6 +66,7 @@ class _RadioChannel(_Channel):
         spec, antennas = self.spec, (self.link.num_rx, self.link.num_tx)
         profile, doppler = profile_of(spec), spec.doppler_hz / spec.sample_rate_hz
         self.noise = 0.0 if spec.channel == "ideal" else noise_variance(spec.snr_db)
+        self.impairments = impairments_of(spec, self.link)
         self.fades = {
             item: Fade.draw(profile, antennas, doppler, generator(request.seed, FADING, item))
             for item in {key.item for key in request.keys}
@@ -138,20 +86,27 @@ class _RadioChannel(_Channel):
     def impair(self, burst: Burst, key: BurstKey) -> Burst:
         sent = read_samples(burst, self.link.num_tx, self.link)
         erased = self.erases(key)
-        samples = self.fades[key.item].apply(sent, self.start(key))
+        samples = self.fades[key.item].apply(self._through("transmitter", sent, key), self.start(key))
         if erased:
             samples[:] = 0
-        if self.spec.cfo_hz:
-            offset = self.spec.cfo_hz / self.spec.sample_rate_hz * NUM_SUBCARRIERS
-            samples = sync.shift_frequency(samples, offset, self.start(key))
+        samples = self._through("antenna", samples, key)
         if self.noise:
             samples += complex_normal(self.rng(NOISE, key), samples.shape, self.noise)
+        samples = self._through("receiver", samples, key)
         genie = None
         if self.link.csi == "perfect":
             blocks = sent.shape[1] // (self.link.num_tx * SYMBOL_SAMPLES) - 1
             response = self.response(key, blocks) * np.float32(not erased)
             genie = Genie(response=response.tobytes(), noise_variance=self.noise)
         return burst.model_copy(update={"samples": samples.tobytes(), "genie": genie})
+
+    def _through(self, stage: Stage, samples: Array, key: BurstKey) -> Array:
+        for impairment in self.impairments:
+            if impairment.stage == stage:
+                rng = self.rng(named_purpose(impairment.name), key)
+                context = BurstContext(self.link, self.spec.sample_rate_hz, self.start(key), rng)
+                samples = impairment.run(samples, context)
+        return samples
 
     def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
         if arrival.estimate is None:

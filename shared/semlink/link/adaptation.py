@@ -38,12 +38,10 @@ def choose_modulation(
     code: str | None = "auto",
 ) -> Modulation:
     """The modulation that carries a block of `num_bits` in the fewest slots, or BPSK if none can."""
-    if state.crossover is not None:
-        return BPSK
     if fixed not in (None, "auto"):
         return MODULATIONS[str(fixed)]
     best, fewest = BPSK, float("inf")
-    for modulation in MODULATIONS.values():
+    for modulation in state.modulations:
         information = state.information(modulation, margin_db)
         chosen = choose_code(information, num_bits, code)
         slots = chosen.coded_length(num_bits) / modulation.bits

@@ -2,9 +2,10 @@
 
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.options import LinkConfig
+from semlink.link.config import LinkConfig
 from semlink.phy.ofdm import SYMBOL_SAMPLES
-from semlink.wire.frames import MAX_FRAME_BYTES, Burst, Frame, read_array
+from semlink.wire.blobs import read_array
+from semlink.wire.frames import MAX_FRAME_BYTES, Burst, Frame
 
 
 def burst_bytes(burst: Burst) -> int:

@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from semlink.link import adaptation
+from semlink.link.config import LinkConfig
+from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.packets import (
     CHECK_BITS,
     HEADER_BITS,
+    MAX_PACKET_BITS,
+    PACKET_OVERHEAD_BITS,
     Packet,
     block_slots,
     encode_packet,
     packet_slots,
 )
-from semlink.link.sender import Ledger, Outgoing, Sender
-from semlink.options import LinkConfig
+from semlink.link.sender import Sender
 from semlink.phy.codes import Code
+from semlink.phy.qam import MODULATIONS
 from semlink.wire.frames import HeardPacket, Plan
 
 WINDOW_SLOTS = 1 << 18
@@ -62,6 +68,11 @@ class Delivery:
         """Of every packet, sent once."""
         return sum(map(self.slots, range(len(self.packets))))
 
+    def charge_source(self) -> None:
+        side_bits = sum(packet.side_bits for packet in self.packets)
+        source_bits = sum(len(packet.bits) for packet in self.packets) - side_bits
+        self.ledger.charge_source(source_bits, side_bits + len(self.packets) * PACKET_OVERHEAD_BITS)
+
     def main_format(self) -> tuple[str | None, str | None]:
         """The modulation and code of the longest packet."""
         if not self.packets:
@@ -97,11 +108,21 @@ class Delivery:
         packet, (code, plan) = self.packets[index], self.format(index, self._attempt)
         symbols, coded = encode_packet(index, packet.bits, code, plan)
         header_slots = block_slots(HEADER_BITS, plan)
-        return Outgoing(symbols, plan, coded, header_slots, 1 + index, self._attempt, not packet.robust)
+        coded_bits = header_slots * MODULATIONS[plan.header_modulation].bits
+        coded_bits += (len(symbols) - header_slots) * MODULATIONS[str(plan.modulation)].bits
+        return Outgoing(symbols, plan, coded_bits, coded, 1 + index, self._attempt, not packet.robust)
+
+
+def bits_within(channel_uses: int, ledger: Ledger, link: LinkConfig) -> int:
+    """The most bits, `PACKET_OVERHEAD_BITS` a packet included, that might fit this many channel uses."""
+    longest = Delivery(ledger, [Packet(np.zeros(MAX_PACKET_BITS, np.uint8))], link)
+    return channel_uses * (MAX_PACKET_BITS + PACKET_OVERHEAD_BITS) // longest.num_slots()
 
 
 def deliver(sender: Sender, deliveries: list[Delivery], give_up: bool) -> None:
     """Send every delivery's packets. With `give_up`, one stops after a window in which nothing got through."""
+    for delivery in deliveries:
+        delivery.charge_source()
     waiting = list(deliveries)
     while waiting:
         batch: list[tuple[Delivery, Outgoing]] = []
@@ -116,7 +137,7 @@ def deliver(sender: Sender, deliveries: list[Delivery], give_up: bool) -> None:
         arrivals = sender.send([(delivery.ledger, burst) for delivery, burst in batch])
         for (delivery, _), arrival in zip(batch, arrivals, strict=True):
             if delivery.link.max_retransmissions:
-                delivery.ledger.cost.feedback_bits += 1
+                delivery.ledger.charge_overhead(Overhead(feedback_bits=1))
             if (packet := arrival.packet) and (packet.intact or packet.index not in delivery.heard):
                 delivery.heard[packet.index] = packet
         waiting = active + waiting

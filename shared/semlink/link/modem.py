@@ -6,8 +6,8 @@ import numpy as np
 import scipy.fft
 
 from semlink.arrays import Array
+from semlink.link.config import LinkConfig
 from semlink.link.csi import comb
-from semlink.options import LinkConfig
 from semlink.phy import antennas, estimation, ofdm
 from semlink.phy.estimation import Estimate, Statistics
 from semlink.phy.ofdm import NUM_SUBCARRIERS, PILOTS, PREAMBLE
@@ -36,7 +36,7 @@ def measure_sounding(samples: Array, num_tx: int) -> Array:
     )
 
 
-def modulate(slots: Array, subcarriers: Array, depth: int, link: LinkConfig, single_carrier: bool) -> Array:
+def modulate(slots: Array, subcarriers: Array, depth: int, link: LinkConfig) -> Array:
     """[batch, n] slots, on each item's [batch, width] subcarriers, to [batch, tx, samples].
 
     A single-carrier burst sends each row in time, as it stands, where OFDM would send it in frequency.
@@ -50,7 +50,7 @@ def modulate(slots: Array, subcarriers: Array, depth: int, link: LinkConfig, sin
     body[..., pilots] = np.tile(antennas.spread_known(PILOTS[pilots], num_tx), (1, num_symbols // num_tx, 1))
     for item in range(batch):
         body[item][..., subcarriers[item]] = rows[item]
-    if single_carrier:
+    if link.single_carrier:
         body[:] = scipy.fft.fft(body, norm="ortho")
     return ofdm.to_samples(grid)
 
@@ -60,7 +60,6 @@ def demodulate(
     subcarriers: Array,
     depth: int,
     link: LinkConfig,
-    single_carrier: bool,
     statistics: Statistics | None,
     truth: Array | None = None,
 ) -> Equalised:
@@ -74,12 +73,12 @@ def demodulate(
     statistics = statistics or estimation.measure_statistics(preamble)
     if truth is not None:
         estimate = Estimate(truth, np.zeros(len(truth), np.float32))
-    elif single_carrier:
+    elif link.single_carrier:
         estimate = estimation.full_band_lmmse(preamble, statistics)
     else:
         estimate = _estimate(preamble, body, link, statistics)
     response = estimate.response
-    if single_carrier:
+    if link.single_carrier:
         body, response = _strongest_path(body, response)
     symbols, gain = antennas.zero_force(body, response)
     snr = gain * (1 / (link.num_tx * (statistics.noise + estimate.error)))[:, None, None]

@@ -13,12 +13,14 @@ from semlink.link.slots import Observation, decide, deinterleave, interleave, to
 from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.crc import crc
 from semlink.phy.qam import MODULATIONS
-from semlink.wire.frames import BitString, HeardPacket, Plan
+from semlink.wire.blobs import BitString
+from semlink.wire.frames import HeardPacket, Plan
 
 MAX_PACKET_BITS = 1 << 15
 MAX_PACKETS = 1 << 12
 FIELD_BITS = 32
-HEADER_BITS = FIELD_BITS + 16
+BLOCK_CHECK_BITS = 16
+HEADER_BITS = FIELD_BITS + BLOCK_CHECK_BITS
 CHECK_BITS = 24
 PACKET_OVERHEAD_BITS = HEADER_BITS + CHECK_BITS
 """What the link adds to each packet. It counts as side information."""
@@ -27,6 +29,8 @@ CODE_NAMES = list(CODES)
 
 @dataclass(frozen=True)
 class Packet:
+    """Up to 32,768 bits, which the link protects with a header, a CRC and a channel code."""
+
     bits: Bits
     robust: bool = False
     """Gets the strongest protection, and is never erased by `packet_loss`."""
@@ -52,7 +56,8 @@ def decode_block(observation: Observation, num_bits: int, plan: Plan) -> Bits | 
         return None
     llr = observation[:slots].llr(MODULATIONS[plan.header_modulation])
     bits = code.decode(deinterleave(llr, code.coded_length(num_bits))[None], num_bits)[0]
-    return bits[:-16] if np.array_equal(crc(bits[:-16], "crc16"), bits[-16:]) else None
+    content, check = bits[:-BLOCK_CHECK_BITS], bits[-BLOCK_CHECK_BITS:]
+    return content if np.array_equal(crc(content, "crc16"), check) else None
 
 
 def packet_slots(num_bits: int, code: Code, plan: Plan) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semlink.arrays import Array, Bits
+from semlink.errors import InvalidInputError
 from semlink.link.csi import ChannelState
 from semlink.phy.qam import Modulation
 from semlink.phy.scrambling import descramble, interleaver, scramble
@@ -21,6 +22,12 @@ class Observation:
 
     def __getitem__(self, slots: slice) -> "Observation":
         return Observation(self.symbols[slots], self.snr[slots], self.state)
+
+    def first(self, count: int) -> "Observation":
+        """The first `count` slots, which the burst must have."""
+        if len(self.symbols) < count:
+            raise InvalidInputError("a burst is shorter than its plan")
+        return self[:count]
 
     @property
     def silent(self) -> bool:

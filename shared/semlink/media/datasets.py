@@ -54,12 +54,12 @@ class Entry:
         with self._open() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def read(self) -> Image.Image | None:
-        """The centre square, or None if the file is damaged or too large."""
+    def read(self, max_side: int | None = None) -> Image.Image | None:
+        """As `images.read` gives it, or None if the file is damaged or too large."""
         try:
             if self.record is not None:
-                return Image.open(io.BytesIO(self.content())).convert("RGB")
-            return images.read_square(self.content())
+                return images.load(Image.open(io.BytesIO(self.content())), max_side)
+            return images.read(self.content(), max_side)
         except InvalidInputError:
             return None
 

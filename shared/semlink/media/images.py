@@ -1,7 +1,9 @@
-"""From a user's file to the square of pixels that a viewer would show, and back to PNG."""
+"""From a user's file to the pixels that a viewer would show, and back to PNG."""
 
 import io
 import math
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,24 +23,66 @@ COLOUR_SPACES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}
 MAX_BYTES = 32 << 20
 MAX_PIXELS = Image.MAX_IMAGE_PIXELS = 100_000_000
 STRIP_ROWS = 512
+SCALED_FROM = "scaled_from"
+ImageInput = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 TILE = 224
 """The side of the square that the models take."""
 MAX_SIDE = 4 * TILE
 """The largest rendering that any scheme sends."""
 
 
-def read_square(data: bytes) -> Image.Image:
-    """The centre square of an image file: upright, sRGB, on white, and without metadata.
+def read(data: bytes, max_side: int | None = None) -> Image.Image:
+    """An image file as a viewer shows it: upright, sRGB, on white, and without metadata.
 
-    A picture at least twice as large as `MAX_SIDE` may come at a reduced scale.
+    With `max_side` it is the whole picture, and `info[SCALED_FROM]` has its size if it had to be scaled down.
+    Without, it is the centre square, which may come at a reduced scale if it is at least twice `MAX_SIDE`.
     """
     if len(data) > MAX_BYTES:
         raise TooLargeError(f"the image is larger than {MAX_BYTES >> 20} MB")
+    return _as_shown(lambda: Image.open(io.BytesIO(data), formats=FORMATS), max_side)
+
+
+def load(image: ImageInput, max_side: int | None = None) -> Image.Image:
+    """As `read`, for an image in any form that the Python API takes."""
+    if isinstance(image, Image.Image | np.ndarray):
+        return _convert(image, max_side)
+    return read(as_file(image), max_side)
+
+
+def as_file(image: ImageInput) -> bytes:
+    """The bytes of a file that `read` takes to the same picture as `load` takes `image`."""
+    if isinstance(image, Image.Image | np.ndarray):
+        return to_png(np.asarray(_convert(image, MAX_PIXELS)))
+    if isinstance(image, bytes):
+        return image
+    if not isinstance(image, str | os.PathLike):
+        raise InvalidInputError(
+            f"an image is a path, bytes, a Pillow image or an array, not {type(image).__name__}"
+        )
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        with Path(image).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InvalidInputError(f"the image {image} cannot be opened: {error.strerror}") from error
+
+
+def _convert(image: Image.Image | Array, max_side: int | None) -> Image.Image:
+    if isinstance(image, Image.Image):
+        return _as_shown(image.copy, max_side)
+    if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
+        raise InvalidInputError(
+            f"an array must be uint8 [height, width], or with 3 or 4 colours last, not {image.dtype} "
+            f"{list(image.shape)}"
+        )
+    return _as_shown(lambda: Image.fromarray(image), max_side)
+
+
+def _as_shown(open_image: Callable[[], Image.Image], max_side: int | None) -> Image.Image:
+    try:
+        image = open_image()
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError  # Pillow itself only warns, up to twice the limit
-        image = _decode(image)
+        image = image if max_side else _decode(image)
         image.load()
         with suppress(SyntaxError):  # viewers pass over damaged EXIF
             ImageOps.exif_transpose(image, in_place=True)
@@ -47,7 +91,7 @@ def read_square(data: bytes) -> Image.Image:
             and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
         ):
             image = Image.fromarray(~np.asarray(image))  # zero is white, which Pillow heeds only up to 8 bits
-        return _centre_square(image)
+        return _whole(image, max_side) if max_side else _centre_square(image)
     except Image.DecompressionBombError as error:
         raise TooLargeError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
@@ -56,9 +100,9 @@ def read_square(data: bytes) -> Image.Image:
         raise InvalidInputError(f"the image cannot be read: {error}") from error
 
 
-def read_file(path: Path) -> Image.Image:
+def read_file(path: Path, max_side: int | None = None) -> Image.Image:
     with path.open("rb") as file:
-        return read_square(file.read(MAX_BYTES + 1))
+        return read(file.read(MAX_BYTES + 1), max_side)
 
 
 def _decode(image: Image.Image) -> Image.Image:
@@ -73,16 +117,35 @@ def _decode(image: Image.Image) -> Image.Image:
     return image.resize((int(side),) * 2, Image.Resampling.BICUBIC, box)
 
 
-def _centre_square(image: Image.Image) -> Image.Image:
-    """Converted in strips, so that a huge picture is never in memory twice."""
+def _square_box(image: Image.Image) -> tuple[int, int, int, int]:
     side = min(image.size)
     left, top = (image.width - side) // 2, (image.height - side) // 2
-    factor = max(side // (2 * MAX_SIDE), 1)
-    square = Image.new("RGB", (math.ceil(side / factor),) * 2)
-    for row in range(0, side, STRIP_ROWS * factor):
-        strip = image.crop((left, top + row, left + side, top + min(row + STRIP_ROWS * factor, side)))
-        square.paste(_to_srgb(strip).reduce(factor), (0, row // factor))
-    return square
+    return left, top, left + side, top + side
+
+
+def _centre_square(image: Image.Image) -> Image.Image:
+    return _in_strips(image, _square_box(image), max(min(image.size) // (2 * MAX_SIDE), 1))
+
+
+def _whole(image: Image.Image, max_side: int) -> Image.Image:
+    factor = max(max(image.size) // (2 * max_side), 1)
+    whole = _in_strips(image, (0, 0, *image.size), factor)
+    if (scale := max_side / max(image.size)) < 1:
+        width, height = (max(round(side * scale), 1) for side in image.size)
+        box = (0, 0, image.width / factor, image.height / factor)
+        whole = whole.resize((width, height), Image.Resampling.LANCZOS, box)
+        whole.info[SCALED_FROM] = image.size
+    return whole
+
+
+def _in_strips(image: Image.Image, box: tuple[int, int, int, int], factor: int) -> Image.Image:
+    """The box in sRGB, `factor` times smaller. Strips keep a huge picture from being in memory twice."""
+    left, top, right, bottom = box
+    result = Image.new("RGB", (math.ceil((right - left) / factor), math.ceil((bottom - top) / factor)))
+    for row in range(top, bottom, STRIP_ROWS * factor):
+        strip = image.crop((left, row, right, min(row + STRIP_ROWS * factor, bottom)))
+        result.paste(_to_srgb(strip).reduce(factor), (0, (row - top) // factor))
+    return result
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
@@ -114,8 +177,9 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     return canvas
 
 
-def render(square: Image.Image, side: int = TILE) -> Array:
-    """The square scaled bicubically: uint8 [side, side, 3]."""
+def render(image: Image.Image, side: int = TILE) -> Array:
+    """The centre square, scaled bicubically: uint8 [side, side, 3]."""
+    square = image if image.width == image.height else image.crop(_square_box(image))
     return np.asarray(square.resize((side, side), Image.Resampling.BICUBIC))
 
 

@@ -1,9 +1,7 @@
 """What a user sends: an image, a payload, or both."""
 
 import re
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -11,39 +9,36 @@ from PIL import Image
 from semlink.arrays import Array, Bits, unpack
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.media import images
-from semlink.models import backbone
+from semlink.memo import Remembered
 
 MAX_PAYLOAD_BYTES = 1 << 20
-T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
-    """Remembers what was computed from it, so that a sweep encodes each image once."""
+    """What a scheme encodes. Only tx holds it."""
 
     image: Image.Image | None = None
-    """The centre square, from `images.read_square`."""
+    """From `images.read`: the whole picture for a scheme that honours `max_side`, else its centre square."""
     payload: Bits | None = None
-    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
-
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
 
     @property
-    def square(self) -> Image.Image:
+    def picture(self) -> Image.Image:
         if self.image is None:
             raise InvalidInputError("this scheme needs an image")
         return self.image
 
-    def pixels(self, side: int = images.TILE) -> Array:
-        """uint8 [side, side, 3]."""
-        return self.remember(("pixels", side), lambda: images.render(self.square, side))
+    @property
+    def pixels(self) -> Array:
+        """The picture as it is: uint8 [height, width, 3], read-only."""
+        return np.asarray(self.picture)
 
-    def features(self, precision: backbone.Precision) -> tuple[Array, Array]:
-        """The backbone's pooled features and their ISR."""
-        return self.remember(("features", precision), lambda: backbone.encode(self.pixels(), precision))
+    def square(self, side: int = images.TILE) -> Array:
+        """The picture's centre square, scaled bicubically: uint8 [side, side, 3], read-only."""
+        return _render(self.picture, side)
+
+
+_render = Remembered(images.render)
 
 
 def read_payload(data: bytes | None = None, text: str | None = None, bits: str | None = None) -> Bits | None:

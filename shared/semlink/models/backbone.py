@@ -5,8 +5,11 @@ from typing import Literal
 
 import numpy as np
 from onnxruntime import InferenceSession
+from PIL import Image
 
 from semlink.arrays import Array
+from semlink.media import images
+from semlink.memo import Remembered
 from semlink.models.checkpoints import RESNET
 from semlink.models.graphs import ARTEFACTS, open_graph
 
@@ -24,6 +27,12 @@ def encode(pixels: Array, precision: Precision) -> tuple[Array, Array]:
     """uint8 [224, 224, 3] to the pooled features and their ISR, each float32 [512]."""
     maps = session(precision).run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1)
     return maps.mean(axis=1), inter_semantic_relevance(maps)
+
+
+@Remembered
+def features(image: Image.Image, precision: Precision) -> tuple[Array, Array]:
+    """`encode` for the picture's centre square."""
+    return encode(images.render(image), precision)
 
 
 def inter_semantic_relevance(maps: Array) -> Array:

@@ -20,6 +20,7 @@ from safetensors.numpy import load_file
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.media.source import Source
+from semlink.models import backbone
 from semlink.models.backbone import Precision
 from semlink.models.checkpoints import RESNET, file_hash
 from semlink.models.graphs import ARTEFACTS, open_graph
@@ -86,7 +87,11 @@ class Task:
 
     def encode(self, source: Source) -> Array:
         """The image's standardised features."""
-        return self.standardise(source.features(self.manifest.encoder)[0])
+        return self.standardise(backbone.features(source.picture, self.manifest.encoder)[0])
+
+    def similarity(self, source: Source) -> Array:
+        """The image's own ISR."""
+        return backbone.features(source.picture, self.manifest.encoder)[1]
 
     def standardise(self, features: Array) -> Array:
         return (features - self.tables.mean) / self.tables.deviation

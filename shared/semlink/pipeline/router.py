@@ -1,99 +1,120 @@
-"""From the fields that a user gave to a full setup. A field that cannot be honoured is refused, never ignored."""
+"""From a request's flat fields to their owners. A field that cannot be honoured is refused, never ignored."""
 
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
-from semlink.channel.emulator import profile_of
-from semlink.channel.profiles import STANDARD
-from semlink.errors import InvalidInputError
+from semlink.channel.impairment import IMPAIRMENTS, impairments_of
+from semlink.channel.spec import ChannelFields, ChannelSpec, profile_of
+from semlink.config import Config
+from semlink.errors import InvalidInputError, validated
+from semlink.link.config import LINK_OWNERS, LinkConfig
 from semlink.link.sender import Setup
 from semlink.models.tasks import load_task
-from semlink.options import ChannelSpec, LinkConfig, Options
-from semlink.schemes import SCHEME_FIELDS, scheme_class, scheme_for
-
-RADIO_FIELDS = {
-    "csi",
-    "matching",
-    "num_pilots",
-    "estimator",
-    "num_tx",
-    "num_rx",
-    "modulation",
-    "probe",
-    "record",
-}
-NOISY = {"snr_db", "sample_rate_hz", "cfo_hz"}
-FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
-CHANNEL_FIELDS = {
-    "ideal": {"sample_rate_hz", "cfo_hz"},
-    "awgn": NOISY,
-    "rayleigh": FADING,
-    "multipath": FADING | {"num_paths"},
-    "custom": FADING | {"taps"},
-    "bsc": {"crossover"},
-} | {
-    name: FADING if table["unit"] == "us" else FADING | {"delay_spread_ns"}
-    for name, table in STANDARD.items()
-}
-"""The fields that each channel honours."""
-PAPER_FIELDS = {"allocator"}
-"""Naming one of these selects profile=paper."""
-NEUTRAL = {"tiles": 1} | dict.fromkeys(
-    ("packet_loss", "max_retransmissions", "doppler_hz", "cfo_hz", "probe", "record", "show_mask"), 0
-)
-"""Values that ask for nothing, and so can be honoured everywhere."""
+from semlink.pipeline import fields as field_table
+from semlink.pipeline.ends import fingerprints_of, open_end, scheme_class
+from semlink.pipeline.fields import RequestFields
+from semlink.schemes.base.scheme import SCHEMES, Scheme
 
 
-def resolve(options: Options, has_image: bool, has_payload: bool) -> Setup:
-    given = options.model_dump(exclude_unset=True)
-    name = options.scheme or _scheme_by_input(has_image, has_payload)
-    profile = options.profile or ("paper" if PAPER_FIELDS & given.keys() else "tuned")
-    scheme = scheme_class(name, profile)
-
-    if has_image != scheme.needs_image:
-        raise InvalidInputError(f"scheme={name} {'needs an' if scheme.needs_image else 'takes no'} image")
-    if has_payload and not scheme.takes_payload:
-        raise InvalidInputError(f"scheme={name} carries no payload; use carrier, separate or bits")
-    if scheme.needs_payload and not has_payload:
-        raise InvalidInputError(f"scheme={name} needs one of payload, text and bits")
-    _refuse(given, SCHEME_FIELDS - scheme.defaults.keys(), f"scheme={name} with profile={profile}")
-    _check_channel(options, given)
-    binary = options.channel == "bsc"
-    if binary and scheme.radio_only:
-        raise InvalidInputError(f"scheme={name} needs a waveform, and channel=bsc has none")
-
-    fields = {"estimator": "lmmse" if profile == "paper" else "preamble"} | scheme.configure(given)
-    fields |= {"scheme": name, "profile": profile, "sync": options.cfo_hz != 0}
-    if binary:
-        fields |= {"medium": "bits", "modulation": "bpsk"}
-    if "task" in fields:
-        task = load_task(fields["task"])
-        fields |= {"task": task.name, "task_hash": task.hash}
-    link = LinkConfig(**{key: value for key, value in fields.items() if key in LinkConfig.model_fields})
-    scheme_for(link)
-    channel = ChannelSpec(**{key: value for key, value in given.items() if key in ChannelSpec.model_fields})
-    profile_of(channel)
-    seed = secrets.randbits(48) if options.seed is None else options.seed
-    return Setup(link, channel, seed, options.probe, options.show_mask, options.record)
-
-
-def _scheme_by_input(has_image: bool, has_payload: bool) -> str:
-    if not has_image and not has_payload:
-        raise InvalidInputError("send an image, a payload (as payload, text or bits), or both")
-    return "bits" if not has_image else "carrier" if has_payload else "semantic"
-
-
-def _check_channel(options: Options, given: dict[str, Any]) -> None:
-    others = set().union(*CHANNEL_FIELDS.values()) - CHANNEL_FIELDS[options.channel]
+def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Setup:
+    given = field_table.read_fields(fields)
+    request = RequestFields(**_owned(given, RequestFields))
+    scheme = choose_scheme(given, has_image, has_payload)
+    given |= field_table.read_fields(_owned(fields, scheme.Config), scheme.Config)
+    _check_inputs(scheme, has_image, has_payload)
     _refuse(
-        given, others | (RADIO_FIELDS if options.channel == "bsc" else set()), f"channel={options.channel}"
+        given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
     )
-    if options.csi == "none" and given.get("matching") == "on":
+    channel = _channel(given)
+    link = _link(scheme, given, channel)
+    open_end(link, "tx")
+    impairments_of(channel, link)
+    seed = secrets.randbits(48) if request.seed is None else request.seed
+    return Setup(link, channel, seed, request.probe, request.record)
+
+
+def choose_scheme(given: Mapping[str, Any], has_image: bool, has_payload: bool) -> type[Scheme]:
+    """The scheme and profile that are named, or else those for these inputs and fields."""
+    schemes = SCHEMES.all().values()
+    fitting = (
+        s.name
+        for s in schemes
+        if s.is_default and (s.needs_image, s.needs_payload) == (has_image, has_payload)
+    )
+    if (name := given.get("scheme") or next(fitting, None)) is None:
+        raise InvalidInputError("send an image, a payload (as payload, text or bits), or both")
+    profiles = [scheme for scheme in schemes if scheme.name == name]
+    likeliest = max(
+        profiles, key=lambda scheme: (bool(scheme.selected_by & given.keys()), scheme.profile == "tuned")
+    )
+    return scheme_class(name, given.get("profile", likeliest.profile))
+
+
+def _owned(fields: Mapping[str, Any], *owners: type[Config]) -> dict[str, Any]:
+    names = {name for owner in owners for name in owner.model_fields}
+    return {name: value for name, value in fields.items() if name in names}
+
+
+def _check_inputs(scheme: type[Scheme], has_image: bool, has_payload: bool) -> None:
+    if has_image != scheme.needs_image:
+        raise InvalidInputError(
+            f"scheme={scheme.name} {'needs an' if scheme.needs_image else 'takes no'} image"
+        )
+    if has_payload and not scheme.takes_payload:
+        carriers = sorted({other.name for other in SCHEMES.all().values() if other.takes_payload})
+        raise InvalidInputError(f"scheme={scheme.name} carries no payload; use one of {', '.join(carriers)}")
+    if scheme.needs_payload and not has_payload:
+        raise InvalidInputError(f"scheme={scheme.name} needs one of payload, text and bits")
+
+
+def _channel(given: dict[str, Any]) -> ChannelSpec:
+    paths = ChannelFields(**_owned(given, ChannelFields))
+    _refuse(given, field_table.refused_by_channel(paths.channel), f"channel={paths.channel}")
+    if "feedback_delay_ms" in given and "doppler_hz" not in given:
+        raise InvalidInputError("feedback_delay_ms needs doppler_hz: the CSI of a still channel does not age")
+    profile_of(paths)
+    impairments, fingerprints = {}, dict[str, str]()
+    for name, kind in IMPAIRMENTS.all().items():
+        if (own := _owned(given, kind.Config)) and (values := validated(kind.Config, own)) != kind.Config():
+            impairments[name] = values.model_dump(mode="json")
+            fingerprints |= kind.own_fingerprint()
+    return ChannelSpec(**vars(paths), impairments=impairments, fingerprints=fingerprints)
+
+
+def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> LinkConfig:
+    """Of the channel's fields, a scheme learns only `packet_loss`, for which a baseline may plan its parity."""
+    if given.get("csi") == "none" and given.get("matching") == "on":
         raise InvalidInputError("matching=on needs the CSI report, and csi=none has none")
-    if options.csi == "perfect":
-        _refuse(given, {"estimator", "cfo_hz"}, "csi=perfect")
+    if given.get("csi") == "perfect":
+        _refuse(given, {"estimator"}, "csi=perfect")
+    if scheme.radio_only and not channel.has_waveform:
+        raise InvalidInputError(
+            f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
+        )
+    visible = _owned(given, *LINK_OWNERS, scheme.Config) | {"packet_loss": channel.packet_loss}
+    with scheme.blamed("configure"):
+        fields = scheme.configure(visible)
+        values = validated(scheme.Config, _owned(fields, scheme.Config))
+    link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
+    if not channel.has_waveform:
+        link |= {"medium": "bits", "modulation": "bpsk"}
+    task = load_task(link["task"]) if link.get("task") else None
+    link |= {
+        "scheme": scheme.name,
+        "profile": scheme.profile,
+        "scheme_fields": values.model_dump(mode="json"),
+        "task": task and task.name,
+        "fingerprints": fingerprints_of(scheme, values, task),
+        "single_carrier": scheme.single_carrier,
+        "sync": bool(given.get("cfo_hz")),
+    }
+    return validated(LinkConfig, link)
 
 
 def _refuse(given: dict[str, Any], unwanted: set[str], reason: str) -> None:
-    if names := sorted(name for name in unwanted & given.keys() if given[name] != NEUTRAL.get(name)):
+    table = field_table.table()
+    if names := sorted(
+        name for name in unwanted & given.keys() if not table[name][0].is_neutral(given[name])
+    ):
         raise InvalidInputError(f"{' and '.join(names)} cannot be used with {reason}")

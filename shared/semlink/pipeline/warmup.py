@@ -1,7 +1,5 @@
 """Load the models and compiled kernels at start-up, so that no request waits for them."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
@@ -9,18 +7,7 @@ from threadpoolctl import threadpool_limits
 from semlink.media.source import Source
 from semlink.phy import codes
 from semlink.pipeline.transmitter import transmit
-from semlink.schemes import SCHEMES
-
-SEMANTIC_CASES: list[dict[str, Any]] = [
-    {},
-    {"allocator": "dppo"},
-    {"allocator": "dppo-str"},
-    {"allocator": "rbam"},
-    {"allocator": "greedy"},
-    {"allocator": "greedy", "packing": "layered"},
-    {"scheme": "label"},
-    {"task": "imagenet"},
-]
+from semlink.schemes.base.scheme import SCHEMES
 
 
 def warm_link() -> None:
@@ -36,7 +23,8 @@ def warm_schemes(receiving: bool) -> None:
     """What tx needs, or rx."""
     warm_link()
     source = Source(Image.new("RGB", (8, 8)))
-    for fields in SEMANTIC_CASES:
-        transmit(source, seed=0, **fields)
-    for scheme in SCHEMES.values():
-        scheme.warm_up(receiving)
+    for scheme in SCHEMES.all().values():
+        if not scheme.plugin_hash:  # a plug-in that fails must not keep a service from starting
+            for fields in scheme.warm_up_fields:
+                transmit(source, seed=0, scheme=scheme.name, profile=scheme.profile, **fields)
+            scheme.warm_up(receiving)

@@ -1,59 +1,55 @@
 """`analog`, paper A's ASC: the features as amplitudes, two to a slot."""
 
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.csi import depth_for
-from semlink.link.sender import Outgoing, Sender
+from semlink.link.config import LinkConfig
+from semlink.link.segments import Analog
 from semlink.link.slots import Observation
 from semlink.media.source import Source
 from semlink.models.backbone import NUM_FEATURES
-from semlink.options import LinkConfig
 from semlink.phy.antennas import mmse
-from semlink.schemes.base import BurstScheme, Encoded, first_slots
-from semlink.wire.frames import Decoded, Plan
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.features import FeatureScheme, Shares, classified
+from semlink.schemes.base.symbols import Encoded
+from semlink.wire.frames import Decoded
 
 
-class TunedAnalog(BurstScheme):
-    """Over OFDM, with the most important features on the best subcarriers, and MMSE equalisation."""
+@register
+class TunedAnalog(FeatureScheme):
+    """The features as amplitudes, the most important on the best subcarriers."""
 
-    defaults: ClassVar[dict[str, Any]] = {"task": "stl10", "max_channel_uses": None}
-    returns = ("prediction", "features")
+    name = "analog"
     radio_only = True
 
-    @cached_property
-    def sent(self) -> Array:
-        """The features that fit, most important first."""
-        count = min(NUM_FEATURES, 2 * (self.link.max_channel_uses or NUM_FEATURES))
-        return np.argsort(-self.task.importance(), kind="stable")[:count]
-
-    def encode(self, sources: list[Source], sender: Sender) -> list[Encoded]:
+    def encode(self, source: Source, context: Context) -> Encoded:
         """Each image is scaled to mean energy 1. The scale is not sent: it hardly changes the class."""
-        plan = Plan(depth=depth_for(len(self.sent) // 2, self.link))
-        importance, encoded = self.task.importance(), []
-        for source in sources:
-            values = self.task.encode(source)[self.sent]
-            symbols = (values / np.sqrt(2 * np.mean(values**2) + np.float32(1e-20))).view(np.complex64)
-            encoded.append(Encoded(Outgoing(symbols, plan), 0, 0, importance))
-        return encoded
+        values = context.task.encode(source)[_sent(context)]
+        symbols = (values / np.sqrt(2 * np.mean(values**2) + np.float32(1e-20))).view(np.complex64)
+        return Encoded([Analog(symbols)], notes=Shares(context.task.importance()))
 
-    def decode(self, observation: Observation, plan: Plan) -> tuple[Decoded, Bits | None]:
-        features = np.zeros(NUM_FEATURES, np.float32)
-        symbols = self.equalise(first_slots(observation, len(self.sent) // 2))
-        features[self.sent] = np.sqrt(2) * np.clip(symbols.astype(np.complex64).view(np.float32), -1e3, 1e3)
-        return self.classified(features), None
+    def decode(self, observation: Observation, context: Context) -> Decoded:
+        features, sent = np.zeros(NUM_FEATURES, np.float32), _sent(context)
+        symbols = self.equalise(observation.first(len(sent) // 2))
+        features[sent] = np.sqrt(2) * np.clip(symbols.astype(np.complex64).view(np.float32), -1e3, 1e3)
+        return classified(features, context)
 
     def equalise(self, slots: Observation) -> Array:
         return mmse(slots.symbols, slots.snr)
 
 
+@register
 class PaperAnalog(TunedAnalog):
-    """On a single carrier. rx divides by the strongest path, and the other paths interfere."""
+    """The features as amplitudes on a single carrier.
 
+    rx divides by the strongest path, and the other paths interfere.
+    """
+
+    profile = "paper"
     single_carrier = True
 
     @classmethod
@@ -62,12 +58,17 @@ class PaperAnalog(TunedAnalog):
             raise InvalidInputError(
                 "the paper's analog link has one carrier: no matching, no choice of estimator"
             )
-        return cls.defaults | given | {"matching": "off"}
+        return super().configure(given) | {"matching": "off"}
 
-    def __init__(self, link: LinkConfig) -> None:
+    def check(self, link: LinkConfig) -> None:
         if (link.num_tx, link.num_rx) != (1, 1):
             raise InvalidInputError("the paper's analog link has one antenna at each end")
-        super().__init__(link)
 
     def equalise(self, slots: Observation) -> Array:
         return slots.symbols
+
+
+def _sent(context: Context) -> Array:
+    """The features that fit, most important first."""
+    count = min(NUM_FEATURES, 2 * (context.channel_uses or NUM_FEATURES))
+    return np.argsort(-context.task.importance(), kind="stable")[:count]

@@ -8,7 +8,9 @@ from semlink.arrays import Bits
 from semlink.link.packets import MAX_PACKET_BITS, Packet
 from semlink.media.source import MAX_PAYLOAD_BYTES, Source
 from semlink.phy.scrambling import pseudo_random_bits
-from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
 from semlink.wire.frames import Decoded
 
 MAX_SEGMENTS = 8 * MAX_PAYLOAD_BYTES // MAX_PACKET_BITS + 1
@@ -26,20 +28,22 @@ def segment(payload: Bits, robust: bool = False) -> list[Packet]:
     ]
 
 
+@register
 class TunedBits(PacketScheme):
-    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
-        "max_retransmissions": 4,
-        "max_channel_uses": None,
-    }
+    """The payload alone, at the modulation and rate that the CSI allows."""
+
+    name = "bits"
+    is_default = True
+    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {"max_retransmissions": 4}
     needs_image = False
     takes_payload = needs_payload = True
     returns = ()
     all_or_nothing = True
 
-    def encode(self, source: Source, budget_bits: int) -> list[Packet]:
+    def encode(self, source: Source, context: Context) -> list[Packet]:
         return [] if source.payload is None else segment(source.payload)
 
-    def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
+    def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         count = 1 + max((index for index in packets if index < MAX_SEGMENTS), default=-1)
         if not count:
             return Decoded()
@@ -48,5 +52,9 @@ class TunedBits(PacketScheme):
         return Decoded(**checked_payload(stream))
 
 
+@register
 class PaperBits(TunedBits):
+    """The payload alone, in rate-1/2 LDPC and 64-QAM."""
+
+    profile = "paper"
     defaults: ClassVar[dict[str, Any]] = TunedBits.defaults | PAPER_FORMAT | {"max_retransmissions": 0}

@@ -1,59 +1,64 @@
-"""`label`: tx classifies, and sends only the class. It is the bound for one fixed task."""
+"""`label`: each class has a codeword, and rx picks the likeliest. It is the bound for one fixed task."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
-from semlink.arrays import Array, Bits, to_bits
+from semlink.arrays import Array, to_bits
 from semlink.errors import InvalidInputError
-from semlink.link.csi import depth_for
-from semlink.link.sender import Outgoing, Sender
-from semlink.link.slots import Observation, decide, to_symbols
+from semlink.link.segments import Digital
+from semlink.link.slots import Observation
 from semlink.media.source import Source
-from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.phy.qam import BPSK, MODULATIONS, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
-from semlink.schemes.base import BurstScheme, Encoded, first_slots, paper_uses
-from semlink.wire.frames import Decoded, Plan
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.features import TASK_DEFAULTS, uses_to_fill
+from semlink.schemes.base.symbols import Encoded, SymbolScheme
+from semlink.wire.frames import Decoded
 
 MAX_SLOTS = 2048
 
 
-class Label(BurstScheme):
-    """Each class has a codeword, and rx picks the likeliest."""
+@register
+class Label(SymbolScheme):
+    """tx classifies, and sends only the class."""
 
-    defaults: ClassVar[dict[str, Any]] = {"task": "stl10", "max_channel_uses": None}
-    returns = ("prediction",)
+    name = "label"
+    defaults: ClassVar[dict[str, Any]] = TASK_DEFAULTS
+    returns = ()
+    warm_up_fields = ({},)
 
-    @property
-    def modulation(self) -> Modulation:
-        return MODULATIONS["bpsk" if self.link.medium == "bits" else "qpsk"]
+    def encode(self, source: Source, context: Context) -> Encoded:
+        task = context.task
+        codeword = _codewords(context)[task.probabilities(task.encode(source)).argmax()]
+        return Encoded([Digital(codeword, _modulation(context))], _label_bits(context), code="codebook")
 
-    @property
-    def label_bits(self) -> int:
-        return (len(self.task.manifest.classes) - 1).bit_length()
+    def decode(self, observation: Observation, context: Context) -> Decoded:
+        codewords, modulation = _codewords(context), _modulation(context)
+        llr = observation.first(modulation.num_symbols(codewords.shape[1])).llr(modulation)
+        return Decoded(top=context.task.rank(softmax(-(codewords @ llr))))
 
-    def codewords(self) -> Array:
-        """[classes, bits]: the class's number, then pseudo-random bits."""
-        count = len(self.task.manifest.classes)
-        extra = min(paper_uses(self.link), MAX_SLOTS) * self.modulation.bits - self.label_bits
-        if extra < 0:
-            needed = self.modulation.num_symbols(self.label_bits)
-            raise InvalidInputError(f"max_channel_uses is too small: {count} classes need {needed}")
-        numbers = to_bits(np.arange(count), self.label_bits).reshape(count, -1)
-        return np.hstack([numbers, pseudo_random_bits(count * extra, "labels").reshape(count, extra)])
 
-    def encode(self, sources: list[Source], sender: Sender) -> list[Encoded]:
-        codewords, encoded = self.codewords(), []
-        depth = depth_for(self.modulation.num_symbols(codewords.shape[1]), self.link)
-        plan = Plan(modulation=self.modulation.name, depth=depth)
-        for source in sources:
-            bits = codewords[self.task.probabilities(self.task.encode(source)).argmax()]
-            burst = Outgoing(to_symbols(bits, self.modulation), plan, bits)
-            encoded.append(Encoded(burst, self.label_bits, code="codebook"))
-        return encoded
+def _modulation(context: Context) -> Modulation:
+    return MODULATIONS["qpsk"] if MODULATIONS["qpsk"] in context.state.modulations else BPSK
 
-    def decode(self, observation: Observation, plan: Plan) -> tuple[Decoded, Bits | None]:
-        codewords = self.codewords()
-        llr = first_slots(observation, self.modulation.num_symbols(codewords.shape[1])).llr(self.modulation)
-        return Decoded(top=self.task.rank(softmax(-(codewords @ llr)))), decide(llr)
+
+def _label_bits(context: Context) -> int:
+    return (len(context.task.manifest.classes) - 1).bit_length()
+
+
+def _codewords(context: Context) -> Array:
+    """[classes, bits]: the class's number, then pseudo-random bits."""
+    count, label_bits, modulation = (
+        len(context.task.manifest.classes),
+        _label_bits(context),
+        _modulation(context),
+    )
+    extra = min(uses_to_fill(context.link), MAX_SLOTS) * modulation.bits - label_bits
+    if extra < 0:
+        needed = modulation.num_symbols(label_bits)
+        raise InvalidInputError(f"max_channel_uses is too small: {count} classes need {needed}")
+    numbers = to_bits(np.arange(count), label_bits).reshape(count, -1)
+    return np.hstack([numbers, pseudo_random_bits(count * extra, "labels").reshape(count, extra)])

@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from semlink.channel.spec import ChannelSpec
+from semlink.link.config import LinkConfig
 from semlink.link.modem import sounding_samples
-from semlink.options import ChannelSpec, LinkConfig
 from semlink.schemes.bits import TunedBits
 from semlink.wire.frames import Burst, BurstKey, Frame, Propagation
 

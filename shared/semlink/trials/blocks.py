@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from PIL import Image
 
@@ -10,7 +11,7 @@ from semlink.link.sender import Setup
 from semlink.media import images
 from semlink.media.datasets import Entry
 from semlink.media.source import Source
-from semlink.models.backbone import Precision
+from semlink.models import backbone
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.randomness import generator
 from semlink.trials.measures import measure
@@ -20,6 +21,7 @@ from semlink.wire.reply import Reply
 PAYLOAD = 16
 """The random stream of the payloads."""
 KEPT_WHOLE = 64
+KEPT_PIXELS = (2 * images.MAX_SIDE) ** 2
 Transmit = Callable[[Setup, list[Source], list[int]], list[Reply]]
 
 
@@ -61,43 +63,20 @@ class Encodings:
     Every image's features are kept (4 kB), and for the first few its renderings and coded packets too.
     """
 
-    features: dict[tuple[Entry, Precision], tuple[Array, Array]] = field(default_factory=dict)
-    whole: dict[tuple[Entry, bool], Source] = field(default_factory=dict)
+    features: dict[tuple[Entry, int | None], dict[Any, Any]] = field(default_factory=dict)
+    whole: dict[tuple[Entry, int | None, bool], Source] = field(default_factory=dict)
 
-    def source(self, entry: Entry, pictures: bool) -> Source | None:
-        if (entry, pictures) in self.whole:
-            return self.whole[entry, pictures]
-        if (square := entry.read()) is None:
+    def source(self, entry: Entry, max_side: int | None, pictures: bool) -> Source | None:
+        if (key := (entry, max_side, pictures)) in self.whole:
+            return self.whole[key]
+        if (image := entry.read(max_side)) is None:
             return None
-        if square.width > images.TILE and not pictures:  # the encoder needs no more, and a block holds many
-            square = Image.fromarray(images.render(square))
-        source = _Encoded(square, known=self.features, entry=entry)
-        if len(self.whole) < KEPT_WHOLE and square.width <= 2 * images.MAX_SIDE:
-            self.whole[entry, pictures] = source
-        return source
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Encoded(Source):
-    known: dict[tuple[Entry, Precision], tuple[Array, Array]]
-    entry: Entry
-
-    def features(self, precision: Precision) -> tuple[Array, Array]:
-        key = self.entry, precision
-        return self.known.get(key) or self.known.setdefault(key, super().features(precision))
-
-
-@dataclass(frozen=True, kw_only=True)
-class _WithPayload(Source):
-    """Shares with `picture` whatever the payload does not change."""
-
-    picture: Source
-
-    def pixels(self, side: int = images.TILE) -> Array:
-        return self.picture.pixels(side)
-
-    def features(self, precision: Precision) -> tuple[Array, Array]:
-        return self.picture.features(precision)
+        if image.width > images.TILE and not pictures:  # the encoder needs no more, and a block holds many
+            image = Image.fromarray(images.render(image))
+        backbone.features.keep_in(image, self.features.setdefault((entry, max_side), {}))
+        if len(self.whole) < KEPT_WHOLE and image.width * image.height <= KEPT_PIXELS:
+            return self.whole.setdefault(key, Source(image))
+        return Source(image)
 
 
 def random_payload(seed: int, item: int, num_bits: int) -> Bits:
@@ -108,12 +87,19 @@ def run_block(block: Block, transmit: Transmit = transmit_batch, kept: Encodings
     """An image that cannot be read is left out, and named."""
     encodings, points = kept or Encodings(), block.points.values()
     whole = any("image" in point.returns for point in points)
-    needed = dict.fromkeys(block.entries if any(point.has_image for point in points) else [])
-    pictures = {entry: encodings.source(entry, whole) for entry in needed}
+    sides = {point.setup.link.max_side for point in points if point.has_image}
+    pictures = {
+        (entry, side): encodings.source(entry, side, whole or side is not None)
+        for entry in dict.fromkeys(block.entries)
+        for side in sides
+    }
     entries = dict(zip(block.items, block.entries, strict=False))
 
     def make_sources(point: Point) -> dict[int, Source]:
-        made = ((item, pictures[entries[item]] if point.has_image else Source()) for item in block.items)
+        made = (
+            (item, pictures[entries[item], point.setup.link.max_side] if point.has_image else Source())
+            for item in block.items
+        )
         return {item: _with_payload(picture, point, item) for item, picture in made if picture}
 
     def send(point: Point, sources: dict[int, Source]) -> Batch:
@@ -123,20 +109,23 @@ def run_block(block: Block, transmit: Transmit = transmit_batch, kept: Encodings
         return Batch(list(sources), measure(replies, classes), replies[0].idealised)
 
     batches: dict[int, Batch] = {}
-    for kind in dict.fromkeys((point.has_image, point.payload_bits) for point in points):
-        alike = {
-            i: point for i, point in block.points.items() if (point.has_image, point.payload_bits) == kind
-        }
+    for kind in dict.fromkeys(map(_source_kind, points)):
+        alike = {i: point for i, point in block.points.items() if _source_kind(point) == kind}
         distinct = {point.setup: point for point in alike.values()}  # a flat reference curve is sent once
         if sources := make_sources(next(iter(alike.values()))):
             sent = {setup: send(point, sources) for setup, point in distinct.items()}
             batches |= {index: sent[point.setup] for index, point in alike.items()}
-    return Outcome(block.items, batches, [entry.name for entry, source in pictures.items() if source is None])
+    return Outcome(
+        block.items, batches, [entry.name for (entry, _), source in pictures.items() if source is None]
+    )
+
+
+def _source_kind(point: Point) -> tuple[bool, int | None, int | None]:
+    """Points that agree on this send the same sources."""
+    return point.has_image, point.setup.link.max_side, point.payload_bits
 
 
 def _with_payload(picture: Source, point: Point, item: int) -> Source:
     if point.payload_bits is None:
         return picture
-    return _WithPayload(
-        picture.image, random_payload(point.setup.seed, item, point.payload_bits), picture=picture
-    )
+    return Source(picture.image, random_payload(point.setup.seed, item, point.payload_bits))

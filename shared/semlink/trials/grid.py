@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from semlink.errors import InvalidInputError, explain
+from semlink.config import Config
+from semlink.errors import InvalidInputError, validated
 from semlink.media.source import MAX_PAYLOAD_BYTES
-from semlink.options import Options
+from semlink.pipeline.fields import read_fields, schemas
 from semlink.trials.spec import MAX_CURVES, MAX_POINTS, Series, TrialSpec
 
 SINGLE_FIELDS = {"seed", "probe", "record", "show_mask"}
 """These belong to one transmission. A trial has one seed, so that its curves meet the same fading."""
 
 
-class PointOptions(Options):
+class PayloadLength(Config):
     payload_bits: int | None = Field(None, ge=1, le=8 * MAX_PAYLOAD_BYTES)
 
 
@@ -68,11 +69,13 @@ def _canonical(fields: dict[str, Any]) -> dict[str, Any]:
         advice = "; give the trial's own seed" if name == "seed" else ""
         raise InvalidInputError(f"{name} cannot be among the fields of a trial{advice}")
     # TOML and YAML have no other way to read an unquoted switch.
-    fields = {k: ("on" if v else "off") if isinstance(v, bool) else v for k, v in fields.items()}
-    try:
-        values = PointOptions.model_validate(fields).model_dump(exclude_unset=True)
-    except ValidationError as error:
-        raise InvalidInputError(explain(error.errors())) from error
+    switches = {name for name, schema in schemas().items() if "on" in schema.get("enum", ())}
+    fields = {
+        k: ("on" if v else "off") if isinstance(v, bool) and k in switches else v for k, v in fields.items()
+    }
+    values = read_fields({name: value for name, value in fields.items() if name != "payload_bits"})
+    if (length := fields.get("payload_bits")) not in (None, ""):
+        values |= validated(PayloadLength, {"payload_bits": length}).model_dump()
     return {name: _tidy(values[name]) for name in fields if name in values}
 
 

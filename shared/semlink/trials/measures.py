@@ -33,7 +33,7 @@ METRICS = {
     "raw_ber": Metric("Bit error rate before decoding", "bit_rate", 1, logarithmic=True),
     "estimation_mse": Metric("Channel-estimation MSE", logarithmic=True),
     "retransmissions": Metric("Packets sent again"),
-} | {name: Metric(name.replace("_", " ").capitalize()) for name in Cost.model_fields}
+} | {name: Metric(name.replace("_", " ").capitalize()) for name in Cost.model_fields if "ratio" not in name}
 """In order of interest: the first that applies to a point is its main metric. Stored tallies follow this order."""
 COLUMNS = {name: column for column, name in enumerate(METRICS)}
 

@@ -13,21 +13,20 @@ from semlink.errors import InvalidInputError
 from semlink.link.sender import Setup
 from semlink.media.datasets import Dataset, Entry
 from semlink.media.source import Source
-from semlink.models.backbone import NUM_FEATURES, Precision
 from semlink.models.tasks import load_task
-from semlink.options import Options
 from semlink.pipeline import transmitter
+from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
-from semlink.schemes import SCHEMES, scheme_for
-from semlink.schemes.base import BurstScheme
+from semlink.schemes.base.scheme import SCHEMES
+from semlink.schemes.base.symbols import SymbolScheme
 from semlink.trials.grid import Place, describe, expand
 from semlink.trials.results import Layout, PointLayout, some_of
 from semlink.trials.spec import DEFAULT_FRAMES, TrialSpec
 
+PLAIN_PICTURE = Image.new("RGB", (16, 16), "grey")
 BLOCK_FRAMES = 128
 PICTURE_BLOCK_FRAMES = 4
 BLOCK_PAYLOAD_BITS = 1 << 19
-WITHOUT_IMAGE = {name for (name, _), scheme in SCHEMES.items() if not scheme.needs_image}
 
 
 @dataclass(frozen=True)
@@ -61,22 +60,31 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
     seed = secrets.randbits(48) if spec.seed is None else spec.seed
     x, places = expand(spec)
     setups = [_resolve(place, x, seed, dataset is not None) for place in places]
-    if dataset and not any(scheme_for(setup.link).needs_image for setup in setups):
+    if dataset and not any(open_end(setup.link, "tx").scheme.needs_image for setup in setups):
         raise InvalidInputError("no point of this trial takes an image, so it takes no data set")
     tasks = {setup.link.task for setup in setups if setup.link.task}
     classes, notes = _match_classes(dataset, tasks) if dataset else ({}, [])
     points = []
     for place, setup in zip(places, setups, strict=True):
-        scheme, labels = scheme_for(setup.link), classes.get(str(setup.link.task), {})
+        end, labels = open_end(setup.link, "tx"), classes.get(str(setup.link.task), {})
         length = place.fields.get("payload_bits")
-        points.append(Point(_title(place, x), setup, scheme.needs_image, length, scheme.returns, labels))
+        points.append(Point(_title(place, x), setup, end.scheme.needs_image, length, end.returns, labels))
     _rehearse(points, spec.stop.metric if spec.stop else None)
 
     entries = dataset.shuffled(seed) if dataset else []
     frames = spec.frames or len(entries) or DEFAULT_FRAMES
     if dataset and dataset.skipped:
         notes.append(f"Skipped, as they are no images: {some_of(dataset.skipped)}.")
-    if len(sides := {_picture_side(point) for point in points if "image" in point.returns}) > 1:
+    if (
+        len(
+            sides := {
+                _picture_side(point)
+                for point in points
+                if "image" in point.returns and not point.setup.link.max_side
+            }
+        )
+        > 1
+    ):
         notes.append(
             f"The pictures are {' and '.join(map(str, sorted(sides)))} pixels wide, so their PSNR and MS-SSIM do "
             "not compare; give them the same tiles."
@@ -112,14 +120,15 @@ def _title(place: Place, x: str | None) -> str:
 def _resolve(place: Place, x: str | None, seed: int, has_dataset: bool) -> Setup:
     fields: dict[str, Any] = place.fields | {"seed": seed}
     has_payload = fields.pop("payload_bits", None) is not None
-    has_image = has_dataset and fields.get("scheme") not in WITHOUT_IMAGE
+    named = [scheme for scheme in SCHEMES.all().values() if scheme.name == fields.get("scheme")]
+    has_image = has_dataset and all(scheme.needs_image for scheme in named)
     with naming(_title(place, x)):
         if not has_image and not has_payload:
             raise InvalidInputError("needs payload_bits, or a dataset and a scheme for images")
-        for scheme in (kind for (name, _), kind in SCHEMES.items() if name == fields.get("scheme")):
+        for scheme in named:
             if scheme.needs_payload and not has_payload:
                 raise InvalidInputError(f"scheme={fields['scheme']} needs payload_bits")
-        return resolve(Options(**fields), has_image, has_payload)
+        return resolve(fields, has_image, has_payload)
 
 
 def _match_classes(dataset: Dataset, tasks: set[str]) -> tuple[dict[str, dict[str, str | None]], list[str]]:
@@ -137,28 +146,23 @@ def _rehearse(points: list[Point], stop_metric: str | None) -> None:
     """Try each link on a plain source, for the refusals that a scheme makes only when it has one."""
     distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
     for point in reversed(distinct.values()):
-        source, scheme = _plain_source(point), scheme_for(point.setup.link)
+        source, scheme = _plain_source(point), open_end(point.setup.link, "tx").scheme
         with naming(point.title):
             if stop_metric and not _measures(point, stop_metric):
                 raise InvalidInputError(f"there is no {stop_metric} here for the stopping rule to watch")
-            if isinstance(scheme, BurstScheme):
+            if "image" not in point.returns and isinstance(scheme, SymbolScheme):
                 transmitter.transmit_batch(point.setup, [source], [0])
             else:
-                scheme.prepare(source)
+                scheme.check_source(source)
 
 
 def _picture_side(point: Point) -> int:
-    return scheme_for(point.setup.link).picture_side(_plain_source(point))
+    return len(open_end(point.setup.link, "tx").scheme.reference(_plain_source(point)))
 
 
 def _plain_source(point: Point) -> Source:
     payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
-    return _Plain(Image.new("RGB", (16, 16), "grey") if point.has_image else None, payload)
-
-
-class _Plain(Source):
-    def features(self, precision: Precision) -> tuple[Any, Any]:
-        return (np.ones(NUM_FEATURES, np.float32),) * 2
+    return Source(PLAIN_PICTURE if point.has_image else None, payload)
 
 
 def _measures(point: Point, metric: str) -> bool:

@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 from semlink import __version__
 from semlink.errors import ConflictError
+from semlink.link.config import LinkConfig
 from semlink.media.datasets import Dataset
 from semlink.models.checkpoints import CHECKPOINTS, file_hash
 from semlink.models.graphs import ARTEFACTS
-from semlink.options import LinkConfig
 from semlink.schemes.semantic.allocators import ALLOCATORS
 from semlink.trials.plan import Plan
 
@@ -38,12 +38,10 @@ class Provenance(BaseModel):
 
 def models_of(link: LinkConfig) -> dict[str, str]:
     """The hash of every model that this link may use. An allocator's policy is named after it."""
-    unused = {f"{name}.onnx" for name in ALLOCATORS if name != link.allocator}
+    unused = {f"{name}.onnx" for name in ALLOCATORS if name != link.scheme_fields.get("allocator")}
     models = {checkpoint.repo: checkpoint.sha256 for checkpoint in CHECKPOINTS}
     models |= {name: digest for name, digest in _fitted(".").items() if name not in unused}
-    return (
-        models | _fitted(str(link.scheme)) | ({f"task:{link.task}": link.task_hash} if link.task_hash else {})
-    )
+    return models | _fitted(str(link.scheme)) | link.fingerprints
 
 
 @cache

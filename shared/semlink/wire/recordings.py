@@ -1,6 +1,6 @@
 """Waveforms as SigMF recordings, with the link configuration in the `semlink` extension.
 
-    semlink:version   1
+    semlink:version   2
     semlink:link      the link configuration
     semlink:bursts    for each data burst in turn: its length, its plan, and rx's context
 
@@ -18,18 +18,19 @@ from sigmf import SigMFFile
 from sigmf.error import SigMFError
 
 from semlink.errors import InvalidInputError, TooLargeError, explain
-from semlink.link.sender import Ledger, Setup
+from semlink.link.config import LinkConfig
+from semlink.link.ledger import Ledger
 from semlink.wire.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
+from semlink.wire.migrations import upgrade_recording
 from semlink.wire.reply import Recording, Recordings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def record(setup: Setup, ledger: Ledger) -> Recordings | None:
+def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recordings | None:
     """The data bursts of a transmission, end to end: as tx sent them, and as they reached rx."""
     if not ledger.recording:
         return None
-    link = setup.link
     bursts = [
         RecordedBurst(num_samples=len(b.samples or b"") // (8 * link.num_tx), plan=b.plan, context=b.context)
         for b, _ in ledger.recording
@@ -40,7 +41,7 @@ def record(setup: Setup, ledger: Ledger) -> Recordings | None:
         file = SigMFFile(
             global_info={
                 "core:datatype": "cf32_le",
-                "core:sample_rate": setup.channel.sample_rate_hz,
+                "core:sample_rate": sample_rate_hz,
                 "core:num_channels": num_antennas,
                 "core:extensions": [
                     {"name": "semlink", "version": f"{FORMAT_VERSION}.0.0", "optional": True}
@@ -77,7 +78,9 @@ def read_capture(meta: bytes, data: bytes) -> Capture:
         raise TooLargeError(f"the recording is larger than {MAX_FRAME_BYTES >> 20} MB")
     try:
         info = json.loads(meta)["global"]
-        version, link, bursts = (info[f"semlink:{key}"] for key in ("version", "link", "bursts"))
+        version, link, bursts = upgrade_recording(
+            *(info[f"semlink:{key}"] for key in ("version", "link", "bursts"))
+        )
         antennas = info.get("core:num_channels", 1)
         file = SigMFFile(global_info={"core:datatype": info["core:datatype"], "core:num_channels": antennas})
         with warnings.catch_warnings(action="ignore"):

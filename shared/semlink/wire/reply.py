@@ -1,10 +1,15 @@
 """The reply of /transmit. A part that does not apply is null."""
 
-from typing import Any
+import io
+from typing import Any, Self
 
-from pydantic import BaseModel, Field
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, Field, PrivateAttr
 
-from semlink.wire.frames import Blob, ClassScore
+from semlink.arrays import Array
+from semlink.wire.blobs import Blob
+from semlink.wire.frames import ClassScore
 
 
 class Prediction(BaseModel):
@@ -27,6 +32,22 @@ class Picture(BaseModel):
     psnr_db: float | None = Field(description="Null for a perfect picture.")
     ms_ssim: float | None
     mask_png_base64: Blob | None = None
+    scaled_from: tuple[int, int] | None = Field(
+        None, description="The width and height of a source that was scaled down to max_side."
+    )
+    _raw: bytes = PrivateAttr(b"")
+
+    def holding(self, pixels: Array) -> Self:
+        """Keep the pixels of a picture that has no PNG, which a sweep has no time to write."""
+        self._raw = pixels.tobytes()
+        return self
+
+    @property
+    def pixels(self) -> Array:
+        """The received picture: uint8 [height, width, 3]."""
+        if self.png_base64 is None:
+            return np.frombuffer(self._raw, np.uint8).reshape(self.height, self.width, 3)
+        return np.array(Image.open(io.BytesIO(self.png_base64), formats=["PNG"]))
 
 
 class Payload(BaseModel):
@@ -56,6 +77,8 @@ class Cost(BaseModel):
     pilot_uses: int = Field(0, description="Slots that carry pilots, preambles or sounding.")
     samples: int = 0
     feedback_bits: int = Field(0, description="The CSI report and the acknowledgements.")
+    bandwidth_ratio: float | None = Field(None, description="channel_uses ÷ (3·height·width), for a picture.")
+    bandwidth_ratio_with_pilots: float | None = Field(None, description="The same with pilot_uses added.")
 
 
 class Probe(BaseModel):
@@ -86,6 +109,7 @@ class Reply(BaseModel):
     seed: int | None
     idealised: list[str] = []
     failed: bool = Field(False, description="The class, the picture or the payload was lost.")
+    reason: str | None = Field(None, description="Why it failed, in words.")
     prediction: Prediction | None = None
     features: Features | None = None
     image: Picture | None = None

@@ -4,14 +4,6 @@ import { byId, html, setChildren, setOptions } from "./dom.js";
 import { plural } from "./format.js";
 import { setUpPicture } from "./picture.js";
 
-const SUMMARIES = {
-  semantic: "Quantised features, for the class alone",
-  analog: "The same features as amplitudes",
-  label: "tx classifies, and sends only the class",
-  carrier: "A picture whose mask holds the payload",
-  bits: "The payload alone, with a channel code",
-  separate: "Baseline: image codec + channel code",
-};
 const FIRST_CHOICE = ["semantic tuned", "carrier tuned", "separate tuned"];
 /** Fields that have a control of their own, or that the console sets itself. */
 const NOT_SETTINGS = ["scheme", "profile", "channel", "snr_db", "crossover", "seed", "probe", "record", "show_mask"];
@@ -106,7 +98,8 @@ export class Setup extends EventTarget {
         this.#boxes.set(scheme, box);
         return html("label", { class: "check" }, box, profile);
       });
-      return html("div", { class: "scheme" }, html("b", {}, name), profiles, html("p", { class: "hint" }, SUMMARIES[name]));
+      const { summary } = schemes.find((one) => one.scheme === name && one.profile === "tuned") ?? schemes.find((one) => one.scheme === name);
+      return html("div", { class: "scheme" }, html("b", {}, name), profiles, html("p", { class: "hint" }, summary));
     });
     setChildren(byId("schemes"), rows);
   }

@@ -5,11 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from semlink.arrays import Array, Bits, from_bits, to_bits
+from semlink.arrays import Bits, from_bits, to_bits
 from semlink.errors import InvalidInputError
 from semlink.media.source import Source
 from semlink.phy.codes.crc import crc
-from semlink.wire.frames import BitString, Decoded
 
 CHECK_BITS = 32
 
@@ -34,13 +33,3 @@ def read_fields(bits: Bits, widths: Sequence[int]) -> list[int]:
 def check_of(payload: Bits) -> Bits:
     """A CRC-32 over the payload's length and all of its bits."""
     return crc(np.concatenate([to_bits(len(payload), 16), payload]), "crc32")
-
-
-def result(payload: Bits, check: Bits, mask: Array, picture: Array | None) -> Decoded:
-    """What rx returns. `mask` is bool [patches], and `picture` is uint8 [side, side, 3]."""
-    return Decoded(
-        payload=BitString.of(payload),
-        payload_ok=np.array_equal(check_of(payload), check),
-        mask=mask.astype(np.uint8).tobytes(),
-        pixels=None if picture is None else picture.tobytes(),
-    )

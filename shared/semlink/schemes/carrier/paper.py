@@ -9,18 +9,23 @@ an uncoded link.
 """
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from semlink.arrays import Array, Bits
+from semlink.config import choice
 from semlink.errors import InvalidInputError
 from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.media.source import Source
+from semlink.memo import Remembered
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
 from semlink.schemes.carrier import grid, header, latent_codec, mae, readout, refiner
+from semlink.schemes.carrier.base import Carrier, CarrierConfig
 from semlink.schemes.carrier.grid import PATCHES
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
-from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme
 from semlink.wire.frames import Decoded
 
 FIELDS = (8, 8, 12)
@@ -29,7 +34,7 @@ HEADER_BITS = REPEATS * sum(FIELDS) + header.CHECK_BITS
 PACKET_BITS = 4500
 
 
-class Layout(NamedTuple):
+class LatentLayout(NamedTuple):
     """How the latents lie in packets. Row 0 is the class token's."""
 
     rows: int
@@ -41,7 +46,7 @@ class Layout(NamedTuple):
         )
 
     @classmethod
-    def within(cls, rows: int, budget_bits: int) -> "Layout | None":
+    def within(cls, rows: int, budget_bits: int) -> "LatentLayout | None":
         for width in range(min(budget_bits // rows, latent_codec.MAX_BITS), latent_codec.MIN_BITS - 1, -1):
             layout = cls(rows, width)
             if rows * width + len(layout.hands()) * PACKET_OVERHEAD_BITS <= budget_bits:
@@ -49,34 +54,42 @@ class Layout(NamedTuple):
         return None
 
 
-class PaperCarrier(PacketScheme):
-    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
-        "budget_bits": 150_000,
-        "max_channel_uses": None,
-        "mask_coding": "sparse",
-        "decoder": "readout",
-        "packet_loss": 0,
-        "show_mask": False,
-    }
-    takes_payload = needs_payload = True
-    returns = ("image",)
+MaskCodingName = Annotated[str, *choice(MASK_CODINGS)]
+
+
+class PaperConfig(CarrierConfig):
+    mask_coding: MaskCodingName = Field("sparse", description="How the mask is sent.")
+    decoder: Literal["readout", "stock", "gan"] = Field("readout", description="How rx rebuilds the picture.")
+
+
+@register
+class PaperCarrier(Carrier):
+    """Paper B: bit i of the payload masks patch i, and MAE's latents of the others are sent."""
+
+    profile = "paper"
+    Config = PaperConfig
 
     @classmethod
     def warm_up(cls, receiving: bool) -> None:
         (mae.decoder if receiving else mae.encoder)()
 
-    def encode(self, source: Source, budget_bits: int) -> list[Packet]:
+    def check_source(self, source: Source) -> None:
+        mask_of(header.payload_of(source))
+
+    def reference(self, source: Source) -> Array:
+        return source.square()
+
+    def encode(self, source: Source, context: Context) -> list[Packet]:
         """g_en of Eq. 4, and Algorithm 1."""
         payload = header.payload_of(source)
         mask = mask_of(payload)
         places = np.flatnonzero(~mask)
-        description = MASK_CODINGS[str(self.link.mask_coding)].write(mask)
-        budget_bits -= HEADER_BITS + len(description) + 2 * PACKET_OVERHEAD_BITS
-        layout = Layout.within(1 + len(places), budget_bits)
+        description = MASK_CODINGS[self.config.mask_coding].write(mask)
+        budget_bits = (context.budget_bits or 0) - HEADER_BITS - len(description) - 2 * PACKET_OVERHEAD_BITS
+        layout = LatentLayout.within(1 + len(places), budget_bits)
         if layout is None:
             return []
-        latents = source.remember("latents", lambda: mae.encode(grid.split(source.pixels())[places], places))
-        words = latent_codec.write(latent_codec.shipped(), latents, places, layout.width)
+        words = latent_codec.write(latent_codec.shipped(), _latents(source), places, layout.width)
         fields = header.write_fields((len(payload) - 1, len(places) - 1, layout.width), FIELDS)
         return [
             Packet(np.concatenate([np.tile(fields, REPEATS), header.check_of(payload)]), True, HEADER_BITS),
@@ -84,16 +97,16 @@ class PaperCarrier(PacketScheme):
             *(Packet(words[hand].ravel()) for hand in layout.hands()),
         ]
 
-    def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
+    def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         """Algorithm 2, and g_de of Eq. 4."""
         if 0 not in packets or 1 not in packets or len(first := packets[0][0]) != HEADER_BITS:
             return Decoded()
         votes = first[: -header.CHECK_BITS].reshape(REPEATS, -1).sum(axis=0)
         last_bit, last_visible, width = header.read_fields((2 * votes > REPEATS).astype(np.uint8), FIELDS)
-        mask, ranks = MASK_CODINGS[str(self.link.mask_coding)].read(packets[1][0], last_visible + 1)
+        mask, ranks = MASK_CODINGS[self.config.mask_coding].read(packets[1][0], last_visible + 1)
         payload = mask[: last_bit + 1].astype(np.uint8)
 
-        layout, picture = Layout(last_visible + 2, width), None
+        layout, picture = LatentLayout(last_visible + 2, width), None
         words, heard = gather(packets, layout)
         places = np.flatnonzero(~mask & np.isin(1 + ranks, np.flatnonzero(heard)))
         if len(places):
@@ -101,8 +114,14 @@ class PaperCarrier(PacketScheme):
             latents = latent_codec.read(latent_codec.shipped(), words[rows], places)
             if not heard[0]:
                 latents[0] = latent_codec.shipped().means[0]
-            picture = grid.to_pixels(grid.join(rebuild(latents, places, str(self.link.decoder))))
-        return header.result(payload, first[-header.CHECK_BITS :], mask, picture)
+            picture = grid.to_pixels(grid.join(rebuild(latents, places, self.config.decoder)))
+        return self.result(payload, first[-header.CHECK_BITS :], mask, picture)
+
+
+@Remembered
+def _latents(source: Source) -> Array:
+    places = np.flatnonzero(~mask_of(header.payload_of(source)))
+    return mae.encode(grid.split(source.square())[places], places)
 
 
 def mask_of(payload: Bits) -> Array:
@@ -117,7 +136,7 @@ def mask_of(payload: Bits) -> Array:
     return np.pad(payload, (0, PATCHES - len(payload))) == 1
 
 
-def gather(packets: dict[int, tuple[Bits, bool]], layout: Layout) -> tuple[Bits, Array]:
+def gather(packets: dict[int, tuple[Bits, bool]], layout: LatentLayout) -> tuple[Bits, Array]:
     """The latents' bits [rows, width], and which rows were heard [rows]."""
     words, heard = np.zeros(layout, np.uint8), np.zeros(layout.rows, bool)
     if latent_codec.MIN_BITS <= layout.width <= latent_codec.MAX_BITS:

@@ -7,17 +7,23 @@ The mask has one bit a patch, so the first packet's length gives the number of t
 """
 
 import math
-from typing import Any, ClassVar
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from semlink.arrays import Array, Bits
+from semlink.config import Neutral
 from semlink.errors import InvalidInputError
 from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
 from semlink.media import images
 from semlink.media.source import Source
-from semlink.schemes.carrier import context, costs, grid, header, mae, patch_codec, trellis
-from semlink.schemes.packet import PACKET_DEFAULTS, PacketScheme
+from semlink.memo import Remembered
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
+from semlink.schemes.carrier import context as context_model
+from semlink.schemes.carrier import costs, grid, header, mae, patch_codec, trellis
+from semlink.schemes.carrier.base import Carrier, CarrierConfig
 from semlink.wire.frames import Decoded
 
 TILE_COUNTS = (1, 4, 9, 16)
@@ -31,16 +37,18 @@ CODER_SLACK_BITS = 26
 """What a packet of the patch codec usually takes beyond its estimate."""
 
 
-class TunedCarrier(PacketScheme):
-    defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {
-        "budget_bits": 150_000,
-        "max_channel_uses": None,
-        "tiles": None,
-        "packet_loss": 0,
-        "show_mask": False,
-    }
-    takes_payload = needs_payload = True
-    returns = ("image",)
+class TunedConfig(CarrierConfig):
+    tiles: Annotated[int | None, Neutral(1)] = Field(
+        None, ge=1, le=16, description="224×224 tiles: 1, 4, 9 or 16."
+    )
+
+
+@register
+class TunedCarrier(Carrier):
+    """A picture whose mask holds the payload, and hides what is easy to inpaint."""
+
+    is_default = True
+    Config = TunedConfig
 
     @classmethod
     def warm_up(cls, receiving: bool) -> None:
@@ -64,28 +72,25 @@ class TunedCarrier(PacketScheme):
                 f"payload has {length:,}; send it with scheme=bits"
             )
         needed = next(tiles for tiles in TILE_COUNTS if tiles * BITS_PER_TILE >= length)
-        if (side := images.tiled_side(self.link.tiles or needed)) < images.tiled_side(needed):
+        if (side := images.tiled_side(self.config.tiles or needed)) < images.tiled_side(needed):
             raise InvalidInputError(
                 f"a tile holds {BITS_PER_TILE} payload bits, so {length:,} need tiles={needed}; or leave tiles out"
             )
         return side
 
-    def full_budget(self, source: Source) -> int:
-        return (self.link.budget_bits or 0) * (self.picture_side(source) // images.TILE) ** 2
+    def check_source(self, source: Source) -> None:
+        self.picture_side(source)
 
-    def encode(self, source: Source, budget_bits: int) -> list[Packet]:
-        payload, side = header.payload_of(source), self.picture_side(source)
-        patches = grid.split(source.pixels(side))
-        mask = source.remember(("carrier mask", side), lambda: choose_mask(patches, payload))
-        coded = write_picture(patches, mask, budget_bits - HEADER_BITS - len(mask) - PACKET_OVERHEAD_BITS)
-        if coded is None:
-            return []
-        step, contents = coded
-        fields = header.write_fields((len(payload) - 1, step, len(contents) - 1), FIELDS)
-        first = np.concatenate([fields, header.check_of(payload), mask.astype(np.uint8)])
-        return [Packet(first, robust=True, side_bits=HEADER_BITS), *map(Packet, contents)]
+    def reference(self, source: Source) -> Array:
+        return source.square(self.picture_side(source))
 
-    def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
+    def budget_scale(self, source: Source) -> int:
+        return (self.picture_side(source) // images.TILE) ** 2
+
+    def encode(self, source: Source, context: Context) -> list[Packet]:
+        return _packets(source, self.picture_side(source), context.budget_bits)
+
+    def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         first, intact = packets.get(0, (np.empty(0, np.uint8), False))
         if (len(first) - HEADER_BITS) / grid.PATCHES not in TILE_COUNTS:
             return Decoded()
@@ -97,7 +102,24 @@ class TunedCarrier(PacketScheme):
             contents = {index - 1: bits for index, (bits, sound) in packets.items() if sound}
             patches, holes = read_picture(contents, mask, step, last_hand + 1)
             picture = None if holes.all() else grid.to_pixels(grid.join(mae.inpaint(patches, holes)))
-        return header.result(payload, first[sum(FIELDS) : HEADER_BITS], mask, picture)
+        return self.result(payload, first[sum(FIELDS) : HEADER_BITS], mask, picture)
+
+
+@Remembered
+def _mask(source: Source, side: int) -> Array:
+    return choose_mask(grid.split(source.square(side)), header.payload_of(source))
+
+
+@Remembered
+def _packets(source: Source, side: int, budget_bits: int) -> list[Packet]:
+    payload, patches, mask = header.payload_of(source), grid.split(source.square(side)), _mask(source, side)
+    coded = write_picture(patches, mask, budget_bits - HEADER_BITS - len(mask) - PACKET_OVERHEAD_BITS)
+    if coded is None:
+        return []
+    step, contents = coded
+    fields = header.write_fields((len(payload) - 1, step, len(contents) - 1), FIELDS)
+    first = np.concatenate([fields, header.check_of(payload), mask.astype(np.uint8)])
+    return [Packet(first, robust=True, side_bits=HEADER_BITS), *map(Packet, contents)]
 
 
 def choose_mask(patches: Array, payload: Bits) -> Array:
@@ -107,7 +129,7 @@ def choose_mask(patches: Array, payload: Bits) -> Array:
 
 def write_picture(patches: Array, mask: Array, budget_bits: int) -> tuple[int, list[Bits]] | None:
     """The step index and the packets of the visible patches, or None if even the coarsest are too long."""
-    model, visible = context.shipped(), np.flatnonzero(~mask)
+    model, visible = context_model.shipped(), np.flatnonzero(~mask)
     overhead = PACKET_OVERHEAD_BITS + CODER_SLACK_BITS
     most = min(math.ceil(budget_bits / (PACKET_BITS + overhead)), len(visible))
     room = budget_bits - most * overhead
@@ -125,7 +147,7 @@ def write_picture(patches: Array, mask: Array, budget_bits: int) -> tuple[int, l
             count = min(2 * count, len(visible))
         elif sum(lengths) + count * PACKET_OVERHEAD_BITS <= budget_bits:
             return quantised.step, contents
-        elif quantised.step + stride < context.STEPS:
+        elif quantised.step + stride < context_model.STEPS:
             quantised = patch_codec.quantise(model, patches[visible], quantised.step + stride)
             stride *= 2
         else:
@@ -139,7 +161,7 @@ def read_picture(contents: dict[int, Bits], mask: Array, step: int, count: int) 
     hands = grid.deal(np.flatnonzero(~mask), count)
     if heard := [number for number, hand in enumerate(hands) if number in contents and len(hand)]:
         sizes = [len(hands[number]) for number in heard]
-        modes, levels = patch_codec.read(context.shipped(), [contents[n] for n in heard], sizes, step)
+        modes, levels = patch_codec.read(context_model.shipped(), [contents[n] for n in heard], sizes, step)
         places = np.concatenate([hands[number] for number in heard])
         patches[places] = patch_codec.restore(step, modes, levels).clip(0, 255)
         holes[places] = False

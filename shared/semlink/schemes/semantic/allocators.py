@@ -9,32 +9,32 @@ import numpy as np
 
 from semlink.arrays import Array
 from semlink.schemes.semantic import error_model, policy
-from semlink.schemes.semantic.problem import Problem
+from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.quantiser import MAX_BITS, reliable_first
 
 Generators = Iterable[np.random.Generator]
 """One for each item, made only if it is asked for."""
 
 
-def even(problem: Problem, _: Generators) -> Array:
+def even(problem: AllocationProblem, _: Generators) -> Array:
     """EAM. Bits left over go to the features that are sent first."""
     each, spare = divmod(problem.budget, problem.weights.shape[1])
     return np.broadcast_to(each + (np.arange(problem.weights.shape[1]) < spare), problem.weights.shape)
 
 
-def by_ratio(problem: Problem, _: Generators) -> Array:
+def by_ratio(problem: AllocationProblem, _: Generators) -> Array:
     """RBAM: bits in proportion to importance, rounded, within 1 to 8."""
     return np.stack([_apportion(weights, problem.budget) for weights in problem.weights])
 
 
-def at_random(problem: Problem, generators: Generators) -> Array:
+def at_random(problem: AllocationProblem, generators: Generators) -> Array:
     """RAM: one bit each, and the rest drawn at random."""
     count = problem.weights.shape[1]
     draws = (rng.choice(count * (MAX_BITS - 1), problem.budget - count, replace=False) for rng in generators)
     return 1 + np.stack([np.bincount(drawn % count, minlength=count) for drawn in draws])
 
 
-def greedy(problem: Problem, _: Generators) -> Array:
+def greedy(problem: AllocationProblem, _: Generators) -> Array:
     """Add bits where they lower the expected distortion most, knowing each position's error rate."""
     count, layered = problem.weights.shape[1], problem.packing == "layered"
     steps = _steps(1 if layered else problem.modulation.axis_bits)
@@ -50,7 +50,7 @@ def greedy(problem: Problem, _: Generators) -> Array:
     return np.stack(allocations)
 
 
-ALLOCATORS: dict[str, Callable[[Problem, Generators], Array]] = {
+ALLOCATORS: dict[str, Callable[[AllocationProblem, Generators], Array]] = {
     "dppo": lambda problem, _: policy.allocate("dppo", problem),
     "dppo-str": lambda problem, _: policy.allocate("dppo-str", problem),
     "eam": even,

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from semlink.arrays import Array
+from semlink.link.segments import amplitudes
 from semlink.phy.qam import Modulation
 from semlink.schemes.semantic.nested import PLANE_WORTH
 from semlink.schemes.semantic.quantiser import MAX_BITS
@@ -31,7 +32,7 @@ class Loading:
 
 
 class Loader:
-    def __init__(self, component_weights: Array, budget_bits: int) -> None:
+    def __init__(self, component_weights: Array, budget_bits: int | None) -> None:
         worth = np.outer(component_weights, PLANE_WORTH).ravel()
         self.candidates = np.argsort(-worth, kind="stable")[:budget_bits]
         self.worth = worth[self.candidates]
@@ -42,18 +43,12 @@ class Loader:
         formats += [(modulation, True) for modulation in modulations if may_tilt and modulation.bits <= 2]
         trials = []
         for modulation, tilt in formats:
-            levels = snr_db + 20 * np.log10(amplitudes(snr_db)) if tilt else snr_db
+            levels = snr_db + 20 * np.log10(amplitudes(10 ** (snr_db / 10))) if tilt else snr_db
             trials.append(_assign(self.worth, modulation.equivalent_snr(levels).ravel()))
         best = int(np.argmax([removed for removed, _ in trials]))
         ranks = trials[best][1]
         sent = self.candidates[: ranks.max() + 1]
         return Loading(*formats[best], np.bincount(sent // MAX_BITS), np.argsort(np.argsort(sent))[ranks])
-
-
-def amplitudes(snr_db: Array) -> Array:
-    """Power in proportion to SNR, at mean power 1: a matched filter across the copies of a bit."""
-    power = 10 ** (snr_db / 10)
-    return np.sqrt(power / power.mean()).astype(np.float32)
 
 
 @numba.njit(cache=True, nogil=True)

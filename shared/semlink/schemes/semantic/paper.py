@@ -1,194 +1,225 @@
 """Paper A's system: importance, bit allocation, dithered quantisers, and subcarrier matching."""
 
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from semlink.arrays import Array, Bits
+from semlink.arrays import Array
+from semlink.config import Config, choice
 from semlink.errors import InvalidInputError
-from semlink.link import adaptation
-from semlink.link.csi import ChannelState, depth_for
-from semlink.link.packets import decode_block, encode_block
-from semlink.link.sender import Outgoing, Sender
-from semlink.link.slots import Observation, decide, deinterleave, interleave, to_symbols
+from semlink.link.config import LinkConfig
+from semlink.link.segments import Digital, Header, Segment
+from semlink.link.slots import Observation
 from semlink.media.source import Source
 from semlink.models.backbone import NUM_FEATURES
-from semlink.options import LinkConfig
-from semlink.phy.codes import CODES
-from semlink.phy.qam import MODULATIONS
-from semlink.randomness import generator
-from semlink.schemes.base import BurstScheme, Encoded, first_slots
+from semlink.models.tasks import Task
+from semlink.plugins.registry import register
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.features import PAPER_BITS, TASK_DEFAULTS, FeatureScheme, Shares, classified
+from semlink.schemes.base.symbols import Encoded
 from semlink.schemes.semantic import quantiser
+from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.allocators import ALLOCATORS, WITHOUT_ISR
-from semlink.schemes.semantic.problem import Problem
 from semlink.schemes.semantic.quantiser import MAX_BITS
-from semlink.wire.frames import Decoded, Plan, read_array
+from semlink.schemes.semantic.stream import Stream
+from semlink.wire.blobs import Blob, read_array
+from semlink.wire.frames import Decoded
 
-DITHER, RANDOM_ALLOCATION = 3, 4
+DITHER, RANDOM_ALLOCATION = range(2)
+"""The scheme's random streams."""
+SAFE_SNR_DB = 40
+"""Behind a channel code, the allocator takes every bit to be as safe as at this SNR."""
+AllocatorName = Annotated[str, *choice(ALLOCATORS)]
 
 
-class PaperSemantic(BurstScheme):
-    defaults: ClassVar[dict[str, Any]] = {
-        "task": "stl10",
-        "budget_bits": 1100,
-        "max_channel_uses": None,
+class PaperConfig(Config):
+    allocator: AllocatorName = Field(
+        "dppo", description="Shares out the bits. Naming one selects profile=paper."
+    )
+    packing: Literal["sequential", "layered"] = Field(
+        "sequential", description="layered puts every feature's top bit on the most reliable QAM positions."
+    )
+    importance: Literal["static", "per-image"] = Field(
+        "static", description="per-image sends its allocation in a protected header."
+    )
+    relevance: Literal["absolute", "signed"] = Field(
+        "absolute", description="signed is paper A's Eq. 16 to the letter."
+    )
+    side_info: Literal["sent", "genie"] = Field(
+        "sent", description="genie, an idealisation, gives rx a per-image allocation for free."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.side_info == "genie" and self.importance == "static":
+            raise ValueError("side_info=genie needs importance=per-image; static importance has no header")
+        if self.allocator in WITHOUT_ISR and self.importance != "static":
+            raise ValueError(f"allocator={self.allocator} has no ISR, so no per-image importance")
+        return self
+
+    def idealisations(self) -> list[str]:
+        return ["side_info=genie"] * (self.side_info == "genie")
+
+
+class PaperPlan(Config):
+    allocation: Blob | None = Field(None, description="uint8: the bits of each feature, in the order sent.")
+
+    @classmethod
+    def of(cls, depths: Array) -> Self:
+        return cls(allocation=depths.astype(np.uint8).tobytes())
+
+    @property
+    def depths(self) -> Array:
+        return read_array(self.allocation, np.uint8, "the plan's allocation").astype(np.int64)
+
+
+@register
+class PaperSemantic(FeatureScheme):
+    """Paper A: each feature gets 1 to 8 bits by its importance, for the class alone."""
+
+    name = "semantic"
+    profile = "paper"
+    selected_by = frozenset({"allocator"})
+    defaults: ClassVar[dict[str, Any]] = TASK_DEFAULTS | {
+        "budget_bits": PAPER_BITS,
         "modulation": "64qam",
         "code": "none",
-        "allocator": "dppo",
-        "packing": "sequential",
-        "importance": "static",
-        "relevance": "absolute",
-        "side_info": "sent",
     }
-    returns = ("prediction", "features")
+    warm_up_fields = (
+        *({"allocator": name} for name in ("dppo", "dppo-str", "rbam", "greedy")),
+        {"allocator": "greedy", "packing": "layered"},
+    )
+    Config = PaperConfig
+    Plan = PaperPlan
 
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
-        fields = cls.defaults | {name: value for name, value in given.items() if value != "auto"}
-        if fields["side_info"] == "genie" and fields["importance"] == "static":
-            raise InvalidInputError(
-                "side_info=genie needs importance=per-image; static importance has no header"
-            )
-        if fields["allocator"] in WITHOUT_ISR and fields["importance"] != "static":
-            raise InvalidInputError(f"allocator={fields['allocator']} has no ISR, so no per-image importance")
-        if fields["code"] != "none" and fields["packing"] != "sequential":
-            raise InvalidInputError("packing=layered needs code=none, since a code mixes the bit positions")
-        return fields
+        """Its bits are fixed whatever the cap, and `auto` means the paper's own choice."""
+        return cls.defaults | {name: value for name, value in given.items() if value != "auto"}
 
-    def __init__(self, link: LinkConfig) -> None:
-        super().__init__(link)
+    def check(self, link: LinkConfig) -> None:
         if "auto" in (link.modulation, link.code):
             raise InvalidInputError("the paper's semantic link needs a fixed modulation and code")
-        self.budget = link.budget_bits or 0
-        if not NUM_FEATURES <= self.budget <= MAX_BITS * NUM_FEATURES:
+        stream = Stream.of(link, self.config.packing)
+        if stream.is_coded and stream.packing != "sequential":
+            raise InvalidInputError("packing=layered needs code=none, since a code mixes the bit positions")
+        if not NUM_FEATURES <= stream.budget <= MAX_BITS * NUM_FEATURES:
             raise InvalidInputError(
-                f"budget_bits is {self.budget}; profile=paper gives each of {NUM_FEATURES} features 1 to "
+                f"budget_bits is {stream.budget}; profile=paper gives each of {NUM_FEATURES} features 1 to "
                 f"{MAX_BITS} bits, so it must be from {NUM_FEATURES} to {MAX_BITS * NUM_FEATURES}"
             )
-        self.modulation, self.code = MODULATIONS[str(link.modulation)], CODES[str(link.code)]
-        self.coded_bits = self.code.coded_length(self.budget)
-        self.num_slots = self.modulation.num_symbols(self.coded_bits)
-        if self.num_slots > (link.max_channel_uses or self.num_slots):
+        if stream.num_slots > (link.max_channel_uses or stream.num_slots):
             raise InvalidInputError(
-                f"budget_bits={self.budget} takes {self.num_slots} channel uses, more than max_channel_uses"
+                f"budget_bits={stream.budget} takes {stream.num_slots} channel uses, more than max_channel_uses"
             )
-        self.depth = depth_for(self.num_slots, link)
-        self.sends_header = link.importance == "per-image" and link.side_info == "sent"
 
-    @cached_property
-    def static_importance(self) -> Array:
-        without_isr = self.link.allocator in WITHOUT_ISR
-        return self._importance(np.ones(NUM_FEATURES, np.float32) if without_isr else None)
+    def plan_batch(self, contexts: list[Context]) -> list[Any]:
+        """With static importance, the allocation (Eq. 15) follows from the CSI alone."""
+        if self.config.importance == "per-image":
+            return [PaperPlan()] * len(contexts)
+        importances = np.tile(self.importance(contexts[0].task), (len(contexts), 1))
+        return list(map(PaperPlan.of, self._allocate(importances, contexts)))
 
-    @cached_property
-    def order(self) -> Array:
-        """The features as they are sent. It is the knowledge base's order, which costs nothing to describe."""
-        return np.argsort(-self.static_importance, kind="stable")
-
-    def encode(self, sources: list[Source], sender: Sender) -> list[Encoded]:
-        """Importance (Eq. 19) → allocation (Eq. 15) → quantiser (Eq. 7) → packing → QAM."""
-        seed, ledgers = sender.setup.seed, sender.ledgers
-        per_image = self.link.importance == "per-image"
-        importances = [
-            self._importance(s.features(self.task.manifest.encoder)[1])
-            if per_image
-            else self.static_importance
-            for s in sources
-        ]
-        problem = self.problem(np.stack(importances), [ledger.state for ledger in ledgers])
-        generators = (generator(seed, RANDOM_ALLOCATION, ledger.item) for ledger in ledgers)
-        allocations = ALLOCATORS[str(self.link.allocator)](problem, generators)
-        encoded = []
-        for source, ledger, importance, depths in zip(
-            sources, ledgers, importances, allocations, strict=True
-        ):
-            features = self.task.encode(source)[self.order]
-            dither = generator(seed, DITHER, ledger.item)
-            indices = quantiser.quantise(features, depths, self.task.manifest.quantiser_range, dither)
-            burst = self._burst(self._pack(indices, depths), depths, ledger.state)
-            side_bits = self.budget + 16 if burst.header_slots else 0
-            encoded.append(Encoded(burst, self.budget, side_bits, importance, self._by_feature(depths)))
-        return encoded
-
-    def decode(self, observation: Observation, plan: Plan) -> tuple[Decoded, Bits | None]:
-        """Zero-forced slots (Eq. 10) → hard bits → unpacking → dequantiser → the head."""
-        llr = first_slots(observation, self.num_slots).llr(self.modulation)
-        depths = self._read_allocation(observation, plan)
-        if depths is None:
-            return Decoded(), decide(llr)
-        indices = self._unpack(llr, depths)
-        features = quantiser.dequantise(indices, depths, self.task.manifest.quantiser_range)
-        return self.classified(self._by_feature(features)), decide(llr)
-
-    def problem(self, importances: Array, states: list[ChannelState]) -> Problem:
-        """What the allocator knows. Behind a channel code, it takes every bit to be safe."""
-        slots = self.modulation.num_symbols(self.budget)
-        snr_db = np.stack([state.slot_snr_db(slots, self.depth) for state in states])
-        if self.code.name != "none":
-            snr_db = np.full_like(snr_db, 40)
-        return Problem(
-            np.ascontiguousarray(importances[:, self.order]),
-            snr_db.repeat(self.modulation.bits, axis=1)[:, : self.budget].astype(np.float32),
-            self.modulation.error_rates(snr_db).reshape(len(states), -1)[:, : self.budget].astype(np.float32),
-            self.modulation,
-            self.link.packing,
-            self.task.tables.bit_moments,
-            self.task.manifest.quantiser_range,
-        )
-
-    def _importance(self, similarity: Array | None) -> Array:
-        return self.task.importance(similarity, signed=self.link.relevance == "signed")
-
-    def _by_feature(self, as_sent: Array) -> Array:
-        values = np.empty_like(as_sent)
-        values[self.order] = as_sent
-        return values
-
-    def _pack(self, indices: Array, depths: Array) -> Bits:
-        stream = np.empty(self.budget, np.uint8)
-        places = quantiser.positions(depths, self.link.packing, self.modulation)
-        stream[places] = quantiser.write_indices(indices, depths)
-        return stream if self.code.name == "none" else interleave(self.code.encode(stream[None])[0])
-
-    def _unpack(self, llr: Array, depths: Array) -> Array:
-        if self.code.name == "none":
-            stream = decide(llr)
+    def encode_batch(self, sources: list[Source], contexts: list[Context]) -> list[Encoded]:
+        """Importance (Eq. 19) → allocation (Eq. 15) → `_encode`."""
+        task = contexts[0].task
+        order = self.order(task)
+        if self.config.importance == "per-image":
+            importances = np.stack([self.importance(task, task.similarity(source)) for source in sources])
+            allocations = list(self._allocate(importances, contexts))
         else:
-            stream = self.code.decode(deinterleave(llr, self.coded_bits)[None], self.budget)[0]
-        return quantiser.read_indices(
-            stream[quantiser.positions(depths, self.link.packing, self.modulation)], depths
-        )
+            importances = np.tile(self.importance(task), (len(sources), 1))
+            allocations = [context.plan.depths for context in contexts]
+        return [
+            self._encode(
+                task.encode(source)[order], depths, Shares(importance, _unsort(depths, order)), context
+            )
+            for source, context, importance, depths in zip(
+                sources, contexts, importances, allocations, strict=True
+            )
+        ]
 
-    def _burst(self, bits: Bits, depths: Array, state: ChannelState) -> Outgoing:
-        """A per-image allocation follows the data as a protected header: a 1 where each feature starts."""
-        symbols = to_symbols(bits, self.modulation)
-        fields: dict[str, Any] = {
-            "modulation": self.modulation.name,
-            "code": self.code.name,
-            "depth": self.depth,
-        }
-        if not self.sends_header:
-            return Outgoing(symbols, Plan(**fields, allocation=depths.astype(np.uint8).tobytes()), bits)
-        modulation, code = adaptation.protect(state, self.budget + 16)
-        plan = Plan(**fields, header_modulation=modulation.name, header_code=code.name)
-        header = encode_block((quantiser.bit_planes(depths) == 0).view(np.uint8), plan)
-        if len(symbols) + len(header) > (self.link.max_channel_uses or np.inf):
-            header = header[:0]  # rx then cannot read the features, and the transmission is lost
-        return Outgoing(np.concatenate([symbols, header]), plan, bits, len(header))
+    def encode(self, source: Source, context: Context) -> Encoded:
+        return self.encode_batch([source], [context])[0]
 
-    def _read_allocation(self, observation: Observation, plan: Plan) -> Array | None:
-        if self.sends_header:
-            starts = decode_block(observation[self.num_slots :], self.budget + 16, plan)
-            depths = None if starts is None else np.diff(np.flatnonzero(starts), append=self.budget)
-            return depths if depths is not None and self._is_allocation(depths) else None
-        depths = read_array(plan.allocation, np.uint8, "the plan's allocation").astype(np.int64)
-        if not self._is_allocation(depths):
+    def decode(self, observation: Observation, context: Context) -> Decoded:
+        """Zero-forced slots (Eq. 10) → hard bits → unpacking → dequantiser → the head."""
+        stream, task = Stream.of(context.link, self.config.packing), context.task
+        llr = observation.first(stream.num_slots).llr(stream.modulation)
+        if self._sends_header:
+            starts = context.read_header(observation[stream.num_slots :], stream.budget)
+            depths = None if starts is None else np.diff(np.flatnonzero(starts), append=stream.budget)
+            if depths is None or not _is_allocation(depths, stream.budget):
+                return Decoded(reason="the header with the image's allocation did not pass its CRC")
+        elif not _is_allocation(depths := context.plan.depths, stream.budget):
             raise InvalidInputError(
                 f"the plan's allocation must give each feature 1 to {MAX_BITS} of the bits"
             )
-        return depths
+        features = quantiser.dequantise(stream.read(llr, depths), depths, task.manifest.quantiser_range)
+        return classified(_unsort(features, self.order(task)), context)
 
-    def _is_allocation(self, depths: Array) -> bool:
-        whole = len(depths) == NUM_FEATURES and depths.sum() == self.budget
-        return bool(whole and depths.min() >= 1 and depths.max() <= MAX_BITS)
+    def importance(self, task: Task, similarity: Array | None = None) -> Array:
+        """Of each feature: from an image's own ISR, or else the knowledge base's."""
+        if self.config.allocator in WITHOUT_ISR:
+            similarity = np.ones(NUM_FEATURES, np.float32)
+        return task.importance(similarity, signed=self.config.relevance == "signed")
+
+    def order(self, task: Task) -> Array:
+        """The features as they are sent. It is the knowledge base's order, which costs nothing to describe."""
+        return np.argsort(-self.importance(task), kind="stable")
+
+    def problem(self, importances: Array, contexts: list[Context]) -> AllocationProblem:
+        """What the allocator knows."""
+        stream, task = Stream.of(contexts[0].link, self.config.packing), contexts[0].task
+        budget, modulation = stream.budget, stream.modulation
+        slots = modulation.num_symbols(budget)
+        if stream.is_coded:
+            snr_db = np.full((len(contexts), slots), SAFE_SNR_DB, float)
+        else:
+            snr_db = np.stack([context.slot_snr_db(slots) for context in contexts])
+        return AllocationProblem(
+            np.ascontiguousarray(importances[:, self.order(task)]),
+            snr_db.repeat(modulation.bits, axis=1)[:, :budget].astype(np.float32),
+            modulation.error_rates(snr_db).reshape(len(contexts), -1)[:, :budget].astype(np.float32),
+            modulation,
+            stream.packing,
+            task.tables.bit_moments,
+            task.manifest.quantiser_range,
+        )
+
+    @property
+    def _sends_header(self) -> bool:
+        return self.config.importance == "per-image" and self.config.side_info == "sent"
+
+    def _allocate(self, importances: Array, contexts: list[Context]) -> Array:
+        generators = (context.stream(RANDOM_ALLOCATION) for context in contexts)
+        return ALLOCATORS[self.config.allocator](self.problem(importances, contexts), generators)
+
+    def _encode(self, features: Array, depths: Array, shares: Shares, context: Context) -> Encoded:
+        """Quantiser (Eq. 7) → packing → QAM. A per-image allocation follows: a 1 where each feature starts."""
+        stream = Stream.of(context.link, self.config.packing)
+        indices = quantiser.quantise(
+            features, depths, context.task.manifest.quantiser_range, context.stream(DITHER)
+        )
+        segments: list[Segment] = [Digital(stream.write(indices, depths), stream.modulation)]
+        if self._sends_header:
+            needed = stream.num_slots + context.header_uses(stream.budget)
+            if needed > (context.channel_uses or needed):
+                return Encoded(
+                    reason=f"the features and their header need {needed:,} channel uses", notes=shares
+                )
+            segments.append(Header((quantiser.bit_planes(depths) == 0).view(np.uint8)))
+        genie_plan = PaperPlan.of(depths) if self.config.side_info == "genie" else None
+        return Encoded(segments, stream.budget, stream.code.name, notes=shares, genie_plan=genie_plan)
+
+
+def _unsort(as_sent: Array, order: Array) -> Array:
+    values = np.empty_like(as_sent)
+    values[order] = as_sent
+    return values
+
+
+def _is_allocation(depths: Array, budget: int) -> bool:
+    whole = len(depths) == NUM_FEATURES and depths.sum() == budget
+    return bool(whole and depths.min() >= 1 and depths.max() <= MAX_BITS)

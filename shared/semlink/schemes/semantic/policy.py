@@ -8,7 +8,7 @@ from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
 from semlink.models.graphs import ARTEFACTS, open_graph
-from semlink.schemes.semantic.problem import Problem
+from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.quantiser import MAX_BITS
 
 STATE_SIZE = 15
@@ -19,7 +19,7 @@ def actor(name: str) -> InferenceSession:
     return open_graph(ARTEFACTS / f"{name}.onnx", threads=1)
 
 
-def allocate(name: str, problem: Problem) -> Array:
+def allocate(name: str, problem: AllocationProblem) -> Array:
     """Walk the features in order, and give each the depth that the actor likes best among those allowed."""
     run = actor(name).run
     batch, count = problem.weights.shape

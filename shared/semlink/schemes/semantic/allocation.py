@@ -7,7 +7,7 @@ from semlink.phy.qam import Modulation
 
 
 @dataclass(frozen=True)
-class Problem:
+class AllocationProblem:
     """Give each feature 1 to 8 bits, `budget` in all. Features and slots are in the order they are sent."""
 
     weights: Array

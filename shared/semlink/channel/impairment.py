@@ -1,0 +1,98 @@
+"""What an impairment is: a fault of a radio, which changes the samples of each burst."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from semlink import config
+from semlink.arrays import Array
+from semlink.channel.spec import ChannelSpec
+from semlink.errors import ConflictError, InvalidInputError, PluginError, validated
+from semlink.link.config import LinkConfig
+from semlink.plugins import fields
+from semlink.plugins.fingerprints import require_same
+from semlink.plugins.registry import Extension, Registry
+from semlink.wire.blobs import MAX_MAGNITUDE
+
+Stage = Literal["transmitter", "antenna", "receiver"]
+"""Before the fading; between the fading and the noise; or after the noise."""
+IMPAIRMENTS: Registry["Impairment"] = Registry("impairment", "semlink.channel.impairments")
+
+
+@dataclass(frozen=True)
+class BurstContext:
+    """What an impairment knows of the burst that it changes."""
+
+    link: LinkConfig
+    sample_rate_hz: float
+    start: int
+    """When the burst begins, in samples since its transmission did."""
+    rng: np.random.Generator
+    """Depends on the seed, the burst and the impairment alone."""
+
+
+class Impairment(Extension, ABC):
+    """It is on when one of its fields differs from its default. tx's samples have a mean power of at most 1.
+
+    >>> import semlink
+    >>> @semlink.register
+    ... class Attenuator(semlink.Impairment):
+    ...     name = "attenuator"
+    ...     class Config(semlink.Config):
+    ...         attenuation_db: float = 0
+    ...     def apply(self, samples, context):
+    ...         return samples * 10 ** (-self.config.attenuation_db / 20)
+    >>> reply = semlink.transmit(text="hello", channel="awgn", snr_db=30, attenuation_db=20, seed=1)
+    >>> round(reply.link.estimated_snr_db / 10)
+    1
+    """
+
+    registry = IMPAIRMENTS
+    Config: ClassVar[type[config.Config]] = config.Config
+    stage: ClassVar[Stage] = "antenna"
+    order: ClassVar[int] = 0
+    """Within a stage, the lower goes first."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    @classmethod
+    def check_definition(cls) -> None:
+        fields.check_fields(cls)
+
+    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+        """Raise an InvalidInputError if its fields cannot be honoured on this channel and link."""
+
+    @abstractmethod
+    def apply(self, samples: Array, context: BurstContext) -> Array:
+        """complex64 [antennas, n] to an array of the same shape."""
+
+    def run(self, samples: Array, context: BurstContext) -> Array:
+        """`apply`, with its result checked."""
+        with self.blamed("apply"):
+            result = np.asarray(self.apply(samples.copy(), context), np.complex64)
+        if result.shape != samples.shape:
+            raise PluginError(f"{self.title()} returned the shape {result.shape} for {samples.shape}")
+        if not np.abs(result).max() <= MAX_MAGNITUDE:
+            raise PluginError(f"{self.title()} returned NaN, or samples larger than {MAX_MAGNITUDE:g}")
+        return result
+
+
+def impairments_of(spec: ChannelSpec, link: LinkConfig) -> list[Impairment]:
+    """Those that are on, in order. Raises if one is unknown here, or cannot be honoured."""
+    if not spec.impairments:
+        return []
+    if not spec.has_waveform:
+        raise InvalidInputError(f"channel={spec.channel} has no waveform to impair")
+    known = IMPAIRMENTS.all()
+    for name in spec.impairments.keys() - known.keys():
+        raise ConflictError(f"the channel has no impairment {name[:64]}; give it the same plug-ins as tx")
+    chosen = [known[name](validated(known[name].Config, values)) for name, values in spec.impairments.items()]
+    ours = {key: value for impairment in chosen for key, value in impairment.own_fingerprint().items()}
+    require_same(spec.fingerprints, ours, "the channel")
+    for impairment in chosen:
+        with impairment.blamed("check"):
+            impairment.check(spec, link)
+    return sorted(chosen, key=lambda impairment: (impairment.order, impairment.name))

@@ -1,0 +1,1 @@
+"""Faults of the radios at both ends, one file each."""

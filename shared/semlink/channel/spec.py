@@ -1,0 +1,101 @@
+"""The channel's fields: which of them each channel honours, and the paths that they describe."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from semlink.arrays import Array
+from semlink.channel.profiles import STANDARD, Profile
+from semlink.config import Config, choice
+from semlink.errors import InvalidInputError
+
+MAX_DOPPLER = 1e-3
+"""In cycles a sample: about a quarter of the subcarrier spacing."""
+NOISY = {"snr_db", "sample_rate_hz"}
+FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
+CHANNELS = (
+    {
+        "ideal": {"sample_rate_hz"},
+        "awgn": NOISY,
+        "rayleigh": FADING,
+        "multipath": FADING | {"num_paths"},
+        "bsc": {"crossover"},
+    }
+    | {
+        name: FADING if table["unit"] == "us" else FADING | {"delay_spread_ns"}
+        for name, table in STANDARD.items()
+    }
+    | {"custom": FADING | {"taps"}}
+)
+"""The fields that each channel honours, besides `channel` and `packet_loss`."""
+ChannelName = Annotated[str, *choice(CHANNELS)]
+
+
+class ChannelFields(Config):
+    """The propagation and the noise. None of it reaches rx."""
+
+    channel: ChannelName = Field("sui5", description="The propagation model.")
+    snr_db: float = Field(10, ge=-50, le=100, description="Es/N0 on a used subcarrier.")
+    num_paths: int = Field(3, ge=1, le=128, description="multipath: equal paths, one sample apart.")
+    crossover: float = Field(0.01, ge=0, le=0.5, description="bsc: the chance that a bit flips.")
+    taps: str = Field("0:0", max_length=2000, description="custom: delay_us:power_db[:K] for each path.")
+    delay_spread_ns: float = Field(1000, gt=0, le=1e5, description="TDL profiles: the RMS delay spread.")
+    sample_rate_hz: float = Field(1e6, ge=1e3, le=1e9, description="Turns delays and shifts into samples.")
+    doppler_hz: float = Field(0, ge=0, description="The largest Doppler shift.")
+    feedback_delay_ms: float = Field(
+        1, ge=0, le=1e4, description="With doppler_hz: the pause after each frame, in which the CSI ages."
+    )
+    packet_loss: float = Field(0, ge=0, le=1, description="The share of picture packets that are erased.")
+
+    @property
+    def has_waveform(self) -> bool:
+        return self.channel != "bsc"
+
+
+class ChannelSpec(ChannelFields):
+    """All that the emulator does."""
+
+    impairments: dict[str, dict[str, JsonValue]] = Field({}, description="The Config of each that is on.")
+    fingerprints: dict[str, str] = Field({}, description="The hash of each that is a plug-in.")
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+
+@lru_cache(maxsize=64)
+def profile_of(spec: ChannelFields) -> Profile:
+    """The channel's paths. Raises if its fields cannot be honoured together."""
+    if spec.doppler_hz > MAX_DOPPLER * spec.sample_rate_hz:
+        raise InvalidInputError(
+            f"doppler_hz can be at most {MAX_DOPPLER * spec.sample_rate_hz:g} at this sample rate"
+        )
+    samples_per_us = spec.sample_rate_hz * 1e-6
+    if spec.channel in STANDARD:
+        standard = STANDARD[spec.channel]
+        unit_us = 1 if standard["unit"] == "us" else spec.delay_spread_ns / 1000
+        paths = np.array(standard["paths"]) * [unit_us * samples_per_us, 1, 1]
+    elif spec.channel == "custom":
+        paths = _parse_taps(spec.taps) * [samples_per_us, 1, 1]
+    elif spec.channel == "multipath":
+        paths = np.arange(spec.num_paths)[:, None] * np.array([1.0, 0, 0])
+    else:
+        paths = np.array([[0, 0, 0 if spec.channel == "rayleigh" else np.inf]])
+    return Profile.build(*paths.T)
+
+
+def _parse_taps(text: str) -> Array:
+    rule = "taps must be delay_us:power_db or delay_us:power_db:K for each path, with commas between paths"
+    try:
+        paths = [[float(value) for value in path.split(":")] for path in text.split(",")]
+    except ValueError as error:
+        raise InvalidInputError(rule) from error
+    if any(len(path) not in (2, 3) for path in paths):
+        raise InvalidInputError(rule)
+    table = np.array([[*path, 0][:3] for path in paths])
+    if len(table) > 64 or not ((table >= [0, -100, 0]) & (table <= [1e6, 100, np.inf])).all():
+        raise InvalidInputError(
+            "taps takes up to 64 paths, with delay and K from 0, and power within ±100 dB"
+        )
+    return table

@@ -1,0 +1,120 @@
+"""The fields that both ends of the link agree on beforehand, by owner. None depends on what the source holds."""
+
+import math
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
+
+from semlink.config import Config, Neutral, choice
+from semlink.phy.codes import CODES
+from semlink.phy.qam import MODULATIONS
+
+MAX_PICTURE_SIDE = 8192
+
+
+def _read_ratio(value: Any) -> Any:
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    try:
+        top, bottom = map(float, value.split("/"))
+        return top / bottom
+    except (ValueError, ZeroDivisionError) as error:
+        raise ValueError("must be a number or a fraction, such as 0.0625 or 1/16") from error
+
+
+ModulationName = Annotated[str, *choice(MODULATIONS)]
+CodeName = Annotated[str, *choice(CODES)]
+AutoModulation = Annotated[str, *choice(["auto", *MODULATIONS])]
+AutoCode = Annotated[str, *choice(["auto", *CODES])]
+Csi = Annotated[str, *choice(["estimated", "perfect", "none"])]
+Switch = Annotated[str, *choice(["on", "off"])]
+Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
+BundleName = Annotated[
+    str,
+    Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$"),
+    BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name),
+]
+"""The name of a task or a model, which is also its folder's."""
+Ratio = Annotated[
+    float,
+    Field(gt=0, le=16),
+    BeforeValidator(_read_ratio),
+    WithJsonSchema({"type": "string", "format": "ratio"}),
+]
+
+
+class Radio(Config):
+    """How the waveform is sounded, laid out and received. Every scheme honours these fields; the bsc none."""
+
+    csi: Csi = Field("estimated", description="perfect is an idealisation; none has no sounding or feedback.")
+    matching: Switch = Field("on", description="Fill the best subcarriers first.")
+    num_pilots: int = Field(16, ge=1, le=136, description="Pilot subcarriers in each OFDM symbol.")
+    estimator: Estimator | None = Field(
+        None, description="preamble when tuned; lmmse, from pilots, for paper."
+    )
+    num_tx: int = Field(1, ge=1, le=2, description="Transmit antennas; two use Alamouti's code.")
+    num_rx: int = Field(1, ge=1, le=2, description="Receive antennas; two are combined.")
+
+    def idealisations(self) -> list[str]:
+        return super().idealisations() + ["csi=perfect"] * (self.csi == "perfect")
+
+
+class Coding(Config):
+    """How bits are protected. A scheme honours those that its `defaults` name."""
+
+    modulation: AutoModulation | None = Field(None, description="auto follows the CSI.")
+    code: AutoCode | None = Field(None, description="The channel code; auto follows the CSI.")
+    max_retransmissions: Annotated[int | None, Neutral(0)] = Field(
+        None, ge=0, le=8, description="How often a failed packet may be sent again."
+    )
+
+
+class Budget(Config):
+    """What a transmission may cost. A scheme's default for one of these applies only when none is given."""
+
+    budget_bits: int | None = Field(None, ge=1, le=1_200_000, description="Source bits, headers included.")
+    max_channel_uses: int | None = Field(None, ge=1, le=10**9, description="A cap on cost.channel_uses.")
+    bandwidth_ratio: Ratio | None = Field(
+        None, description="A cap on cost.channel_uses ÷ (3·height·width), such as 1/16."
+    )
+
+
+class Content(Config):
+    """What is taken from a picture. A scheme honours those that its `defaults` name."""
+
+    task: BundleName | None = Field(None, description="The classifier that rx runs; GET /tasks lists them.")
+    max_side: int | None = Field(
+        None, ge=1, le=MAX_PICTURE_SIDE, description="A larger picture is scaled down, keeping its shape."
+    )
+
+
+LINK_OWNERS = (Radio, Coding, Budget, Content)
+
+
+class LinkConfig(Radio, Coding, Budget, Content):
+    """The link configuration, which travels with each frame as JSON."""
+
+    scheme: str = Field(max_length=64)
+    profile: str = Field(max_length=64)
+    scheme_fields: dict[str, JsonValue] = Field({}, description="The scheme's own Config.")
+    fingerprints: dict[str, str] = Field({}, description="The hash of each task, model and plug-in in use.")
+    medium: Literal["waveform", "bits"] = "waveform"
+    single_carrier: bool = False
+    sync: bool = Field(
+        False, description="rx must remove a frequency offset, and measure the channel afresh."
+    )
+    height: int | None = Field(None, ge=1, le=MAX_PICTURE_SIDE, description="Of a picture that goes whole.")
+    width: int | None = Field(None, ge=1, le=MAX_PICTURE_SIDE)
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    def for_picture(self, height: int, width: int) -> Self:
+        """The link for a picture of this size, with `bandwidth_ratio` turned into `max_channel_uses`."""
+        caps = [self.max_channel_uses]
+        if self.bandwidth_ratio is not None:
+            exact = Fraction(self.bandwidth_ratio).limit_denominator(10**9)  # 1/12 of 3,072 is 256, not 255
+            caps.append(max(math.floor(exact * 3 * height * width), 1))
+        update: dict[str, Any] = {"max_channel_uses": min(filter(None, caps), default=None)}
+        return self.model_copy(update=update | ({"height": height, "width": width} if self.max_side else {}))

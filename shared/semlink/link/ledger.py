@@ -1,0 +1,94 @@
+"""The account of one transmission. Every figure of the reply's cost is counted here, and nowhere else."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from semlink.arrays import Array, Bits
+from semlink.link.csi import ChannelState
+from semlink.wire.frames import Arrival, Burst, BurstKey, Plan
+from semlink.wire.reply import Cost
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """One burst, ready to be modulated."""
+
+    symbols: Array
+    plan: Plan
+    coded_bits: int = 0
+    """Every bit that the symbols carry, with headers and padding."""
+    raw_bits: Bits | None = None
+    """The bits that rx's hard decisions are compared with."""
+    number: int = 1
+    """Keys the burst's noise. The sounding is 0."""
+    attempt: int = 0
+    erasable: bool = False
+
+
+@dataclass(frozen=True)
+class Overhead:
+    """What a burst takes besides its slots of data."""
+
+    pilot_uses: int = 0
+    samples: int = 0
+    feedback_bits: int = 0
+
+
+@dataclass
+class Ledger:
+    item: int
+    """Keys the transmission's fading and noise."""
+    state: ChannelState = field(init=False)
+    context: bytes | None = None
+    cost: Cost = field(default_factory=Cost)
+    rounds: int = 0
+    retransmissions: int = 0
+    raw_bits: int = 0
+    raw_errors: int = 0
+    estimation_errors: list[float] = field(default_factory=list)
+    first: tuple[Outgoing, Arrival] | None = None
+    recording: list[tuple[Burst, Arrival]] = field(default_factory=list)
+
+    def charge_source(self, source_bits: int, side_bits: int) -> None:
+        self.cost.source_bits += source_bits
+        self.cost.side_bits += side_bits
+
+    def charge_overhead(self, overhead: Overhead) -> None:
+        self.cost.pilot_uses += overhead.pilot_uses
+        self.cost.samples += overhead.samples
+        self.cost.feedback_bits += overhead.feedback_bits
+
+    def charge_burst(self, sent: Outgoing, overhead: Overhead) -> BurstKey:
+        """Count a data burst, and return the key that places it in the transmission."""
+        key = BurstKey(
+            item=self.item,
+            number=sent.number,
+            attempt=sent.attempt,
+            samples_before=self.cost.samples,
+            rounds_before=self.rounds,
+            erasable=sent.erasable,
+        )
+        self.cost.channel_uses += len(sent.symbols)
+        self.cost.coded_bits += sent.coded_bits
+        self.retransmissions += sent.attempt > 0
+        self.charge_overhead(overhead)
+        return key
+
+    def note_arrival(self, sent: Outgoing, key: BurstKey, arrival: Arrival) -> None:
+        self.rounds = key.rounds_before + 1
+        self.first = self.first or (sent, arrival)
+        if sent.raw_bits is not None and arrival.hard_bits is not None:
+            decisions = arrival.hard_bits.unpack()[: len(sent.raw_bits)]
+            self.raw_bits += len(decisions)
+            self.raw_errors += int(np.count_nonzero(decisions != sent.raw_bits))
+        if arrival.estimation_mse is not None:
+            self.estimation_errors.append(arrival.estimation_mse)
+
+    def cost_for(self, picture_values: int | None) -> Cost:
+        """The cost, with the bandwidth ratios of a picture of 3·height·width values, if one was sent."""
+        if picture_values:
+            cost = self.cost
+            cost.bandwidth_ratio = cost.channel_uses / picture_values
+            cost.bandwidth_ratio_with_pilots = (cost.channel_uses + cost.pilot_uses) / picture_values
+        return self.cost

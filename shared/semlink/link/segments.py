@@ -1,0 +1,157 @@
+"""What a scheme may put in a burst. The link turns it into symbols, so their energy and cost are the link's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from semlink.arrays import Array, Bits
+from semlink.link import adaptation
+from semlink.link.config import LinkConfig
+from semlink.link.csi import ChannelState, depth_for
+from semlink.link.ledger import Outgoing
+from semlink.link.packets import BLOCK_CHECK_BITS, encode_block
+from semlink.link.slots import to_symbols
+from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.wire.frames import Plan
+
+MAX_BURST_USES = 1 << 21
+"""With the most pilots that leave room for data, such a burst still fits a frame."""
+ENERGY_TOLERANCE = 1.002
+"""Allows for rounding in a scheme that scales its own symbols: under 0.01 dB."""
+
+
+class SegmentError(ValueError):
+    """A scheme handed over something that cannot be sent. The message continues a sentence about the scheme."""
+
+
+@dataclass(frozen=True)
+class Digital:
+    """Bits, which the link scrambles and modulates as they are: any channel code is the scheme's own."""
+
+    bits: Bits
+    modulation: Modulation
+    power: Array | None = None
+    """For BPSK and QPSK, each slot's share of the energy. `amplitudes` gives what the link makes of it."""
+
+
+@dataclass(frozen=True)
+class Analog:
+    """Complex symbols, one a slot, whose mean energy must be at most 1."""
+
+    symbols: Array
+
+
+@dataclass(frozen=True)
+class Header:
+    """Bits that the link protects with a CRC and a strong code, and counts as side information.
+
+    A burst has at most one. rx must know its length, and reads it with `Context.read_header`.
+    """
+
+    bits: Bits
+
+
+Segment = Digital | Analog | Header
+
+
+def amplitudes(power: Array) -> Array:
+    """The amplitude of each slot, for shares of the energy at any scale."""
+    return np.sqrt(power / power.mean()).astype(np.float32)
+
+
+def header_plan(state: ChannelState, num_bits: int) -> Plan:
+    """The modulation and code that protect a `Header` of this length on the reported channel."""
+    modulation, code = adaptation.protect(state, num_bits + BLOCK_CHECK_BITS)
+    return Plan(header_modulation=modulation.name, header_code=code.name)
+
+
+def side_bits(segments: Sequence[Segment]) -> int:
+    return sum(len(segment.bits) + BLOCK_CHECK_BITS for segment in segments if isinstance(segment, Header))
+
+
+def build_burst(
+    segments: Sequence[Segment],
+    state: ChannelState,
+    link: LinkConfig,
+    scheme_plan: dict[str, JsonValue],
+    ordered_uses: int | None,
+) -> Outgoing:
+    """The segments end to end. The first `ordered_uses` slots, by default all but a header's, go best first."""
+    headers = [segment for segment in segments if isinstance(segment, Header)]
+    if len(headers) > 1:
+        raise SegmentError("gave more than one Header")
+    plan = header_plan(state, len(headers[0].bits)) if headers else Plan()
+    parts, coded_bits, header_uses = [], 0, 0
+    for segment in segments:
+        if isinstance(segment, Header):
+            parts.append(encode_block(checked_bits(segment.bits), plan))
+            header_uses = len(parts[-1])
+            coded_bits += header_uses * MODULATIONS[plan.header_modulation].bits
+        elif isinstance(segment, Digital):
+            parts.append(_modulate(segment, state))
+            coded_bits += len(parts[-1]) * segment.modulation.bits
+        elif link.medium == "bits":
+            raise SegmentError("gave analog symbols, which channel=bsc cannot carry")
+        else:
+            parts.append(_unit_energy(segment.symbols))
+    symbols = np.concatenate(parts)
+    if not 0 < len(symbols) <= (cap := min(link.max_channel_uses or MAX_BURST_USES, MAX_BURST_USES)):
+        raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}")
+    leading = segments[0] if isinstance(segments[0], Digital) else None
+    update = {
+        "modulation": leading and leading.modulation.name,
+        "depth": depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link),
+        "scheme": scheme_plan,
+    }
+    return Outgoing(symbols, plan.model_copy(update=update), coded_bits, leading.bits if leading else None)
+
+
+def checked_bits(bits: Bits) -> Bits:
+    if (
+        not isinstance(bits, np.ndarray)
+        or bits.ndim != 1
+        or bits.dtype != np.uint8
+        or bits.max(initial=0) > 1
+    ):
+        raise SegmentError("gave bits that are not a flat uint8 array of 0 and 1; np.unpackbits makes one")
+    return bits
+
+
+def checked_symbols(symbols: Array) -> Array:
+    if not isinstance(symbols, np.ndarray) or symbols.ndim != 1 or symbols.dtype.kind not in "iufc":
+        raise SegmentError(f"gave {describe(symbols)} as its symbols, which must be a flat complex array")
+    if not np.isfinite(symbols).all():
+        raise SegmentError("gave symbols that hold NaN or infinity")
+    return symbols
+
+
+def mean_energy(symbols: Array) -> float:
+    return float(np.square(np.abs(symbols), dtype=float).sum()) / max(len(symbols), 1)
+
+
+def describe(value: object) -> str:
+    """An array's type and shape, or any other value's class, for a message."""
+    return f"{value.dtype} {list(value.shape)}" if isinstance(value, np.ndarray) else type(value).__name__
+
+
+def _unit_energy(symbols: Array) -> Array:
+    if (energy := mean_energy(checked_symbols(symbols))) > ENERGY_TOLERANCE:
+        raise SegmentError(f"gave symbols of mean energy {energy:.4g}, and the limit is 1")
+    return symbols.astype(np.complex64, copy=False)
+
+
+def _modulate(segment: Digital, state: ChannelState) -> Array:
+    if segment.modulation not in state.modulations:
+        raise SegmentError(f"chose {segment.modulation.name}, which this channel cannot carry")
+    symbols = to_symbols(checked_bits(segment.bits), segment.modulation)
+    if (power := segment.power) is None:
+        return symbols
+    if (
+        segment.modulation.bits > 2
+        or power.shape != symbols.shape
+        or not 0 < power.min() <= power.max() < np.inf
+    ):
+        raise SegmentError("gave a power that is not one positive number for each slot of BPSK or QPSK")
+    return symbols * amplitudes(power)

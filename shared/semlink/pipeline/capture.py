@@ -1,0 +1,41 @@
+"""rx for a recording, in which it must find the bursts itself."""
+
+import numpy as np
+
+from semlink.errors import InvalidInputError
+from semlink.phy import sync
+from semlink.phy.ofdm import CYCLIC_PREFIX
+from semlink.pipeline.receiver import assemble, receive
+from semlink.wire.blobs import read_array
+from semlink.wire.frames import Assembly, Burst, Capture, Decoded, Frame
+
+MAX_LEAD = 1_000_000
+"""How far into a recording rx looks for the first preamble, in samples."""
+
+
+def receive_capture(capture: Capture) -> Decoded:
+    """Find the bursts by the first preamble, and decode them with their frequency offset removed."""
+    link = capture.link.model_copy(
+        update={"sync": True, "csi": capture.link.csi.replace("perfect", "estimated")}
+    )
+    samples = read_array(capture.samples, "<c8", "the recording")
+    edges = np.cumsum([0, *(burst.num_samples for burst in capture.bursts)])
+    spare = len(samples) // link.num_rx - edges[-1]
+    if link.medium == "bits" or len(samples) % link.num_rx or spare < -CYCLIC_PREFIX:
+        raise InvalidInputError(f"the recording must hold at least the {edges[-1]:,} samples that were sent")
+    samples = samples.reshape(link.num_rx, -1)
+    max_lead = min(max(spare, 0) + CYCLIC_PREFIX, MAX_LEAD)
+    start = sync.find_preamble(samples, max_lead)
+    padded = np.pad(samples, [(0, 0), (sync.EARLY, 3 * CYCLIC_PREFIX)])[:, start + sync.EARLY :]
+    bursts = [
+        Burst(samples=padded[:, begin:end].tobytes(), plan=burst.plan, context=burst.context)
+        for burst, begin, end in zip(capture.bursts, edges, edges[1:], strict=False)
+    ]
+    arrivals = receive(Frame(id="recording", kind="data", link=link, bursts=bursts)).arrivals
+    if decoded := arrivals[0].decoded:  # it has no CRC, so noise alone would give a class too
+        return (
+            decoded
+            if sync.holds_preamble(padded, max_lead)
+            else Decoded(reason="no preamble stands above the noise")
+        )
+    return assemble(Assembly(link=link, messages=[[a.packet for a in arrivals if a.packet]])).results[0]

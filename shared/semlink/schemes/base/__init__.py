@@ -1,0 +1,1 @@
+"""The bases that a scheme is written against, built in or not."""

@@ -1,0 +1,104 @@
+"""All that a scheme knows besides its source: the link configuration and the reported channel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from semlink.arrays import Array, Bits
+from semlink.errors import InvalidInputError
+from semlink.link.config import LinkConfig
+from semlink.link.csi import ASSUMED_SNR_DB, ChannelState, depth_for
+from semlink.link.packets import BLOCK_CHECK_BITS, block_slots, decode_block
+from semlink.link.segments import header_plan
+from semlink.link.slots import Observation
+from semlink.models.tasks import Task
+from semlink.randomness import SCHEME, generator
+from semlink.wire.frames import Plan
+
+
+def seeded_streams(seed: int, item: int) -> Callable[[int], np.random.Generator]:
+    """Makes a transmission's numbered random streams."""
+    return partial(_stream, seed, item)
+
+
+def _stream(seed: int, item: int, number: int) -> np.random.Generator:
+    return generator(seed, SCHEME + number, item)
+
+
+@dataclass(frozen=True)
+class Context:
+    """One transmission, as a scheme sees it. Both ends get the same, but for `rng` and `budget_bits`."""
+
+    link: LinkConfig
+    csi: ChannelState | None = None
+    """The channel as rx reported it. None where rx puts packets together, which may have met several."""
+    channel_uses: int | None = None
+    """The most symbols that the scheme may send, if there is a limit."""
+    budget_bits: int | None = None
+    """At tx, for packets: the most bits, `PACKET_OVERHEAD_BITS` a packet included, if there is a limit."""
+    plan: Any = None
+    """For a SymbolScheme: what its `plan` returned."""
+    chosen_task: Task | None = field(default=None, repr=False)
+    stream: Callable[[int], np.random.Generator] = field(default=seeded_streams(0, 0), repr=False)
+    """Makes the random stream of a number from 0 to 12. tx's follow the seed; rx never learns it."""
+    burst_plan: Plan | None = field(default=None, repr=False)
+    """At rx: how the link laid out the burst."""
+    first_slot: int = field(default=0, repr=False)
+    """The slots that the link put before the scheme's own."""
+
+    @property
+    def height(self) -> int:
+        return self._size[0]
+
+    @property
+    def width(self) -> int:
+        return self._size[1]
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        if self.link.height is None or self.link.width is None:
+            raise InvalidInputError("the link configuration lacks the picture's size")
+        return self.link.height, self.link.width
+
+    @property
+    def task(self) -> Task:
+        if self.chosen_task is None:
+            raise InvalidInputError("the link configuration lacks a task")
+        return self.chosen_task
+
+    @property
+    def state(self) -> ChannelState:
+        """`csi`, where there must be one."""
+        if self.csi is None:
+            raise InvalidInputError("there is no CSI where packets are put together")
+        return self.csi
+
+    @property
+    def snr_db(self) -> float:
+        """The reported mean SNR of this fade, or the one that tx assumes without a report."""
+        reported = self.state.mean_snr_db
+        return ASSUMED_SNR_DB if reported is None else reported
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Stream 0. The two ends' differ, so it is no shared secret."""
+        return self.stream(0)
+
+    def slot_snr_db(self, count: int | None = None) -> Array:
+        """The reported SNR that each of `count` symbols will meet, by default of all `channel_uses`."""
+        total = self.first_slot + (count or self.channel_uses or 0)
+        return self.state.slot_snr_db(total, depth_for(total, self.link))[self.first_slot :]
+
+    def header_uses(self, num_bits: int) -> int:
+        """The slots that a `Header` of this many bits takes."""
+        return block_slots(num_bits + BLOCK_CHECK_BITS, self._header_plan(num_bits))
+
+    def read_header(self, observation: Observation, num_bits: int) -> Bits | None:
+        """At rx: the `Header` with which `observation` starts, or None if its CRC fails."""
+        return decode_block(observation, num_bits + BLOCK_CHECK_BITS, self._header_plan(num_bits))
+
+    def _header_plan(self, num_bits: int) -> Plan:
+        return self.burst_plan or header_plan(self.state, num_bits)

@@ -1,0 +1,56 @@
+"""The base of a scheme that sends packets. It codes the source; the link protects and repeats the packets."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from semlink.arrays import Bits
+from semlink.link.packets import Packet
+from semlink.media.source import Source
+from semlink.phy.codes.crc import crc
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.scheme import PICTURE_DEFAULTS, Scheme
+from semlink.wire.frames import Decoded
+
+PACKET_DEFAULTS: dict[str, Any] = {
+    "modulation": "auto",
+    "code": "auto",
+    "max_retransmissions": 0,
+    "max_channel_uses": None,
+}
+"""The link's fields that every packet scheme honours. Add `budget_bits` if `encode` can fit a budget."""
+
+
+class PacketScheme(Scheme):
+    defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS | PACKET_DEFAULTS | {"budget_bits": None}
+    all_or_nothing: ClassVar[bool] = False
+    """Nothing is of use unless every packet arrives, so tx gives up on a dead link."""
+
+    @abstractmethod
+    def encode(self, source: Source, context: Context) -> list[Packet]:
+        """The source in at most `context.budget_bits`, or an empty list if nothing fits.
+
+        A packet's position is its index. If the packets take too many channel uses, the link asks again with a
+        smaller budget. rx is not told the budget.
+        """
+
+    @abstractmethod
+    def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
+        """The result from each packet that was heard: by index, its bits and whether its CRC held."""
+
+    def budget_scale(self, source: Source) -> int:
+        """How many times `budget_bits` the whole transmission may take."""
+        return 1
+
+
+def with_check(payload: Bits) -> Bits:
+    """The payload and its CRC-32."""
+    return np.concatenate([payload, crc(payload, "crc32")])
+
+
+def checked_payload(bits: Bits) -> dict[str, Any]:
+    """The payload fields of `Decoded`, from what `with_check` made and the channel left of it."""
+    payload = bits[:-32]
+    ok = len(payload) > 0 and np.array_equal(crc(payload, "crc32"), bits[-32:])
+    return {"payload": payload, "payload_ok": ok}

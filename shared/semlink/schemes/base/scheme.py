@@ -1,0 +1,119 @@
+"""What every scheme declares: its name, its fields, what it takes and what it returns."""
+
+import inspect
+from abc import ABC
+from typing import Any, ClassVar, Self
+
+from semlink import config
+from semlink.arrays import Array
+from semlink.errors import PluginError
+from semlink.link.config import Budget, Coding, Content, LinkConfig
+from semlink.media.source import Source
+from semlink.plugins import fields
+from semlink.plugins.registry import Extension, Registry
+from semlink.schemes.base.context import Context
+from semlink.wire.frames import Decoded
+
+SCHEMES: Registry["Scheme"] = Registry("scheme", "semlink.schemes")
+"""By `name/profile`."""
+OPTIONAL_FIELDS = {name for owner in (Coding, Budget, Content) for name in owner.model_fields}
+"""The link's fields that a scheme honours only if its `defaults` name them."""
+PICTURE_DEFAULTS: dict[str, Any] = {
+    "max_side": 2048,
+    "bandwidth_ratio": 1 / 12,
+    "max_channel_uses": None,
+    "task": None,
+}
+"""For a scheme that sends a whole picture. With a `task`, rx also classifies what arrives."""
+
+
+class Scheme(Extension, ABC):
+    """One profile of one scheme. Write one as an ImageCodec, ImageCompressor, SymbolScheme or PacketScheme.
+
+    tx and rx each build their own object, once for each `config`, and may use it from several threads. So
+    `__init__`, which takes no arguments, is the place to load a model.
+    """
+
+    registry = SCHEMES
+    profile: ClassVar[str] = "tuned"
+    Config: ClassVar[type[config.Config]] = config.Config
+    """Its own fields, whose values are `self.config`."""
+    defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS
+    """Those of the link's `OPTIONAL_FIELDS` that it honours, with their defaults. Any other is refused."""
+    needs_image: ClassVar[bool] = True
+    takes_payload: ClassVar[bool] = False
+    needs_payload: ClassVar[bool] = False
+    returns: ClassVar[tuple[str, ...]] = ("image",)
+    """Which of the reply's `image` and `features` it fills. A task adds a `prediction`, a payload `payload`."""
+    radio_only: ClassVar[bool] = False
+    single_carrier: ClassVar[bool] = False
+    erasable: ClassVar[bool] = False
+    """It honours `packet_loss`."""
+    is_default: ClassVar[bool] = False
+    """It is chosen when a request brings just the inputs that it needs, and names no scheme."""
+    selected_by: ClassVar[frozenset[str]] = frozenset()
+    """Giving one of these fields selects this profile."""
+    warm_up_fields: ClassVar[tuple[dict[str, Any], ...]] = ()
+    """tx and rx each make one transmission with each of these when they start, so that no request waits."""
+
+    config: Any
+
+    @classmethod
+    def key(cls) -> str:
+        return f"{cls.name}/{cls.profile}"
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first sentence of the class's own docstring."""
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].replace("\n", " ")
+
+    @classmethod
+    def check_definition(cls) -> None:
+        fields.check_fields(cls)
+        if unknown := sorted(cls.defaults.keys() - OPTIONAL_FIELDS):
+            raise PluginError(
+                f"{cls.title()} has {unknown[0]} in its defaults; its own fields go in its Config"
+            )
+
+    @classmethod
+    def create(cls, values: config.Config) -> Self:
+        scheme = cls.__new__(cls)
+        scheme.config = values
+        with cls.blamed("__init__"):
+            cls.__init__(scheme)
+        return scheme
+
+    @classmethod
+    def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Its fields and the link's, from those that were given. Raises if they cannot be honoured together."""
+        budgets = Budget.model_fields.keys()
+        unused = budgets if budgets & given.keys() else set()
+        return {name: value for name, value in cls.defaults.items() if name not in unused} | given
+
+    @classmethod
+    def model_hashes(cls, values: Any) -> dict[str, str]:
+        """By `kind:name`, the hash of each bundle that these values of its Config choose."""
+        return {}
+
+    @classmethod
+    def warm_up(cls, receiving: bool) -> None:
+        """Load any large model that only rx, or only tx, needs."""
+
+    def check(self, link: LinkConfig) -> None:
+        """Raise an InvalidInputError if the scheme cannot work over this link."""
+
+    def check_source(self, source: Source) -> None:
+        """At tx: raise an InvalidInputError if no budget or channel could carry this source."""
+
+    def reference(self, source: Source) -> Array:
+        """At tx: the picture that rx should return, and against which its result is scored."""
+        return source.pixels
+
+    def reply_parts(self, source: Source, decoded: Decoded, notes: Any, context: Context) -> dict[str, Any]:
+        """At tx: further parts of the reply, by name. `notes` is what the scheme put in its `Encoded`."""
+        return {}
+
+
+def returns_of(scheme: type[Scheme] | Scheme, link: LinkConfig) -> tuple[str, ...]:
+    """Which of the reply's prediction, features and image a transmission over this link fills."""
+    return ("prediction",) * (link.task is not None) + scheme.returns

@@ -1,0 +1,38 @@
+"""The metadata of recordings from earlier releases, rewritten in today's format."""
+
+from typing import Any
+
+V1_SCHEME_FIELDS = (
+    *("allocator", "packing", "importance", "relevance", "side_info"),
+    *("mask_coding", "decoder", "tiles", "parity"),
+)
+V1_SCHEME_PLANS = {
+    ("semantic", "tuned"): ("modulation", "allocation", "assignment", "tilt"),
+    ("semantic", "paper"): ("allocation",),
+}
+V1_LINK_PLAN = ("modulation", "header_modulation", "header_code", "depth")
+Json = dict[str, Any]
+
+
+def upgrade_recording(version: object, link: Json, bursts: list[Json]) -> tuple[object, Json, list[Json]]:
+    """A recording's `semlink:version`, `semlink:link` and `semlink:bursts`. An unknown version stays as it is."""
+    return (2, *_from_version_1(link, bursts)) if version == 1 else (version, link, bursts)
+
+
+def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:
+    """Version 1 held every scheme's fields in the link, and the semantic schemes' choices in each plan."""
+    scheme = link["scheme"], link["profile"]
+    upgraded = {name: value for name, value in link.items() if name not in (*V1_SCHEME_FIELDS, "task_hash")}
+    upgraded["scheme_fields"] = _only(link, V1_SCHEME_FIELDS)
+    upgraded["single_carrier"] = scheme == ("analog", "paper")
+    if "task_hash" in link:
+        upgraded["fingerprints"] = {f"task:{link['task']}": link["task_hash"]}
+    plans = [
+        _only(burst["plan"], V1_LINK_PLAN) | {"scheme": _only(burst["plan"], V1_SCHEME_PLANS.get(scheme, ()))}
+        for burst in bursts
+    ]
+    return upgraded, [burst | {"plan": plan} for burst, plan in zip(bursts, plans, strict=True)]
+
+
+def _only(values: Json, names: tuple[str, ...]) -> Json:
+    return {name: values[name] for name in names if name in values}
