@@ -50,6 +50,8 @@ def crops(side):
 def test_a_trial_of_format_1_knows_its_data_set_by_the_dates(pets):
     released = "21577d91a709b1c697d624815e9389cfdac2f40d7d70b76ab4320ec33e761842"
     assert read_folder(pets).has_fingerprint(released)
+    resumed = read_folder(write_files(pets, {"dog/skipped then.pgm": b"P5"})).as_stored(released)
+    assert resumed.fingerprint() == released and len(resumed.entries) == 3
     os.utime(pets / "dog/b.png")
     assert not read_folder(pets).has_fingerprint(released)
 

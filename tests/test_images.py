@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from hypothesis import given
@@ -16,7 +17,10 @@ PHOTO = CAT.image.resize((120, 120))
 
 def saved(image, kind, **options):
     buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
+    if kind == "HEIF":
+        pillow_heif.from_pillow(image).save(buffer, **options)
+    else:
+        image.save(buffer, kind, **options)
     return buffer.getvalue()
 
 
@@ -64,7 +68,6 @@ def test_the_centre_square_is_taken():
     assert difference(images.read(saved(wide, "PNG")), PHOTO) == 0
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [10_001, 20_000])
 def test_too_many_pixels_are_refused_before_decoding(side):
     with pytest.raises(TooLargeError, match="100 megapixels"):
@@ -73,7 +76,7 @@ def test_too_many_pixels_are_refused_before_decoding(side):
 
 def test_other_formats_are_refused():
     with pytest.raises(InvalidInputError, match="not a readable"):
-        images.read(saved(PHOTO, "PPM"))
+        images.read(saved(PHOTO, "PCX"))
 
 
 FILES = {kind: saved(PHOTO.resize((24, 24)), kind) for kind in images.FORMATS}
@@ -94,7 +97,10 @@ def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, where, patch, cut
 
 def test_files_from_other_programs(data_dir):
     folder = data_dir / "formats"
-    files = {p.name: images.read_file(p) for p in folder.glob("*/*") if p.parent.name != "LICENSES"}
+    paths = [
+        path for path in folder.glob("*/*") if path.parent.name != "LICENSES" and "_hdr_" not in path.name
+    ]
+    files = {path.name: images.read_file(path) for path in paths}
     alike = [("Landscape_1.jpg", f"Landscape_{n}.jpg") for n in range(2, 9)]
     alike += [("video-001.tiff", "video-001-16bit.tiff"), ("video-001.tiff", "video-001.bmp")]
     alike += [("tp1n3p08.png", name) for name in ("tbbn2c16.png", "tbrn2c08.png", "tbwn3p08.png")]

@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
@@ -16,12 +16,12 @@ import numpy as np
 from PIL import Image
 
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.media import binaries, images
+from semlink.media import binaries, formats, images
 
 MAX_IMAGES = 200_000
-SUFFIXES = {suffix for suffix, kind in Image.registered_extensions().items() if kind in images.FORMATS}
+SUFFIXES = {suffix for suffixes in formats.SUFFIXES.values() for suffix in suffixes}
 CONTENT_HASH = "sha256:"
-"""How a hash of a data set's content begins. One without it, in a trial of format 1, is of its files' dates."""
+"""How a hash of a data set's content begins. Trials of format 1 hold another kind, without it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +57,6 @@ class Entry:
     def read(self, max_side: int | None = None) -> Image.Image | None:
         """As `images.read` gives it, or None if the file is damaged or too large."""
         try:
-            if self.record is not None:
-                return images.load(Image.open(io.BytesIO(self.content())), max_side)
             return images.read(self.content(), max_side)
         except InvalidInputError:
             return None
@@ -82,11 +80,20 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the images' names and contents, so a copy or an upload has the same."""
-        return self._dates_hash()
+        return _Format1Dataset(self.entries, self.skipped).fingerprint()
 
     def has_fingerprint(self, stored: str) -> bool:
         """Whether this is the data set that a stored trial began with."""
-        return stored == (self._content_hash if stored.startswith(CONTENT_HASH) else self._dates_hash())
+        return stored == (
+            self._content_hash if stored.startswith(CONTENT_HASH) else self.as_stored(stored).fingerprint()
+        )
+
+    def as_stored(self, fingerprint: str | None) -> "Dataset":
+        """The data set as the trial that stored this fingerprint listed and hashed it."""
+        if fingerprint is None or fingerprint.startswith(CONTENT_HASH):
+            return self
+        later = formats.SUFFIXES["PPM"] + formats.SUFFIXES["JPEG2000"]
+        return _Format1Dataset([e for e in self.entries if not e.name.lower().endswith(later)], self.skipped)
 
     @cached_property
     def _content_hash(self) -> str:
@@ -94,10 +101,6 @@ class Dataset:
         entries = sorted(self.entries, key=lambda entry: entry.name)
         listing = "".join(f"{entry.sha256()}  {entry.name}\n" for entry in entries)
         return CONTENT_HASH + hashlib.sha256(listing.encode()).hexdigest()
-
-    def _dates_hash(self) -> str:
-        lines = (f"{entry.name}\0{entry.size}\0{entry.modified}\0" for entry in self.entries)
-        return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     def shuffled(self, seed: int) -> list[Entry]:
         """In a random order, of which every beginning holds each folder in proportion to its size."""
@@ -117,6 +120,14 @@ class Dataset:
             return next((known[name] for name in spellings if name in known), None)
 
         return {folder: match(folder) for folder in sorted({entry.folder for entry in self.entries})}
+
+
+class _Format1Dataset(Dataset):
+    """Trials of format 1 skipped PPM and JPEG 2000 files, and hashed the others' names, sizes and dates."""
+
+    def fingerprint(self) -> str:
+        lines = (f"{entry.name}\0{entry.size}\0{entry.modified}\0" for entry in self.entries)
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def _plain(name: str) -> str:
@@ -145,10 +156,11 @@ def is_image(name: str, file: Path | IO[bytes]) -> bool:
     if Path(name).suffix.lower() in SUFFIXES:
         return True
     try:
-        with Image.open(file, formats=images.FORMATS):
-            return True
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as opened:
+            formats.identify(opened)
+    except (OSError, ValueError, EOFError, RuntimeError, Image.DecompressionBombError):
         return False
+    return True
 
 
 def printable(name: str) -> str:

@@ -8,20 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from semlink.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
+from semlink.media import formats
 
-pillow_heif.register_heif_opener()
-# glibc returns blocks above 32 MB to the system. With smaller ones, each thread would keep its largest picture.
-Image.core.set_block_size(64 << 20)
-
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+FORMATS = tuple(formats.SUFFIXES)
 COLOUR_SPACES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}
 MAX_BYTES = 32 << 20
-MAX_PIXELS = Image.MAX_IMAGE_PIXELS = 100_000_000
 STRIP_ROWS = 512
 SCALED_FROM = "scaled_from"
 ImageInput = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -39,7 +34,7 @@ def read(data: bytes, max_side: int | None = None) -> Image.Image:
     """
     if len(data) > MAX_BYTES:
         raise TooLargeError(f"the image is larger than {MAX_BYTES >> 20} MB")
-    return _as_shown(lambda: Image.open(io.BytesIO(data), formats=FORMATS), max_side)
+    return _as_shown(lambda: formats.open_image(data), max_side)
 
 
 def load(image: ImageInput, max_side: int | None = None) -> Image.Image:
@@ -52,7 +47,7 @@ def load(image: ImageInput, max_side: int | None = None) -> Image.Image:
 def as_file(image: ImageInput) -> bytes:
     """The bytes of a file that `read` takes to the same picture as `load` takes `image`."""
     if isinstance(image, Image.Image | np.ndarray):
-        return to_png(np.asarray(_convert(image, MAX_PIXELS)))
+        return to_png(np.asarray(_convert(image, formats.MAX_PIXELS)))
     if isinstance(image, bytes):
         return image
     if not isinstance(image, str | os.PathLike):
@@ -80,8 +75,7 @@ def _convert(image: Image.Image | Array, max_side: int | None) -> Image.Image:
 def _as_shown(open_image: Callable[[], Image.Image], max_side: int | None) -> Image.Image:
     try:
         image = open_image()
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError  # Pillow itself only warns, up to twice the limit
+        formats.limit_pixels(image)
         image = image if max_side else _decode(image)
         image.load()
         with suppress(SyntaxError):  # viewers pass over damaged EXIF
@@ -93,7 +87,7 @@ def _as_shown(open_image: Callable[[], Image.Image], max_side: int | None) -> Im
             image = Image.fromarray(~np.asarray(image))  # zero is white, which Pillow heeds only up to 8 bits
         return _whole(image, max_side) if max_side else _centre_square(image)
     except Image.DecompressionBombError as error:
-        raise TooLargeError(f"the image has more than {MAX_PIXELS // 10**6} megapixels") from error
+        raise TooLargeError(f"the image has more than {formats.MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
         raise InvalidInputError(f"the image is not a readable {', '.join(FORMATS)} file") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
