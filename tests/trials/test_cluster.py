@@ -41,6 +41,73 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 runpy.run_module("distributed.cli.dask_worker", run_name="__main__")
 """
+CODEC = """
+class {name}(semlink.ImageCodec):
+    name = "{name}".lower()
+    weights = {weights}
+
+    class Config(semlink.Config):
+        lift: int = 0
+
+    def __init__(self):
+        self.grey = {grey}
+
+    def encode(self, image, context):
+        return np.ones(8, complex)
+
+    def decode(self, symbols, snr, context):
+        return np.full((context.height, context.width, 3), self.grey + self.config.lift, np.uint8)
+"""
+IMPORTS = "from pathlib import Path\nimport numpy as np\nimport semlink\n"
+USERS_FILES = {
+    "plugins/filed.py": IMPORTS
+    + "import _parts\n@semlink.register"
+    + CODEC.format(name="Filed", weights=(), grey="_parts.read(Path(__file__).parent / 'weights' / 'grey')"),
+    "plugins/_parts.py": "def read(path):\n    return int(path.read_text())",
+    "plugins/weights/grey": "10",
+    "imported.py": IMPORTS
+    + "import sibling\nHERE = Path(__file__).parent\n@semlink.register"
+    + CODEC.format(name="Imported", weights=("grey.txt",), grey="sibling.read(HERE / 'grey.txt')"),
+    "sibling.py": "def read(path):\n    return int(path.read_text()) + 5",
+    "grey.txt": "100",
+    "script.py": IMPORTS
+    + "import sys, threading, imported, pytest\n@semlink.register"
+    + CODEC.format(name="Scripted", weights=("grey.txt",), grey="int(open('grey.txt').read()) + LIFT")
+    + """
+from semlink.trials.spec import TrialSpec
+from semlink_lab.sweeping import run_here
+
+@semlink.register
+class Attenuator(semlink.Impairment):
+    name = "attenuator"
+
+    class Config(semlink.Config):
+        attenuation_db: float = 0
+
+    def apply(self, samples, context):
+        return samples * 10 ** (-self.config.attenuation_db / 20)
+
+def psnr(scheduler, *series):
+    spec = TrialSpec(dataset=sys.argv[2], frames=8, seed=1, fields={"attenuation_db": 3}, series=series)
+    return [point.metrics["psnr_db"] for point in run_here(spec, scheduler).results.points]
+
+LIFT = 50
+series = [{"scheme": "filed"}, {"scheme": "imported", "lift": 1}, {"scheme": "scripted"}]
+first = psnr(sys.argv[1], *series)
+assert first == psnr(None, *series) and len(set(map(str, first))) == 3
+
+@semlink.register
+class Again(Scripted):  # as when a notebook's cell runs again
+    def __init__(self):
+        self.grey = 106
+
+assert psnr(sys.argv[1], {"scheme": "scripted"}) == [first[1]]
+
+Again.lock = threading.Lock()
+with pytest.raises(semlink.PluginError, match="the scheme scripted cannot be sent to the cluster"):
+    psnr(sys.argv[1], {"scheme": "scripted"})
+""",
+}
 
 
 def until(condition):
@@ -121,6 +188,15 @@ def test_the_images_and_each_version_of_a_task_reach_the_workers(dask, run, pets
         seen.append(run(pets, **keys))
         assert on_cluster(dask, pets, **keys) == seen[-1]
     assert seen[0] != seen[1]
+
+
+def test_a_users_own_classes_and_plugin_files_reach_the_workers(dask, pets, tmp_path):
+    for name, text in USERS_FILES.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    environment = os.environ | {"SEMLINK_PLUGINS_DIR": str(tmp_path / "plugins")}
+    command = [sys.executable, "script.py", dask.scheduler_address, pets]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
 
 
 def test_tx_runs_its_trials_there_and_counts_them(dask, run, tmp_path, monkeypatch):

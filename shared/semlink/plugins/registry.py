@@ -73,6 +73,12 @@ class Registry(Generic[E]):
             loading.load_plugins()
             return self._classes
 
+    def drop_plugins(self) -> None:
+        """Forget every class that is not built in, as a Dask worker does between trials."""
+        with loading.LOADING:
+            self._classes = {key: kind for key, kind in self.all().items() if not kind.plugin_hash}
+            Registry.revision += 1
+
     def _admit(self, plugin: type[E]) -> None:
         """A plug-in may replace only itself, as when a notebook's cell runs again."""
         if not NAME.fullmatch(str(getattr(plugin, "name", ""))):

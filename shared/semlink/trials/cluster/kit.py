@@ -1,84 +1,75 @@
-"""The user's own files that a trial needs, and their installation on a Dask worker."""
+"""What a trial needs of the user's own: tasks, models and plug-ins."""
 
 import hashlib
 import os
-import shutil
-import threading
+import pickle
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Self
 
-from semlink.models import tasks
-from semlink.trials.blocks import Block
+from semlink.channel.impairment import IMPAIRMENTS
+from semlink.link.sender import Setup
+from semlink.models.graphs import ARTEFACTS
+from semlink.models.tasks import task_folders
+from semlink.plugins.fingerprints import companions, source_file
+from semlink.plugins.loading import plugin_files
+from semlink.plugins.registry import Extension
+from semlink.schemes.base.scheme import SCHEMES
+from semlink.settings import Settings
+from semlink.trials.cluster.classes import pack_class
 
-THIS_PROCESS = uuid.uuid4().hex
+REGISTRIES = (SCHEMES, IMPAIRMENTS)
+_IMPORT = uuid.uuid4().hex
 
 
-@dataclass(frozen=True)
+def this_process() -> tuple[str, int]:
+    return _IMPORT, os.getpid()
+
+
+@dataclass
 class Kit:
-    files: dict[str, bytes]
-    """By their paths, each of which begins with `tasks/`."""
-    digest: str
-    origin: tuple[str, int]
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By their paths under `tasks/`, `bundles/`, `plugins/` and `weights/`."""
+    plugins: set[str] = field(default_factory=set)
+    """The files to import."""
+    classes: list[tuple[str, bytes]] = field(default_factory=list)
+    """The title and the pickle of each plug-in that is not in SEMLINK_PLUGINS_DIR."""
+    origin: tuple[str, int] = field(default_factory=this_process)
     """The process that packed it, which has all this already."""
 
-    @classmethod
-    def pack(cls, block: Block) -> Self:
-        folders, files = tasks.task_folders(), {}
-        for name in sorted({point.setup.link.task for point in block.points.values()} & folders.keys()):
-            if not folders[name].is_relative_to(tasks.SHIPPED):
-                files |= {
-                    f"tasks/{name}/{file}": (folders[name] / file).read_bytes() for file in tasks.BUNDLE_FILES
-                }
-        listing = "".join(f"{hashlib.sha256(data).hexdigest()} {path}\n" for path, data in files.items())
-        return cls(files, hashlib.sha256(listing.encode()).hexdigest(), (THIS_PROCESS, os.getpid()))
+    @cached_property
+    def digest(self) -> str:
+        hashes = {path: hashlib.sha256(data).digest() for path, data in self.files.items()}
+        return hashlib.sha256(pickle.dumps((hashes, sorted(self.plugins), self.classes))).hexdigest()
 
-    @contextmanager
-    def installed(self, scratch: Path) -> Iterator[None]:
-        """In this block, the process knows the kit's tasks and none of its own."""
-        if self.origin == (THIS_PROCESS, os.getpid()):
-            yield
+    def add_files(self, prefix: str, folder: Path, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if (name := f"{prefix}/{path.relative_to(folder).as_posix()}") not in self.files:
+                self.files[name] = path.read_bytes()
+
+    def add_plugin(self, plugin: type[Extension]) -> None:
+        file, files = source_file(plugin), plugin_files(Settings().plugins_dir)
+        if file and file in files:
+            self.add_files("plugins", file.parent, [*files, *companions(file)])  # one may import another
+            self.plugins.add(f"plugins/{file.name}")
         else:
-            with _INSTALLATION.of(self, scratch):
-                yield
+            pickled, weights = pack_class(plugin, f"weights/{len(self.classes)}")
+            self.classes.append((plugin.title(), pickled))
+            self.files |= weights
 
 
-class _Installation:
-    """A process holds one kit at a time, so the blocks of trials with different kits take turns."""
-
-    def __init__(self) -> None:
-        self._queue, self._changed = threading.Lock(), threading.Condition()
-        self._digest: str | None = None
-        self._folder: Path | None = None
-        self._users = 0
-
-    @contextmanager
-    def of(self, kit: Kit, scratch: Path) -> Iterator[None]:
-        with self._queue, self._changed:  # whoever waits here holds up those who come later
-            if kit.digest != self._digest:
-                self._changed.wait_for(lambda: not self._users)
-                self._replace(kit, scratch / f"kit-{kit.digest[:16]}")
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._users -= 1
-                self._changed.notify_all()
-
-    def _replace(self, kit: Kit, folder: Path) -> None:
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        self._digest, self._folder = None, folder
-        for path, data in kit.files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(data)
-        os.environ["SEMLINK_TASKS_DIR"] = str(folder / "tasks")
-        tasks.tasks_dir.cache_clear()
-        self._digest = kit.digest
-
-
-_INSTALLATION = _Installation()
+def pack(setups: Iterable[Setup]) -> Kit:
+    """All that the setups name and semlink does not ship, and the user's metrics, which need no naming."""
+    kit = Kit()
+    used = {key for setup in setups for key in (*setup.link.fingerprints, *setup.channel.fingerprints)}
+    for kind, prefix, folders in (("task", "tasks", task_folders()),):
+        for name, folder in folders.items():
+            if f"{kind}:{name}" in used and not folder.is_relative_to(ARTEFACTS):
+                kit.add_files(f"{prefix}/{name}", folder, filter(Path.is_file, sorted(folder.glob("[!.]*"))))
+    for registry in REGISTRIES:
+        for plugin in registry.all().values():
+            if plugin.plugin_hash and used & plugin.own_fingerprint().keys():
+                kit.add_plugin(plugin)
+    return kit

@@ -9,7 +9,6 @@ from concurrent import futures
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import cloudpickle
 import distributed
 
 from semlink import __version__
@@ -17,8 +16,7 @@ from semlink.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError, PeerError, UnavailableError
 from semlink.settings import Settings
 from semlink.trials.blocks import Block, Outcome
-from semlink.trials.cluster import worker
-from semlink.trials.cluster.kit import Kit
+from semlink.trials.cluster import kit, worker
 from semlink.wire.reply import Reply
 
 CONNECT_TIMEOUT_S = 10
@@ -80,8 +78,9 @@ class Session:
 
     def submit(self, block: Block) -> Pending:
         if self._kit is None:  # points only ever leave a trial, so the first block needs all that any does
+            packed = pickle.dumps(kit.pack(point.setup for point in block.points.values()))
             # As a task's argument it stays at the scheduler, and so outlives every worker.
-            self._kit = self._client.submit(pickle.loads, pickle.dumps(Kit.pack(block)), pure=False)
+            self._kit = self._client.submit(pickle.loads, packed, pure=False)
         future: futures.Future[Outcome] = futures.Future()
 
         def run() -> None:
@@ -113,7 +112,7 @@ class Session:
         parcels = _parcels(block)
         first = next(parcels)  # most blocks have no more, and this one rides in the task
         rest = [self._client.scatter(parcel, hash=False) for parcel in parcels]
-        key, job = f"block-{uuid.uuid4().hex}", cloudpickle.dumps((block, self._summarise))
+        key, job = f"block-{uuid.uuid4().hex}", pickle.dumps((block, self._summarise))
         return self._client.submit(worker.run, __version__, self._kit, job, first, *rest, key=key)
 
     def _check(self) -> None:

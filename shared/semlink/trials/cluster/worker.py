@@ -16,8 +16,11 @@ from semlink.media.datasets import Entry
 from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials.blocks import Outcome, run_block
+from semlink.trials.cluster.installation import Installation
 from semlink.trials.cluster.kit import Kit
 from semlink.wire.reply import Reply
+
+INSTALLATION = Installation()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +34,7 @@ class CarriedEntry(Entry):
 
 
 def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[Outcome, list[Any]]:
-    """The block's outcome, and a summary of each batch. `job` can be unpickled only once the kit is installed."""
+    """The block's outcome, and a summary of each batch. `job` is unpickled once the version is known to fit."""
     if version != __version__:
         raise ConflictError(f"a Dask worker has semlink {__version__}, and the trial needs {version}")
     worker, summaries = distributed.get_worker(), []
@@ -46,7 +49,7 @@ def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[Outcome, l
 
     try:
         with (
-            kit.installed(Path(worker.local_directory)),
+            INSTALLATION.of(kit, Path(worker.local_directory)),
             one_blas_thread(),
             abandoned_when(lambda: task.state == "cancelled"),
         ):
