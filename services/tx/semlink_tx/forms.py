@@ -46,15 +46,23 @@ async def open_form(request: Request) -> AsyncIterator[Form]:
 
 
 class _Utf8Parser(MultiPartParser):
-    """Starlette would read a field that is not UTF-8 as Latin-1, and tx would then send other text."""
+    """Starlette would read a field that is not UTF-8 as Latin-1, and tx would then send other text.
+
+    Such text is longer in UTF-8 than the bytes that came, which is how it is found.
+    """
+
+    part_bytes = 0
+
+    def on_part_data(self, data: bytes, start: int, end: int) -> None:
+        self.part_bytes += end - start
+        super().on_part_data(data, start, end)
 
     def on_part_end(self) -> None:
-        part = self._current_part
-        try:
-            part.data.decode()
-        except UnicodeDecodeError as error:
-            raise InvalidInputError(f"{part.field_name[:40]} is not UTF-8") from error
         super().on_part_end()
+        name, value = self.items[-1]
+        if isinstance(value, str) and len(value.encode()) != self.part_bytes:
+            raise InvalidInputError(f"{name[:40]} is not UTF-8")
+        self.part_bytes = 0
 
 
 def _parse_url_encoded(body: bytes) -> list[tuple[str, str]]:
