@@ -1,9 +1,12 @@
-"""A stack with a key and a short timeout, whose services are killed, paused and started again."""
+"""A stack with a key and a short timeout, whose services are killed, paused, slowed and started again."""
 
 import json
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -13,11 +16,13 @@ from semlink.client import Client
 from semlink.errors import PeerError
 
 KEY = {"authorization": "Bearer sesame"}
+HEAVY_BITS = 2048
+"""With an image, this payload takes 16 tiles, on which rx spends seconds."""
 
 
 @pytest.fixture(scope="module")
 def guarded(new_stack):
-    with new_stack(api_key="sesame", peer_timeout_s=4, max_queued_requests=4) as running:
+    with new_stack(threads=1, api_key="sesame", peer_timeout_s=4, max_queued_requests=4) as running:
         yield running
 
 
@@ -72,6 +77,68 @@ def test_a_paused_peer_is_named_and_a_full_queue_gives_503(guarded, service):
         assert response.headers["retry-after"]
     guarded.wait_ready()
     assert send(guarded).status_code == 200
+
+
+@contextmanager
+def held_to_a_third(stack):
+    """Pause the services for two thirds of the time. With one thread each, they then have a third of a core."""
+    ended = threading.Event()
+
+    def throttle():
+        while not ended.is_set():
+            for signal_number, seconds in ((signal.SIGSTOP, 0.06), (signal.SIGCONT, 0.03)):
+                for process in stack.processes.values():
+                    process.send_signal(signal_number)
+                time.sleep(seconds)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(throttle)
+        try:
+            yield
+        finally:
+            ended.set()
+
+
+def until(condition):
+    deadline = time.monotonic() + 600
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
+def statuses(stack, request_id, service, route):
+    lines = map(json.loads, (stack.folder / "log").read_text().splitlines())
+    wanted = (request_id, service, route)
+    return [
+        line["status"] for line in lines if (line["request_id"], line["service"], line.get("route")) == wanted
+    ]
+
+
+def test_slow_services_finish_a_trial_and_answer_transmit_meanwhile(guarded, cat_png):
+    def state():
+        assert send(guarded).status_code == 200
+        time.sleep(1)
+        return client.request("GET", f"/trials/{trial_id}").json()["state"]
+
+    with Client(guarded.url, "sesame") as client, held_to_a_third(guarded):
+        dataset = client.request("POST", "/datasets", files={"files": ("cat.png", cat_png)}).json()["name"]
+        spec = {"dataset": dataset, "frames": 1, "fields": {"payload_bits": HEAVY_BITS, "channel": "ideal"}}
+        trial_id = client.request("POST", "/trials", json=spec).json()["id"]
+        until(lambda: state() in ("done", "failed"))
+        assert state() == "done"
+
+
+def test_slow_services_drop_the_work_of_a_client_that_left(guarded, cat_png):
+    form = {"data": {"bits": "01" * (HEAVY_BITS // 2), "channel": "ideal"}, "files": {"image": cat_png}}
+    request = httpx.Request("POST", guarded.url, headers=KEY | {"x-request-id": "left"}, **form)
+    with held_to_a_third(guarded):
+        with closing(HTTPConnection(*guarded.addresses["tx"])) as connection:
+            connection.request("POST", "/transmit", request.read(), dict(request.headers))
+            until(lambda: len(statuses(guarded, "left", "channel", "/propagate")) == 2)
+        assert until(lambda: statuses(guarded, "left", "tx", "/transmit")) == [499]
+    assert send(guarded).status_code == 200
+    assert 200 not in statuses(guarded, "left", "rx", "/assemble")
 
 
 @pytest.mark.parametrize("service", ["channel", "rx"])

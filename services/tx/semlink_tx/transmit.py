@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from semlink.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Sender
 from semlink.media import images
@@ -48,6 +49,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
         sender = Sender(setup, route, [0], request_id.get())
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:
+            stop_if_abandoned()  # it may have waited long for its turn
             source = Source(None if image is None else images.read(image, setup.link.max_side), payload)
         replies = transmitter.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
