@@ -32,7 +32,7 @@ def identify(file: IO[bytes]) -> ImageFile.ImageFile:
     """The image with only its header read. `Image.open` would apply Pillow's process-wide limit on pixels."""
     Image.init()
     prefix = file.read(16)
-    openers = Image.OPEN | {"HEIF": (pi_heif.HeifImageFile, lambda start: start[4:8] == b"ftyp")}
+    openers = Image.OPEN | {"HEIF": (pi_heif.HeifImageFile, pi_heif.is_supported)}
     for opener, accepts in (openers[name] for name in SUFFIXES):
         if accepts and accepts(prefix) is True:
             file.seek(0)
