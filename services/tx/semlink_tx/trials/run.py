@@ -79,6 +79,7 @@ class Run:
             trial, layout, tally = self._retrying(lambda: self._store.load(self.id))
             self._retrying(lambda: self._store.mark(self.id, "running"))
             dataset = shelf.open(trial.spec.dataset)
+            dataset = dataset and dataset.as_stored(trial.provenance.dataset)
             plan = make_plan(trial.spec, dataset)
             trial.provenance.require_same(Provenance.of(plan, dataset))
 
