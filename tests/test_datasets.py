@@ -60,7 +60,7 @@ def test_the_hash_is_of_names_and_contents_as_sha256sum_gives_it(pets, tmp_path)
     # From: find * -type f | LC_ALL=C sort | xargs -d '\n' sha256sum | sha256sum
     expected = "sha256:d0e9d90ef80b4d1fbdeb73f62665376afefe4264248f55b1b7965252259a3b2d"
     copy = shutil.copytree(pets, tmp_path / "copy", copy_function=shutil.copyfile)
-    assert read_folder(pets).has_fingerprint(expected) and read_folder(copy).has_fingerprint(expected)
+    assert read_folder(pets).fingerprint() == read_folder(copy).fingerprint() == expected
     (copy / "dog/b.png").rename(copy / "cat/b.png")
     write_files(pets, {"dog/b.png": b"bark"})
     assert not read_folder(pets).has_fingerprint(expected) and not read_folder(copy).has_fingerprint(expected)

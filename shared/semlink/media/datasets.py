@@ -80,13 +80,11 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the images' names and contents, so a copy or an upload has the same."""
-        return _Format1Dataset(self.entries, self.skipped).fingerprint()
+        return self._content_hash
 
     def has_fingerprint(self, stored: str) -> bool:
         """Whether this is the data set that a stored trial began with."""
-        return stored == (
-            self._content_hash if stored.startswith(CONTENT_HASH) else self.as_stored(stored).fingerprint()
-        )
+        return stored == self.as_stored(stored).fingerprint()
 
     def as_stored(self, fingerprint: str | None) -> "Dataset":
         """The data set as the trial that stored this fingerprint listed and hashed it."""
