@@ -1,11 +1,13 @@
 """The caller's end of a Dask cluster."""
 
+import asyncio
 import pickle
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent import futures
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -27,6 +29,8 @@ BLOCKS_A_THREAD = 2
 PARCEL_BYTES = 4 << 20
 """Images travel in parcels of about this size, so that neither the caller nor the scheduler holds a whole block's."""
 MAX_ATTEMPTS = 4
+LOSSES = (OSError, futures.CancelledError, asyncio.CancelledError, distributed.client.ClosedClientError)
+"""What Dask raises when it has lost a connection, or data."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ class Session:
 
     def close(self) -> None:
         """The scheduler then withdraws the blocks that are left, and their workers drop them."""
-        self._client.close()
+        with suppress(*LOSSES):
+            self._client.close()
 
     @property
     def in_flight(self) -> int:
@@ -80,7 +85,8 @@ class Session:
         if self._kit is None:  # points only ever leave a trial, so the first block needs all that any does
             packed = pickle.dumps(kit.pack(point.setup for point in block.points.values()))
             # As a task's argument it stays at the scheduler, and so outlives every worker.
-            self._kit = self._client.submit(pickle.loads, packed, pure=False)
+            with self._connected():
+                self._kit = self._client.submit(pickle.loads, packed, pure=False)
         future: futures.Future[Outcome] = futures.Future()
 
         def run() -> None:
@@ -99,7 +105,7 @@ class Session:
                 outcome, summaries = self._send(block).result()
             except distributed.KilledWorker as error:
                 raise PeerError("one block ended every worker that took it; do they lack memory?") from error
-            except (futures.CancelledError, OSError, distributed.client.ClosedClientError) as error:
+            except LOSSES as error:
                 if self._client.status != "running":
                     raise self._fault("went away") from error
             else:
@@ -120,17 +126,22 @@ class Session:
         stop_if_abandoned()
         if time.monotonic() < self._counted + COUNT_EVERY_S:
             return
-        if self._client.status != "running":
-            raise self._fault("went away")
-        try:
+        with self._connected():
             self._threads = sum(self._client.nthreads(callback_timeout=self._silence_s).values())
-        except OSError as error:
-            raise self._fault("went away") from error
         self._counted = time.monotonic()
         if self._threads:
             self._staffed = self._counted
         elif self._counted > self._staffed + self._worker_timeout_s:
             raise self._fault("has no workers")
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        if self._client.status != "running":
+            raise self._fault("went away")
+        try:
+            yield
+        except LOSSES as error:
+            raise self._fault("went away") from error
 
     def _fault(self, what: str) -> UnavailableError:
         return UnavailableError(f"the Dask scheduler at {self._address} {what}")
