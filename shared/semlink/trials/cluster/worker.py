@@ -37,7 +37,8 @@ def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[Outcome, l
     """The block's outcome, and a summary of each batch. `job` is unpickled once the version is known to fit."""
     if version != __version__:
         raise ConflictError(f"a Dask worker has semlink {__version__}, and the trial needs {version}")
-    worker, summaries = distributed.get_worker(), []
+    worker = distributed.get_worker()
+    summaries: list[Any] = []
     task = worker.state.tasks[worker.get_current_task()]
 
     def transmit(setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
