@@ -1,3 +1,6 @@
+from .api.sweep import SweepError as SweepError
+from .api.sweep import SweepResult as SweepResult
+from .api.sweep import sweep as sweep
 from .api.transmit import transmit as transmit
 from .channel.impairment import BurstContext as BurstContext
 from .channel.impairment import Impairment as Impairment
@@ -13,6 +16,7 @@ from .link.segments import Digital as Digital
 from .link.segments import Header as Header
 from .link.slots import Observation as Observation
 from .media.source import Source as Source
+from .metrics.base import Metric as Metric
 from .phy.qam import MODULATIONS as MODULATIONS
 from .plugins.registry import register as register
 from .schemes.base.codec import ImageCodec as ImageCodec

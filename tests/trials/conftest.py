@@ -6,7 +6,7 @@ from PIL import Image
 from semlink.media.datasets import read_folder
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise
-from semlink.trials.runner import advance, threads
+from semlink.trials.runner import run_plan, threads
 from semlink.trials.spec import TrialSpec
 
 
@@ -29,9 +29,9 @@ def run():
 
     def run(folder=None, workers=1, **keys):
         plan = make_plan(TrialSpec.model_validate({"seed": 1} | keys), folder and read_folder(folder))
-        tally = plan.layout.empty_tally()
+        tally = plan.outline.empty_tally()
         with threads(plan, workers) as pool:
-            list(advance(plan, tally, pool))
-        return summarise(plan.layout, tally)
+            run_plan(plan, tally, pool)
+        return summarise(plan.outline, tally)
 
     return run

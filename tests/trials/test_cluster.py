@@ -19,7 +19,7 @@ from semlink.settings import Settings
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise
-from semlink.trials.runner import advance
+from semlink.trials.runner import run_plan
 from semlink.trials.spec import TrialSpec
 from semlink_lab.stack import free_ports
 from semlink_tx.metrics import LinkMetrics
@@ -74,8 +74,12 @@ USERS_FILES = {
     + "import sys, threading, imported, pytest\n@semlink.register"
     + CODEC.format(name="Scripted", weights=("grey.txt",), grey="int(open('grey.txt').read()) + LIFT")
     + """
-from semlink.trials.spec import TrialSpec
-from semlink_lab.sweeping import run_here
+@semlink.register
+class Brightness(semlink.Metric):
+    name = "brightness"
+
+    def measure(self, sent, received, reply):
+        return received.mean()
 
 @semlink.register
 class Attenuator(semlink.Impairment):
@@ -88,8 +92,10 @@ class Attenuator(semlink.Impairment):
         return samples * 10 ** (-self.config.attenuation_db / 20)
 
 def psnr(scheduler, *series):
-    spec = TrialSpec(dataset=sys.argv[2], frames=8, seed=1, fields={"attenuation_db": 3}, series=series)
-    return [point.metrics["psnr_db"] for point in run_here(spec, scheduler).results.points]
+    keys = {"dataset": sys.argv[2], "frames": 8, "seed": 1, "fields": {"attenuation_db": 3}, "series": series}
+    points = semlink.sweep(scheduler=scheduler, **keys).points
+    assert all(point.metrics["brightness"].mean for point in points)
+    return [point.metrics["psnr_db"] for point in points]
 
 LIFT = 50
 series = [{"scheme": "filed"}, {"scheme": "imported", "lift": 1}, {"scheme": "scripted"}]
@@ -149,11 +155,10 @@ def own_tasks(tmp_path, monkeypatch):
 
 def on_cluster(dask, folder=None, after_block=lambda: None, **keys):
     plan = make_plan(TrialSpec.model_validate({"seed": 1} | keys), folder and read_folder(folder))
-    tally = plan.layout.empty_tally()
+    tally = plan.outline.empty_tally()
     with cluster(dask.scheduler_address) as workers:
-        for _ in advance(plan, tally, workers):
-            after_block()
-    return summarise(plan.layout, tally)
+        run_plan(plan, tally, workers, after_block)
+    return summarise(plan.outline, tally)
 
 
 @contextmanager

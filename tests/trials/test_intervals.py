@@ -1,86 +1,202 @@
-"""The intervals, against known truths and against scipy's own."""
+"""The intervals, against scipy's own and against simulations whose truth is known."""
 
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import ndtr
 
-from semlink.trials.measures import COLUMNS, METRICS
+from semlink.metrics.base import Metric, Risks
+from semlink.trials.measures import Batch, Measures, describe_metric
+from semlink.trials.spec import Stop
 from semlink.trials.tally import Tally
+from semlink.wire.reply import Cost, LinkReport, Payload, Reply
 
-REPEATS = 300
+REPEATS = 400
+LEAST_COVERAGE = 0.93
+FADING = Risks()
+STEADY = Risks(fading=False)
+SAFE = Risks(fading=False, loss=False)
+GREY_DB = 13.0
 
 
-def tally_of(metric, *curves, weight=1, images=0):
+def add(tally, point, name, totals, bits=1, risks=FADING, first=0):
+    """Transmissions with these totals, and the rare values that the metric itself declares."""
+    metrics, totals = Metric.registry.all(), np.asarray(totals, float)
+    reply = Reply(
+        **dict.fromkeys(("id", "scheme", "profile"), ""),
+        seed=0,
+        link=LinkReport(code="none", raw_bits=bits),
+        payload=Payload(ok=True, num_bits=bits, base64=None, bit_errors=0),
+        cost=Cost(channel_uses=int(totals.max())),
+    )
+    extremes = metrics[name]().extremes(totals / bits, reply, risks)
+    extremes += (GREY_DB,) if name == "psnr_db" and risks.loss else ()
+    ones = np.ones(len(totals))
+    measures = {
+        "fer": Measures(describe_metric(metrics["fer"]), np.stack([totals > 0, ones], 1), (0, 1)),
+        name: Measures(describe_metric(metrics[name]), np.stack([totals, bits * ones], 1), extremes),
+    }
+    tally.add(point, Batch(list(range(first, first + len(totals))), measures, [], {}))
+
+
+def interval(name, *curves, images=0, **link):
+    """Of one curve, or of the first less the second."""
     tally = Tally.empty(len(curves), images)
     for point, totals in enumerate(curves):
-        measures = np.zeros((len(totals), len(METRICS), 2))
-        measures[:, COLUMNS["fer"], 1] = 1
-        measures[:, COLUMNS[metric], 0], measures[:, COLUMNS[metric], 1] = totals, weight
-        tally.add(point, list(range(len(totals))), measures)
-    return tally
+        add(tally, point, name, totals, **link)
+    return tally.estimate(0, name) if len(curves) == 1 else tally.difference(0, 1, name)
 
 
-def coverage(truth, draw):
+def assert_covers(truth, draw, repeats=REPEATS, most=1):
     rng = np.random.default_rng(1)
-    return np.mean([found.low <= truth <= found.high for found in (draw(rng) for _ in range(REPEATS))])
+    coverage = np.mean([found.low <= truth <= found.high for found in (draw(rng) for _ in range(repeats))])
+    assert LEAST_COVERAGE <= coverage <= most
+
+
+def width(found):
+    return found.high - found.low
+
+
+def bpsk_errors(rng, gains, snr_db):
+    """Of 1,000 bits a transmission, each in a flat fade of one of these power gains."""
+    return rng.binomial(1000, ndtr(-np.sqrt(2 * gains * 10 ** (snr_db / 10))))
+
+
+def rayleigh_ber(snr_db):
+    snr = 10 ** (snr_db / 10)
+    return (1 - (snr / (1 + snr)) ** 0.5) / 2
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 50), (7, 50), (50, 50), (1800, 2000)])
 def test_a_share_has_the_exact_binomial_interval(hits, count):
-    found = tally_of("accuracy", np.arange(count) < hits).estimate(0, "accuracy")
+    found = interval("accuracy", np.arange(count) < hits)
     assert (found.low, found.high) == pytest.approx(tuple(stats.binomtest(hits, count).proportion_ci()))
 
 
-def test_a_mean_and_a_paired_difference_have_students_interval():
-    first, noise = np.random.default_rng(0).normal(30, 5, (2, 40))
-    tally = tally_of("psnr_db", first, second := first + noise / 10)
-    mean, paired = tally.estimate(0, "psnr_db"), tally.difference(1, 0, "psnr_db")
-    assert (mean.low, mean.high) == pytest.approx(tuple(stats.ttest_1samp(first, 0).confidence_interval()))
-    assert (paired.low, paired.high) == pytest.approx(
-        tuple(stats.ttest_rel(second, first).confidence_interval())
+def test_the_ends_are_the_quantiles_of_gaffkes_bound():
+    rng = np.random.default_rng(0)
+    errors = bpsk_errors(rng, rng.exponential(size=100), 12)
+    weights = rng.dirichlet(np.ones(101), 40_000)
+    low, high = (weights @ np.append(errors / 1000, rare) for rare in (0, 0.5))
+    found = interval("ber", errors, bits=1000)
+    assert (found.low, found.high) == pytest.approx((np.quantile(low, 0.025), np.quantile(high, 0.975)), 0.08)
+
+
+@pytest.mark.parametrize(("snr_db", "frames"), [(20, 100), (20, 1000), (30, 100), (10, 20)])
+def test_ber_under_rare_deep_fades(snr_db, frames):
+    def draw(rng):
+        return interval("ber", bpsk_errors(rng, rng.exponential(size=frames), snr_db), bits=1000)
+
+    assert_covers(rayleigh_ber(snr_db), draw)
+
+
+def test_a_difference_of_bers_under_rare_deep_fades():
+    def draw(rng):
+        gains = rng.exponential(size=100)
+        return interval("ber", bpsk_errors(rng, gains, 20), bpsk_errors(rng, gains, 23), bits=1000)
+
+    assert_covers(rayleigh_ber(20) - rayleigh_ber(23), draw)
+
+
+@pytest.mark.parametrize(("loss", "frames"), [(0.01, 24), (0.05, 24), (0.01, 100), (0.003, 600), (0.4, 5)])
+def test_psnr_and_its_difference_under_rare_grey_pictures(loss, frames):
+    def pictures(rng):
+        clean = rng.normal(33, 0.5, frames)
+        return np.where(rng.random(frames) < loss, rng.normal(GREY_DB, 1.5, frames), clean), clean - 1
+
+    fall = loss * (33 - GREY_DB)
+    assert_covers(33 - fall, lambda rng: interval("psnr_db", pictures(rng)[0]))
+    assert_covers(1 - fall, lambda rng: interval("psnr_db", *pictures(rng)))
+
+
+@pytest.mark.parametrize("chance", [0.003, 0.02, 0.1])
+def test_costs_under_rare_retries(chance):
+    """A fade that defeats the first attempt defeats the other three too."""
+    risks = Risks(max_retransmissions=3)
+
+    def retries(rng):
+        return 3 * (rng.random(50) < chance)
+
+    assert_covers(3 * chance, lambda rng: interval("retransmissions", retries(rng), risks=risks))
+    assert_covers(
+        500 + 1500 * chance, lambda rng: interval("channel_uses", 500 + 500 * retries(rng), risks=risks)
     )
 
 
-def test_bits_that_share_a_fade_are_not_independent():
-    def draw(rng):
-        errors = rng.binomial(1000, np.where(rng.random(400) < 0.1, 0.3, 0.001))
-        return tally_of("ber", errors, weight=1000).estimate(0, "ber")
+@pytest.mark.parametrize(("snr_db", "frames"), [(10, 30), (20, 30), (20, 300), (35, 100)])
+def test_the_cost_of_a_rate_that_follows_a_rayleigh_fade(snr_db, frames):
+    def uses(gains):
+        return 1000 / np.clip(np.log2(1 + gains * 10 ** (snr_db / 10) / 2), 1 / 128, 7)
 
-    assert 0.92 <= coverage(0.1 * 0.3 + 0.9 * 0.001, draw) <= 0.99
+    def draw(rng):
+        return interval("channel_uses", uses(rng.exponential(size=frames)), risks=Risks(adapts=True))
+
+    assert_covers(uses(-np.log((np.arange(1_000_000) + 0.5) / 1_000_000)).mean(), draw)
+
+
+@pytest.mark.parametrize("count", [2, 4, 24])
+def test_a_small_or_skewed_sample_of_a_plain_mean(count):
+    assert_covers(30, lambda rng: interval("psnr_db", rng.normal(30, 3, count), risks=SAFE))
+    assert_covers(1, lambda rng: interval("estimation_mse", rng.exponential(size=5 * count)))
 
 
 def test_repeats_of_an_image_are_not_independent():
-    def draw(rng):
-        hits = rng.random(600) < np.tile(rng.beta(0.7, 0.3, 30), 20)
-        return tally_of("accuracy", hits, images=30).estimate(0, "accuracy")
+    def draw(ease):
+        return lambda rng: interval("accuracy", rng.random(600) < np.tile(ease(rng), 20), images=30)
 
-    assert 0.92 <= coverage(0.7, draw) <= 0.995
+    assert_covers(0.7, draw(lambda rng: rng.beta(0.7, 0.3, 30)), most=0.995)
+    assert_covers(0.95, draw(lambda rng: rng.random(30) < 0.95))
 
 
 def test_a_paired_interval_covers_and_is_narrower():
     def pair(rng):
         ease = rng.random(600)
-        return tally_of("accuracy", ease < 0.6, ease < 0.65)
+        return ease < 0.65, ease < 0.6
 
-    assert 0.92 <= coverage(0.05, lambda rng: pair(rng).difference(1, 0, "accuracy")) <= 0.99
-    tally = pair(np.random.default_rng(0))
-    paired, alone = tally.difference(1, 0, "accuracy"), tally.estimate(0, "accuracy")
-    assert paired.high - paired.low < 0.6 * (alone.high - alone.low)
+    assert_covers(0.05, lambda rng: interval("accuracy", *pair(rng)), most=0.995)
+    curves = pair(np.random.default_rng(0))
+    assert width(interval("accuracy", *curves)) < 0.6 * width(interval("accuracy", curves[0]))
 
 
-def test_seeing_no_error_or_no_difference_proves_little():
-    tally = tally_of("ber", np.zeros(100), np.zeros(100), weight=10_000)
-    found = tally.estimate(0, "ber")
-    assert (found.mean, found.low, found.high) == pytest.approx((0, 0, 1 - 0.025 ** (1 / 100)))
-    assert tally.difference(1, 0, "ber").high > 0.02
+def test_no_error_and_one_wrong_bit_prove_equally_little():
+    none, one = (interval("ber", np.arange(100) < errors, bits=10_000) for errors in (0, 1))
+    assert (none.mean, none.low, none.high) == pytest.approx((0, 0, (1 - 0.025 ** (1 / 100)) / 2), rel=0.02)
+    assert none.high <= one.high < 1.01 * none.high
+    assert interval("ber", np.zeros(100), np.zeros(100), bits=10_000).high > 0.9 * none.high
+
+
+def test_where_nothing_rare_can_happen_an_interval_is_near_the_textbooks():
+    rng = np.random.default_rng(0)
+    first, noise = rng.normal(30, 5, (2, 40))
+    second = first + noise / 10
+    for found, textbook in (
+        (interval("psnr_db", first, risks=SAFE), stats.ttest_1samp(first, 0)),
+        (interval("psnr_db", second, first, risks=SAFE), stats.ttest_rel(second, first)),
+    ):
+        assert 0.999 <= width(found) / np.ptp(textbook.confidence_interval()) < 1.25
+    for rate in (0, 1e-4, 1e-2):
+        errors = rng.binomial(10_000, rate, 100)
+        exact = np.ptp(stats.binomtest(int(errors.sum()), 1_000_000).proportion_ci())
+        assert 0.8 < width(interval("raw_ber", errors, bits=10_000, risks=STEADY)) / exact < 1.3
+        assert 0.8 < width(interval("ber", errors, bits=10_000, risks=STEADY)) / exact < 5
+    assert width(interval("channel_uses", [184] * 10)) == 0
+
+
+@pytest.mark.parametrize(
+    "stop", [{"errors": 3}, {"width": 0.01, "metric": "ber"}, {"width": 0.05, "metric": "ber"}]
+)
+def test_the_interval_on_which_a_stopping_rule_fires_covers(stop):
+    def draw(rng):
+        tally = Tally.empty(1, 0)
+        while not tally.meets(0, Stop(**stop)):
+            add(tally, 0, "ber", bpsk_errors(rng, rng.exponential(size=64), 20), 1000, first=tally.frames(0))
+        return tally.estimate(0, "ber")
+
+    assert_covers(rayleigh_ber(20), draw, 200)
 
 
 def test_one_transmission_has_no_interval():
-    assert tally_of("psnr_db", [30]).estimate(0, "psnr_db").model_dump() == {
-        "mean": 30,
-        "low": None,
-        "high": None,
-    }
+    assert interval("psnr_db", [30]).model_dump() == {"mean": 30, "low": None, "high": None}
 
 
 def test_the_real_link_is_within_its_interval_of_theory(run):

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from datetime import datetime
 
 import httpx
 import pytest
@@ -58,7 +59,7 @@ def test_a_trial_from_start_to_deletion(client):
         "fields": {"payload_bits": 8},
         "grid": {"csi": ["estimated", "perfect"]},
     }
-    answer = client.request("POST", "/trials", json=spec | {"frames": 5})
+    answer = client.request("POST", "/trials", json=spec | {"frames": 5.0})
     assert answer.status_code == 202
     path = answer.headers["location"]
     trial = remote.follow(client, Trial(**answer.json()))
@@ -70,12 +71,29 @@ def test_a_trial_from_start_to_deletion(client):
     assert client.request("GET", f"{path}/points.csv").text.splitlines()[1].startswith("'=1+1  <b>é</b>,")
     assert "&lt;b&gt;é" in client.request("GET", f"{path}/plot.svg").text
     assert client.request("GET", f"{path}/plot.png?metric=raw_ber").content.startswith(b"\x89PNG")
-    for wrong in ("/plot.png?metric=psnr_db", "/differences.csv?baseline=nothing"):
+    assert client.request("GET", f"{path}/plot.pdf").headers["content-type"] == "application/pdf"
+    assert r"\toprule" in client.request("GET", f"{path}/table.tex?metric=FER").text
+    for wrong in (
+        "/plot.svg?baseline=nothing",
+        "/plot.png?metric=psnr_db",
+        "/differences.csv?baseline=nothing",
+    ):
         with pytest.raises(InvalidInputError, match="must be one of"):
             client.request("GET", path + wrong)
     assert client.request("DELETE", path).status_code == 204
     with pytest.raises(NotFoundError):
         client.request("POST", f"{path}/cancel")
+
+
+def test_every_trial_is_reached_by_paging_and_a_plot_can_subtract(client):
+    spec = TrialSpec(fields={"payload_bits": 8}, series=[{"name": "a"}, {"name": "b"}], frames=2)
+    ids = [remote.follow(client, remote.start(client, spec)).id for _ in range(3)]
+    pages = [client.request("GET", "/trials?limit=2")]
+    while "next" in pages[-1].links:
+        pages.append(client.request("GET", pages[-1].links["next"]["url"]))
+    listed = [trial["id"] for page in pages for trial in page.json()]
+    assert (listed[:3], len(set(listed))) == (ids[::-1], int(pages[0].headers["x-total-count"]))
+    assert "rate, less b" in client.request("GET", f"/trials/{ids[0]}/plot.svg?baseline=b").text
 
 
 @pytest.mark.parametrize(
@@ -100,6 +118,11 @@ def test_a_wrong_specification_is_refused_at_once(client, body):
 def test_cancelling_keeps_the_points_and_lets_the_next_trial_run(client, cat_png):
     upload = client.request("POST", "/datasets", files={"files": ("cat/a.png", cat_png)}).json()
     assert (upload["images"], upload["classes"]) == (1, ["cat"])
+    (listed,) = (
+        found for found in client.request("GET", "/datasets").json() if found["name"] == upload["name"]
+    )
+    assert (listed["title"], listed["images"]) == ("cat", 1)
+    assert abs(datetime.fromisoformat(listed["created"]).timestamp() - time.time()) < 600
     endless = remote.start(client, ENDLESS)
     try:
         behind = remote.start(client, TrialSpec(dataset=upload["name"]))

@@ -24,10 +24,11 @@ def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypat
     reproduce("--images", pets, "--out", tmp_path, "a7", "a9", "a11", "packing")
     for name in ("a7", "a9", "a11", "packing"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "a9.pdf").read_bytes().startswith(b"%PDF")
     first = (tmp_path / "a9.csv").read_text()
     frames = {row["curve"]: row["frames"] for row in csv.DictReader(first.splitlines())}
     assert frames["dppo"] == frames["tuned semantic"] == frames["greedy"] == "2"
-    monkeypatch.setattr(bench, "advance", None)
+    monkeypatch.setattr(bench, "run_locally", None)
     reproduce("--images", pets, "--out", tmp_path, "a9")
     assert (tmp_path / "a9.csv").read_text() == first
 

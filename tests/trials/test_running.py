@@ -1,9 +1,6 @@
 """Plans, data sets and the runner, in one process."""
 
-import csv
-import io
 import shutil
-from xml.etree import ElementTree
 
 import pytest
 
@@ -14,7 +11,6 @@ from semlink.media.source import Source
 from semlink.models import backbone
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import transmit_batch
-from semlink.trials import plots, tables
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance
@@ -154,24 +150,11 @@ def test_stopping_rules_act_on_whole_blocks_whatever_the_workers(run):
 def test_a_changed_task_or_data_set_is_named(pets):
     dataset = read_folder(pets)
     began = Provenance.of(plan := make_plan(TrialSpec(), dataset), dataset)
-    began.require_same(Provenance.of(plan, read_folder(pets)))
+    began.require_same(plan, read_folder(pets))
     with pytest.raises(ConflictError, match=r"^the data set changed"):
-        began.require_same(Provenance.of(plan, Dataset(dataset.entries[1:], [])))
+        began.require_same(plan, Dataset(dataset.entries[1:], []))
     with pytest.raises(ConflictError, match=r"^task:stl10 changed"):
-        began.require_same(began.model_copy(update={"models": began.models | {"task:stl10": "0"}}))
-
-
-def test_names_stay_text(run):
-    names = ["=1+1", "<b>x</b>", r"$\frac{$", "_猫\x00"]
-    series = [{"name": name} for name in names]
-    results = run(series=series, fields=BITS, grid={"snr_db": [-4, 10]}, frames=2)
-    rows = list(csv.DictReader(io.StringIO(tables.points_csv(results, "@name"))))
-    assert [(row["trial"], row["curve"], row["snr_db"]) for row in rows[:1]] == [("'@name", "'=1+1", "-4")]
-    assert next(csv.DictReader(io.StringIO(tables.differences_csv(results))))["baseline"] == "'=1+1"
-    svg = ElementTree.fromstring(plots.plot(results, None, "$x^$ <i>", "svg"))
-    texts = [text.partition("  (")[0] for text in svg.itertext()]
-    assert {"$x^$ <i>", *names[:3], "_猫"} <= set(texts)
-    assert plots.plot(results, "channel_uses", r"$\frac{$", "png").startswith(b"\x89PNG")
+        began.model_copy(update={"models": began.models | {"task:stl10": "0"}}).require_same(plan, dataset)
 
 
 def test_a_difference_says_when_one_curve_stopped_early(run):
@@ -181,6 +164,8 @@ def test_a_difference_says_when_one_curve_stopped_early(run):
     assert [(pair.frames, pair.paired) for pair in results.differences] == [(128, True), (128, False)]
 
 
-def test_pictures_of_different_sizes_are_noted(pets):
-    spec = TrialSpec(fields={"payload_bits": 200}, grid={"scheme": ["carrier", "separate"]})
-    assert "224 and 448 pixels" in make_plan(spec, read_folder(pets)).layout.notes[0]
+def test_pictures_of_different_sizes_are_noted(run, pets):
+    fields = {"scheme": "separate", "profile": "paper", "channel": "ideal"}
+    results = run(pets, fields=fields, grid={"tiles": [1, 4]}, frames=1)
+    assert [point.picture_sizes for point in results.points] == [["224×224"], ["448×448"]]
+    assert "do not compare" in results.notes[0]

@@ -16,7 +16,7 @@ from semlink.settings import Settings
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials import store, unpacking
-from semlink_tx.trials.shelf import Shelf
+from semlink_tx.trials.datasets import DatasetStore
 from semlink_tx.trials.worker import Worker
 
 SMALL = {"fields": {"payload_bits": 8, "channel": "bsc"}, "frames": 20, "seed": 1}
@@ -47,13 +47,13 @@ def test_an_archive_is_never_unpacked_under_its_own_names(tmp_path, cat_png):
     strays = {"__MACOSX/set/cat/._a.png": "x", "set/.DS_Store": "x", "set/notes.txt": "x"}
     outside = {"../up.png": cat_png, f"{tmp_path}/absolute.png": cat_png}
     files = zipped({"set/cat/a.png": cat_png, "set\\=1+1\\b": cat_png} | strays | outside)
-    shelf = Shelf(tmp_path / "uploads", None)
-    upload = shelf.add(files)
+    datasets = DatasetStore(tmp_path / "uploads", None)
+    upload = datasets.add(files)
     assert (upload.images, upload.classes) == (2, ["=1+1", "cat"])
     assert upload.skipped == sorted([*outside, "set/notes.txt"])
-    assert shelf.add(files) == upload
+    assert datasets.add(files) == upload
     assert {path.parent.name for path in tmp_path.rglob("*") if path.is_file()} == {upload.name}
-    assert [entry.read().width for entry in shelf.open(upload.name).entries] == [300, 300]
+    assert [entry.read().width for entry in datasets.open(upload.name).entries] == [300, 300]
 
 
 def test_an_upload_past_a_limit_or_damaged_leaves_nothing(tmp_path, cat_png, monkeypatch):
@@ -70,7 +70,7 @@ def test_an_upload_past_a_limit_or_damaged_leaves_nothing(tmp_path, cat_png, mon
     ]
     for files, kind, message in cases:
         with pytest.raises(kind, match=message):
-            Shelf(tmp_path, None).add(files)
+            DatasetStore(tmp_path, None).add(files)
     assert not list(tmp_path.iterdir())
 
 

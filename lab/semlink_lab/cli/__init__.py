@@ -1,12 +1,28 @@
 """The `semlink` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
+from semlink import __version__
 from semlink.errors import SemlinkError, explain
 from semlink_lab.cli import services
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"semlink {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """The options that go before any command."""
 
 
 def make_app(services_only: bool = False) -> typer.Typer:
@@ -17,6 +33,7 @@ def make_app(services_only: bool = False) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_options)
     app.command()(services.up)
     app.command()(services.serve)
     if services_only:
@@ -32,7 +49,7 @@ def make_app(services_only: bool = False) -> typer.Typer:
 
 def main() -> None:
     try:
-        make_app(services_only=sys.argv[1:2] in (["up"], ["serve"]))(prog_name="semlink")
+        make_app(services_only=sys.argv[1:2] in (["up"], ["serve"], ["--version"]))(prog_name="semlink")
     except (SemlinkError, OSError) as error:
         sys.exit(f"semlink: {error}")
     except ValidationError as error:

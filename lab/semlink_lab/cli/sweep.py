@@ -1,6 +1,6 @@
 """`semlink sweep`."""
 
-import itertools
+import math
 import re
 import shlex
 import sys
@@ -10,24 +10,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semlink.errors import InvalidInputError, SemlinkError
+from semlink.errors import InvalidInputError, SemlinkError, validated
+from semlink.pipeline.fields import MINUS_SIGNS
 from semlink_lab.cli.fields import with_transmit_fields
 
 if TYPE_CHECKING:
-    from semlink.trials.record import Trial
+    from semlink.trials.record import Trial, TrialSummary
     from semlink.trials.spec import TrialSpec
 
-NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
-WHOLE_FIELDS = {"taps"}
-"""Their values hold commas and colons."""
-SHOWN_METRICS = 2
+NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)"
+WHOLE_FIELDS = {"taps", "metrics"}
+"""Their values hold commas."""
 SERIES_HELP = 'A variant to compare, such as "name=paper allocator=dppo". FIELD= unsets one. Repeat it.'
 
 
 @with_transmit_fields
 def sweep(
     file: Annotated[
-        Path | None, typer.Argument(help="A TOML file with the keys of POST /trials; options override it.")
+        Path | None,
+        typer.Argument(
+            help="A trial.json to replay, or TOML or JSON with a trial's keys. Options override it."
+        ),
     ] = None,
     dataset: Annotated[str | None, typer.Option(help="A folder of images, or a data set's name.")] = None,
     payload_bits: Annotated[str | None, typer.Option(help="Send a random payload of this length.")] = None,
@@ -42,34 +45,57 @@ def sweep(
     url: Annotated[str | None, typer.Option(help="Run on the stack whose tx is at this address.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="Run on the Dask cluster at this address.")] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="A folder for the JSON, CSVs and plots.")
+        Path | None, typer.Option("--out", "-o", help="A folder for the JSON, tables and plots.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trial, not a table.")] = False,
     **fields: Any,
 ) -> None:
     """Measure curves. A field with several values, as in --snr-db=0,5,10 or --snr-db=-4:20:4, is swept."""
-    from semlink_lab import sweeping
+    from semlink.trials import files
+    from semlink.trials.spec import TrialSpec
+    from semlink.trials.sweeping import Sweep
+    from semlink.trials.tables import Summary
 
-    if url and scheduler:
-        raise InvalidInputError("give --url or --scheduler, not both")
+    base, saved = files.read_start(file) if file else (TrialSpec(), None)
     keys: dict[str, Any] = {"dataset": dataset, "frames": frames, "seed": seed, "name": name}
     keys |= {"x": x and x.replace("-", "_"), "series": list(map(_series, series)) if series else None}
-    spec = _spec(file, keys, {"errors": errors, "width": width}, fields | {"payload_bits": payload_bits})
+    spec = _spec(base, keys, {"errors": errors, "width": width}, fields | {"payload_bits": payload_bits})
+    replayed = saved if spec.model_copy(update={"dataset": base.dataset, "name": base.name}) == base else None
     if out:
-        if spec.dataset and out.resolve().is_relative_to(Path(spec.dataset).resolve()):
-            raise InvalidInputError("--out lies in the data set, where the plots would pass for its images")
+        files.require_outside(out, spec)
         out.mkdir(parents=True, exist_ok=True)
-    trial = (
-        sweeping.run_on_stack(spec, url, baseline) if url else sweeping.run_here(spec, scheduler, baseline)
-    )
-    if out:
-        _save(trial, out)
-    if as_json:
-        print(trial.model_dump_json(indent=1))
-    else:
-        _print_table(trial)
+
+    def compare(started: "TrialSummary") -> None:
+        if saved and (changes := saved.provenance.changes(started.provenance, only_shared=not replayed)):
+            _say(f"Different from {file}: {'; '.join(changes)}.")
+
+    baseline = baseline or (replayed.results.baseline if replayed else None)
+    trial = Sweep(spec, url, scheduler, baseline, on_start=compare).run()
+    summary = Summary.of(trial)
+    print(trial.model_dump_json(indent=1) if as_json else summary.text(), flush=True)
+    _say(*summary.remarks)
+    if replayed and replayed.results.finished and trial.results.finished:
+        _say(_verdict(replayed, trial, file))
+    if out and (aside := files.save(trial, out)):
+        _say(f"The earlier results in {out} are now in {aside}.")
     if trial.state != "done":
-        raise SemlinkError(trial.detail or "the sweep was cancelled; these are the points so far")
+        raise SemlinkError(f"{trial.detail or 'the sweep was cancelled'}; these are the points so far")
+
+
+def _say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def _verdict(saved: "Trial", now: "Trial", file: Path | None) -> str:
+    differing = dict.fromkeys(
+        name
+        for old, new in zip(saved.results.points, now.results.points, strict=False)
+        for name, found in old.metrics.items()
+        if name not in new.metrics or not math.isclose(found.mean, new.metrics[name].mean)
+    )
+    if differing:
+        return f"The means of {', '.join(differing)} differ from those in {file}."
+    return f"Every mean is the same as in {file}."
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
@@ -77,20 +103,16 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spec(
-    file: Path | None, keys: dict[str, Any], stop: dict[str, Any], fields: dict[str, Any]
+    start: "TrialSpec", keys: dict[str, Any], stop: dict[str, Any], fields: dict[str, Any]
 ) -> "TrialSpec":
-    from semlink.trials.spec import TrialSpec, read_toml
-
-    base = TrialSpec.model_validate(read_toml(file) if file else {}).model_dump()
-    if file and base["dataset"] and (beside := file.parent / base["dataset"]).is_dir():
-        base["dataset"] = str(beside)
+    base = start.model_dump()
     for name, text in _given(fields).items():
         base["fields"].pop(name, None)
         base["grid"].pop(name, None)
         values = [text] if name in WHOLE_FIELDS else _values(text)
         base["grid" if len(values) > 1 else "fields"][name] = values if len(values) > 1 else values[0]
     base["stop"] = (base["stop"] or {}) | _given(stop) or None
-    return TrialSpec.model_validate(base | _given(keys))
+    return validated(type(start), base | _given(keys))
 
 
 def _values(text: str) -> list[str]:
@@ -98,14 +120,14 @@ def _values(text: str) -> list[str]:
     from semlink.trials.spec import MAX_POINTS
 
     values = []
-    for part in map(str.strip, text.split(",")):
-        if match := re.fullmatch(f"{NUMBER}:{NUMBER}(?::{NUMBER})?", part):
+    for part in map(str.strip, text.translate(MINUS_SIGNS).split(",")):
+        if match := re.fullmatch(rf"{NUMBER}\s*:\s*{NUMBER}(?:\s*:\s*{NUMBER})?", part):
             start, stop, step = (Decimal(number or 1) for number in match.groups())
             if not step or not 0 <= (stop - start) / step < MAX_POINTS:
                 raise InvalidInputError(
                     f"the range {part} must be START:STOP:STEP, with 1 to {MAX_POINTS} values"
                 )
-            values += [str(start + i * step) for i in range(int((stop - start) / step) + 1)]
+            values += [f"{start + i * step:f}" for i in range(int((stop - start) / step) + 1)]
         else:
             values.append(part)
     return values
@@ -119,51 +141,3 @@ def _series(text: str) -> dict[str, str]:
         raise InvalidInputError(
             f"--series takes FIELD=VALUE pairs with spaces between, not {text}"
         ) from error
-
-
-def _save(trial: "Trial", folder: Path) -> None:
-    from semlink.trials import plots, tables
-    from semlink.wire.reply import Cost
-
-    _move_aside(folder)
-    results = trial.results
-    (folder / "trial.json").write_text(trial.model_dump_json(indent=1), "utf-8")
-    (folder / "points.csv").write_text(tables.points_csv(results, trial.name), "utf-8")
-    (folder / "differences.csv").write_text(tables.differences_csv(results, trial.name), "utf-8")
-    for metric in results.metrics:
-        if metric == "channel_uses" or metric not in Cost.model_fields:
-            (folder / f"{metric}.png").write_bytes(plots.plot(results, metric, trial.name, "png"))
-            (folder / f"{metric}.svg").write_bytes(plots.plot(results, metric, trial.name, "svg"))
-
-
-def _move_aside(folder: Path) -> None:
-    """An earlier sweep's files go into a sub-folder, so that they are neither lost nor mixed with the new."""
-    from semlink.trials.measures import METRICS
-
-    plots = [f"{metric}.{kind}" for metric in METRICS for kind in ("png", "svg")]
-    names = ["trial.json", "points.csv", "differences.csv", *plots]
-    if earlier := [name for name in names if (folder / name).exists()]:
-        aside = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
-        aside.mkdir()
-        for name in earlier:
-            (folder / name).rename(aside / name)
-        print(f"The earlier results in {folder} are now in {aside}.", file=sys.stderr)
-
-
-def _print_table(trial: "Trial") -> None:
-    """Each point's first metrics, and what it cost."""
-    results = trial.results
-    leading = {name for point in results.points for name in list(point.metrics)[:SHOWN_METRICS]}
-    metrics = [name for name in results.metrics if name in leading]
-    rows = [["curve", results.x or "", "frames", *metrics, "data + pilot uses", ""]]
-    for point in (point for point in results.points if point.frames):
-        cells = [point.curve, "" if point.x is None else str(point.x), f"{point.frames:,}"]
-        for found in map(point.metrics.get, metrics):
-            interval = f" [{found.low:.3g}, {found.high:.3g}]" if found and found.low is not None else ""
-            cells.append(f"{found.mean:.4g}{interval}" if found else "")
-        uses = " + ".join(f"{point.metrics[name].mean:,.0f}" for name in ("channel_uses", "pilot_uses"))
-        rows.append([*cells, uses, f"idealised: {', '.join(point.idealised)}" if point.idealised else ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print(f"Seed {trial.spec.seed}; the intervals are 95%.", *results.notes, sep="\n", file=sys.stderr)

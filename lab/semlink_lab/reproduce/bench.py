@@ -1,4 +1,4 @@
-"""Runs the figures' trials, and keeps their points, so that no point is measured twice."""
+"""Runs the figures' trials, and keeps their points, so that no point is measured twice, even after a failure."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -7,15 +7,13 @@ from typing import Any
 
 from semlink import __version__
 from semlink.media.datasets import Dataset
-from semlink.settings import Settings
 from semlink.trials.blocks import Encodings
 from semlink.trials.plan import Point, make_plan
 from semlink.trials.provenance import models_of
-from semlink.trials.results import Layout, Progress, Results, summarise
-from semlink.trials.runner import advance, threads
+from semlink.trials.results import Outline, Results, summarise
 from semlink.trials.spec import TrialSpec
-from semlink.trials.tally import Tally
-from semlink_lab.progress import progress_bar
+from semlink.trials.sweeping import run_locally
+from semlink.trials.tally import DamagedTallyError, Tally
 
 Curves = dict[str, dict[str, Any]]
 """Each curve's fields, by its name."""
@@ -43,16 +41,16 @@ QUICK = Sizes(cheap=100, codec=6, pictures=2, masks=6, payloads=4)
 
 @dataclass(frozen=True)
 class Measured:
-    layout: Layout
+    outline: Outline
     tally: Tally
 
     def against(self, baseline: str | None = None) -> Results:
-        return summarise(self.layout, self.tally, baseline)
+        return summarise(self.outline, self.tally, baseline)
 
     def transposed(self, x: str) -> "Measured":
         """The curves along an axis called `x`, and the old axis as curves, to pair the other way."""
-        points = [p.model_copy(update={"curve": str(p.x), "x": p.curve}) for p in self.layout.points]
-        return Measured(self.layout.model_copy(update={"x": x, "points": points}), self.tally)
+        points = [p.model_copy(update={"curve": str(p.x), "x": p.curve}) for p in self.outline.points]
+        return Measured(self.outline.model_copy(update={"x": x, "points": points}), self.tally)
 
 
 @dataclass
@@ -84,34 +82,41 @@ class Bench:
             }
         )
         plan = make_plan(spec, dataset)
-        tally, fingerprint = plan.layout.empty_tally(), dataset.fingerprint()
-        paths = [self._path(point, plan.layout.frames, fingerprint) for point in plan.points]
-        for index, path in enumerate(paths):
-            if path.is_file():
-                tally.put(index, Tally.from_bytes(path.read_bytes()))
-        if missing := [index for index, finished in enumerate(tally.finished) if not finished]:
-            with (
-                progress_bar(name) as show,
-                threads(plan, min(Settings().threads, 4), kept=self.encodings) as workers,
-            ):
-                show(Progress.of(plan.layout, tally))
-                for _ in advance(plan, tally, workers):
-                    show(Progress.of(plan.layout, tally))
-            for index in missing:
-                write(paths[index], tally.take(index).to_bytes())
-        return Measured(plan.layout, tally)
+        tally, fingerprint = plan.outline.empty_tally(), dataset.fingerprint()
+        paths = [self._path(point, plan.outline.frames, fingerprint) for point in plan.points]
+        unfinished = self._file([path.name for path in paths])
+        if not (resumed := _read(unfinished)):
+            for index, path in enumerate(paths):
+                if kept := _read(path):
+                    tally.put(index, kept)
+        tally = resumed or tally
+        if not all(tally.finished) or resumed:
+            try:
+                run_locally(plan, tally, name, kept=self.encodings)
+            except BaseException:
+                write(unfinished, tally.to_bytes())
+                raise
+            for index, path in enumerate(paths):
+                write(path, tally.take(index).to_bytes())
+            unfinished.unlink(missing_ok=True)
+        return Measured(plan.outline, tally)
 
     def _path(self, point: Point, frames: int, fingerprint: str) -> Path:
         """Named after all that the point's numbers depend on."""
-        facts = (
-            __version__,
-            point.setup,
-            point.payload_bits,
-            frames,
-            fingerprint,
-            models_of(point.setup.link),
+        return self._file(
+            (__version__, point.setup, point.payload_bits, frames, fingerprint, models_of(point))
         )
+
+    def _file(self, facts: object) -> Path:
         return self.folder / "points" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.npz"
+
+
+def _read(path: Path) -> Tally | None:
+    """What is missing or damaged is measured again."""
+    try:
+        return Tally.from_bytes(path.read_bytes())
+    except (FileNotFoundError, DamagedTallyError):
+        return None
 
 
 def write(path: Path, content: str | bytes) -> None:
@@ -129,6 +134,7 @@ def joined(first: Results, second: Results) -> Results:
         update={
             "curves": first.curves + added,
             "metrics": list(dict.fromkeys(first.metrics + second.metrics)),
+            "metric_info": first.metric_info | second.metric_info,
             "points": first.points + [point for point in second.points if point.curve in added],
             "differences": first.differences + [pair for pair in second.differences if pair.curve in added],
         }

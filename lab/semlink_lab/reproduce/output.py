@@ -1,4 +1,4 @@
-"""A figure's files: NAME.png, NAME.csv, and NAME-paired.csv."""
+"""A figure's files: NAME.png, NAME.pdf, NAME.csv, and NAME-paired.csv."""
 
 import io
 from pathlib import Path
@@ -24,7 +24,7 @@ class Panel(NamedTuple):
 
 def main_metric(results: Results) -> str:
     """Accuracy, or agreement if the images are not labelled for the task."""
-    return results.metrics[0]
+    return "accuracy" if "accuracy" in results.metrics else "agreement"
 
 
 def save_png(path: Path, figure: "Figure") -> None:
@@ -37,15 +37,29 @@ def save_png(path: Path, figure: "Figure") -> None:
 def save(stem: Path, title: str, panels: list[Panel], also_paired: tuple[Results, ...] = ()) -> None:
     """The panels share their curves, and so one legend."""
     sets = list({id(panel.results): panel.results for panel in panels}.values())
-    together = sets[0].model_copy(update={"points": [point for part in sets for point in part.points]})
-    with plots.new_figure(9, 3.8 + 0.19 * len(together.curves)) as figure:
+    curves = sets[0].curves
+    with plots.new_figure(9, 3.8 + 0.19 * len(curves)) as figure:
+        drawn = []
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            plots.draw(axes, panel.results, panel.metric)
+            drawn.append(plots.draw(axes, panel.results, panel.metric))
             axes.set_title(panel.title)
         figure.suptitle(title)
-        plots.add_legend(figure, together)
+        plots.add_legend(figure, curves, drawn)
         save_png(stem.with_suffix(".png"), figure)
+    write(stem.with_suffix(".pdf"), _for_a_paper(curves, panels))
     save_tables(stem, sets, [panel.metric for panel in panels], also_paired)
+
+
+def _for_a_paper(curves: list[str], panels: list[Panel]) -> bytes:
+    """One column wide, with the panels one above another."""
+    page = plots.COLUMN
+    with plots.new_figure(page.width_in, page.height_in, page.font_pt) as figure:
+        drawn = []
+        for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
+            drawn.append(plots.draw(axes, panel.results, panel.metric, page=page))
+            axes.set_title(panel.title, fontsize="medium")
+        figure.set_figheight(len(panels) * page.height_in + plots.add_legend(figure, curves, drawn, page))
+        return plots.render(figure, "pdf")
 
 
 def save_tables(

@@ -37,6 +37,7 @@ class Setup:
     seed: int
     probe: bool = False
     record: bool = False
+    metrics: tuple[str, ...] = ()
 
 
 class Sender:

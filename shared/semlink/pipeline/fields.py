@@ -29,6 +29,9 @@ class RequestFields(Config):
         None, description="tuned is semlink's best; paper is the scheme as published."
     )
     seed: int | None = Field(None, ge=0, lt=1 << 63, description="Fixes the result; fresh when not given.")
+    metrics: str = Field(
+        "", max_length=500, description="Costly metrics to measure too, with commas between them."
+    )
     probe: bool = Field(False, description="Add the constellation and the channel's response to the reply.")
     record: bool = Field(False, description="Add the sent and received waveforms to the reply, as SigMF.")
 

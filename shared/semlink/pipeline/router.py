@@ -10,6 +10,7 @@ from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.link.config import LINK_OWNERS, LinkConfig
 from semlink.link.sender import Setup
+from semlink.metrics import measuring
 from semlink.models.tasks import load_task
 from semlink.pipeline import fields as field_table
 from semlink.pipeline.ends import fingerprints_of, open_end, scheme_class
@@ -28,10 +29,10 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
     )
     channel = _channel(given)
     link = _link(scheme, given, channel)
-    open_end(link, "tx")
+    parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
     impairments_of(channel, link)
     seed = secrets.randbits(48) if request.seed is None else request.seed
-    return Setup(link, channel, seed, request.probe, request.record)
+    return Setup(link, channel, seed, request.probe, request.record, measuring.choose(request.metrics, parts))
 
 
 def choose_scheme(given: Mapping[str, Any], has_image: bool, has_payload: bool) -> type[Scheme]:

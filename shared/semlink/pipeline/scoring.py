@@ -9,6 +9,7 @@ from semlink.link.sender import Sender
 from semlink.media import images
 from semlink.media.source import Source
 from semlink.memo import Remembered
+from semlink.metrics.measuring import instances, measure
 from semlink.metrics.quality import ms_ssim, psnr_db
 from semlink.models.tasks import Task
 from semlink.pipeline.drivers import Delivered
@@ -50,7 +51,11 @@ def score(
         timing_ms={},
         **parts,
     )
-    return _with_verdict(reply, end, decoded, delivered.reason)
+    reply = _with_verdict(reply, end, decoded, delivered.reason)
+    if not brief:  # a trial takes the metrics itself, once it has added the true class
+        pictures = () if sent is None else (sent, _received(sent, decoded))
+        reply.metrics = measure(instances(setup.metrics), reply, *pictures)
+    return reply
 
 
 def describe(reply_id: str, end: End, decoded: Decoded) -> Reply:
@@ -100,8 +105,12 @@ def _prediction(decoded: Decoded, clean_label: str | None) -> Prediction:
     )
 
 
+def _received(sent: Array, decoded: Decoded) -> Array:
+    return np.full_like(sent, GREY) if decoded.image is None else decoded.image
+
+
 def _picture(source: Source, sent: Array, decoded: Decoded, brief: bool) -> Picture:
-    pixels = np.full_like(sent, GREY) if decoded.image is None else decoded.image
+    pixels = _received(sent, decoded)
     mask = None
     if decoded.mask is not None:
         mask = np.kron(decoded.mask == 0, np.full((MASK_PATCH, MASK_PATCH), 255, np.uint8))
@@ -114,7 +123,7 @@ def _picture(source: Source, sent: Array, decoded: Decoded, brief: bool) -> Pict
         ms_ssim=ms_ssim(sent, pixels),
         mask_png_base64=None if mask is None else images.to_png(mask),
     )
-    return picture.holding(pixels) if brief else picture
+    return picture.holding(pixels, sent) if brief else picture
 
 
 def _payload(sent: Bits, decoded: Decoded) -> Payload:

@@ -6,16 +6,19 @@ from typing import Any
 
 from PIL import Image
 
-from semlink.arrays import Array, Bits
+from semlink.arrays import Bits
 from semlink.link.sender import Setup
 from semlink.media import images
 from semlink.media.datasets import Entry
 from semlink.media.source import Source
+from semlink.metrics import measuring
 from semlink.models import backbone
 from semlink.pipeline.transmitter import transmit_batch
+from semlink.plugins.fingerprints import require_same
 from semlink.randomness import generator
-from semlink.trials.measures import measure
-from semlink.trials.plan import Plan, Point, naming
+from semlink.trials.measures import Batch, measure_batch
+from semlink.trials.plan import Point, TrialPlan, naming
+from semlink.trials.risks import risks_of
 from semlink.wire.reply import Reply
 
 PAYLOAD = 16
@@ -34,26 +37,18 @@ class Block:
     """By their index in the plan."""
 
     @classmethod
-    def of(cls, plan: Plan, items: range, indices: list[int]) -> "Block":
+    def of(cls, plan: TrialPlan, items: range, indices: list[int]) -> "Block":
         entries = [plan.entries[item % len(plan.entries)] for item in items] if plan.entries else []
         return cls(items, entries, {index: plan.points[index] for index in indices})
 
 
 @dataclass(frozen=True)
-class Batch:
-    """One point's share of a block."""
-
-    items: list[int]
-    measures: Array
-    """float64 [items, metrics, 2]"""
-    idealised: list[str]
-
-
-@dataclass(frozen=True)
-class Outcome:
+class BlockResult:
     items: range
     batches: dict[int, Batch]
     unreadable: list[str]
+    oversized: dict[int, list[str]]
+    """For each point, the images of which nothing was sent, as they did not fit its budget."""
 
 
 @dataclass
@@ -83,7 +78,9 @@ def random_payload(seed: int, item: int, num_bits: int) -> Bits:
     return generator(seed, PAYLOAD, item).integers(0, 2, num_bits, "u1")
 
 
-def run_block(block: Block, transmit: Transmit = transmit_batch, kept: Encodings | None = None) -> Outcome:
+def run_block(
+    block: Block, transmit: Transmit = transmit_batch, kept: Encodings | None = None
+) -> BlockResult:
     """An image that cannot be read is left out, and named."""
     encodings, points = kept or Encodings(), block.points.values()
     whole = any("image" in point.returns for point in points)
@@ -102,22 +99,32 @@ def run_block(block: Block, transmit: Transmit = transmit_batch, kept: Encodings
         )
         return {item: _with_payload(picture, point, item) for item, picture in made if picture}
 
-    def send(point: Point, sources: dict[int, Source]) -> Batch:
+    def send(point: Point, sources: dict[int, Source]) -> tuple[Batch, list[str]]:
+        require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
         with naming(point.title):
             replies = transmit(point.setup, list(sources.values()), list(sources))
-        classes = [point.classes[entries[item].folder] if point.classes else None for item in sources]
-        return Batch(list(sources), measure(replies, classes), replies[0].idealised)
+            sent = dict(zip(sources, replies, strict=True)) if point.has_image else {}
+            for item, reply in sent.items():
+                if reply.prediction and point.classes:
+                    reply.prediction.true_label = point.classes[entries[item].folder]
+            metrics = measuring.instances(point.setup.metrics)
+            batch = measure_batch(list(sources), replies, metrics, risks_of(point.setup, replies))
+        return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
 
-    batches: dict[int, Batch] = {}
+    unreadable = [entry.name for (entry, _), source in pictures.items() if source is None]
+    result = BlockResult(block.items, {}, unreadable, {})
     for kind in dict.fromkeys(map(_source_kind, points)):
         alike = {i: point for i, point in block.points.items() if _source_kind(point) == kind}
         distinct = {point.setup: point for point in alike.values()}  # a flat reference curve is sent once
         if sources := make_sources(next(iter(alike.values()))):
             sent = {setup: send(point, sources) for setup, point in distinct.items()}
-            batches |= {index: sent[point.setup] for index, point in alike.items()}
-    return Outcome(
-        block.items, batches, [entry.name for (entry, _), source in pictures.items() if source is None]
-    )
+            for index, point in alike.items():
+                result.batches[index], result.oversized[index] = sent[point.setup]
+    return result
+
+
+def _nothing_sent(reply: Reply) -> bool:
+    return reply.failed and not (reply.cost and reply.cost.channel_uses)
 
 
 def _source_kind(point: Point) -> tuple[bool, int | None, int | None]:

@@ -11,6 +11,7 @@ from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.media.source import MAX_PAYLOAD_BYTES
 from semlink.pipeline.fields import read_fields, schemas
+from semlink.trials.labels import place_label
 from semlink.trials.spec import MAX_CURVES, MAX_POINTS, Series, TrialSpec
 
 SINGLE_FIELDS = {"seed", "probe", "record", "show_mask"}
@@ -29,7 +30,7 @@ class Place:
 
 
 def describe(fields: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in fields.items())
+    return ", ".join(f"{name}={place_label(name, value)}" for name, value in fields.items())
 
 
 def expand(spec: TrialSpec) -> tuple[str | None, list[Place]]:
@@ -76,10 +77,11 @@ def _canonical(fields: dict[str, Any]) -> dict[str, Any]:
     values = read_fields({name: value for name, value in fields.items() if name != "payload_bits"})
     if (length := fields.get("payload_bits")) not in (None, ""):
         values |= validated(PayloadLength, {"payload_bits": length}).model_dump()
-    return {name: _tidy(values[name]) for name in fields if name in values}
+    return {name: tidy(values[name]) for name in fields if name in values}
 
 
-def _tidy(value: Any) -> Any:
+def tidy(value: Any) -> Any:
+    """5.0 is 5, as a user would write it."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 

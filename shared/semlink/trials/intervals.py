@@ -1,20 +1,25 @@
 """95% intervals from sums over independent groups of transmissions.
 
-Every function takes float64 [groups, 2]: each group's total, and its weight in transmissions or bits. The
-estimate is the ratio of their sums, and its variance comes from how the groups differ. So the bits of one
-transmission, or the repeats of one image, never count as independent evidence.
+The estimate is a ratio of sums, and its error comes from how the groups differ. So the bits of one transmission,
+or the repeats of one image, never count as independent evidence.
+
+A sample may hold none of the rare transmissions that move its mean, such as deep fades and lost pictures. So each
+end of an interval is found with one more observation, as extreme as may occur on that side: it is the quantile of
+the mean under Dirichlet weights (Gaffke's bound), here from three moments. For zeros and ones that bound is
+Clopper and Pearson's.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from semlink.arrays import Array
-from semlink.trials.measures import Metric
 
 TAIL = 0.025
+NEGLIGIBLE_SKEW = 1e-3
 
 
 class Interval(BaseModel):
@@ -23,51 +28,111 @@ class Interval(BaseModel):
     high: float | None = None
 
 
-def estimate(sums: Array, metric: Metric, units: int) -> Interval:
-    """`units` is the number of independent draws: transmissions, or images if they were sent repeatedly."""
-    mean, residuals = _linearise(sums)
-    groups, weight = int(np.count_nonzero(sums[:, 1])), sums[:, 1].sum()
-    if groups < 2:
-        return Interval(mean=mean)
-    variance = _variance(residuals, groups)
-    if metric.kind == "mean":
-        half = _student(groups) * math.sqrt(variance)
-        return Interval(mean=mean, low=max(mean - half, 0), high=min(mean + half, metric.most))
-    # Clopper and Pearson's interval, for as many independent draws as would give this variance. Where the
-    # groups show none, as when no error was seen, each unit is taken to stand or fall as one.
-    size = float(units)
-    if variance > 0 and weight > units:
-        size = min(weight, mean * (1 - mean) / variance * (_student(weight) / _student(groups)) ** 2)
-    hits, misses = mean * size, (1 - mean) * size
+@dataclass(frozen=True)
+class Sample:
+    """What is known of one metric at one point."""
+
+    sums: Array
+    """float64 [groups, 2]: each group's total, and its weight in transmissions or bits."""
+    least: float
+    most: float
+    """The metric's own range."""
+    rare_low: float
+    rare_high: float
+    """The values that a rare observation may take; +inf and −inf where none is expected."""
+    rare_weight: float
+
+    def linearised(self) -> "Errors":
+        total, weight = self.sums.sum(axis=0)
+        mean, share = float(total / weight), self.rare_weight / weight
+        return Errors(
+            mean=mean,
+            residuals=(self.sums[:, 0] - mean * self.sums[:, 1]) / weight,
+            shares=self.sums[:, 1] / weight,
+            groups=int(np.count_nonzero(self.sums[:, 1])),
+            rare_fall=max(mean - self.rare_low, 0) * share,
+            rare_rise=max(self.rare_high - mean, 0) * share,
+            rare_share=share,
+        )
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A mean, and what each group, or one rare observation, adds to its error."""
+
+    mean: float
+    residuals: Array
+    shares: Array
+    """Each group's share of the weight."""
+    groups: int
+    rare_fall: float
+    rare_rise: float
+    rare_share: float
+
+    def student_margin(self) -> float:
+        variance = float(np.square(self.residuals).sum()) * self.groups / (self.groups - 1)
+        return float(stdtrit(self.groups - 1, 1 - TAIL)) * math.sqrt(variance)
+
+    def gaffke_margin(self, side: int) -> float:
+        """From the mean to the upper (1) or lower (−1) end. The added observation is the rare one, or else one
+        more group like the most extreme."""
+        residuals = side * self.residuals
+        extreme = int(residuals.argmax())
+        rare = (self.rare_rise if side > 0 else self.rare_fall, self.rare_share)
+        added, share = max(rare, (float(residuals[extreme]), float(self.shares[extreme])))
+        shift = added / (1 + share)
+        parts = np.append(residuals - shift * self.shares, added - shift * share) / (1 + share)
+        if not (spread := float(np.linalg.norm(parts))):
+            return shift
+        return max(shift + spread * _upper_quantile(2 * float(((parts / spread) ** 3).sum())), 0)
+
+
+def estimate(sample: Sample) -> Interval:
+    """Student's interval is the least, except on a side where the rare value is the metric's own limit."""
+    errors = sample.linearised()
+    if errors.groups < 2:
+        return Interval(mean=errors.mean)
+    student = errors.student_margin()
+    below = max(errors.gaffke_margin(-1), student * (sample.rare_low > sample.least))
+    above = max(errors.gaffke_margin(1), student * (sample.rare_high < sample.most))
+    low, high = max(errors.mean - below, sample.least), min(errors.mean + above, sample.most)
+    return Interval(mean=errors.mean, low=low, high=high)
+
+
+def binomial(hits: float, count: float) -> Interval:
+    """Clopper and Pearson's interval, for a share of independent transmissions."""
+    if count < 2:
+        return Interval(mean=hits / count)
+    misses = count - hits
     low = betaincinv(hits, misses + 1, TAIL) if hits else 0
     high = betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1
-    return Interval(mean=mean, low=float(low), high=float(high))
+    return Interval(mean=hits / count, low=float(low), high=float(high))
 
 
-def difference(sums: Array, baseline: Array, metric: Metric, units: int) -> Interval:
+def difference(sample: Sample, baseline: Sample) -> Interval:
     """The first less the baseline. Both hold the same items in each group, so what they share cancels."""
-    (mean, residuals), (base_mean, base_residuals) = _linearise(sums), _linearise(baseline)
-    mean -= base_mean
-    groups = int(min(np.count_nonzero(sums[:, 1]), np.count_nonzero(baseline[:, 1])))
-    if groups < 2:
-        return Interval(mean=mean)
-    variance = _variance(residuals - base_residuals, groups)
-    if metric.kind == "share" or (metric.kind == "bit_rate" and variance == 0):
-        variance += 2 / units**2  # one more disagreement each way, since seeing none proves little
-    half = _student(groups) * math.sqrt(variance)
-    return Interval(mean=mean, low=max(mean - half, -metric.most), high=min(mean + half, metric.most))
+    ours, theirs = sample.linearised(), baseline.linearised()
+    errors = Errors(
+        mean=ours.mean - theirs.mean,
+        residuals=ours.residuals - theirs.residuals,
+        shares=(ours.shares + theirs.shares) / 2,
+        groups=min(ours.groups, theirs.groups),
+        rare_fall=ours.rare_fall + theirs.rare_rise,
+        rare_rise=ours.rare_rise + theirs.rare_fall,
+        rare_share=min(ours.rare_share, theirs.rare_share),
+    )
+    if errors.groups < 2:
+        return Interval(mean=errors.mean)
+    student, span = errors.student_margin(), sample.most - sample.least
+    below, above = (max(errors.gaffke_margin(side), student) for side in (-1, 1))
+    return Interval(
+        mean=errors.mean, low=max(errors.mean - below, -span), high=min(errors.mean + above, span)
+    )
 
 
-def _linearise(sums: Array) -> tuple[float, Array]:
-    """The ratio, and each group's part in its error."""
-    total, weight = sums.sum(axis=0)
-    mean = float(total / weight)
-    return mean, (sums[:, 0] - mean * sums[:, 1]) / weight
-
-
-def _variance(residuals: Array, groups: int) -> float:
-    return float(np.square(residuals).sum()) * groups / (groups - 1)
-
-
-def _student(count: float) -> float:
-    return float(stdtrit(count - 1, 1 - TAIL))
+def _upper_quantile(skew: float) -> float:
+    """Of the gamma distribution, shifted and scaled to mean 0, variance 1 and this skewness."""
+    if abs(skew) < NEGLIGIBLE_SKEW:
+        return float(ndtri(1 - TAIL))
+    shape = 4 / skew**2
+    return float(gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL) - shape) * skew / 2

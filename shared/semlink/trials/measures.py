@@ -1,70 +1,108 @@
-"""What a trial measures of each transmission."""
+"""What a trial takes from the replies of one point."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from semlink.arrays import Array
-from semlink.wire.reply import Cost, Reply
+from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
+from semlink.metrics.measuring import measure
+from semlink.metrics.quality import ms_ssim, psnr_db
+from semlink.pipeline.scoring import GREY
+from semlink.wire.reply import Reply
 
-PERFECT_PSNR_DB = 100.0
+LOST_PICTURE_ITEMS = 4
+"""A metric is also taken of a lost picture, once for each batch that begins among this many first items."""
+
+
+class MetricInfo(BaseModel, frozen=True):
+    """What reading a metric's numbers needs. It is stored with them, so that they outlive a plug-in."""
+
+    title: str
+    kind: Kind = "mean"
+    least: float | None = None
+    most: float | None = None
+    logarithmic: bool = False
+    by_image: bool = False
+    rank: int = Field(CUSTOM_RANK, description="Metrics are listed by rank.")
+
+
+@cache
+def describe_metric(metric: type[Metric]) -> MetricInfo:
+    return MetricInfo(
+        title=metric.label or metric.name,
+        kind=metric.kind,
+        least=metric.least if math.isfinite(metric.least) else None,
+        most=metric.most if math.isfinite(metric.most) else None,
+        logarithmic=metric.logarithmic,
+        by_image=metric.by_image,
+        rank=metric.rank,
+    )
 
 
 @dataclass(frozen=True)
-class Metric:
-    title: str
-    kind: Literal["share", "bit_rate", "mean"] = "mean"
-    """A share of transmissions, a share of bits pooled over them, or any other mean."""
-    most: float = np.inf
-    logarithmic: bool = False
+class Measures:
+    """One metric over a batch."""
+
+    info: MetricInfo
+    sums: Array
+    """float64 [items, 2]: each transmission's total and weight. One without a value weighs 0."""
+    extremes: tuple[float, ...] = ()
+    """The values that a rare transmission may take."""
 
 
-METRICS = {
-    "accuracy": Metric("Top-1 accuracy", "share", 1),
-    "agreement": Metric("Agreement with the clean prediction", "share", 1),
-    "psnr_db": Metric("PSNR (dB)"),
-    "ms_ssim": Metric("MS-SSIM", most=1),
-    "ber": Metric("Payload bit error rate", "bit_rate", 1, logarithmic=True),
-    "payload_fer": Metric("Payloads lost", "share", 1, logarithmic=True),
-    "fer": Metric("Frame error rate", "share", 1, logarithmic=True),
-    "undetected": Metric("Payloads wrong while marked ok", "share", 1, logarithmic=True),
-    "distortion": Metric("Semantic distortion"),
-    "raw_ber": Metric("Bit error rate before decoding", "bit_rate", 1, logarithmic=True),
-    "estimation_mse": Metric("Channel-estimation MSE", logarithmic=True),
-    "retransmissions": Metric("Packets sent again"),
-} | {name: Metric(name.replace("_", " ").capitalize()) for name in Cost.model_fields if "ratio" not in name}
-"""In order of interest: the first that applies to a point is its main metric. Stored tallies follow this order."""
-COLUMNS = {name: column for column, name in enumerate(METRICS)}
+@dataclass(frozen=True)
+class Batch:
+    """One point's share of a block."""
+
+    items: list[int]
+    measures: dict[str, Measures]
+    idealised: list[str]
+    used: dict[str, list[str]]
+    """The distinct values of `code`, `modulation`, `picture_size` and `scaled_down`."""
 
 
-def measure(replies: list[Reply], classes: list[str | None]) -> Array:
-    """Each metric's total and weight: float64 [transmissions, metrics, 2]. One that does not apply weighs 0."""
-    rows = [_measure(reply, truth) for reply, truth in zip(replies, classes, strict=True)]
-    return np.array([[row.get(name, (0, 0)) for name in METRICS] for row in rows], float)
+def measure_batch(items: list[int], replies: list[Reply], metrics: list[Metric], risks: Risks) -> Batch:
+    rows = [measure(metrics, reply, *_pictures(reply)) for reply in replies]
+    lost = _if_lost(replies[0], metrics) if risks.loss and items[0] < LOST_PICTURE_ITEMS else {}
+    measures = {}
+    for metric in metrics:
+        name, sums = metric.name, np.zeros((len(replies), 2))
+        weights = {i: metric.sample_size(replies[i]) for i, row in enumerate(rows) if name in row}
+        if present := [i for i, weight in weights.items() if weight]:
+            seen = np.array([rows[i][name] for i in present])
+            sums[present, 1] = [weights[i] for i in present]
+            totals = seen * sums[present, 1]
+            sums[present, 0] = totals.round() if metric.kind == "bit_rate" else totals
+            extremes = metric.extremes(seen, replies[present[int(seen.argmax())]], risks)
+            extremes = (*extremes, lost[name]) if name in lost else extremes
+            measures[name] = Measures(describe_metric(type(metric)), sums, extremes)
+    return Batch(items, measures, replies[0].idealised, _used(replies))
 
 
-def _measure(reply: Reply, truth: str | None) -> dict[str, tuple[float, float]]:
-    link = reply.link
-    values: dict[str, float | None] = {
-        "fer": reply.failed,
-        "estimation_mse": link.estimation_mse,
-        "retransmissions": link.retransmissions,
-        **vars(reply.cost or Cost()),
+def _pictures(reply: Reply) -> tuple[Array, ...]:
+    return (reply.image.sent_pixels, reply.image.pixels) if reply.image else ()
+
+
+def _if_lost(reply: Reply, metrics: list[Metric]) -> dict[str, float]:
+    """What the metrics of pictures would be, had this one been lost."""
+    if reply.image is None:
+        return {}
+    grey = np.full_like(sent := reply.image.sent_pixels, GREY)
+    image = reply.image.model_copy(update={"psnr_db": psnr_db(sent, grey), "ms_ssim": ms_ssim(sent, grey)})
+    lost = reply.model_copy(update={"failed": True, "image": image.holding(grey, sent)})
+    return measure([metric for metric in metrics if metric.needs == "image"], lost, sent, grey)
+
+
+def _used(replies: list[Reply]) -> dict[str, list[str]]:
+    pictures = [reply.image for reply in replies if reply.image]
+    values = {
+        "code": [reply.link.code for reply in replies],
+        "modulation": [reply.link.modulation for reply in replies],
+        "picture_size": [f"{picture.width}×{picture.height}" for picture in pictures],
+        "scaled_down": ["yes" for picture in pictures if picture.scaled_from],
     }
-    pooled: dict[str, tuple[float, float]] = {
-        "raw_ber": (round((link.raw_ber or 0) * link.raw_bits), link.raw_bits)
-    }
-    if prediction := reply.prediction:
-        values["accuracy"] = None if truth is None else prediction.label == truth
-        values["agreement"] = prediction.label == prediction.clean_label
-    if reply.features:
-        values["distortion"] = reply.features.distortion
-    if image := reply.image:
-        values["psnr_db"] = PERFECT_PSNR_DB if image.psnr_db is None else image.psnr_db
-        values["ms_ssim"] = image.ms_ssim
-    if payload := reply.payload:
-        values["payload_fer"] = not payload.ok
-        values["undetected"] = payload.ok and bool(payload.bit_errors)
-        pooled["ber"] = (payload.bit_errors or 0, payload.num_bits)
-    return pooled | {name: (value, 1) for name, value in values.items() if value is not None}
+    return {name: list(filter(None, dict.fromkeys(found))) for name, found in values.items()}

@@ -10,23 +10,28 @@ import numpy as np
 from PIL import Image
 
 from semlink.errors import InvalidInputError
+from semlink.link.config import Budget, Coding
 from semlink.link.sender import Setup
 from semlink.media.datasets import Dataset, Entry
 from semlink.media.source import Source
+from semlink.metrics import measuring
 from semlink.models.tasks import load_task
 from semlink.pipeline import transmitter
 from semlink.pipeline.ends import open_end
+from semlink.pipeline.fields import refused_by_channel
 from semlink.pipeline.router import resolve
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.schemes.base.symbols import SymbolScheme
-from semlink.trials.grid import Place, describe, expand
-from semlink.trials.results import Layout, PointLayout, some_of
+from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
+from semlink.trials.results import Outline, PointOutline, some_of
 from semlink.trials.spec import DEFAULT_FRAMES, TrialSpec
 
 PLAIN_PICTURE = Image.new("RGB", (16, 16), "grey")
-BLOCK_FRAMES = 128
-PICTURE_BLOCK_FRAMES = 4
+BLOCK_ITEMS = 128
+PICTURE_BLOCK_ITEMS = 4
 BLOCK_PAYLOAD_BITS = 1 << 19
+PICTURE_BLOCK_PAYLOAD_BITS = 1024
+"""A picture that carries a long payload is large, and takes seconds; a block should show progress soon."""
 
 
 @dataclass(frozen=True)
@@ -38,24 +43,25 @@ class Point:
     returns: tuple[str, ...]
     classes: dict[str, str | None]
     """The true class of each folder; empty unless every folder has one."""
+    metric_hashes: dict[str, str]
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrialPlan:
     spec: TrialSpec
     """With its seed."""
-    layout: Layout
+    outline: Outline
     points: list[Point]
     entries: list[Entry]
     """Item i takes image i, and starts again from the first once all are used."""
-    block_frames: int
+    block_items: int
 
     def blocks(self, start: int) -> Iterator[range]:
-        frames = self.layout.frames
-        return (range(i, min(i + self.block_frames, frames)) for i in range(start, frames, self.block_frames))
+        frames = self.outline.frames
+        return (range(i, min(i + self.block_items, frames)) for i in range(start, frames, self.block_items))
 
 
-def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
+def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     """Raises if any point cannot be honoured."""
     seed = secrets.randbits(48) if spec.seed is None else spec.seed
     x, places = expand(spec)
@@ -68,27 +74,18 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
     for place, setup in zip(places, setups, strict=True):
         end, labels = open_end(setup.link, "tx"), classes.get(str(setup.link.task), {})
         length = place.fields.get("payload_bits")
-        points.append(Point(_title(place, x), setup, end.scheme.needs_image, length, end.returns, labels))
-    _rehearse(points, spec.stop.metric if spec.stop else None)
+        hashes = measuring.fingerprints(setup.metrics)
+        points.append(
+            Point(_title(place, x), setup, end.scheme.needs_image, length, end.returns, labels, hashes)
+        )
+    if spec.stop and spec.stop.metric:
+        _require_metric(points, spec.stop.metric)
+    _rehearse(points)
 
     entries = dataset.shuffled(seed) if dataset else []
     frames = spec.frames or len(entries) or DEFAULT_FRAMES
     if dataset and dataset.skipped:
-        notes.append(f"Skipped, as they are no images: {some_of(dataset.skipped)}.")
-    if (
-        len(
-            sides := {
-                _picture_side(point)
-                for point in points
-                if "image" in point.returns and not point.setup.link.max_side
-            }
-        )
-        > 1
-    ):
-        notes.append(
-            f"The pictures are {' and '.join(map(str, sorted(sides)))} pixels wide, so their PSNR and MS-SSIM do "
-            "not compare; give them the same tiles."
-        )
+        notes.append(f"Skipped, as they are no images to send: {some_of(dataset.skipped)}.")
     if len(entries) == 1:
         notes.append("There is one image, so the intervals hold for that image alone.")
     elif 0 < len(entries) < frames:
@@ -96,11 +93,18 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> Plan:
             f"The {len(entries):,} images are sent repeatedly, so the intervals are taken over images."
         )
     outlines = [
-        PointLayout(**vars(place), scheme=str(setup.link.scheme), profile=str(setup.link.profile))
+        PointOutline(
+            **vars(place),
+            scheme=str(setup.link.scheme),
+            profile=str(setup.link.profile),
+            settings=_settings(setup),
+        )
         for place, setup in zip(places, setups, strict=True)
     ]
-    layout = Layout(x=x, points=outlines, frames=frames, images=len(entries), notes=notes)
-    return Plan(spec.model_copy(update={"seed": seed}), layout, points, entries, min(map(_batch, points)))
+    outline = Outline(x=x, points=outlines, frames=frames, images=len(entries), notes=notes)
+    return TrialPlan(
+        spec.model_copy(update={"seed": seed}), outline, points, entries, min(map(_batch, points))
+    )
 
 
 @contextmanager
@@ -109,7 +113,22 @@ def naming(title: str) -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:
-        raise InvalidInputError(f"{title}: {error}" if title else str(error)) from error
+        raise type(error)(f"{title}: {error}" if title else str(error)) from error
+
+
+def _settings(setup: Setup) -> dict[str, Any]:
+    """What a reader of the results would ask first, whether or not it was given."""
+    channel, link = setup.channel, setup.link
+    values = {name: getattr(channel, name) for name in ("channel", "snr_db", "crossover")}
+    values |= {
+        name: getattr(link, name) for name in ("csi", *Coding.model_fields, *Budget.model_fields, "task")
+    }
+    hidden = refused_by_channel(channel.channel) | SINGLE_FIELDS
+    return {
+        name: tidy(value)
+        for name, value in (values | link.scheme_fields).items()
+        if name not in hidden and isinstance(value, str | int | float)
+    }
 
 
 def _title(place: Place, x: str | None) -> str:
@@ -142,22 +161,16 @@ def _match_classes(dataset: Dataset, tasks: set[str]) -> tuple[dict[str, dict[st
     return classes, notes
 
 
-def _rehearse(points: list[Point], stop_metric: str | None) -> None:
+def _rehearse(points: list[Point]) -> None:
     """Try each link on a plain source, for the refusals that a scheme makes only when it has one."""
     distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
     for point in reversed(distinct.values()):
         source, scheme = _plain_source(point), open_end(point.setup.link, "tx").scheme
         with naming(point.title):
-            if stop_metric and not _measures(point, stop_metric):
-                raise InvalidInputError(f"there is no {stop_metric} here for the stopping rule to watch")
             if "image" not in point.returns and isinstance(scheme, SymbolScheme):
                 transmitter.transmit_batch(point.setup, [source], [0])
             else:
                 scheme.check_source(source)
-
-
-def _picture_side(point: Point) -> int:
-    return len(open_end(point.setup.link, "tx").scheme.reference(_plain_source(point)))
 
 
 def _plain_source(point: Point) -> Source:
@@ -165,22 +178,16 @@ def _plain_source(point: Point) -> Source:
     return Source(PLAIN_PICTURE if point.has_image else None, payload)
 
 
-def _measures(point: Point, metric: str) -> bool:
-    return bool(
-        {
-            "accuracy": point.classes,
-            "agreement": "prediction" in point.returns,
-            "distortion": "features" in point.returns,
-            "psnr_db": "image" in point.returns,
-            "ms_ssim": "image" in point.returns,
-            "ber": point.payload_bits,
-            "payload_fer": point.payload_bits,
-            "undetected": point.payload_bits,
-        }.get(metric, True)
-    )
+def _require_metric(points: list[Point], metric: str) -> None:
+    for point in points:
+        if metric not in point.setup.metrics or (metric == "accuracy" and not point.classes):
+            with naming(point.title):
+                raise InvalidInputError(f"there is no {metric} here for the stopping rule to watch")
 
 
 def _batch(point: Point) -> int:
     """How many of this point's transmissions go well in one batch."""
-    most = PICTURE_BLOCK_FRAMES if "image" in point.returns else BLOCK_FRAMES
-    return max(1, min(most, BLOCK_PAYLOAD_BITS // (point.payload_bits or 1)))
+    most, bits = BLOCK_ITEMS, BLOCK_PAYLOAD_BITS
+    if "image" in point.returns:
+        most, bits = PICTURE_BLOCK_ITEMS, PICTURE_BLOCK_PAYLOAD_BITS
+    return max(1, min(most, bits // (point.payload_bits or 1)))

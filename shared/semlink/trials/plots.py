@@ -1,130 +1,193 @@
 """Results as curves with their intervals. Names are drawn as they are, never read as mathtext."""
 
 import io
+import math
 import textwrap
-import threading
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from semlink.errors import InvalidInputError
-from semlink.trials.measures import METRICS
-from semlink.trials.results import PointResult, Results
+from semlink.trials.labels import FRACTIONS, axis_title, place_label
+from semlink.trials.results import Difference, PointResult, Results, picture_caption
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Format = Literal["svg", "png"]
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "semlink",
-    "font.size": 9,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.alpha": 0.3,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+Format = Literal["svg", "png", "pdf"]
+UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
-MARKERS = "osD^vPX"
+MARKERS = "osD^PX*"
+"""The downward triangle is kept for a point with no errors."""
 DASHES = ("-", "--", ":", "-.")
-AXIS_TITLES = {
-    "snr_db": "SNR (dB)",
-    "crossover": "Crossover probability",
-    "budget_bits": "Source bits",
-    "num_paths": "Paths",
-    "num_pilots": "Pilots",
-    "payload_bits": "Payload bits",
-    "max_channel_uses": "Channel uses, at most",
-}
-_drawing = threading.Lock()  # matplotlib's settings belong to the process
+NO_ERRORS = "No errors seen: the 95% upper limit"
+UNFINISHED = "Unfinished: these are the points so far"
+MAX_MARKED_PLACES = 8
+LEGEND_LINE_SPACING = 1.5
+
+
+@dataclass(frozen=True)
+class Page:
+    """A figure's size before its legend, and how many characters fit a line of it."""
+
+    width_in: float
+    height_in: float
+    font_pt: float
+    characters: int
+    plain: bool
+
+
+SCREEN = Page(7, 4.2, 9, 95, plain=False)
+COLUMN = Page(3.5, 2.4, 8, 48, plain=True)
+"""One column of a two-column paper."""
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """What a set of axes shows, for its legend."""
+
+    points: list[PointResult]
+    has_no_errors: bool
 
 
 @contextmanager
-def new_figure(width_in: float, height_in: float) -> Iterator["Figure"]:
-    import matplotlib
-    from matplotlib.figure import Figure
+def new_figure(width_in: float, height_in: float, font_pt: float = SCREEN.font_pt) -> Iterator["Figure"]:
+    from semlink.trials.figures import StyledFigure, styled
 
-    with _drawing, matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield Figure((width_in, height_in), layout="constrained")
+    with styled(font_pt):
+        yield StyledFigure(width_in, height_in, font_pt)
 
 
 def render(figure: "Figure", kind: Format, dpi: int = 120) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi, metadata={"Date": None} if kind == "svg" else None)
+    figure.savefig(buffer, format=kind, dpi=dpi, metadata=UNDATED.get(kind))
     return buffer.getvalue()
 
 
-def plot(results: Results, metric: str | None, title: str, kind: Format) -> bytes:
+def plot(results: Results, metric: str | None, title: str, kind: Format, paired: bool = False) -> bytes:
+    """A PDF is made for a paper's column, and the others for a screen."""
+    return render(make_figure(results, metric, title, COLUMN if kind == "pdf" else SCREEN, paired), kind)
+
+
+def make_figure(
+    results: Results, metric: str | None, title: str, page: Page, paired: bool = False
+) -> "Figure":
     """By default, the first metric. A trial that has no points yet gives empty axes."""
     metric = metric or next(iter(results.metrics), "fer")
-    if metric not in (results.metrics or METRICS):
-        raise InvalidInputError(f"metric must be one of {', '.join(results.metrics or METRICS)}")
-    with new_figure(7, 4.2 + 0.17 * len(results.curves)) as figure:
+    results.require_metric(metric)
+    if paired and len(results.curves) < 2:
+        raise InvalidInputError("a paired difference needs two curves, and this trial has one")
+    with new_figure(page.width_in, page.height_in, page.font_pt) as figure:
         axes = figure.subplots()
-        draw(axes, results, metric)
-        axes.set_title(textwrap.fill(title, 70), parse_math=False)
-        add_legend(figure, results)
-        return render(figure, kind)
+        drawn = draw(axes, results, metric, paired, page)
+        heading = [] if page.plain else textwrap.wrap(title, 70)
+        heading += [] if results.finished else [UNFINISHED]
+        axes.set_title("\n".join(heading), parse_math=False, fontsize="medium" if page.plain else "large")
+        figure.set_figheight(page.height_in + add_legend(figure, results.curves, [drawn], page))
+        return figure
 
 
-def draw(axes: "Axes", results: Results, metric: str) -> None:
+def draw(axes: "Axes", results: Results, metric: str, paired: bool = False, page: Page = SCREEN) -> Drawn:
     """On a logarithmic axis, a point with no errors is a hollow triangle at its interval's upper end."""
-    measured = [point for point in results.points if metric in point.metrics]
+    rows: Sequence[PointResult | Difference] = results.differences if paired else results.points
+    measured = [row for row in rows if metric in row.metrics]
     places = list(dict.fromkeys(point.x for point in results.points))
     numeric = all(isinstance(place, int | float) for place in places)
-    logarithmic = METRICS[metric].logarithmic and any(point.metrics[metric].mean for point in measured)
+    info, means = results.info(metric), [row.metrics[metric].mean for row in measured]
+    is_rate = info.kind != "mean"
+    logarithmic = info.logarithmic and not paired and bool(means) and (is_rate or min(means) > 0)
     for number, curve in enumerate(results.curves):
-        style = _style(number)
+        style = _style(number) | ({} if numeric else {"linestyle": "none"})
         shift = 0 if numeric else 0.6 * ((number + 0.5) / len(results.curves) - 0.5)
-        rows = [
-            [point.x if numeric else places.index(point.x), *vars(point.metrics[metric]).values()]
-            for point in measured
-            if point.curve == curve
+        table = [
+            [row.x if numeric else places.index(row.x), *vars(row.metrics[metric]).values()]
+            for row in measured
+            if row.curve == curve
         ]
-        x, mean, low, high = np.array(sorted(rows), float).reshape(-1, 4).T
+        if not table:
+            continue
+        x, mean, low, high = np.array(sorted(table), float).T
         if logarithmic:
             unseen = mean == 0
-            axes.plot(x[unseen] + shift, high[unseen], "v", color=style["color"], fillstyle="none")
+            limits = np.nan_to_num(
+                high[unseen], nan=1
+            )  # one transmission has no interval, and proves nothing
+            axes.plot(x[unseen] + shift, limits, "v", color=style["color"], fillstyle="none")
             mean[unseen] = np.nan
             low = np.maximum(low, mean / 100)
         errors = np.maximum([mean - low, high - mean], 0)
-        style |= {} if numeric else {"linestyle": "none"}
         axes.errorbar(x + shift, mean, errors, elinewidth=0.8, capsize=2, **style)
     if logarithmic:
         axes.set_yscale("log")
-    if not numeric:
-        labels = [textwrap.shorten(str(place or ""), 24, placeholder="…") for place in places]
-        axes.set_xticks(range(len(places)), labels, parse_math=False)
-        axes.set_xlim(-0.5, len(places) - 0.5)
-    axes.set_xlabel(AXIS_TITLES.get(results.x or "", results.x or ""))
-    axes.set_ylabel(METRICS[metric].title)
+    if paired:
+        axes.axhline(0, color="black", linewidth=0.8)
+    _label_places(axes, results.x, places, numeric)
+    title = f"{info.title}, less {_curve_name(results.baseline, page)}" if paired else info.title
+    axes.set_ylabel(textwrap.fill(title, page.characters * 2 // 3 - 2), parse_math=False)
+    shown = {(row.curve, row.x) for row in measured}
+    points = [point for point in results.points if (point.curve, point.x) in shown]
+    if paired:  # a difference rests on whatever its baseline idealises
+        bases = {point.x: point.idealised for point in results.points if point.curve == results.baseline}
+        points = [p.model_copy(update={"idealised": p.idealised + bases[p.x]}) for p in points]
+    return Drawn(points, logarithmic and 0 in means)
 
 
-def add_legend(figure: "Figure", results: Results, columns: int = 1) -> None:
-    """Below the axes. It gives each curve's idealisations, and its mean channel and pilot uses."""
+def add_legend(figure: "Figure", curves: list[str], panels: list[Drawn], page: Page = SCREEN) -> float:
+    """Below the axes: the curves drawn, their idealisations and, unless plain, their cost. Gives its inches."""
     from matplotlib.lines import Line2D
 
-    handles = [Line2D([], [], **_style(number)) for number in range(len(results.curves))]
-    legend = figure.legend(handles, ["x"] * len(handles), loc="outside lower center", ncols=columns)
-    legend.set_frame_on(False)
-    for text, curve in zip(legend.get_texts(), results.curves, strict=True):
-        points = [point for point in results.points if point.curve == curve and point.frames]
-        idealised = sorted({name for point in points for name in point.idealised})
-        facts = (
-            [f"{_span(points, 'channel_uses')} data + {_span(points, 'pilot_uses')} pilot uses"]
-            if points
-            else []
+    points = [point for panel in panels for point in panel.points]
+    entries = []
+    for number, curve in enumerate(curves):
+        own = [point for point in points if point.curve == curve]
+        if own and (label := _legend_label(curve, own, page)):
+            entries.append((Line2D([], [], **_style(number)), textwrap.fill(label, page.characters)))
+    short = all(len(label) <= page.characters // 2 - 6 for _, label in entries)
+    if has_no_errors := any(panel.has_no_errors for panel in panels):
+        entries.append(
+            (Line2D([], [], color="black", marker="v", fillstyle="none", linestyle="none"), NO_ERRORS)
         )
-        facts += [f"idealised: {', '.join(idealised)}"] if idealised else []
-        text.set(
-            text=textwrap.fill(curve, 70) + (f"  ({'; '.join(facts)})" if facts else ""), parse_math=False
-        )
+    caption = textwrap.fill(picture_caption(points), page.characters)
+    if not entries and not caption:
+        return 0
+    columns = 2 if page.plain and short and not has_no_errors else 1
+    handles = [handle for handle, _ in entries]
+    legend = figure.legend(
+        handles, ["x"] * len(handles), loc="outside lower center", ncols=columns, frameon=False, title=caption
+    )
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=label, parse_math=False)
+    lines = math.ceil(sum(label.count("\n") + 1 for _, label in entries) / columns) + bool(caption)
+    return lines * LEGEND_LINE_SPACING * page.font_pt / 72
+
+
+def _label_places(axes: "Axes", field: str | None, places: list[Any], numeric: bool) -> None:
+    if not numeric:
+        labels = [textwrap.shorten(place_label(field, place), 24, placeholder="…") for place in places]
+        axes.set_xticks(range(len(places)), labels, parse_math=False)
+        axes.set_xlim(-0.5, len(places) - 0.5)
+    elif field in FRACTIONS and len(places) <= MAX_MARKED_PLACES:
+        axes.set_xticks(places, [place_label(field, place) for place in places])
+    axes.set_xlabel(axis_title(field))
+
+
+def _curve_name(curve: str, page: Page) -> str:
+    return curve.removeprefix("scheme=") if page.plain else curve
+
+
+def _legend_label(curve: str, points: list[PointResult], page: Page) -> str:
+    idealised = sorted({name for point in points for name in point.idealised})
+    facts = [f"idealised: {', '.join(idealised)}"] if idealised else []
+    if page.plain:
+        if curve == "default":
+            return "".join(facts)
+        return _curve_name(curve, page) + "".join(f" ({fact})" for fact in facts)
+    cost = f"{_span(points, 'channel_uses')} data + {_span(points, 'pilot_uses')} pilot uses"
+    return f"{curve}  ({'; '.join([cost, *facts])})"
 
 
 def _span(points: list[PointResult], metric: str) -> str:
@@ -133,7 +196,7 @@ def _span(points: list[PointResult], metric: str) -> str:
     return "–".join(dict.fromkeys(ends))
 
 
-def _style(number: int) -> dict:
+def _style(number: int) -> dict[str, Any]:
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": MARKERS[number % len(MARKERS)],

@@ -1,47 +1,93 @@
-"""What a trial's numbers depend on besides its specification. It goes on only while all of that is unchanged."""
+"""What a trial's numbers depend on besides its specification."""
 
+import platform
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 
 from pydantic import BaseModel, Field
 
 from semlink import __version__
 from semlink.errors import ConflictError
-from semlink.link.config import LinkConfig
-from semlink.media.datasets import Dataset
+from semlink.media.datasets import CONTENT_HASH, Dataset
 from semlink.models.checkpoints import CHECKPOINTS, file_hash
 from semlink.models.graphs import ARTEFACTS
 from semlink.schemes.semantic.allocators import ALLOCATORS
-from semlink.trials.plan import Plan
+from semlink.trials.plan import Point, TrialPlan
+
+LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "onnxruntime", "pillow", "pi-heif", "pillow-heif")
+"""Those whose arithmetic reaches the numbers. The image codecs come inside the last three."""
 
 
 class Provenance(BaseModel):
     version: str
-    models: dict[str, str] = Field(description="The SHA-256 of each checkpoint, fitted file and task.")
-    dataset: str | None = Field(description="A hash of the images' names, sizes and dates.")
+    libraries: dict[str, str] = Field({}, description="The versions of Python and the numerical libraries.")
+    models: dict[str, str] = Field(
+        description="The SHA-256 of each checkpoint, fitted file, task and plug-in."
+    )
+    dataset: str | None = Field(description="A hash of the images' names and contents.")
 
     @classmethod
-    def of(cls, plan: Plan, dataset: Dataset | None) -> "Provenance":
-        models = {
-            name: digest for point in plan.points for name, digest in models_of(point.setup.link).items()
-        }
-        return cls(version=__version__, models=models, dataset=dataset.fingerprint() if dataset else None)
+    def of(cls, plan: TrialPlan, dataset: Dataset | None) -> "Provenance":
+        fingerprint = dataset.fingerprint() if dataset else None
+        return cls(version=__version__, libraries=_libraries(), models=_models(plan), dataset=fingerprint)
 
-    def require_same(self, now: "Provenance") -> None:
-        changed = sorted({name for name, _ in self.models.items() ^ now.models.items()})
-        changed += ["the data set"] * (self.dataset != now.dataset)
-        changed += [f"semlink {self.version}"] * (self.version != now.version)
+    def require_same(self, plan: TrialPlan, dataset: Dataset | None) -> None:
+        """Refuse to go on with a trial under other conditions. A library's update does not stop it."""
+        changed = _differing(self.models, _models(plan))
+        changed += ["the data set"] * bool(dataset and not dataset.has_fingerprint(self.dataset or ""))
+        changed += [f"semlink {self.version}"] * (self.version != __version__)
         if changed:
             raise ConflictError(
                 f"{', '.join(changed)} changed after the trial began; restore that and resume, or start a new trial"
             )
 
+    def changes(self, now: "Provenance", only_shared: bool = False) -> list[str]:
+        """What differs now, in words. With `only_shared`, a model that just one of them used does not count."""
+        then, today = ({"semlink": side.version} | side.libraries for side in (self, now))
+        changes = [
+            f"{n} {then[n]} (now {today[n]})" for n in _differing(then, today) if n in then and n in today
+        ]
+        shared = self.models.keys() & now.models.keys()
+        changes += [name for name in _differing(self.models, now.models) if name in shared or not only_shared]
+        if self.dataset != now.dataset:
+            by_dates = self.dataset and not self.dataset.startswith(CONTENT_HASH)
+            changes.append(
+                "perhaps the data set, whose contents were not hashed" if by_dates else "the data set"
+            )
+        return changes
 
-def models_of(link: LinkConfig) -> dict[str, str]:
-    """The hash of every model that this link may use. An allocator's policy is named after it."""
+
+def models_of(point: Point) -> dict[str, str]:
+    """The hash of every model and plug-in that this point may use. An allocator's policy is named after it."""
+    link = point.setup.link
     unused = {f"{name}.onnx" for name in ALLOCATORS if name != link.scheme_fields.get("allocator")}
     models = {checkpoint.repo: checkpoint.sha256 for checkpoint in CHECKPOINTS}
     models |= {name: digest for name, digest in _fitted(".").items() if name not in unused}
-    return models | _fitted(str(link.scheme)) | link.fingerprints
+    return (
+        models
+        | _fitted(link.scheme)
+        | link.fingerprints
+        | point.setup.channel.fingerprints
+        | point.metric_hashes
+    )
+
+
+def _models(plan: TrialPlan) -> dict[str, str]:
+    return {name: digest for point in plan.points for name, digest in models_of(point).items()}
+
+
+def _differing(first: dict[str, str], second: dict[str, str]) -> list[str]:
+    return sorted({name for name, _ in first.items() ^ second.items()})
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):  # an extra, or installed under another name
+            versions[name] = version(name)
+    return versions
 
 
 @cache

@@ -7,13 +7,15 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from semlink.media.datasets import Dataset
-from semlink.trials.plan import Plan
+from semlink.trials.plan import TrialPlan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress, Results
 from semlink.trials.spec import TrialSpec
 
 State = Literal["queued", "running", "waiting", "done", "cancelled", "failed"]
 FINAL_STATES = ("done", "cancelled", "failed")
+FORMAT_VERSION = 1
+"""Of trial.json. A key may be added without a new version."""
 
 
 class TrialSummary(BaseModel):
@@ -27,7 +29,7 @@ class TrialSummary(BaseModel):
     provenance: Provenance
 
     @classmethod
-    def of(cls, plan: Plan, dataset: Dataset | None) -> "TrialSummary":
+    def of(cls, plan: TrialPlan, dataset: Dataset | None) -> "TrialSummary":
         """A new trial."""
         return cls(
             id=secrets.token_hex(6),
@@ -35,11 +37,12 @@ class TrialSummary(BaseModel):
             created=datetime.now(UTC).replace(microsecond=0),
             state="queued",
             detail=None,
-            progress=Progress(done=0, total=plan.layout.frames * len(plan.points)),
+            progress=Progress(done=0, total=plan.outline.frames * len(plan.points)),
             spec=plan.spec,
             provenance=Provenance.of(plan, dataset),
         )
 
 
 class Trial(TrialSummary):
+    format_version: int = FORMAT_VERSION
     results: Results

@@ -3,7 +3,8 @@
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
 
 from semlink.client import Client
 from semlink.errors import PeerError, UnavailableError
@@ -14,24 +15,23 @@ from semlink.trials.spec import TrialSpec
 POLL_S = 0.25
 
 
-def upload(client: Client, dataset: Dataset) -> str:
+def upload(client: Client, dataset: Dataset, title: str = "images") -> str:
     """Its name on the stack."""
     with tempfile.TemporaryFile() as file:
-        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+        with zipfile.ZipFile(file, "w") as archive:
             for entry in dataset.entries:
-                archive.write(entry.path, entry.name)
+                archive.writestr(entry.name, entry.content())
         file.seek(0)
-        return client.request("POST", "/datasets", files={"files": ("images.zip", file)}).json()["name"]
+        files = {"files": ("images.zip", file)}
+        return client.request("POST", "/datasets", data={"title": title}, files=files).json()["name"]
 
 
 def start(client: Client, spec: TrialSpec) -> Trial:
     return Trial.model_validate_json(client.request("POST", "/trials", json=spec.model_dump()).content)
 
 
-def follow(
-    client: Client, trial: Trial, show: Callable[[Trial], None] = lambda _: None, baseline: str | None = None
-) -> Trial:
-    """The trial once it has ended. It outlives a restart of tx, and so does this wait."""
+def watch(client: Client, trial: Trial, baseline: str | None = None) -> Iterator[Trial]:
+    """The trial, again and again until it has ended. It outlives a restart of tx, and so does this wait."""
     query = {"baseline": baseline} if baseline else {}
     while True:
         asked = time.monotonic()
@@ -41,7 +41,12 @@ def follow(
             )
         except (PeerError, UnavailableError) as error:
             trial = trial.model_copy(update={"state": "waiting", "detail": str(error)})
-        show(trial)
+        yield trial
         if trial.state in FINAL_STATES:
-            return trial
+            return
         time.sleep(min(POLL_S + 10 * (time.monotonic() - asked), 5))  # a large trial is dear to report
+
+
+def follow(client: Client, trial: Trial, baseline: str | None = None) -> Trial:
+    """The trial once it has ended."""
+    return deque(watch(client, trial, baseline), maxlen=1)[0]

@@ -6,25 +6,27 @@ from pydantic import BaseModel, Field
 
 from semlink.errors import InvalidInputError
 from semlink.trials.intervals import Interval
-from semlink.trials.measures import METRICS
+from semlink.trials.measures import MetricInfo
 from semlink.trials.tally import MAX_NAMED, Tally
 
 Coordinate = int | float | str | None
+MAX_LISTED_SIZES = 3
 
 
-class PointLayout(BaseModel):
+class PointOutline(BaseModel):
     curve: str
     x: Coordinate
-    fields: dict[str, Any]
+    fields: dict[str, Any] = Field(description="As given.")
     scheme: str
     profile: str
+    settings: dict[str, Any] = Field({}, description="The main fields as they ran, with their defaults.")
 
 
-class Layout(BaseModel):
+class Outline(BaseModel):
     """What reading a tally needs, so that results outlive their data set and their task."""
 
     x: str | None
-    points: list[PointLayout]
+    points: list[PointOutline]
     frames: int
     images: int
     notes: list[str]
@@ -33,10 +35,16 @@ class Layout(BaseModel):
         return Tally.empty(len(self.points), self.images)
 
 
-class PointResult(PointLayout):
+class PointResult(PointOutline):
     idealised: list[str]
     frames: int
     finished: bool
+    codes: list[str] = Field([], description="The channel codes that were used.")
+    modulations: list[str] = []
+    picture_sizes: list[str] = Field(
+        [], description=f"As sent and scored: the first {MAX_NAMED}, as 768×512."
+    )
+    scaled_down: bool = Field(False, description="Some picture was sent smaller than its file.")
     metrics: dict[str, Interval]
 
 
@@ -55,10 +63,22 @@ class Results(BaseModel):
     x: str | None
     curves: list[str]
     metrics: list[str]
+    metric_info: dict[str, MetricInfo] = {}
     baseline: str
     notes: list[str]
     points: list[PointResult]
     differences: list[Difference]
+
+    @property
+    def finished(self) -> bool:
+        return all(point.finished for point in self.points)
+
+    def info(self, metric: str) -> MetricInfo:
+        return self.metric_info.get(metric) or MetricInfo(title=metric)
+
+    def require_metric(self, metric: str) -> None:
+        if self.metrics and metric not in self.metrics:
+            raise InvalidInputError(f"metric must be one of {', '.join(self.metrics)}")
 
 
 class Progress(BaseModel):
@@ -68,9 +88,9 @@ class Progress(BaseModel):
     total: int
 
     @classmethod
-    def of(cls, layout: Layout, tally: Tally) -> "Progress":
-        done = sum(map(tally.frames, range(len(layout.points))))
-        return cls(done=done, total=done + tally.finished.count(False) * (layout.frames - tally.next_item))
+    def of(cls, outline: Outline, tally: Tally) -> "Progress":
+        done = sum(map(tally.frames, range(len(outline.points))))
+        return cls(done=done, total=done + tally.finished.count(False) * (outline.frames - tally.next_item))
 
 
 def some_of(names: list[str]) -> str:
@@ -78,27 +98,66 @@ def some_of(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def summarise(layout: Layout, tally: Tally, baseline: str | None = None) -> Results:
-    curves = list(dict.fromkeys(point.curve for point in layout.points))
+def picture_size(points: list[PointResult]) -> str:
+    """The sizes of these points' pictures in a few words; empty if they sent none."""
+    areas = {size: _area(size) for point in points for size in point.picture_sizes}
+    sizes = sorted(areas, key=lambda size: (areas[size], size))
+    if len(sizes) > MAX_LISTED_SIZES:
+        return f"{sizes[0]} to {sizes[-1]}" if len(sizes) < MAX_NAMED else "many sizes"
+    return " and ".join(sizes)
+
+
+def picture_caption(points: list[PointResult]) -> str:
+    scaled = any(point.scaled_down for point in points)
+    return f"Pictures: {size}{', scaled down' * scaled}" if (size := picture_size(points)) else ""
+
+
+def summarise(outline: Outline, tally: Tally, baseline: str | None = None) -> Results:
+    curves = list(dict.fromkeys(point.curve for point in outline.points))
     if (baseline := baseline or curves[0]) not in curves:
         raise InvalidInputError(f"baseline must be one of the curves: {'; '.join(curves)}")
-    points = [
-        PointResult(
-            **vars(point),
-            idealised=tally.idealised[index],
-            frames=tally.frames(index),
-            finished=tally.finished[index],
-            metrics={name: tally.estimate(index, name) for name in tally.metrics(index)},
-        )
-        for index, point in enumerate(layout.points)
-    ]
+    points = [_point(point, tally, index) for index, point in enumerate(outline.points)]
+    infos = {name: tally.metrics[name].info for point in points for name in point.metrics}
+    metrics = sorted(infos, key=lambda name: (infos[name].rank, name))
+    return Results(
+        x=outline.x,
+        curves=curves,
+        metrics=metrics,
+        metric_info={name: infos[name] for name in metrics},
+        baseline=baseline,
+        notes=outline.notes + _notes(tally, points),
+        points=points,
+        differences=_differences(tally, points, baseline),
+    )
+
+
+def _area(size: str) -> int:
+    width, height = size.split("×")
+    return int(width) * int(height)
+
+
+def _point(outline: PointOutline, tally: Tally, index: int) -> PointResult:
+    used = tally.used[index]
+    return PointResult(
+        **vars(outline),
+        idealised=tally.idealised[index],
+        frames=tally.frames(index),
+        finished=tally.finished[index],
+        codes=sorted(used.get("code", [])),
+        modulations=sorted(used.get("modulation", [])),
+        picture_sizes=sorted(used.get("picture_size", [])),
+        scaled_down=bool(used.get("scaled_down")),
+        metrics={name: tally.estimate(index, name) for name in tally.applying(index)},
+    )
+
+
+def _differences(tally: Tally, points: list[PointResult], baseline: str) -> list[Difference]:
     bases = {point.x: index for index, point in enumerate(points) if point.curve == baseline}
     differences = []
     for index, point in enumerate(points):
         base = bases[point.x]
         if index != base and (frames := min(point.frames, points[base].frames)):
             shared = [name for name in point.metrics if name in points[base].metrics]
-            metrics = {name: tally.difference(index, base, name) for name in shared}
             differences.append(
                 Difference(
                     curve=point.curve,
@@ -106,19 +165,24 @@ def summarise(layout: Layout, tally: Tally, baseline: str | None = None) -> Resu
                     x=point.x,
                     frames=frames,
                     paired=point.frames == points[base].frames,
-                    metrics=metrics,
+                    metrics={name: tally.difference(index, base, name) for name in shared},
                 )
             )
-    notes = list(layout.notes)
-    if tally.unreadable:
-        at_least = ", at least" * (len(tally.unreadable) == MAX_NAMED)
-        notes.append(f"Left out, as they are damaged or too large: {some_of(tally.unreadable)}{at_least}.")
-    return Results(
-        x=layout.x,
-        curves=curves,
-        metrics=[name for name in METRICS if any(name in point.metrics for point in points)],
-        baseline=baseline,
-        notes=notes,
-        points=points,
-        differences=differences,
-    )
+    return differences
+
+
+def _notes(tally: Tally, points: list[PointResult]) -> list[str]:
+    named = {
+        "Left out, as they are damaged or too large": tally.unreadable,
+        "Counted as lost where they do not fit the budget": tally.oversized,
+    }
+    notes = [
+        f"{what}: {some_of(names)}{', at least' * (len(names) == MAX_NAMED)}."
+        for what, names in named.items()
+        if names
+    ]
+    complete = [point for point in points if point.picture_sizes and point.finished]
+    most = max((point.frames for point in complete), default=0)
+    if len({tuple(point.picture_sizes) for point in complete if point.frames == most}) > 1:
+        notes.append("The points' pictures differ in size, so their PSNR and MS-SSIM do not compare.")
+    return notes

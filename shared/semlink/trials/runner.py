@@ -1,45 +1,57 @@
 """Runs a plan's blocks a few at a time, and folds them in order, so that no number depends on where they ran."""
 
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import Event
+from threading import Event, current_thread, main_thread
+from types import FrameType
 from typing import Protocol
 
-from threadpoolctl import threadpool_limits
-
+from semlink.blas import one_blas_thread
 from semlink.errors import InvalidInputError
 from semlink.link.sender import Setup
 from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit_batch
-from semlink.trials.blocks import Block, Encodings, Outcome, Transmit, run_block
-from semlink.trials.plan import Plan
+from semlink.trials.blocks import Block, BlockResult, Encodings, Transmit, run_block
+from semlink.trials.plan import TrialPlan
 from semlink.trials.tally import Tally
 from semlink.wire.reply import Reply
 
 
 class Pending(Protocol):
-    def result(self) -> Outcome: ...
+    def result(self) -> BlockResult: ...
+
+
+class Workers(Protocol):
+    @property
+    def in_flight(self) -> int:
+        """How many blocks keep them busy now."""
+
+    def submit(self, block: Block) -> Pending: ...
 
 
 @dataclass(frozen=True)
-class Workers:
-    submit: Callable[[Block], Pending]
+class _Threads:
     in_flight: int
+    pool: ThreadPoolExecutor
+    run: Callable[[Block], BlockResult]
+
+    def submit(self, block: Block) -> Pending:
+        return self.pool.submit(self.run, block)
 
 
 @contextmanager
 def threads(
-    plan: Plan, count: int, transmit: Transmit = transmit_batch, kept: Encodings | None = None
+    plan: TrialPlan, count: int, transmit: Transmit = transmit_batch, kept: Encodings | None = None
 ) -> Iterator[Workers]:
     """Workers in this process. While one block is encoded, another is on the link.
 
     Leaving does not wait: each thread ends after the batch that it is sending.
     """
-    threadpool_limits(1, "blas")  # as in the services, whose rounding this must match
-    if kept is None and plan.layout.frames > plan.layout.images:
+    if kept is None and plan.outline.frames > plan.outline.images:
         kept = Encodings()
     pool, left = ThreadPoolExecutor(count, "trial"), Event()
 
@@ -49,32 +61,53 @@ def threads(
         return transmit(setup, sources, items)
 
     try:
-        yield Workers(lambda block: pool.submit(run_block, block, send, kept), count)
+        with one_blas_thread():
+            yield _Threads(count, pool, lambda block: run_block(block, send, kept))
     finally:
         left.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def advance(plan: Plan, tally: Tally, workers: Workers) -> Iterator[Tally]:
-    """Go on from `tally`, and yield it after each block."""
+def run_plan(
+    plan: TrialPlan, tally: Tally, workers: Workers, after_block: Callable[[], object] = lambda: None
+) -> None:
+    """Go on from `tally` until every point is finished. After a failure, it holds the blocks before that one."""
     blocks = plan.blocks(tally.next_item)
     pending: deque[Pending] = deque()
     while going := [index for index, finished in enumerate(tally.finished) if not finished]:
         while len(pending) < workers.in_flight and (items := next(blocks, None)):
             pending.append(workers.submit(Block.of(plan, items, going)))
-        _fold(plan, tally, pending.popleft().result(), going)
-        yield tally
+        result = pending.popleft().result()
+        with _uninterrupted():
+            _fold(plan, tally, result, going)
+        after_block()
 
 
-def _fold(plan: Plan, tally: Tally, outcome: Outcome, going: list[int]) -> None:
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits until the end, so that it never leaves half a block in the tally."""
+    if current_thread() is not main_thread() or not callable(handler := signal.getsignal(signal.SIGINT)):
+        yield
+        return
+    caught: list[tuple[int, FrameType | None]] = []
+    signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        handler(*caught[0])
+
+
+def _fold(plan: TrialPlan, tally: Tally, result: BlockResult, going: list[int]) -> None:
     """A point that has stopped since its block set out takes nothing from it."""
-    stop, last = plan.spec.stop, outcome.items.stop == plan.layout.frames
-    if not outcome.batches and not tally.sums.any() and (last or outcome.items.stop >= len(plan.entries)):
+    stop, last = plan.spec.stop, result.items.stop == plan.outline.frames
+    if not result.batches and not tally.metrics and (last or result.items.stop >= len(plan.entries)):
         raise InvalidInputError("none of the data set's images can be read")
     for index in going:
-        if batch := outcome.batches.get(index):
-            tally.add(index, batch.items, batch.measures)
-            tally.idealised[index] = batch.idealised
+        if batch := result.batches.get(index):
+            tally.add(index, batch)
+            tally.note(oversized=result.oversized[index])
         tally.finished[index] = last or (stop is not None and tally.meets(index, stop))
-    tally.note_unreadable(outcome.unreadable)
-    tally.next_item = outcome.items.stop
+    tally.note(unreadable=result.unreadable)
+    tally.next_item = result.items.stop

@@ -1,29 +1,38 @@
 """What a user asks of a trial."""
 
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
-from semlink.config import Strict, choice
-from semlink.errors import InvalidInputError
-from semlink.trials.measures import METRICS
+from semlink.config import Strict
+from semlink.metrics import measuring
 
 MAX_POINTS = 512
 MAX_CURVES = 32
+MAX_NAME_LENGTH = 120
 MAX_FRAMES = 10_000_000
 DEFAULT_FRAMES = 1000
 """With no data set."""
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\u200d" else " " for char in text).strip()
 
 
-Name = Annotated[str, Field(max_length=120), AfterValidator(_one_line)]
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, so 8.0 is 8. Past 2⁵³ a float no longer says which integer was meant."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 1 << 53 else value
+
+
+def _registered(name: str) -> str:
+    return kind.name if (kind := measuring.find(name)) else name
+
+
+Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH), AfterValidator(one_line)]
 Value = bool | int | float | Annotated[str, Field(max_length=2000)]
-MetricName = Annotated[str, *choice(METRICS)]
+MetricName = Annotated[str, Field(max_length=64), AfterValidator(_registered)]
+"""In any letter case. Whether a trial has that metric is checked with the trial."""
+Count = Annotated[StrictInt, BeforeValidator(_whole)]
 
 
 class Series(Strict):
@@ -62,13 +71,6 @@ class TrialSpec(Strict):
     series: list[Series] = Field([], max_length=MAX_CURVES)
     grid: dict[str, Annotated[list[Value], Field(min_length=1, max_length=MAX_POINTS)]] = Field({})
     x: str | None = Field(None, description="The grid field along the plots' axis.")
-    frames: StrictInt | None = Field(None, ge=1, le=MAX_FRAMES, description="Transmissions a point, at most.")
+    frames: Count | None = Field(None, ge=1, le=MAX_FRAMES, description="Transmissions a point, at most.")
     stop: Stop | None = None
-    seed: StrictInt | None = Field(None, ge=0, lt=1 << 63)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InvalidInputError(f"{path} is not a UTF-8 TOML file: {error}") from error
+    seed: Count | None = Field(None, ge=0, lt=1 << 63)

@@ -1,14 +1,33 @@
-"""Results as CSV. A name never becomes a formula in a spreadsheet."""
+"""Results as CSV, and as a summary in text, HTML and LaTeX. A user's name stays text in each."""
 
 import csv
+import html
 import io
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from semlink.metrics.base import CUSTOM_RANK
 from semlink.trials.intervals import Interval
-from semlink.trials.results import Results
+from semlink.trials.labels import FRACTIONS, axis_title, place_label
+from semlink.trials.record import Trial
+from semlink.trials.results import PointResult, Results, picture_caption, picture_size
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LEADING_METRICS = 2
+LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end, a bracket or a star would be read as its option
+    "*": "{*}",
+    "×": r"$\times$",
+    "−": "$-$",
+}
 
 
 def to_csv(rows: Iterable[dict[str, Any]], columns: Sequence[str] = ()) -> str:
@@ -27,43 +46,142 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
 
-def _cells(metrics: dict[str, Interval], names: Sequence[str]) -> dict[str, float | None]:
+def _metric_cells(metrics: dict[str, Interval], names: Sequence[str], taken: Sequence[str]) -> dict[str, Any]:
+    """A metric that shares its name with a field, as `bandwidth_ratio` does, has the prefix `measured_`."""
     cells: dict[str, float | None] = {}
     for name in names:
-        found = metrics.get(name)
+        found, column = metrics.get(name), f"measured_{name}" if name in taken or name in FRACTIONS else name
         values = (found.mean, found.low, found.high) if found else (None, None, None)
-        cells.update(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+        cells.update(zip((column, f"{column}_low", f"{column}_high"), values, strict=True))
     return cells
 
 
-def point_rows(results: Results, name: str = "") -> list[dict[str, Any]]:
-    fields = list(dict.fromkeys(field for point in results.points for field in point.fields))
-    return [
-        {"trial": name, "curve": point.curve}
-        | {field: point.fields.get(field) for field in fields}
-        | ({results.x: point.x} if results.x else {})
-        | {"scheme": point.scheme, "profile": point.profile}
-        | {"idealised": " ".join(point.idealised), "frames": point.frames, "finished": point.finished}
-        | _cells(point.metrics, results.metrics)
-        for point in results.points
-    ]
+def point_rows(results: Results, name: str = "", **origin: Any) -> list[dict[str, Any]]:
+    """`origin` gives columns that every row shares, such as the seed."""
+    fields = list(dict.fromkeys(field for point in results.points for field in point.fields | point.settings))
+    has_pictures = any(point.picture_sizes for point in results.points)
+    rows = []
+    for point in results.points:
+        row = {"trial": name, "curve": point.curve}
+        row |= {field: point.fields.get(field, point.settings.get(field)) for field in fields}
+        row |= {results.x: point.x} if results.x else {}
+        row |= {"scheme": point.scheme, "profile": point.profile} | origin
+        row |= {"codes_used": " ".join(point.codes), "modulations_used": " ".join(point.modulations)}
+        if has_pictures:
+            row |= {"picture_size": picture_size([point]), "scaled_down": point.scaled_down}
+        row |= {"idealised": " ".join(point.idealised), "frames": point.frames, "finished": point.finished}
+        rows.append(row | _metric_cells(point.metrics, results.metrics, list(row)))
+    return rows
 
 
-def difference_rows(results: Results, name: str = "") -> list[dict[str, Any]]:
-    idealised = {(point.curve, point.x): point.idealised for point in results.points}
-    return [
-        {"trial": name, "curve": pair.curve, "baseline": pair.baseline}
-        | ({results.x: pair.x} if results.x else {})
-        | {"idealised": " ".join(sorted({*idealised[pair.curve, pair.x], *idealised[pair.baseline, pair.x]}))}
-        | {"frames": pair.frames, "paired": pair.paired}
-        | _cells(pair.metrics, results.metrics)
-        for pair in results.differences
-    ]
+def difference_rows(results: Results, name: str = "", **origin: Any) -> list[dict[str, Any]]:
+    points = {(point.curve, point.x): point for point in results.points}
+    rows = []
+    for pair in results.differences:
+        both = points[pair.curve, pair.x], points[pair.baseline, pair.x]
+        row = {"trial": name, "curve": pair.curve, "baseline": pair.baseline}
+        row |= ({results.x: pair.x} if results.x else {}) | origin
+        row |= {"idealised": " ".join(sorted({*both[0].idealised, *both[1].idealised}))}
+        row |= {"frames": pair.frames, "paired": pair.paired, "finished": all(p.finished for p in both)}
+        rows.append(row | _metric_cells(pair.metrics, results.metrics, list(row)))
+    return rows
 
 
-def points_csv(results: Results, name: str = "") -> str:
-    return to_csv(point_rows(results, name))
+def trial_rows(trial: Trial) -> list[dict[str, Any]]:
+    """The rows of points.csv."""
+    return point_rows(trial.results, trial.name, seed=trial.spec.seed, dataset=trial.spec.dataset)
 
 
-def differences_csv(results: Results, name: str = "") -> str:
-    return to_csv(difference_rows(results, name), ["trial", "curve", "baseline"])
+def points_csv(trial: Trial) -> str:
+    return to_csv(trial_rows(trial))
+
+
+def differences_csv(trial: Trial) -> str:
+    rows = difference_rows(trial.results, trial.name, seed=trial.spec.seed, dataset=trial.spec.dataset)
+    return to_csv(rows, ["trial", "curve", "baseline"])
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A trial as a short table for people: each point's leading metrics, any custom ones, and its cost."""
+
+    title: str
+    header: list[str]
+    titles: list[str]
+    """The header in words."""
+    rows: list[list[str]]
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, trial: Trial, metric: str | None = None) -> "Summary":
+        results = trial.results
+        if metric:
+            results.require_metric(metric)
+        points = [point for point in results.points if point.frames]
+        leading = {name for point in points for name in list(point.metrics)[:LEADING_METRICS]}
+        shown = [n for n in results.metrics if n in leading or results.info(n).rank == CUSTOM_RANK]
+        columns = [("curve", "Curve", [point.curve for point in points])]
+        if results.x:
+            columns.append((results.x, axis_title(results.x), [place_label(results.x, p.x) for p in points]))
+        columns.append(("frames", "Transmissions", [f"{point.frames:,}" for point in points]))
+        for name in [metric] if metric else shown:
+            columns.append((name, results.info(name).title, [_interval(p.metrics.get(name)) for p in points]))
+        columns.append(("data + pilot uses", "Data + pilot uses", list(map(_uses, points))))
+        if len({(picture_size([point]), point.scaled_down) for point in points if point.picture_sizes}) > 1:
+            sizes = [picture_caption([point]).removeprefix("Pictures: ") for point in points]
+            columns.append(("pictures", "Pictures", sizes))
+        if any(marks := list(map(_marks, points))):
+            columns.append(("", "", marks))
+        header, titles, cells = zip(*columns, strict=True)
+        remarks = [f"Seed {trial.spec.seed}; the intervals are 95%."]
+        remarks += [f"{caption}."] if (caption := picture_caption(points)) else []
+        remarks += [] if results.finished else [f"The trial is unfinished ({trial.state})."]
+        rows = [list(row) for row in zip(*cells, strict=True)]
+        return cls(trial.name, list(header), list(titles), rows, remarks + results.notes)
+
+    def text(self) -> str:
+        rows = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def html(self) -> str:
+        """Its class keeps a notebook from reading a name between dollar signs as mathematics."""
+
+        def tags(tag: str, texts: list[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        head = f"{tags('caption', [self.title] if self.title else [])}<tr>{tags('th', self.titles)}</tr>"
+        body = "".join(f"<tr>{tags('td', row)}</tr>" for row in self.rows)
+        table = f"<table>{head}{body}</table>{tags('p', [' '.join(self.remarks)])}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
+    def latex(self) -> str:
+        """A `tabular` for the booktabs package, with the remarks as comments."""
+
+        def line(cells: list[str]) -> str:
+            return " & ".join(cell.translate(str.maketrans(LATEX)) for cell in cells) + r" \\"
+
+        minus = [[row[0], *(_with_minus(cell) for cell in row[1:])] for row in self.rows]
+        comments = [f"% {' '.join(remark.split())}" for remark in (self.title, *self.remarks) if remark]
+        top = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", line(self.titles)]
+        lines = [*comments, *top, r"\midrule", *map(line, minus), r"\bottomrule", r"\end{tabular}"]
+        return "\n".join(lines) + "\n"
+
+
+def _with_minus(cell: str) -> str:
+    return re.sub(r"(?<!\w)-(?=\d)", "−", cell)
+
+
+def _interval(found: Interval | None) -> str:
+    if found is None:
+        return ""
+    return f"{found.mean:.4g}" + (f" [{found.low:.4g}, {found.high:.4g}]" if found.low is not None else "")
+
+
+def _uses(point: PointResult) -> str:
+    return " + ".join(f"{point.metrics[name].mean:,.0f}" for name in ("channel_uses", "pilot_uses"))
+
+
+def _marks(point: PointResult) -> str:
+    idealised = [f"idealised: {', '.join(point.idealised)}"] if point.idealised else []
+    return "; ".join(idealised + ["unfinished"] * (not point.finished))

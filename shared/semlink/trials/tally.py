@@ -1,97 +1,200 @@
-"""All that a trial remembers. Its size depends on the points alone, and saving it loses nothing."""
+"""All that a trial remembers. Its size depends on the points and metrics alone, and saving it loses nothing."""
 
 import io
-import json
-from dataclasses import dataclass, field, replace
-from typing import Self
+import math
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import BaseModel
 
 from semlink.arrays import Array
+from semlink.errors import ConflictError
 from semlink.trials import intervals
-from semlink.trials.intervals import Interval
-from semlink.trials.measures import COLUMNS, METRICS
+from semlink.trials.intervals import Interval, Sample
+from semlink.trials.measures import Batch, MetricInfo
 from semlink.trials.spec import Stop
 
+FORMAT_VERSION = 2
 GROUPS = 251
-"""Transmissions are dealt into this many groups, by their image, and only each group's sums are kept."""
+"""Transmissions are split into this many groups, by their image, and only each group's sums are kept."""
 FRAMES_BEFORE_WIDTH = 32
-"""A shorter run may have met none of the rare events, and its interval may be narrow by luck."""
+"""With fewer transmissions, a stopping rule would favour the runs whose spread is small by luck."""
 MAX_NAMED = 100
+DAMAGE = (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+"""What reading a damaged .npz file raises."""
+
+
+class DamagedTallyError(ConflictError):
+    """Stored bytes are not the tally that was saved."""
+
+
+@dataclass
+class MetricSums:
+    """One metric at every point."""
+
+    info: MetricInfo
+    sums: Array
+    """float64 [points, groups, 2]: each group's total and weight."""
+    rare: Array
+    """float64 [points, 3]: the lowest and highest value of a rare transmission, and the largest weight seen."""
+
+    @classmethod
+    def empty(cls, info: MetricInfo, points: int) -> Self:
+        return cls(info, np.zeros((points, GROUPS, 2)), np.tile([np.inf, -np.inf, 0], (points, 1)))
+
+
+class _Header(BaseModel):
+    """A saved tally, but for its arrays."""
+
+    format_version: Literal[2] = 2
+    images: int
+    finished: list[bool]
+    idealised: list[list[str]]
+    used: list[dict[str, list[str]]]
+    next_item: int
+    unreadable: list[str]
+    oversized: list[str]
+    metrics: dict[str, MetricInfo]
 
 
 @dataclass
 class Tally:
-    sums: Array
-    """float64 [points, metrics, groups, 2]"""
     images: int
     finished: list[bool]
     idealised: list[list[str]]
+    used: list[dict[str, list[str]]]
+    metrics: dict[str, MetricSums] = field(default_factory=dict)
     next_item: int = 0
     unreadable: list[str] = field(default_factory=list)
+    oversized: list[str] = field(default_factory=list)
+    """The images that did not fit some point's budget."""
 
     @classmethod
     def empty(cls, points: int, images: int) -> Self:
-        sums = np.zeros((points, len(METRICS), GROUPS, 2))
-        return cls(sums, images, [False] * points, [[] for _ in range(points)])
+        return cls(images, [False] * points, [[] for _ in range(points)], [{} for _ in range(points)])
 
     def to_bytes(self) -> bytes:
-        buffer, rest = io.BytesIO(), {name: value for name, value in vars(self).items() if name != "sums"}
-        np.savez_compressed(buffer, sums=self.sums, rest=np.frombuffer(json.dumps(rest).encode(), np.uint8))
+        infos = {name: metric.info for name, metric in self.metrics.items()}
+        header, buffer = _Header(**vars(self) | {"metrics": infos}), io.BytesIO()
+        np.savez_compressed(
+            buffer,
+            header=np.frombuffer(header.model_dump_json().encode(), np.uint8),
+            sums=np.array([metric.sums for metric in self.metrics.values()]),
+            rare=np.array([metric.rare for metric in self.metrics.values()]),
+        )
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        with np.load(io.BytesIO(data)) as stored:
-            return cls(stored["sums"], **json.loads(stored["rest"].tobytes()))
+        """The archive's checksums find any damage, which raises `DamagedTallyError`."""
+        try:
+            with np.load(io.BytesIO(data)) as stored:
+                header = _Header.model_validate_json(stored["header"].tobytes())
+                parts = zip(header.metrics.items(), stored["sums"], stored["rare"], strict=True)
+                metrics = {name: MetricSums(info, sums, rare) for (name, info), sums, rare in parts}
+        except DAMAGE as error:
+            raise DamagedTallyError("the stored results are damaged") from error
+        return cls(**header.model_dump(exclude={"format_version", "metrics"}), metrics=metrics)
 
     def take(self, point: int) -> "Tally":
         """One point, as a tally of its own."""
-        only = slice(point, point + 1)
-        return replace(
-            self, sums=self.sums[only], finished=self.finished[only], idealised=self.idealised[only]
+        alone = Tally.empty(1, self.images)
+        alone.put(0, self, point)
+        return alone
+
+    def put(self, point: int, other: "Tally", other_point: int = 0) -> None:
+        for name in other.applying(other_point):
+            given = other.metrics[name]
+            metric = self._metric(name, given.info)
+            metric.sums[point], metric.rare[point] = given.sums[other_point], given.rare[other_point]
+        self.finished[point], self.idealised[point] = (
+            other.finished[other_point],
+            other.idealised[other_point],
         )
+        self.used[point] = dict(other.used[other_point])
+        self.note(other.unreadable, other.oversized)
 
-    def put(self, point: int, taken: "Tally") -> None:
-        self.sums[point] = taken.sums[0]
-        self.finished[point], self.idealised[point] = taken.finished[0], taken.idealised[0]
-        self.note_unreadable(taken.unreadable)
-
-    def add(self, point: int, items: list[int], measures: Array) -> None:
+    def add(self, point: int, batch: Batch) -> None:
         """Rounding depends on the order of additions, so items must come in order."""
-        units = np.array(items) % self.images if self.images > 1 else np.array(items)
-        np.add.at(self.sums[point].swapaxes(0, 1), units % GROUPS, measures)
+        items = np.array(batch.items)
+        groups = (items % self.images if self.images > 1 else items) % GROUPS
+        for name, measures in batch.measures.items():
+            metric = self._metric(name, measures.info)
+            np.add.at(metric.sums[point], groups, measures.sums)
+            low, high, weight = metric.rare[point]
+            metric.rare[point] = (
+                min((low, *measures.extremes)),
+                max((high, *measures.extremes)),
+                max(weight, measures.sums[:, 1].max()),
+            )
+        self.idealised[point] = batch.idealised
+        for name, values in batch.used.items():
+            self.used[point][name] = _merged(self.used[point].get(name, []), values)
 
-    def note_unreadable(self, names: list[str]) -> None:
-        self.unreadable = list(dict.fromkeys(self.unreadable + names))[:MAX_NAMED]
+    def note(self, unreadable: Sequence[str] = (), oversized: Sequence[str] = ()) -> None:
+        self.unreadable = _merged(self.unreadable, unreadable)
+        self.oversized = _merged(self.oversized, oversized)
 
     def frames(self, point: int) -> int:
-        return int(self.sums[point, COLUMNS["fer"], :, 1].sum())
+        """The transmissions made. Each has a verdict, so they are the weight of `fer`."""
+        return int(self.metrics["fer"].sums[point, :, 1].sum()) if "fer" in self.metrics else 0
 
-    def units(self, point: int) -> int:
-        return min(self.frames(point), self.images) if self.images > 1 else self.frames(point)
-
-    def metrics(self, point: int) -> list[str]:
-        """Those that apply."""
-        weights = self.sums[point, :, :, 1].sum(axis=1)
-        return [name for name, weight in zip(METRICS, weights, strict=True) if weight]
+    def applying(self, point: int) -> list[str]:
+        """The metrics that have a value here, by rank."""
+        names = [name for name, metric in self.metrics.items() if metric.sums[point, :, 1].any()]
+        return sorted(names, key=lambda name: (self.metrics[name].info.rank, name))
 
     def estimate(self, point: int, name: str) -> Interval:
-        return intervals.estimate(self.sums[point, COLUMNS[name]], METRICS[name], self.units(point))
+        metric = self.metrics[name]
+        if metric.info.kind == "share" and self._repeats(point) == 1:
+            return intervals.binomial(*metric.sums[point].sum(axis=0))
+        return intervals.estimate(self._sample(point, name))
 
     def difference(self, point: int, baseline: int, name: str) -> Interval:
-        ours, theirs = self.sums[[point, baseline], COLUMNS[name]]
-        return intervals.difference(ours, theirs, METRICS[name], min(self.units(point), self.units(baseline)))
+        return intervals.difference(self._sample(point, name), self._sample(baseline, name))
 
     def meets(self, point: int, stop: Stop) -> bool:
-        if not (metrics := self.metrics(point)):
+        if not (names := self.applying(point)):
             return False
-        classifies = metrics[0] in ("accuracy", "agreement")
-        total, weight = self.sums[point, COLUMNS[metrics[0] if classifies else "fer"]].sum(axis=0)
-        if stop.errors is not None and (weight - total if classifies else total) >= stop.errors:
+        if stop.errors is not None and self._errors(point, names) >= stop.errors:
             return True
-        watched = stop.metric or metrics[0]
-        if stop.width is None or watched not in metrics or self.frames(point) < FRAMES_BEFORE_WIDTH:
+        watched = stop.metric or names[0]
+        if stop.width is None or watched not in names or self.frames(point) < FRAMES_BEFORE_WIDTH:
             return False
         interval = self.estimate(point, watched)
         return interval.low is not None and (interval.high or 0) - interval.low <= stop.width
+
+    def _errors(self, point: int, names: list[str]) -> float:
+        """Wrong classes, or else failed transmissions."""
+        name = next(name for name in ("accuracy", "agreement", "fer") if name in names)
+        total, weight = self.metrics[name].sums[point].sum(axis=0)
+        return total if name == "fer" else weight - total
+
+    def _metric(self, name: str, info: MetricInfo) -> MetricSums:
+        if name not in self.metrics:
+            self.metrics[name] = MetricSums.empty(info, len(self.finished))
+        return self.metrics[name]
+
+    def _repeats(self, point: int) -> float:
+        """How often each image was sent. A lone image's repeats count as independent."""
+        return max(self.frames(point) / self.images, 1) if self.images > 1 else 1
+
+    def _sample(self, point: int, name: str) -> Sample:
+        metric = self.metrics[name]
+        info, (low, high, weight) = metric.info, metric.rare[point]
+        return Sample(
+            sums=metric.sums[point],
+            least=-math.inf if info.least is None else info.least,
+            most=math.inf if info.most is None else info.most,
+            rare_low=low,
+            rare_high=high,
+            rare_weight=weight * (self._repeats(point) if info.by_image else 1),
+        )
+
+
+def _merged(known: list[str], new: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*known, *new]))[:MAX_NAMED]

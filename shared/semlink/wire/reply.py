@@ -17,6 +17,9 @@ class Prediction(BaseModel):
     probability: float | None
     top: list[ClassScore]
     clean_label: str | None = Field(description="The class that the source has with no channel.")
+    true_label: str | None = Field(
+        None, exclude=True, description="Known only in a trial of labelled images."
+    )
 
 
 class Features(BaseModel):
@@ -36,11 +39,17 @@ class Picture(BaseModel):
         None, description="The width and height of a source that was scaled down to max_side."
     )
     _raw: bytes = PrivateAttr(b"")
+    _raw_sent: bytes = PrivateAttr(b"")
 
-    def holding(self, pixels: Array) -> Self:
-        """Keep the pixels of a picture that has no PNG, which a sweep has no time to write."""
-        self._raw = pixels.tobytes()
+    def holding(self, pixels: Array, sent: Array) -> Self:
+        """Keep both pictures for a trial's metrics, in place of a PNG that it has no time to write."""
+        self._raw, self._raw_sent = pixels.tobytes(), sent.tobytes()
         return self
+
+    @property
+    def sent_pixels(self) -> Array:
+        """The picture that this one is scored against. Only a trial's replies hold it."""
+        return np.frombuffer(self._raw_sent, np.uint8).reshape(self.height, self.width, 3)
 
     @property
     def pixels(self) -> Array:
@@ -116,6 +125,7 @@ class Reply(BaseModel):
     payload: Payload | None = None
     link: LinkReport = LinkReport()
     cost: Cost | None = None
+    metrics: dict[str, float] = Field({}, description="Every metric that applies, by name.")
     probe: Probe | None = None
     recordings: Recordings | None = None
     timing_ms: dict[str, float] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from semlink.errors import UnavailableError
+from semlink_tx.trials.store import require_state_folder
 
 
 class Claims:
@@ -17,6 +18,7 @@ class Claims:
 
     def take(self, trial_id: str) -> bool:
         if trial_id not in self._held:
+            require_state_folder(self._folder.parent)
             lock = FileLock(self._folder / f"{trial_id}.lock", thread_local=False)
             try:
                 lock.acquire(blocking=False)

@@ -1,6 +1,6 @@
 """/trials and /datasets."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,11 +11,18 @@ from semlink.service.app import as_json
 from semlink.trials import plots, tables
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.spec import MetricName, TrialSpec
-from semlink_tx.trials.shelf import Offered, Uploaded
+from semlink_tx.trials.datasets import Offered, Uploaded
+from semlink_tx.trials.store import DAMAGED_TALLY
 from semlink_tx.trials.worker import Worker
 
 MAX_LOOSE_FILES = 2000
-MEDIA_TYPES = {"csv": "text/csv", "svg": "image/svg+xml", "png": "image/png"}
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "tex": "text/plain",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "pdf": "application/pdf",
+}
 INERT = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
@@ -25,14 +32,22 @@ FILES = {
     "items": {"type": "string", "format": "binary"},
     "description": "Images, or zip archives.",
 }
+TITLE = {"type": "string", "description": "Its name for people; by default that of its files or folder."}
 UPLOAD_FORM = {
     "requestBody": {
         "required": True,
-        "content": {"multipart/form-data": {"schema": {"type": "object", "properties": {"files": FILES}}}},
+        "content": {
+            "multipart/form-data": {
+                "schema": {"type": "object", "properties": {"files": FILES, "title": TITLE}}
+            }
+        },
     }
 }
 Baseline = Annotated[
     str | None, Query(description="The curve that the differences subtract; else the first.")
+]
+Subtracted = Annotated[
+    str | None, Query(description="Draw each curve less this one, paired by transmission.")
 ]
 Metric = Annotated[MetricName | None, Query(description="By default, the first of the trial's metrics.")]
 
@@ -50,6 +65,11 @@ def _file(content: str | bytes, trial: Trial, name: str) -> Response:
 def trial_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/trials", tags=["trials"])
 
+    def exported(trial_id: str, baseline: str | None = None) -> Trial:
+        if (trial := worker.report(trial_id, baseline)).detail == DAMAGED_TALLY:
+            raise ConflictError(f"trial {trial.id}: {DAMAGED_TALLY}")
+        return trial
+
     @router.post("", status_code=202, response_model=Trial)
     def start_trial(spec: TrialSpec) -> Response:
         """Check every point, and queue the trial."""
@@ -60,9 +80,14 @@ def trial_routes(worker: Worker) -> APIRouter:
 
     @router.get("")
     def list_trials(
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100, offset: Annotated[int, Query(ge=0, le=1 << 31)] = 0
+        response: Response,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        offset: Annotated[int, Query(ge=0, le=1 << 31)] = 0,
     ) -> list[TrialSummary]:
-        """Newest first."""
+        """Newest first. `X-Total-Count` has the number of trials, and `Link` the next page, if there is one."""
+        response.headers["X-Total-Count"] = str(count := worker.store.count())
+        if offset + limit < count:
+            response.headers["Link"] = f'</trials?limit={limit}&offset={offset + limit}>; rel="next"'
         return list(map(worker.as_now, worker.store.newest(limit, offset)))
 
     @router.get("/{trial_id}", response_model=Trial)
@@ -89,50 +114,62 @@ def trial_routes(worker: Worker) -> APIRouter:
 
     @router.get("/{trial_id}/points.csv", **_giving("csv"))
     def points_csv(trial_id: str) -> Response:
-        trial = worker.report(trial_id)
-        return _file(tables.points_csv(trial.results, trial.name), trial, "points.csv")
+        trial = exported(trial_id)
+        return _file(tables.points_csv(trial), trial, "points.csv")
 
     @router.get("/{trial_id}/differences.csv", **_giving("csv"))
     def differences_csv(trial_id: str, baseline: Baseline = None) -> Response:
-        trial = worker.report(trial_id, baseline)
-        return _file(tables.differences_csv(trial.results, trial.name), trial, "differences.csv")
+        trial = exported(trial_id, baseline)
+        return _file(tables.differences_csv(trial), trial, "differences.csv")
 
-    @router.get("/{trial_id}/plot.svg", **_giving("svg"))
-    def plot_svg(trial_id: str, metric: Metric = None) -> Response:
-        trial = worker.report(trial_id)
-        return _file(plots.plot(trial.results, metric, trial.name, "svg"), trial, "plot.svg")
+    @router.get("/{trial_id}/table.tex", **_giving("tex"))
+    def table_tex(trial_id: str, metric: Metric = None) -> Response:
+        trial = exported(trial_id)
+        return _file(tables.Summary.of(trial, metric).latex(), trial, "table.tex")
 
-    @router.get("/{trial_id}/plot.png", **_giving("png"))
-    def plot_png(trial_id: str, metric: Metric = None) -> Response:
-        trial = worker.report(trial_id)
-        return _file(plots.plot(trial.results, metric, trial.name, "png"), trial, "plot.png")
+    def add_plot(kind: plots.Format) -> None:
+        @router.get(f"/{{trial_id}}/plot.{kind}", name=f"plot_{kind}", **_giving(kind))
+        def plot(trial_id: str, metric: Metric = None, baseline: Subtracted = None) -> Response:
+            trial = exported(trial_id, baseline)
+            return _file(
+                plots.plot(trial.results, metric, trial.name, kind, bool(baseline)), trial, f"plot.{kind}"
+            )
 
+    for kind in get_args(plots.Format):
+        add_plot(kind)
     return router
 
 
 def dataset_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/datasets", tags=["trials"])
 
-    @router.get("")
+    @router.get("", response_model_exclude_none=True)
     def list_datasets() -> list[Offered]:
         """The names that a trial's `dataset` takes."""
-        return worker.shelf.offered()
+        return worker.datasets.offered()
 
     @router.post("", status_code=201, openapi_extra=UPLOAD_FORM)
     async def upload_dataset(request: Request) -> Uploaded:
         """A sub-folder in a file's name is its class."""
         async with request.form(max_files=MAX_LOOSE_FILES, max_fields=10) as form:
             files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
-            if not files or len(files) != len(form.multi_items()):
-                raise InvalidInputError("/datasets takes only files, as in curl -F files=@images.zip")
+            title = form.get("title", "")
+            if (
+                not files
+                or not isinstance(title, str)
+                or len(files) + ("title" in form) != len(form.multi_items())
+            ):
+                raise InvalidInputError(
+                    "/datasets takes only files and a title, as in curl -F files=@images.zip"
+                )
             named = [(file.filename or "unnamed", file.file) for file in files]
-            return await run_in_threadpool(worker.shelf.add, named)
+            return await run_in_threadpool(worker.datasets.add, named, title)
 
     @router.delete("/{name}", status_code=204)
     def delete_dataset(name: str) -> None:
         """Remove an upload. The results of its trials remain."""
         if name in worker.store.active().values():
             raise ConflictError("a trial that has not ended needs this data set")
-        worker.shelf.remove(name)
+        worker.datasets.remove(name)
 
     return router

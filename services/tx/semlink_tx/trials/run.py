@@ -18,14 +18,13 @@ from semlink.service.problems import PeerDownError, PeerStoppedError
 from semlink.service.replicas import resolves
 from semlink.settings import Settings
 from semlink.trials.cluster import cluster
-from semlink.trials.plan import Plan, make_plan
-from semlink.trials.provenance import Provenance
+from semlink.trials.plan import TrialPlan, make_plan
 from semlink.trials.results import Progress
-from semlink.trials.runner import Workers, advance, threads
+from semlink.trials.runner import Workers, run_plan, threads
 from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
 from semlink.wire.reply import Reply
 from semlink_tx.metrics import LinkMetrics, summarise
-from semlink_tx.trials.shelf import Shelf
+from semlink_tx.trials.datasets import DatasetStore
 from semlink_tx.trials.store import Store
 
 BLOCKS_BEFORE_RX = 2
@@ -73,26 +72,33 @@ class Run:
         """What it is waiting for, if anything."""
         return next((wait.cause for wait in self._waits.copy().values()), None)
 
-    def finish(self, shelf: Shelf, count_receivers: Callable[[], int]) -> None:
+    def finish(self, datasets: DatasetStore, count_receivers: Callable[[], int]) -> None:
         """Go on from the last save. Raises CancelledError if the trial is cancelled or tx is stopping."""
         with closing(self), abandoned_when(self._is_abandoned):
-            trial, layout, tally = self._retrying(lambda: self._store.load(self.id))
+            trial, outline, tally = self._retrying(lambda: self._store.load(self.id))
             self._retrying(lambda: self._store.mark(self.id, "running"))
-            dataset = shelf.open(trial.spec.dataset)
+            dataset = datasets.open(trial.spec.dataset)
             dataset = dataset and dataset.as_stored(trial.provenance.dataset)
             plan = make_plan(trial.spec, dataset)
-            trial.provenance.require_same(Provenance.of(plan, dataset))
+            trial.provenance.require_same(plan, dataset)
+
+            saved = 0.0
+
+            def save() -> None:
+                nonlocal saved
+                if all(tally.finished) or time.monotonic() > saved + SAVE_S:
+                    self._retrying(lambda: self._store.save(self.id, tally, Progress.of(outline, tally)))
+                    saved = time.monotonic()
 
             def go_on() -> None:
                 """Each save ends this thread's wait, so a cluster that comes back has its whole time again."""
-                saved = 0.0
                 with self._workers(plan, count_receivers) as workers:
-                    for _ in advance(plan, tally, workers):
-                        if all(tally.finished) or time.monotonic() > saved + SAVE_S:
-                            self._retrying(
-                                lambda: self._store.save(self.id, tally, Progress.of(layout, tally))
-                            )
-                            saved = time.monotonic()
+                    try:
+                        run_plan(plan, tally, workers, save)
+                    except Exception:
+                        with suppress(UnavailableError):  # a trial that fails keeps what it had
+                            self._store.save(self.id, tally, Progress.of(outline, tally))
+                        raise
 
             self._retrying(go_on)
 
@@ -109,7 +115,9 @@ class Run:
         """Abandon any block that is still on its way."""
         self._ended = True
 
-    def _workers(self, plan: Plan, count_receivers: Callable[[], int]) -> AbstractContextManager[Workers]:
+    def _workers(
+        self, plan: TrialPlan, count_receivers: Callable[[], int]
+    ) -> AbstractContextManager[Workers]:
         if scheduler := _scheduler(self._settings):
             return cluster(scheduler, WORKER_TIMEOUT_S, summarise, self._metrics.add)
         count = min(BLOCKS_BEFORE_RX + max(1, count_receivers()), MAX_BLOCKS_IN_FLIGHT)

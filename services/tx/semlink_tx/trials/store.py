@@ -1,83 +1,117 @@
 """Trials in SQLite. Every change is one transaction, so a crash leaves each trial at the end of some block."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError, UnavailableError
+from semlink.trials.migration import from_format_1
+from semlink.trials.provenance import Provenance
 from semlink.trials.record import State, TrialSummary
-from semlink.trials.results import Layout, Progress
-from semlink.trials.tally import Tally
+from semlink.trials.results import Outline, Progress
+from semlink.trials.spec import TrialSpec
+from semlink.trials.tally import DamagedTallyError, Tally
 
-SCHEMA_VERSION = 1
-"""It covers the tables, and the layout of a tally."""
+SCHEMA_VERSION = 2
+"""It covers the tables, and the format of the tallies in them."""
 SCHEMA = (
     """CREATE TABLE trials (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, state TEXT NOT NULL, detail TEXT,
         done INTEGER NOT NULL, total INTEGER NOT NULL, dataset TEXT, summary TEXT NOT NULL)""",
     """CREATE TABLE tallies (
         id TEXT PRIMARY KEY REFERENCES trials (id) ON DELETE CASCADE, layout TEXT NOT NULL, tally BLOB)""",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
 ACTIVE = "state IN ('queued', 'running')"
-SUMMARY = "SELECT summary, state, detail, done, total FROM trials"
+SUMMARY = "SELECT id, summary, state, detail, done, total FROM trials"
 MAX_ACTIVE = 32
+DAMAGED_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+DAMAGED_TALLY = "its stored results are damaged; resume it to measure them again from its seed, or delete it"
+DAMAGED_RECORD = "its stored record is damaged; restore trials.sqlite from a backup, or delete this trial"
+log = logging.getLogger("semlink")
+
+
+class NewerSchemaError(UnavailableError):
+    """The database was written by a later release."""
 
 
 class Store:
+    """A database that cannot be used stops only trials: each call says why, until the file is mended."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / "trials.sqlite"
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UnavailableError(f"SEMLINK_STATE_DIR {folder} cannot be made: {error.strerror}") from error
-        with self._transaction(write=True) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > SCHEMA_VERSION:
-                raise ConflictError(
-                    f"{self.path} comes from a newer semlink (schema {version}, and this one reads "
-                    f"{SCHEMA_VERSION}); upgrade, or set another SEMLINK_STATE_DIR"
-                )
-            for statement in SCHEMA if version == 0 else ():
-                db.execute(statement)
+        try:
+            self.count()
+        except NewerSchemaError as error:
+            raise ConflictError(str(error)) from error
+        except UnavailableError as error:
+            log.error("%s", error)
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        require_state_folder(self.path.parent)
         try:
             with closing(sqlite3.connect(self.path, timeout=10, isolation_level=None)) as db:
                 db.execute("PRAGMA foreign_keys = ON")
+                if _version(db) != SCHEMA_VERSION:
+                    _upgrade(db)
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
                 db.execute("COMMIT")
         except sqlite3.DatabaseError as error:
-            raise UnavailableError(
-                f"{self.path.name} in SEMLINK_STATE_DIR cannot be used: {error}"
-            ) from error
+            name = f"{self.path.name} in SEMLINK_STATE_DIR"
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGED_FILE:
+                raise UnavailableError(
+                    f"{name} is damaged; restore it from a backup, or move it away to begin with no trials"
+                ) from error
+            raise UnavailableError(f"{name} cannot be used: {error}") from error
 
-    def add(self, trial: TrialSummary, layout: Layout) -> None:
+    def add(self, trial: TrialSummary, outline: Outline) -> None:
         with self._transaction(write=True) as db:
             _require_room(db)
             db.execute(
                 "INSERT INTO trials VALUES (NULL, ?, 'queued', NULL, 0, ?, ?, ?)",
                 (trial.id, trial.progress.total, trial.spec.dataset, trial.model_dump_json()),
             )
-            db.execute("INSERT INTO tallies VALUES (?, ?, NULL)", (trial.id, layout.model_dump_json()))
+            db.execute("INSERT INTO tallies VALUES (?, ?, NULL)", (trial.id, outline.model_dump_json()))
 
     def newest(self, limit: int, offset: int) -> list[TrialSummary]:
         with self._transaction() as db:
             rows = db.execute(f"{SUMMARY} ORDER BY number DESC LIMIT ? OFFSET ?", (limit, offset)).fetchall()
         return [_summary(*row) for row in rows]
 
-    def load(self, trial_id: str) -> tuple[TrialSummary, Layout, Tally]:
+    def count(self) -> int:
+        with self._transaction() as db:
+            return db.execute("SELECT count(*) FROM trials").fetchone()[0]
+
+    def load(self, trial_id: str) -> tuple[TrialSummary, Outline, Tally]:
+        """A trial whose tally is damaged has failed, and has no points until it is resumed."""
         with self._transaction() as db:
             _require_state(db, trial_id)
-            row = db.execute(f"{SUMMARY} WHERE id = ?", (trial_id,)).fetchone()
-            outline, saved = db.execute(
-                "SELECT layout, tally FROM tallies WHERE id = ?", (trial_id,)
-            ).fetchone()
-        layout = Layout.model_validate_json(outline)
-        return _summary(*row), layout, Tally.from_bytes(saved) if saved else layout.empty_tally()
+            trial = _summary(*db.execute(f"{SUMMARY} WHERE id = ?", (trial_id,)).fetchone())
+            outline, saved = _stored_results(db, trial_id)
+        if trial.detail == DAMAGED_RECORD:
+            raise ConflictError(f"trial {trial_id}: {DAMAGED_RECORD}")
+        try:
+            return trial, outline, _tally(outline, saved)
+        except DamagedTallyError:
+            trial.state, trial.detail, trial.progress.done = "failed", DAMAGED_TALLY, 0
+        with suppress(UnavailableError), self._transaction(write=True) as db:
+            db.execute(
+                "UPDATE trials SET state = 'failed', detail = ?, done = 0 "
+                "WHERE id = (SELECT id FROM tallies WHERE id = ? AND tally = ?)",
+                (DAMAGED_TALLY, trial_id, saved),
+            )
+        return trial, outline, outline.empty_tally()
 
     def active(self) -> dict[str, str | None]:
         """The id and data set of each trial that has work left, oldest first."""
@@ -101,17 +135,74 @@ class Store:
                 db.execute("UPDATE tallies SET tally = ? WHERE id = ?", (saved, trial_id))
 
     def requeue(self, trial_id: str) -> None:
+        """A damaged tally is moved to a file beside the database, and its trial begins again."""
+        damaged = self.load(trial_id)[0].detail == DAMAGED_TALLY
         with self._transaction(write=True) as db:
             if (state := _require_state(db, trial_id)) == "done":
                 raise ConflictError("this trial is done, so there is nothing to resume")
             if state in ("cancelled", "failed"):
                 _require_room(db)
                 db.execute("UPDATE trials SET state = 'queued', detail = NULL WHERE id = ?", (trial_id,))
+                if damaged:
+                    self.path.with_name(f"damaged-{trial_id}.npz").write_bytes(
+                        db.execute(
+                            "SELECT CAST(tally AS BLOB) FROM tallies WHERE id = ?", (trial_id,)
+                        ).fetchone()[0]
+                    )
+                    db.execute("UPDATE tallies SET tally = NULL WHERE id = ?", (trial_id,))
 
     def remove(self, trial_id: str) -> None:
         with self._transaction(write=True) as db:
             _require_state(db, trial_id)
             db.execute("DELETE FROM trials WHERE id = ?", (trial_id,))
+
+
+def require_state_folder(folder: Path) -> None:
+    """It is not made again, as a folder that was only moved or unmounted would then seem empty."""
+    if not folder.is_dir():
+        raise UnavailableError(
+            "the folder SEMLINK_STATE_DIR has been removed; put it back, or restart tx to begin with an empty one"
+        )
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    """Make the tables, or migrate the tallies, in one transaction. A tally that cannot be read stays as it is."""
+    db.execute("BEGIN IMMEDIATE")
+    if (version := _version(db)) > SCHEMA_VERSION:
+        raise NewerSchemaError(
+            f"trials.sqlite comes from a newer semlink (schema {version}, and this one reads "
+            f"{SCHEMA_VERSION}); upgrade, or set another SEMLINK_STATE_DIR"
+        )
+    for statement in SCHEMA if version == 0 else ():
+        db.execute(statement)
+    if version == 1:
+        for (trial_id,) in db.execute("SELECT id FROM tallies WHERE typeof(tally) = 'blob'").fetchall():
+            with suppress(ConflictError):
+                outline, saved = _stored_results(db, trial_id)
+                migrated = from_format_1(saved, outline.points).to_bytes()
+                db.execute("UPDATE tallies SET tally = ? WHERE id = ?", (migrated, trial_id))
+    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    db.execute("COMMIT")
+
+
+def _stored_results(db: sqlite3.Connection, trial_id: str) -> tuple[Outline, Any]:
+    row = db.execute("SELECT layout, tally FROM tallies WHERE id = ?", (trial_id,)).fetchone() or ("", None)
+    try:
+        return Outline.model_validate_json(row[0]), row[1]
+    except ValidationError as error:
+        raise ConflictError(f"trial {trial_id}: {DAMAGED_RECORD}") from error
+
+
+def _tally(outline: Outline, saved: Any) -> Tally:
+    if saved is None:
+        return outline.empty_tally()
+    if len((tally := Tally.from_bytes(saved)).finished) != len(outline.points):
+        raise DamagedTallyError("the stored results are another trial's")
+    return tally
 
 
 def _require_state(db: sqlite3.Connection, trial_id: str) -> str:
@@ -125,6 +216,22 @@ def _require_room(db: sqlite3.Connection) -> None:
         raise InvalidInputError(f"{MAX_ACTIVE} trials are queued, which is the limit; wait, or cancel one")
 
 
-def _summary(summary: str, state: State, detail: str | None, done: int, total: int) -> TrialSummary:
-    now = {"state": state, "detail": detail, "progress": Progress(done=done, total=total)}
-    return TrialSummary.model_validate_json(summary).model_copy(update=now)
+def _summary(
+    trial_id: str, summary: str, state: State, detail: str | None, done: int, total: int
+) -> TrialSummary:
+    """A damaged record is listed as failed, so that it can be found and deleted."""
+    progress = Progress(done=done, total=total)
+    try:
+        trial = TrialSummary.model_validate_json(summary)
+    except ValidationError:
+        return TrialSummary(
+            id=trial_id,
+            name="",
+            created=datetime.fromtimestamp(0, UTC),
+            state="failed",
+            detail=DAMAGED_RECORD,
+            progress=progress,
+            spec=TrialSpec(),
+            provenance=Provenance(version="", models={}, dataset=None),
+        )
+    return trial.model_copy(update={"state": state, "detail": detail, "progress": progress})

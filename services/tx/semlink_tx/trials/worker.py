@@ -15,8 +15,8 @@ from semlink.trials.results import summarise
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials.claims import Claims
+from semlink_tx.trials.datasets import DatasetStore
 from semlink_tx.trials.run import Run
-from semlink_tx.trials.shelf import Shelf
 from semlink_tx.trials.store import Store
 
 IDLE_S = 1
@@ -32,7 +32,7 @@ class Worker:
     ) -> None:
         self._settings, self._count_receivers = settings, count_receivers
         self.store = Store(settings.state_dir)
-        self.shelf = Shelf(settings.state_dir / "datasets", settings.data_dir)
+        self.datasets = DatasetStore(settings.state_dir / "datasets", settings.data_dir)
         self._route, self._claims = route, Claims(settings.state_dir)
         self._claiming = threading.Lock()
         self._wake, self._stopping = threading.Event(), threading.Event()
@@ -51,12 +51,12 @@ class Worker:
             thread.join(STOP_S)
 
     def submit(self, spec: TrialSpec) -> str:
-        dataset = self.shelf.open(spec.dataset)
+        dataset = self.datasets.open(spec.dataset)
         plan = make_plan(spec, dataset)
         trial = TrialSummary.of(plan, dataset)
         with self._claiming:
             self._claims.take(trial.id)
-            self.store.add(trial, plan.layout)
+            self.store.add(trial, plan.outline)
         self._wake.set()
         return trial.id
 
@@ -67,8 +67,8 @@ class Worker:
         self._wake.set()
 
     def report(self, trial_id: str, baseline: str | None = None) -> Trial:
-        trial, layout, tally = self.store.load(trial_id)
-        return Trial(**vars(self.as_now(trial)), results=summarise(layout, tally, baseline))
+        trial, outline, tally = self.store.load(trial_id)
+        return Trial(**vars(self.as_now(trial)), results=summarise(outline, tally, baseline))
 
     def as_now(self, trial: TrialSummary) -> TrialSummary:
         """Waiting is not stored, since what a trial waits for may be the disk."""
@@ -96,7 +96,7 @@ class Worker:
 
     def _finish(self, run: Run) -> None:
         try:
-            return run.finish(self.shelf, self._count_receivers)
+            return run.finish(self.datasets, self._count_receivers)
         except CancelledError:
             return None
         except SemlinkError as error:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.link.sender import Setup
+from semlink.metrics import measuring
+from semlink.metrics.base import Metric
 from semlink.models.graphs import ARTEFACTS
 from semlink.models.tasks import task_folders
 from semlink.plugins.fingerprints import companions, source_file
@@ -20,7 +22,7 @@ from semlink.schemes.base.scheme import SCHEMES
 from semlink.settings import Settings
 from semlink.trials.cluster.classes import pack_class
 
-REGISTRIES = (SCHEMES, IMPAIRMENTS)
+REGISTRIES = (SCHEMES, IMPAIRMENTS, Metric.registry)
 _IMPORT = uuid.uuid4().hex
 
 
@@ -61,9 +63,17 @@ class Kit:
 
 
 def pack(setups: Iterable[Setup]) -> Kit:
-    """All that the setups name and semlink does not ship, and the user's metrics, which need no naming."""
+    """All that the setups name and semlink does not ship."""
     kit = Kit()
-    used = {key for setup in setups for key in (*setup.link.fingerprints, *setup.channel.fingerprints)}
+    used = {
+        key
+        for setup in setups
+        for key in (
+            *setup.link.fingerprints,
+            *setup.channel.fingerprints,
+            *measuring.fingerprints(setup.metrics),
+        )
+    }
     for kind, prefix, folders in (("task", "tasks", task_folders()),):
         for name, folder in folders.items():
             if f"{kind}:{name}" in used and not folder.is_relative_to(ARTEFACTS):

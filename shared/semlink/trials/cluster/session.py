@@ -17,7 +17,7 @@ from semlink import __version__
 from semlink.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError, PeerError, UnavailableError
 from semlink.settings import Settings
-from semlink.trials.blocks import Block, Outcome
+from semlink.trials.blocks import Block, BlockResult
 from semlink.trials.cluster import kit, worker
 from semlink.wire.reply import Reply
 
@@ -35,10 +35,10 @@ LOSSES = (OSError, futures.CancelledError, asyncio.CancelledError, distributed.c
 
 @dataclass(frozen=True)
 class Pending:
-    future: "futures.Future[Outcome]"
+    future: "futures.Future[BlockResult]"
     check: Callable[[], None]
 
-    def result(self) -> Outcome:
+    def result(self) -> BlockResult:
         self.check()
         while not futures.wait([self.future], POLL_S).done:
             self.check()
@@ -87,7 +87,7 @@ class Session:
             # As a task's argument it stays at the scheduler, and so outlives every worker.
             with self._connected():
                 self._kit = self._client.submit(pickle.loads, packed, pure=False)
-        future: futures.Future[Outcome] = futures.Future()
+        future: futures.Future[BlockResult] = futures.Future()
 
         def run() -> None:
             try:
@@ -98,7 +98,7 @@ class Session:
         threading.Thread(target=run, name="cluster", daemon=True).start()
         return Pending(future, self._check)
 
-    def _run(self, block: Block) -> Outcome:
+    def _run(self, block: Block) -> BlockResult:
         """Dask runs a lost task again by itself, but cannot bring back the parcels that a dead worker held."""
         for _ in range(MAX_ATTEMPTS):
             try:

@@ -15,7 +15,7 @@ from semlink.link.sender import Setup
 from semlink.media.datasets import Entry
 from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit_batch
-from semlink.trials.blocks import Outcome, run_block
+from semlink.trials.blocks import BlockResult, run_block
 from semlink.trials.cluster.installation import Installation
 from semlink.trials.cluster.kit import Kit
 from semlink.wire.reply import Reply
@@ -33,8 +33,8 @@ class CarriedEntry(Entry):
         return self.data
 
 
-def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[Outcome, list[Any]]:
-    """The block's outcome, and a summary of each batch. `job` is unpickled once the version is known to fit."""
+def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[BlockResult, list[Any]]:
+    """The block's result, and a summary of each batch. `job` is unpickled once the version is known to fit."""
     if version != __version__:
         raise ConflictError(f"a Dask worker has semlink {__version__}, and the trial needs {version}")
     worker = distributed.get_worker()

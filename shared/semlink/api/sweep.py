@@ -1,0 +1,157 @@
+"""`semlink.sweep`, and its result."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semlink.errors import InvalidInputError, SemlinkError, validated
+from semlink.trials import files, plots, tables
+from semlink.trials.record import Trial
+from semlink.trials.results import Difference, PointResult
+from semlink.trials.spec import TrialSpec
+from semlink.trials.sweeping import Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult:
+    """The curves that a sweep measured. It prints as a table, and shows as one in a notebook."""
+
+    trial: Trial
+    """Everything that trial.json holds: the specification, the provenance, the state and the results."""
+
+    @property
+    def points(self) -> list[PointResult]:
+        return self.trial.results.points
+
+    @property
+    def differences(self) -> list[Difference]:
+        """Each curve less the baseline, paired by image and fading."""
+        return self.trial.results.differences
+
+    @property
+    def notes(self) -> list[str]:
+        return self.trial.results.notes
+
+    def to_pandas(self) -> "DataFrame":
+        """One row for each point, with the columns of points.csv."""
+        import pandas
+
+        return pandas.DataFrame(tables.trial_rows(self.trial))
+
+    def to_latex(self, metric: str | None = None) -> str:
+        """A table for the booktabs package: of `metric`, or else of the leading metrics."""
+        return tables.Summary.of(self.trial, metric).latex()
+
+    def plot(self, metric: str | None = None, *, paired: bool = False, column: bool = False) -> "Figure":
+        """The curves of `metric`, by default the first, with their 95% intervals.
+
+        `paired` draws each curve less the baseline. `column` makes the figure for one column of a paper.
+        """
+        page = plots.COLUMN if column else plots.SCREEN
+        return plots.make_figure(self.trial.results, metric, self.trial.name, page, paired)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write what `semlink sweep --out` writes. An earlier sweep's files move into `earlier-N`."""
+        files.require_outside(Path(folder), self.trial.spec)
+        files.save(self.trial, Path(folder))
+
+    def __repr__(self) -> str:
+        summary = tables.Summary.of(self.trial)
+        return "\n".join([summary.text(), *summary.remarks])
+
+    def _repr_html_(self) -> str:
+        return tables.Summary.of(self.trial).html()
+
+
+class SweepError(SemlinkError):
+    """A sweep failed after it had begun. `result` holds the points so far."""
+
+    def __init__(self, result: SweepResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"{self.result.trial.detail} (this error's `result` has the points so far)"
+
+
+def sweep(
+    *,
+    dataset: str | os.PathLike[str] | None = None,
+    fields: Mapping[str, Any] | None = None,
+    series: Iterable[Mapping[str, Any]] = (),
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    x: str | None = None,
+    frames: int | None = None,
+    stop: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    name: str = "",
+    baseline: str | None = None,
+    url: str | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> SweepResult:
+    """Send a data set, or random payloads, through every point of a grid, and measure curves.
+
+    Args:
+        dataset: A folder of images, or a name under SEMLINK_DATA_DIR or on the stack.
+        fields: Fields of /transmit for every point. `payload_bits` adds a random payload of that length.
+        series: The variants to compare, each with its own fields and an optional `name`.
+        grid: The values of each swept field, as a list, a range or an array.
+        x: The grid's field along the axis: by default `snr_db`, else the first numeric one.
+        frames: Transmissions a point, at most: by default one for each image, or 1,000 with no data set.
+        stop: Ends a point early, at `errors` errors or once the interval of `metric` is `width` wide.
+        seed: Fixes every number; fresh when not given.
+        name: The plots' title.
+        baseline: The curve that the paired differences subtract: by default the first.
+        url: Run on the stack whose tx is at this address, not in this process.
+        scheduler: Run on the Dask cluster at this address.
+        progress: Show a progress bar in terminals and notebooks.
+
+    Returns:
+        The result. After Ctrl-C it has the points so far, and is marked as unfinished.
+
+    Raises:
+        InvalidInputError: A point cannot be honoured; the message names it.
+        SweepError: The sweep failed part-way; its `result` has the points so far.
+
+    >>> import semlink
+    >>> result = semlink.sweep(
+    ...     fields={"payload_bits": 200, "channel": "awgn"}, grid={"snr_db": [-30, 20]}, frames=20, seed=1
+    ... )
+    >>> result.to_pandas()[["snr_db", "fer"]]
+       snr_db  fer
+    0     -30  1.0
+    1      20  0.0
+    >>> figure = result.plot("ber")
+    """
+    keys = {"dataset": dataset, "fields": fields or {}, "series": series, "grid": grid or {}, "x": x}
+    keys |= {"frames": frames, "stop": stop, "seed": seed, "name": name}
+    spec = validated(TrialSpec, _as_json(keys))
+    if isinstance(dataset, os.PathLike) and not Path(dataset).exists():
+        raise InvalidInputError(f"the data set {dataset} does not exist")
+    trial = Sweep(spec, url, scheduler, baseline, progress).run()
+    if trial.state == "failed":
+        raise SweepError(SweepResult(trial))
+    return SweepResult(trial)
+
+
+def _as_json(value: Any) -> Any:
+    """Paths, ranges, fractions and numpy's values, as the plain ones of a specification."""
+    if isinstance(value, os.PathLike | Fraction):
+        return str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_as_json(item) for item in value]
+    return value

@@ -1,0 +1,98 @@
+"""What a metric is: a number taken from each transmission, known by its name."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, get_args
+
+from semlink.arrays import Array
+from semlink.errors import PluginError
+from semlink.plugins.registry import Extension, Registry
+
+if TYPE_CHECKING:
+    from semlink.wire.reply import Reply
+
+Kind = Literal["share", "bit_rate", "mean"]
+Part = Literal["image", "prediction", "features", "payload", "link"]
+CUSTOM_RANK = 50
+OTHER_COLUMNS = {"trial", "curve", "baseline", "frames", "finished", "paired", "idealised"}
+
+
+@dataclass(frozen=True)
+class Risks:
+    """What may happen on a link too rarely for a short trial to see it. The intervals allow for it."""
+
+    fading: bool = True
+    loss: bool = True
+    """A whole transmission may be lost."""
+    adapts: bool = False
+    """The rate of the data, or of a header, follows the fade."""
+    max_retransmissions: int = 0
+    max_channel_uses: float = math.inf
+    max_bandwidth_ratio: float = math.inf
+
+
+class Metric(Extension, ABC):
+    """A measure of one transmission. Once registered, it is in /transmit's `metrics` and in every trial.
+
+    Trials call it from several threads at once.
+
+    >>> import numpy as np, semlink
+    >>> class LargestError(semlink.Metric):
+    ...     name = "largest_error"
+    ...
+    ...     def measure(self, sent, received, reply):
+    ...         return np.abs(sent.astype(int) - received).max()
+    """
+
+    registry: ClassVar[Registry["Metric"]] = Registry("metric", "semlink.metrics")
+
+    label: ClassVar[str] = ""
+    """For a plot's axis, with the unit. By default, the name."""
+    needs: ClassVar[Part] = "image"
+    """It applies where the reply has this part. Every reply has `link`."""
+    opt_in: ClassVar[bool] = False
+    """A costly metric is measured only when the field `metrics` names it."""
+    kind: ClassVar[Kind] = "mean"
+    """A share is 0 or 1 for each transmission, and a bit rate is pooled over `sample_size` bits each."""
+    least: ClassVar[float] = -math.inf
+    most: ClassVar[float] = math.inf
+    logarithmic: ClassVar[bool] = False
+    by_image: ClassVar[bool] = False
+    """Whether an image that scores badly once is likely to do so whenever it is sent."""
+    rank: ClassVar[int] = CUSTOM_RANK
+    """Metrics are listed by rank, and the first that applies is a point's main metric."""
+
+    @classmethod
+    def check_definition(cls) -> None:
+        if cls.needs not in get_args(Part) or cls.kind not in get_args(Kind):
+            parts, kinds = ", ".join(get_args(Part)), ", ".join(get_args(Kind))
+            raise PluginError(f"{cls.title()} must have `needs` among {parts}, and `kind` among {kinds}")
+        if cls.name in OTHER_COLUMNS or cls.name.endswith(("_low", "_high")):
+            raise PluginError(f"{cls.title()} needs another name: a trial's files use that one")
+
+    @abstractmethod
+    def measure(self, sent: Array, received: Array, reply: "Reply") -> float | None:
+        """The value, or None where there is none.
+
+        The pictures are read-only uint8 [H, W, 3], and a lost one is grey. Without a picture both are empty.
+        """
+
+    def sample_size(self, reply: "Reply") -> int:
+        """How much this transmission counts in a trial's mean."""
+        return 1
+
+    def extremes(self, seen: Array, reply: "Reply", risks: Risks) -> tuple[float, ...]:
+        """The values that a rare transmission may take, given some of those `seen` and one of their replies.
+
+        A metric of pictures needs none of its own: a trial also measures it on a lost picture.
+        """
+        return (0, 1) if self.kind == "share" else ()
+
+
+class Share(Metric):
+    """The share of transmissions of which something is true."""
+
+    kind = "share"
+    least = 0
+    most = 1

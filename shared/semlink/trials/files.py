@@ -1,0 +1,86 @@
+"""A trial's folder of results, and the files that a sweep starts from."""
+
+import itertools
+import json
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from semlink.errors import InvalidInputError, validated
+from semlink.media.datasets import is_dataset
+from semlink.metrics.base import Metric
+from semlink.metrics.costs import FIRST_COST_RANK
+from semlink.trials import plots, tables
+from semlink.trials.record import FORMAT_VERSION, Trial
+from semlink.trials.spec import TrialSpec
+
+PLOT_FORMATS: tuple[plots.Format, ...] = ("png", "svg", "pdf")
+TABLE_FILES = ("trial.json", "points.csv", "differences.csv", "table.tex")
+
+
+def save(trial: Trial, folder: Path) -> Path | None:
+    """Write the trial, its tables and its plots. Gives the sub-folder that an earlier sweep's files moved to."""
+    results = trial.results
+    folder.mkdir(parents=True, exist_ok=True)
+    aside = _move_aside(folder, results.metrics)
+    texts = (
+        trial.model_dump_json(indent=1),
+        tables.points_csv(trial),
+        tables.differences_csv(trial),
+        tables.Summary.of(trial).latex(),
+    )
+    for name, text in zip(TABLE_FILES, texts, strict=True):
+        (folder / name).write_text(text, "utf-8")
+    for metric in results.metrics:
+        if metric == "channel_uses" or results.info(metric).rank < FIRST_COST_RANK:
+            for kind in PLOT_FORMATS:
+                (folder / f"{metric}.{kind}").write_bytes(plots.plot(results, metric, trial.name, kind))
+    return aside
+
+
+def require_outside(folder: Path, spec: TrialSpec) -> None:
+    if spec.dataset and folder.resolve().is_relative_to(Path(spec.dataset).resolve()):
+        raise InvalidInputError(f"{folder} lies in the data set, where the plots would pass for its images")
+
+
+def _move_aside(folder: Path, metrics: list[str]) -> Path | None:
+    """So that an earlier sweep's files are neither lost nor mixed with the new."""
+    plotted = {*metrics, *Metric.registry.all()}
+    with suppress(OSError, InvalidInputError):  # its metrics may come from a plug-in that is gone
+        plotted |= set(validated(Trial, _read(folder / "trial.json")).results.metrics)
+    names = {*TABLE_FILES, *(f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS)}
+    if not (earlier := [path for path in folder.iterdir() if path.name in names]):
+        return None
+    aside = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
+    aside.mkdir()
+    for path in earlier:
+        path.rename(aside / path.name)
+    return aside
+
+
+def read_start(file: Path) -> tuple[TrialSpec, Trial | None]:
+    """The specification in a TOML or JSON file, and the trial too if the file is a saved one.
+
+    A data set's folder is looked for beside the file. For a saved trial it is looked for here first, then
+    beside the folder of results.
+    """
+    content, trial, places = _read(file), None, [file.parent]
+    if isinstance(content, dict) and "spec" in content:
+        if content.get("format_version", 1) not in range(1, FORMAT_VERSION + 1):
+            raise InvalidInputError(f"{file} comes from a newer semlink; upgrade to replay it")
+        trial, places = validated(Trial, content), [Path(), file.resolve().parent.parent]
+    spec = trial.spec if trial else validated(TrialSpec, content)
+    if spec.dataset and (found := [path for place in places if is_dataset(path := place / spec.dataset)]):
+        spec = spec.model_copy(update={"dataset": str(found[0])})
+    return spec, trial
+
+
+def _read(file: Path) -> Any:
+    is_json = file.suffix.lower() == ".json"
+    try:
+        return json.loads(file.read_bytes()) if is_json else tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise InvalidInputError(
+            f"{file} is not a {'JSON' if is_json else 'UTF-8 TOML'} file: {error}"
+        ) from error

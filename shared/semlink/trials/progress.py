@@ -1,0 +1,27 @@
+"""A trial's progress bar, on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from semlink.trials.results import Progress
+
+LAYOUT = "{desc} {percentage:3.0f}% |{bar}| {n:,}/{total:,} [{elapsed}<{remaining}{postfix}]"
+
+
+@contextmanager
+def progress_bar(title: str, start: Progress, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """Gives `show(progress, remark="")`. It appears in terminals and notebooks, and stays out of log files."""
+    hidden = not shown or not (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    with tqdm(
+        desc=title, initial=start.done, total=start.total, bar_format=LAYOUT, disable=hidden, miniters=0
+    ) as bar:
+
+        def show(progress: Progress, remark: str = "") -> None:
+            bar.total = progress.total
+            bar.set_postfix_str(remark, refresh=False)
+            bar.update(progress.done - bar.n)
+
+        yield show
