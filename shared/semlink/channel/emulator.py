@@ -36,6 +36,12 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 
+def true_response(fade: Fade, link: LinkConfig, start: int, blocks: int) -> Array:
+    """The truth in the middle of each of the first blocks after a burst's preamble, as rx would define it."""
+    times = start + CYCLIC_PREFIX / 2 + link.num_tx * SYMBOL_SAMPLES * (1.5 + np.arange(blocks))
+    return fade.response(times) * np.float32(link.num_tx**-0.5)
+
+
 class _Channel:
     def __init__(self, request: Propagation) -> None:
         self.request = request
@@ -78,10 +84,7 @@ class _RadioChannel(_Channel):
         return key.samples_before + round(key.rounds_before * pause)
 
     def response(self, key: BurstKey, blocks: int) -> Array:
-        """The truth in the middle of each of the first blocks after the preamble, as rx would define it."""
-        block = self.link.num_tx * SYMBOL_SAMPLES
-        times = self.start(key) + CYCLIC_PREFIX / 2 + block * (1.5 + np.arange(blocks))
-        return self.fades[key.item].response(times) * np.float32(self.link.num_tx**-0.5)
+        return true_response(self.fades[key.item], self.link, self.start(key), blocks)
 
     def impair(self, burst: Burst, key: BurstKey) -> Burst:
         sent = read_samples(burst, self.link.num_tx, self.link)

@@ -68,16 +68,8 @@ def demodulate(
     Without `statistics` from a sounding, they come from the preamble. `truth` is a perfect response.
     """
     grid = ofdm.to_grid(samples)
-    preamble = antennas.despread_known(grid[:, :, : link.num_tx], PREAMBLE, link.num_tx)
-    body = grid[:, :, link.num_tx :]
-    statistics = statistics or estimation.measure_statistics(preamble)
-    if truth is not None:
-        estimate = Estimate(truth, np.zeros(len(truth), np.float32))
-    elif link.single_carrier:
-        estimate = estimation.full_band_lmmse(preamble, statistics)
-    else:
-        estimate = _estimate(preamble, body, link, statistics)
-    response = estimate.response
+    estimate, statistics = estimate_channel(grid, link, statistics, truth)
+    body, response = grid[:, :, link.num_tx :], estimate.response
     if link.single_carrier:
         body, response = _strongest_path(body, response)
     symbols, gain = antennas.zero_force(body, response)
@@ -90,6 +82,19 @@ def demodulate(
 
     snr = np.minimum(snr, np.float32(estimation.MAX_SNR))
     return Equalised(in_slot_order(symbols), in_slot_order(snr), estimate.response[:, :, :, 0])
+
+
+def estimate_channel(
+    grid: Array, link: LinkConfig, statistics: Statistics | None, truth: Array | None = None
+) -> tuple[Estimate, Statistics]:
+    """What rx equalises a burst's [batch, rx, symbols, subcarriers] with, here and in `semlink.torch.Channel`."""
+    preamble = antennas.despread_known(grid[:, :, : link.num_tx], PREAMBLE, link.num_tx)
+    statistics = statistics or estimation.measure_statistics(preamble)
+    if truth is not None:
+        return Estimate(truth, np.zeros(len(truth), np.float32)), statistics
+    if link.single_carrier:
+        return estimation.full_band_lmmse(preamble, statistics), statistics
+    return _estimate(preamble, grid[:, :, link.num_tx :], link, statistics), statistics
 
 
 def _estimate(preamble: Array, body: Array, link: LinkConfig, statistics: Statistics) -> Estimate:

@@ -81,9 +81,9 @@ class ScaledSymbols(SymbolScheme):
         if inner.first_slot >= cap:
             return Encoded(reason=f"the header alone takes {inner.first_slot:,} channel uses, of {cap:,}")
         symbols = _encode(self.codec, source.pixels, inner)
-        step = _scale_step(mean_energy(symbols))
+        step = scale_step(mean_energy(symbols))
         header = np.concatenate([to_bits(step, SCALE_BITS), to_bits(len(symbols) - 1, cap.bit_length())])
-        return Encoded([Header(header), Analog(symbols / _scale(step))], ordered_uses=cap)
+        return Encoded([Header(header), Analog(symbols / scale_of(step))], ordered_uses=cap)
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
         count_bits, inner = _cap(context).bit_length(), self._after_header(context)
@@ -95,7 +95,7 @@ class ScaledSymbols(SymbolScheme):
             )
             slots = observation[inner.first_slot :]
             if last[0] < min(inner.channel_uses or 0, len(slots.symbols)):
-                return _decode(self.codec, slots[: last[0] + 1], _scale(int(step[0])), inner)
+                return _decode(self.codec, slots[: last[0] + 1], scale_of(int(step[0])), inner)
         return Decoded(reason="the header with the symbols' scale did not pass its CRC")
 
     def _after_header(self, context: Context) -> Context:
@@ -173,7 +173,7 @@ def _decode(codec: ImageCodec, slots: Observation, scale: float, context: Contex
     return Decoded(image=image)
 
 
-def _scale_step(energy: float) -> int:
+def scale_step(energy: float) -> int:
     """The least step whose scale brings symbols of this mean energy to at most 1."""
     octaves = math.log2(energy) / 2 if energy else -math.inf
     if octaves * STEPS_AN_OCTAVE > SCALE_OF_ONE - 1:
@@ -181,5 +181,5 @@ def _scale_step(energy: float) -> int:
     return SCALE_OF_ONE + math.ceil(max(octaves * STEPS_AN_OCTAVE, -SCALE_OF_ONE))
 
 
-def _scale(step: int) -> float:
+def scale_of(step: int) -> float:
     return 2 ** ((step - SCALE_OF_ONE) / STEPS_AN_OCTAVE)
