@@ -25,6 +25,7 @@ class Settings(BaseSettings):
 
     models_dir: Path | None = None
     tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
+    bundles_dir: Path = Field(default_factory=lambda given: given["tasks_dir"].parent / "bundles")
     state_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/state")
     data_dir: Path | None = None
     plugins_dir: Path | None = None

@@ -38,10 +38,12 @@ def make_app(services_only: bool = False) -> typer.Typer:
     app.command()(services.serve)
     if services_only:
         return app
-    from semlink_lab.cli import link, reproduce, sweep, train
+    from semlink_lab.cli import learned, link, reproduce, sweep, train
 
     for command in (link.demo, link.send, link.receive, sweep.sweep, reproduce.reproduce):
         app.command()(command)
+    train.app.command()(learned.jscc)
+    services.models.command("import")(learned.import_model)
     app.add_typer(services.models, name="models")
     app.add_typer(train.app, name="train")
     return app

@@ -1,0 +1,100 @@
+"""`semlink train jscc` and `semlink models import`: the learned baselines as bundles for scheme=jscc."""
+
+import statistics
+from collections import deque
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semlink.errors import InvalidInputError
+
+Output = Annotated[Path | None, typer.Option(help="Where bundles live.", show_default="SEMLINK_BUNDLES_DIR")]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace a bundle of the same name.")]
+AVERAGED_STEPS = 100
+
+
+class Architecture(StrEnum):
+    deepjscc_v = "deepjscc-v"
+    swinjscc = "swinjscc"
+
+
+class Importable(StrEnum):
+    swinjscc = "swinjscc"
+
+
+def jscc(
+    name: Annotated[str, typer.Argument(help="The bundle's name, for model=NAME.")],
+    photos: Annotated[list[Path], typer.Argument(help="Folders of photos.", exists=True)],
+    architecture: Architecture = Architecture.deepjscc_v,
+    width: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="The papers have 256 and 128.", show_default="48 for deepjscc-v, 16 for swinjscc"
+        ),
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="In all, with those of the checkpoint.")] = 10_000,
+    batch: Annotated[int, typer.Option(min=1, help="Crops a step.")] = 4,
+    crop: Annotated[
+        int | None,
+        typer.Option(min=1, help="Their side.", show_default="64 for deepjscc-v, 128 for swinjscc"),
+    ] = None,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1)] = 1e-3,
+    channel: Annotated[str, typer.Option(help="The channel to train through.")] = "awgn",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Resumed if it exists.", show_default="NAME.pt")
+    ] = None,
+    output: Output = None,
+    replace: Replace = False,
+) -> None:
+    """Train DeepJSCC-V or SwinJSCC through the link, and offer it as scheme=jscc model=NAME."""
+    from tqdm import tqdm
+
+    from semlink_lab.training.jscc import fit
+    from semlink_lab.training.jscc.bundling import write_bundle
+    from semlink_lab.training.jscc.photos import read_photos
+
+    name = _check_free(name, output, replace)
+    recipe = fit.Recipe(architecture.value, width or fit.COMPACT_WIDTHS[architecture], channel, seed)
+    run = fit.Run(recipe, checkpoint or Path(f"{name}.pt"), device, crop)
+    pictures = read_photos(photos, run.crop)
+    recent: deque[float] = deque(maxlen=AVERAGED_STEPS)
+    with tqdm(total=steps, initial=run.step, desc=name, unit="step", mininterval=1) as bar:
+        for psnr_db in run.train(pictures, steps, batch, learning_rate):
+            recent.append(psnr_db)
+            bar.set_postfix_str(f"{statistics.fmean(recent):.2f} dB over all SNRs and rates", refresh=False)
+            bar.update()
+    description = f"{recipe.architecture} of width {recipe.width}, after {run.step} steps on {recipe.channel}"
+    print(f"{description}: saved in {write_bundle(name, run.model, description, output)}")
+
+
+def import_model(
+    kind: Importable,
+    file: Annotated[Path, typer.Argument(help="The authors' checkpoint.", exists=True, dir_okay=False)],
+    name: Annotated[str | None, typer.Option(help="For model=NAME.", show_default="swinjscc")] = None,
+    output: Output = None,
+    replace: Replace = False,
+) -> None:
+    """Turn a checkpoint of SwinJSCC's authors into a bundle for scheme=jscc. Only its weights are loaded."""
+    from semlink_lab.cli.train import require_torch
+
+    require_torch()
+    from semlink_lab.training.jscc.bundling import write_bundle
+    from semlink_lab.training.jscc.swin_import import read_checkpoint
+
+    name = _check_free(name or kind.value, output, replace)
+    folder = write_bundle(name, read_checkpoint(file), f"SwinJSCC, imported from {file.name}", output)
+    print(f"saved in {folder}; send with --scheme jscc --model {name}")
+
+
+def _check_free(name: str, output: Path | None, replace: bool) -> str:
+    """The name as it will be stored. A clash is found before the work, not after."""
+    from semlink.torch.exporting import destination
+
+    folder = destination(name, output)
+    if folder.exists() and not replace:
+        raise InvalidInputError(f"{folder} exists; --replace replaces it")
+    return folder.name

@@ -1,0 +1,1 @@
+"""The learned baselines, DeepJSCC-V and SwinJSCC: their networks, their training, and the authors' checkpoints."""

@@ -1,0 +1,42 @@
+"""Whole photographs in memory, and random crops of them."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from semlink.arrays import Array
+from semlink.errors import InvalidInputError
+from semlink.media.datasets import read_folder
+
+MAX_SIDE = 1024
+MAX_BYTES = 4 << 30
+"""Of pixels in memory. From more photographs than that, a random part is taken."""
+
+
+def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
+    """Each uint8 [H, W, 3]. Damaged ones, and those too small for a crop, are passed over."""
+    entries = [entry for folder in folders for entry in read_folder(folder).entries]
+    photos, held = [], 0
+    for index in np.random.default_rng(0).permutation(len(entries)):
+        image = entries[index].read(MAX_SIDE)
+        if image is not None and min(image.size) >= least_side:
+            photos.append(np.asarray(image))
+            if (held := held + photos[-1].size) > MAX_BYTES:
+                break
+    if not photos:
+        raise InvalidInputError(f"no photo has {least_side} pixels on each side; add some, or lower --crop")
+    print(f"training on {len(photos):,} of {len(entries):,} photos", file=sys.stderr)
+    return photos
+
+
+def crops(photos: Sequence[Array], count: int, side: int, rng: np.random.Generator) -> torch.Tensor:
+    """Random squares [count, 3, side, side] in 0..1, half of them mirrored. Larger photos give more."""
+    areas = np.array([photo.size for photo in photos])
+    squares = []
+    for index in rng.choice(len(photos), count, p=areas / areas.sum()):
+        top, left = rng.integers(np.array(photos[index].shape[:2]) - side + 1)
+        squares.append(photos[index][top : top + side, left : left + side][:, :: rng.choice([1, -1])])
+    return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 255

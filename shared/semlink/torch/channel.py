@@ -1,0 +1,224 @@
+"""The OFDM link as a differentiable layer.
+
+What is done once a transmission is the emulator's and rx's own code, in numpy: drawing the fade, sounding it,
+the CSI report, and estimating the channel. What is done to every symbol is torch, on the symbols' device.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from semlink.arrays import Array, groups
+from semlink.channel import emulator
+from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
+from semlink.channel.spec import ChannelFields, profile_of
+from semlink.errors import InvalidInputError, validated
+from semlink.link import modem
+from semlink.link.config import Radio
+from semlink.link.csi import ASSUMED_SNR_DB, ChannelState, SoundingRecord, depth_for
+from semlink.link.waveform import WaveformMedium
+from semlink.phy import ofdm
+from semlink.phy.estimation import MAX_SNR, Estimate, Statistics
+from semlink.pipeline.router import resolve
+from semlink.randomness import FADING, generator
+from semlink.torch import waveform
+from semlink.wire.frames import BurstKey, Frame, Propagation, Reception
+
+FIELDS = ({*ChannelFields.model_fields, *Radio.model_fields} | {"seed"}) - {"crossover", "packet_loss"}
+LEAST_ENERGY = 2.0**-64
+"""The square of the smallest scale that the link's header can carry."""
+
+
+@dataclass(frozen=True)
+class Sounding:
+    """A batch of fades, and what tx and rx learned of them before the data goes."""
+
+    snr_db: Tensor
+    """The mean SNR that rx reported for each, which is what a served codec gets as `snr_db`: [batch]."""
+    fades: list[Fade]
+    noise: Array
+    """The true variance of each one's noise."""
+    states: list[ChannelState]
+    statistics: Statistics | None
+    start: int
+    """When the data begins, in samples since the sounding did."""
+
+
+class Channel(torch.nn.Module):
+    """Sends each row of a batch as one transmission, over a fade of its own.
+
+    It takes the channel's and the radio's fields of `semlink.transmit`, and `seed`. As on the link, a row goes at
+    mean energy 1 with its first symbols on the best subcarriers, and comes back at its own scale.
+
+    >>> channel = Channel(channel="awgn", snr_db=10, seed=1)
+    >>> symbols = torch.full((4, 5000), 3 + 4j)
+    >>> received, snr = channel(symbols)
+    >>> round(float((received - symbols).abs().square().mean()) / 25, 2), round(float(snr.mean()))
+    (0.1, 10)
+    """
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__()
+        if unknown := sorted(fields.keys() - FIELDS):
+            raise InvalidInputError(
+                f"Channel does not model {unknown[0]}; it takes {', '.join(sorted(FIELDS))}"
+            )
+        setup = resolve(fields | {"scheme": "bits"}, has_image=False, has_payload=True)
+        if not setup.channel.has_waveform:
+            raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
+        self.spec, self.link, self.seed = setup.channel, setup.link, setup.seed
+        self._medium = WaveformMedium(self.link)
+        self._rng = np.random.default_rng(self.seed)
+        self._transmissions = 0
+
+    def sound(self, batch: int, snr_db: float | Sequence[float] | Tensor | None = None) -> Sounding:
+        """Draw and sound `batch` fades, for a codec that adapts to the reported SNR.
+
+        `snr_db`, one for all or one for each, stands in for the channel's own.
+        """
+        spec, link = self.spec, self.link
+        levels = (
+            torch.as_tensor(spec.snr_db if snr_db is None else snr_db, dtype=torch.float64).flatten().tolist()
+        )
+        if batch < 1 or len(levels) not in (1, batch):
+            raise InvalidInputError(f"a batch of {batch} needs one snr_db or one for each, not {len(levels)}")
+        levels = [validated(ChannelFields, {"snr_db": level}).snr_db for level in levels] * (
+            batch // len(levels)
+        )
+        items = range(self._transmissions, self._transmissions + batch)
+        self._transmissions += batch
+        antennas, doppler = (link.num_rx, link.num_tx), spec.doppler_hz / spec.sample_rate_hz
+        fades = [
+            Fade.draw(profile_of(spec), antennas, doppler, generator(self.seed, FADING, i)) for i in items
+        ]
+        noise = np.float32([noise_variance(level) * (spec.channel != "ideal") for level in levels])
+        if link.csi == "none":
+            states, statistics, start = [self._medium.read_report(None)] * batch, None, 0
+        else:
+            records = self._records(items, levels)
+            states = [self._medium.read_report(record.report) for record in records]
+            statistics = Statistics(
+                np.float32([r.noise for r in records]), np.stack([r.tap_powers for r in records])
+            )
+            start = self._medium.sounding()[1].samples + round(
+                spec.feedback_delay_ms * 1e-3 * spec.sample_rate_hz
+            )
+        reported = [ASSUMED_SNR_DB if state.mean_snr_db is None else state.mean_snr_db for state in states]
+        device = snr_db.device if isinstance(snr_db, Tensor) else None
+        return Sounding(torch.tensor(reported, device=device), fades, noise, states, statistics, start)
+
+    def forward(self, symbols: Tensor, sounding: Sounding | None = None) -> tuple[Tensor, Tensor]:
+        """Equalised, unbiased `symbols` [batch, ...], and the linear SNR of each, both in that shape.
+
+        Complex values take one channel use each, and real ones go in pairs, as `scheme=jscc` sends them.
+        """
+        if (
+            not (symbols.is_complex() or symbols.is_floating_point())
+            or symbols.ndim < 2
+            or not symbols.numel()
+        ):
+            raise InvalidInputError(
+                f"symbols must be complex or real [batch, ...], not {symbols.dtype} {list(symbols.shape)}"
+            )
+        sounding = sounding or self.sound(len(symbols))
+        if len(sounding.fades) != len(symbols):
+            raise InvalidInputError(
+                f"the sounding is for a batch of {len(sounding.fades)}, not {len(symbols)}"
+            )
+        rows = symbols.flatten(1)
+        with torch.autocast(symbols.device.type, enabled=False):
+            if symbols.is_complex():
+                received, snr = self._send(rows.cfloat(), sounding)
+                return received.to(symbols.dtype).view(symbols.shape), snr.view(symbols.shape)
+            count = rows.shape[1]
+            pairs = pad(rows.float(), (0, count % 2)).unflatten(1, (-1, 2))
+            received, snr = self._send(torch.complex(*pairs.unbind(2)), sounding)
+            values = (
+                torch.view_as_real(received).flatten(1).to(torch.promote_types(rows.dtype, torch.float32))
+            )
+        return values[:, :count].reshape(symbols.shape), snr.repeat_interleave(2, 1)[:, :count].reshape(
+            symbols.shape
+        )
+
+    def _records(self, items: range, levels: list[float]) -> list[SoundingRecord]:
+        """What rx makes of each item's sounding, through the emulator."""
+
+        def receive(frame: Frame) -> Reception:
+            return Reception(arrivals=self._medium.measure(frame.bursts))
+
+        burst, records = self._medium.sounding()[0], {}
+        for level, positions in groups(levels).items():
+            request = Propagation(
+                channel=self.spec.model_copy(update={"snr_db": level}),
+                seed=self.seed,
+                keys=[BurstKey(item=items[position]) for position in positions],
+                frame=Frame(id="training", kind="sounding", link=self.link, bursts=[burst] * len(positions)),
+            )
+            arrivals = emulator.propagate(request, receive).arrivals
+            records |= {
+                p: SoundingRecord.from_bytes(a.context or b"")
+                for p, a in zip(positions, arrivals, strict=True)
+            }
+        return [records[position] for position in range(len(items))]
+
+    def _send(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
+        """complex64 [batch, n] through the link."""
+        energy = (symbols.real**2 + symbols.imag**2).mean(1, keepdim=True)
+        if not energy.isfinite().all():
+            raise InvalidInputError("the symbols hold NaN or infinity; training may have diverged")
+        scale = energy.clamp_min(LEAST_ENERGY).sqrt()
+        sent, places = self._modulate(symbols / scale, sounding)
+        equalised, snr = self._demodulate(self._propagate(sent, sounding), sounding)
+        return equalised.flatten(1).gather(1, places) * scale, snr.flatten(1).gather(1, places)
+
+    def _modulate(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
+        """The samples [batch, tx, n], and each symbol's place in the flattened grid of data."""
+        (batch, count), link, device = symbols.shape, self.link, symbols.device
+        depth = depth_for(count, link)
+        subcarriers = np.stack([state.subcarriers for state in sounding.states])
+        slots = torch.arange(count, device=device)
+        places = (
+            slots % depth * ofdm.NUM_SUBCARRIERS
+            + torch.as_tensor(subcarriers, device=device)[:, slots // depth]
+        )
+        grid = symbols.new_zeros(batch, depth * ofdm.NUM_SUBCARRIERS).scatter(1, places, symbols)
+        data = waveform.to_samples(
+            waveform.spread_data(grid.view(batch, depth, -1), link.num_tx), ofdm.CYCLIC_PREFIX
+        )
+        known = modem.modulate(np.zeros((1, count), np.complex64), subcarriers[:1], depth, link)
+        return torch.as_tensor(known, device=device) + pad(data, (known.shape[2] - data.shape[2], 0)), places
+
+    def _propagate(self, samples: Tensor, sounding: Sounding) -> Tensor:
+        device = samples.device
+        times = sounding.start + KNOT_SAMPLES * np.arange(samples.shape[2] // KNOT_SAMPLES + 2)
+        taps = np.stack([fade.taps(times) for fade in sounding.fades])
+        faded = waveform.convolve(samples, torch.as_tensor(taps, device=device))
+        source = torch.Generator(device).manual_seed(int(self._rng.integers(1 << 62)))
+        noise = torch.randn(faded.shape, dtype=faded.dtype, device=device, generator=source)
+        return faded + noise * torch.as_tensor(sounding.noise, device=device).sqrt()[:, None, None]
+
+    def _demodulate(self, samples: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
+        """The equalised grid of data [batch, symbols, subcarriers], and its SNRs."""
+        link, device = self.link, samples.device
+        grid = waveform.to_grid(samples, ofdm.NUM_SUBCARRIERS, ofdm.CYCLIC_PREFIX)
+        if link.csi == "perfect":
+            estimate, noise = self._truth(grid.shape[2] // link.num_tx - 1, sounding)
+        else:
+            estimate, statistics = modem.estimate_channel(grid.numpy(force=True), link, sounding.statistics)
+            noise = statistics.noise
+        response = torch.as_tensor(estimate.response, dtype=grid.dtype, device=device)
+        symbols, gain = waveform.zero_force(grid[:, :, link.num_tx :], response)
+        disturbance = torch.as_tensor(link.num_tx * (noise + estimate.error), dtype=gain.dtype, device=device)
+        return symbols, (gain / disturbance[:, None, None]).clamp(max=MAX_SNR)
+
+    def _truth(self, blocks: int, sounding: Sounding) -> tuple[Estimate, Array]:
+        responses = [
+            emulator.true_response(fade, self.link, sounding.start, blocks) for fade in sounding.fades
+        ]
+        noise = np.maximum(sounding.noise / self.link.num_tx, 1 / MAX_SNR)
+        return Estimate(np.stack(responses), np.zeros_like(noise)), noise

@@ -1,0 +1,55 @@
+"""Both baselines start as good linear codes, and `semlink train jscc` resumes where it stopped."""
+
+import numpy as np
+import pytest
+import skimage.data
+import torch
+from PIL import Image
+from typer.testing import CliRunner
+
+from semlink.errors import InvalidInputError
+from semlink.models.bundles import Bundle
+from semlink.torch import Channel
+from semlink_lab.cli import make_app
+from semlink_lab.training.jscc import fit
+from semlink_lab.training.jscc.photos import crops
+
+PHOTOS = [skimage.data.coffee(), skimage.data.rocket()]
+
+
+@pytest.fixture(autouse=True)
+def small_start(monkeypatch):
+    monkeypatch.setattr(fit, "START_PIXELS", 1 << 18)
+
+
+@pytest.mark.parametrize("architecture", fit.COMPACT_WIDTHS)
+def test_an_untrained_model_is_already_a_codec(architecture, tmp_path):
+    run = fit.Run(fit.Recipe(architecture, 24), tmp_path / "run.pt")
+    assert list(run.train(PHOTOS, 0, 1, 1e-3)) == []
+    images = crops([skimage.data.chelsea()], 2, 128, np.random.default_rng(0))
+    with torch.no_grad():
+        decoded = fit.transmit(run.model, images, Channel(channel="awgn", seed=0), 10, 1 / 12)
+    assert -10 * (decoded - images).square().mean().log10() > 27
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
+    recipe = fit.Recipe("swinjscc", 16, "sui5")
+    unbroken = list(fit.Run(recipe, tmp_path / "a.pt", crop=32).train(PHOTOS, 5, 1, 1e-3))
+    broken = fit.Run(recipe, tmp_path / "b.pt", crop=32).train(PHOTOS, 5, 1, 1e-3)
+    assert [next(broken) for _ in range(3)] == unbroken[:3]
+    assert list(fit.Run(recipe, tmp_path / "b.pt", crop=32).train(PHOTOS, 5, 1, 1e-3)) == unbroken[2:]
+    with pytest.raises(InvalidInputError, match="name another --checkpoint"):
+        fit.Run(fit.Recipe("swinjscc", 24), tmp_path / "b.pt")
+
+
+def test_the_command_trains_and_never_replaces_a_bundle_unasked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    Image.fromarray(PHOTOS[0]).save("photos/coffee.jpg")
+    command = ["train", "jscc", "mine", "photos", "--width", "24", "--steps", "2", "--output", "bundles"]
+    assert "after 2 steps" in CliRunner().invoke(make_app(), command, catch_exceptions=False).output
+    assert Bundle("mine", tmp_path / "bundles" / "mine").manifest.stride == 4
+    for extra, message in ([], "--replace"), (["--replace", "--device", "abacus"], "cannot use the device"):
+        with pytest.raises(InvalidInputError, match=message):
+            CliRunner().invoke(make_app(), command + extra, catch_exceptions=False)

@@ -1,0 +1,139 @@
+"""`semlink.torch.Channel` against theory, and against the link that it models."""
+
+import numpy as np
+import pytest
+import torch
+
+import semlink
+from semlink.errors import InvalidInputError
+from semlink.plugins.registry import Registry
+from semlink.schemes.base.scheme import SCHEMES
+from semlink.torch import Channel
+
+COUNT = 12_800
+
+
+def gaussian(*shape):
+    return torch.randn(shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.fixture
+def on_the_link(monkeypatch):
+    """Sends symbols over the real link, and returns what rx's codec is given."""
+    seen = {}
+
+    class Symbols(semlink.ImageCodec):
+        name = "symbols"
+        unit_energy = True
+
+        def encode(self, image, context):
+            return seen["sent"]
+
+        def decode(self, symbols, snr, context):
+            seen.update(received=symbols, snr=snr, snr_db=context.snr_db)
+            return np.zeros((1, 1, 3), np.uint8)
+
+    monkeypatch.setattr(SCHEMES, "_classes", SCHEMES.all())
+    semlink.register(Symbols)
+
+    def send(symbols, **fields):
+        seen["sent"] = symbols
+        semlink.transmit(
+            np.zeros((1, 1, 3), np.uint8), scheme="symbols", max_channel_uses=len(symbols), **fields
+        )
+        return seen["received"], seen["snr"], seen["snr_db"]
+
+    yield send
+    Registry.revision += 1
+
+
+LINKS = [
+    {"channel": "awgn"},
+    {"channel": "sui5"},
+    {"channel": "sui5", "matching": "off", "estimator": "ls", "num_pilots": 68},
+    {"channel": "rayleigh", "csi": "none"},
+    {"channel": "tdl-a", "num_tx": 2, "num_rx": 2},
+    {"channel": "sui5", "doppler_hz": 50, "csi": "perfect"},
+    {"channel": "sui3", "doppler_hz": 100, "estimator": "lmmse"},
+    {"channel": "custom", "taps": "0:0,100:-3"},
+]
+
+
+@pytest.mark.parametrize("fields", LINKS, ids=lambda fields: " ".join(map(str, fields.values())))
+def test_the_same_seed_gives_the_links_fade_snrs_and_errors(fields, on_the_link):
+    """The noise is its own, so errors are compared by quarters of the burst, after LMMSE has tamed deep fades."""
+    sent = gaussian(1, COUNT)
+    sent /= sent.abs().square().mean().sqrt()
+    fields = fields | {"snr_db": 15, "seed": 3}
+    channel = Channel(**fields)
+    sounding = channel.sound(1)
+    ours = [part[0].numpy() for part in channel(sent, sounding)]
+    *theirs, reported_db = on_the_link(sent[0].numpy(), **fields)
+    assert sounding.snr_db.item() == reported_db
+
+    def quarters_db(received, snr):
+        errors = np.abs(received * snr / (1 + snr) - sent[0].numpy()) ** 2
+        return 10 * np.log10([errors.reshape(4, -1).mean(1), snr.reshape(4, -1).mean(1)])
+
+    np.testing.assert_allclose(
+        quarters_db(*ours), quarters_db(*theirs), atol=1.5 if "none" in fields.values() else 0.6
+    )
+
+
+def test_each_row_meets_its_own_snr_whatever_its_scale():
+    sent = gaussian(3, COUNT) * torch.tensor([[1e-3], [1], [1e3]])
+    channel = Channel(channel="awgn", csi="perfect", seed=1)
+    received, snr = channel(sent, channel.sound(3, [0, 10, 20]))
+    noise = (received - sent).abs().square().mean(1) / sent.abs().square().mean(1)
+    np.testing.assert_allclose(noise, [1, 0.1, 0.01], rtol=0.03)
+    np.testing.assert_allclose(snr.mean(1), [1, 10, 100], rtol=1e-4)
+
+
+def test_rayleigh_gains_are_exponential_and_fresh_for_each_row_and_call():
+    channel = Channel(channel="rayleigh", csi="perfect", snr_db=0, seed=1)
+    gains = torch.cat([channel(gaussian(200, 1))[1] for _ in range(2)]).flatten()
+    assert len(gains.unique()) == 400
+    np.testing.assert_allclose(
+        [(gains < x).float().mean() for x in (0.1, 1, 2)], -np.expm1([-0.1, -1, -2]), atol=0.06
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 7), (2, 3, 5, 5)])
+def test_a_real_latent_of_any_shape_comes_back_in_it(shape):
+    sent = gaussian(*shape).real
+    received, snr = Channel(channel="ideal")(sent)
+    assert snr.shape == shape
+    torch.testing.assert_close(received, sent, atol=1e-4, rtol=0)
+
+
+def test_the_gradient_is_the_slope_and_is_finite_at_silence():
+    def loss(symbols):
+        return (Channel(channel="sui5", seed=1)(symbols)[0] - 1).abs().square().mean()
+
+    sent = gaussian(2, 300).requires_grad_()
+    (gradient,) = torch.autograd.grad(loss(sent), sent)
+    step = 0.05 * gradient / gradient.norm()
+    assert (loss(sent + step) - loss(sent - step)).item() / 0.1 == pytest.approx(
+        gradient.norm().item(), rel=0.01
+    )
+    silence = torch.zeros(1, 8, requires_grad=True)
+    assert torch.autograd.grad(loss(silence), silence)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Channel(channel="bsc"), "no gradient"),
+        (lambda: Channel(cfo_hz=100), "does not model cfo_hz"),
+        (lambda: Channel(code="none"), "does not model code"),
+        (lambda: Channel(channel="awgn", doppler_hz=5), "cannot be used with channel=awgn"),
+        (lambda: Channel()(torch.ones(4)), r"\[batch, ...\]"),
+        (lambda: Channel()(torch.full((1, 4), torch.nan)), "NaN"),
+        (lambda: Channel().sound(3, [1, 2]), "one for each"),
+        (lambda: Channel().sound(1, float("nan")), "snr_db"),
+        (lambda: Channel()(torch.ones(2, 4), Channel().sound(1)), "batch of 1"),
+    ],
+)
+def test_what_it_cannot_honour_is_refused(call, message):
+    with pytest.raises(InvalidInputError, match=message):
+        call()
