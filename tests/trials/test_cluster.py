@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry
 
 from semlink.errors import UnavailableError
 from semlink.media.datasets import read_folder
-from semlink.models import tasks
+from semlink.models import bundles, tasks
 from semlink.pipeline.transmitter import LocalRoute
 from semlink.settings import Settings
 from semlink.trials.cluster import cluster
@@ -193,6 +193,13 @@ def test_the_images_and_each_version_of_a_task_reach_the_workers(dask, run, pets
         seen.append(run(pets, **keys))
         assert on_cluster(dask, pets, **keys) == seen[-1]
     assert seen[0] != seen[1]
+
+
+def test_a_users_learned_codec_reaches_the_workers(dask, run, pets, tmp_path, monkeypatch):
+    shutil.copytree(bundles.SHIPPED / "deepjscc-v", tmp_path / "mine")
+    monkeypatch.setenv("SEMLINK_BUNDLES_DIR", str(tmp_path))
+    keys = {"fields": {"scheme": "jscc", "model": "mine"}, "frames": 2}
+    assert on_cluster(dask, pets, **keys) == run(pets, **keys)
 
 
 def test_a_users_own_classes_and_plugin_files_reach_the_workers(dask, pets, tmp_path):

@@ -13,6 +13,7 @@ from semlink.channel.impairment import IMPAIRMENTS
 from semlink.link.sender import Setup
 from semlink.metrics import measuring
 from semlink.metrics.base import Metric
+from semlink.models.bundles import bundle_folders
 from semlink.models.graphs import ARTEFACTS
 from semlink.models.tasks import task_folders
 from semlink.plugins.fingerprints import companions, source_file
@@ -74,7 +75,7 @@ def pack(setups: Iterable[Setup]) -> Kit:
             *measuring.fingerprints(setup.metrics),
         )
     }
-    for kind, prefix, folders in (("task", "tasks", task_folders()),):
+    for kind, prefix, folders in (("task", "tasks", task_folders()), ("model", "bundles", bundle_folders())):
         for name, folder in folders.items():
             if f"{kind}:{name}" in used and not folder.is_relative_to(ARTEFACTS):
                 kit.add_files(f"{prefix}/{name}", folder, filter(Path.is_file, sorted(folder.glob("[!.]*"))))
