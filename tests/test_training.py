@@ -67,7 +67,7 @@ def test_ppo_learns_resumes_and_exports_the_actor(examples, tmp_path, monkeypatc
     monkeypatch.setattr(dppo, "CURVE_EVERY", 4)
     checkpoint = tmp_path / "dppo.pt"
     for iterations in (4, 9):
-        dppo.train_dppo("dppo", examples, tmp_path, checkpoint, iterations, "cpu")
+        dppo.train_dppo("dppo", load_task("stl10"), examples, tmp_path, checkpoint, iterations, "cpu")
     curve = np.loadtxt(tmp_path / "dppo.csv", delimiter=",", skiprows=1)
     assert curve[:, 0].tolist() == [0, 4, 8]
     assert curve[-1, 1] > curve[0, 1] + 0.02

@@ -14,6 +14,7 @@ from .link.packets import Packet as Packet
 from .link.segments import Analog as Analog
 from .link.segments import Digital as Digital
 from .link.segments import Header as Header
+from .link.segments import Levels as Levels
 from .link.slots import Observation as Observation
 from .media.source import Source as Source
 from .metrics.base import Metric as Metric

@@ -8,7 +8,9 @@ from semlink.media.source import Source
 from semlink.metrics.quality import psnr_db
 from semlink.phy import ofdm
 from semlink.pipeline import receiver
+from semlink.pipeline.rules import check_rules
 from semlink.pipeline.transmitter import transmit, transmit_batch
+from semlink.schemes.base.scheme import SCHEMES
 
 PAYLOAD = Source(payload=random_bits(5000))
 FOR_A_TASK = [
@@ -153,3 +155,8 @@ def test_7_the_baseline_uses_its_budget_and_adapts_to_the_channel():
     assert 0.9 * 40_000 < tuned.cost.source_bits + tuned.cost.side_bits <= 40_000
     assert tuned.image.psnr_db > paper.image.psnr_db + 1
     assert not any(reply.failed for reply in repeat(CAT, 4, channel="awgn", snr_db=0, **fields))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES.all().values(), ids=SCHEMES.all())
+def test_every_registered_scheme_keeps_all_seven(scheme):
+    assert [verdict for verdict in check_rules(scheme) if not verdict.holds] == []

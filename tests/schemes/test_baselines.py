@@ -1,6 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 
+import semlink
 from helpers import CAT, COFFEE, random_bits, repeat
 from semlink.media.source import Source
 from semlink.pipeline.transmitter import transmit
@@ -71,3 +74,24 @@ def test_a_channel_code_protects_the_papers_features():
     clean = mean_distortion(allocator="eam", channel="ideal")
     assert mean_distortion(code="polar-1/3", **fields) == pytest.approx(clean)
     assert mean_distortion(**fields) > 1.15 * clean
+
+
+@pytest.mark.parametrize("fields", [{"scheme": "separate", "profile": "paper"}, {"bits": "0110"}], ids=str)
+def test_a_refused_budget_names_the_least_that_would_do(fields):
+    def send(budget_bits):
+        return semlink.transmit(CAT.image, channel="ideal", budget_bits=budget_bits, **fields)
+
+    with pytest.raises(semlink.InvalidInputError, match="budget_bits is too small") as refusal:
+        send(100)
+    least = int(re.search(r"at least ([\d,]+\d)", str(refusal.value))[1].replace(",", ""))
+    assert not send(least).failed
+    with pytest.raises(semlink.InvalidInputError):
+        send(least - 1)
+
+
+def test_when_nothing_fits_the_reason_names_the_channel_uses_that_would_do():
+    def send(cap):
+        return semlink.transmit(text="meet at noon", channel="awgn", max_channel_uses=cap, seed=1)
+
+    least = int(re.search(r"nothing was sent.* at least (\d+) channel uses", send(5).reason)[1])
+    assert send(least).payload.ok and send(least - 1).cost.channel_uses == 0

@@ -11,8 +11,8 @@ from semlink.models.backbone import inter_semantic_relevance
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.semantic import error_model, nested, quantiser
 from semlink.schemes.semantic.allocators import ALLOCATORS
-from semlink.schemes.semantic.loading import Loader
 from semlink.schemes.semantic.paper import PaperSemantic
+from semlink.schemes.semantic.repetition import Loader
 
 depth_lists = st.lists(st.integers(1, 8), min_size=1, max_size=40).map(np.array)
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+import tempfile
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from semlink.errors import InvalidInputError, UnavailableError
 from semlink.link.config import BundleName
 from semlink.models.backbone import GRAPHS, Precision
 from semlink.models.graphs import ARTEFACTS
+from semlink.models.own_encoder import OwnEncoder, Scaling
 from semlink.settings import Settings
 
 app = typer.Typer(no_args_is_help=True)
@@ -48,9 +50,17 @@ def task(
     encoder: Annotated[
         Precision, typer.Option(help="int8 encodes about 1.7 times as fast, and may cost accuracy.")
     ] = "fp32",
+    backbone: Annotated[
+        Path | None,
+        typer.Option(help="An ONNX encoder of your own, in place of ResNet-18.", exists=True, dir_okay=False),
+    ] = None,
+    scaling: Annotated[
+        Scaling, typer.Option(help="For --backbone: ImageNet's mean and deviation, 0 to 1, or 0 to 255.")
+    ] = "imagenet",
 ) -> None:
     """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""
     from semlink.models.tasks import SHIPPED
+    from semlink_lab.training.export import gather_graph
     from semlink_lab.training.labelled import read_classes
     from semlink_lab.training.task import train_task
 
@@ -63,10 +73,14 @@ def task(
         raise InvalidInputError(f"{name} is a task that semlink ships; choose another name")
     if bundle.exists() and not (replace and (bundle / "task.json").is_file()):
         raise InvalidInputError(f"{bundle} exists; --replace replaces it, if it is a task")
-    examples = read_classes(folder, encoder)
-    for line in examples.skipped:
-        print(f"skipped {line}", file=sys.stderr)
-    manifest = train_task(examples, bundle)
+    if (encoder != "fp32" and backbone) or (scaling != "imagenet" and not backbone):
+        raise InvalidInputError("--encoder is for ResNet-18, and --scaling for --backbone")
+    with tempfile.TemporaryDirectory() as scratch:
+        own = backbone and OwnEncoder(gather_graph(backbone, Path(scratch)), scaling)
+        examples = read_classes(folder, own or encoder)
+        for line in examples.skipped:
+            print(f"skipped {line}", file=sys.stderr)
+        manifest = train_task(examples, bundle)
     print(f"{name}: {len(manifest.classes)} classes, {manifest.num_images} images, saved in {bundle}")
     print(f"validation accuracy {manifest.validation_accuracy:.1%}")
 
@@ -93,14 +107,18 @@ def backbone(photos: Photos, output: Output = ARTEFACTS) -> None:
 
 @app.command()
 def dppo(
-    folder: Annotated[Path, typer.Argument(help="STL-10's training images, as folders or binaries.")],
+    folder: Annotated[Path, typer.Argument(help="The task's training images, as folders or binaries.")],
+    task: Annotated[str, typer.Option(help="The task to train for.")] = "stl10",
     policy: Policy = Policy.dppo,
     iterations: Annotated[int, typer.Option(min=1)] = 600,
     device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
     checkpoint: Annotated[
-        Path | None, typer.Option(help="Resumed if it exists.", show_default="POLICY.pt")
+        Path | None, typer.Option(help="Resumed if it exists.", show_default="TASK-POLICY.pt")
     ] = None,
-    output: Output = ARTEFACTS,
+    output: Annotated[
+        Path | None,
+        typer.Option(help="Where to write it.", show_default="the task's folder; for stl10, the package's"),
+    ] = None,
 ) -> None:
     """Train a bit allocation policy by PPO."""
     import torch
@@ -113,8 +131,16 @@ def dppo(
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise InvalidInputError(f"torch cannot use the device {device}") from error
-    examples = read_classes(folder, load_task("stl10").manifest.encoder)
-    train_dppo(policy.value, examples, output, checkpoint or Path(f"{policy}.pt"), iterations, device)
+    chosen = load_task(task.lower())
+    examples = read_classes(folder, chosen.encoder)
+    if examples.classes != chosen.manifest.classes:
+        raise InvalidInputError(
+            f"the classes in {folder} are not those of the task {chosen.name}; --task names another"
+        )
+    output = output or (ARTEFACTS if chosen.name == "stl10" else chosen.folder)
+    checkpoint = checkpoint or Path(f"{chosen.name}-{policy}.pt")
+    train_dppo(policy.value, chosen, examples, output, checkpoint, iterations, device)
+    print(f"task={chosen.name} allocator={policy} now runs {output / f'{policy}.onnx'}")
 
 
 @app.command()

@@ -9,14 +9,13 @@ import torch
 from rich.progress import track
 from torch import Tensor, nn
 
-from semlink.models.backbone import NUM_FEATURES
-from semlink.models.tasks import load_task
+from semlink.models.tasks import Task
 from semlink.schemes.semantic.allocators import WITHOUT_ISR
 from semlink.schemes.semantic.policy import STATE_SIZE
 from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
-from semlink_lab.training.link_model import AccuracyModel, Episodes, build_episodes, draw_case
+from semlink_lab.training.link_model import AccuracyModel, Episodes, build_episodes, draw_case, scaled
 
 DISCOUNT, BETA, CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT, LEARNING_RATE, L0 = 0.99, 0.5, 0.25, 0.5, 0.01, 1e-3, 10
 """Table I's η, β, ε, c1, c2, learning rate and L0."""
@@ -60,7 +59,7 @@ class Agent(nn.Module):
     def play(self, episodes: Episodes, accuracy: AccuracyModel, explore: bool) -> Rollout:
         device = next(self.parameters()).device
         steps, outlooks = [], [episodes.outlook()]
-        for _ in range(NUM_FEATURES):
+        for _ in range(episodes.weights.shape[1]):
             state, mask = (torch.from_numpy(part).to(device) for part in episodes.observe())
             logits = self.actor(state) + mask
             action = (logits - torch.empty_like(logits).exponential_().log() if explore else logits).argmax(1)
@@ -109,7 +108,7 @@ class Agent(nn.Module):
 
 
 def train_dppo(
-    name: str, examples: Examples, folder: Path, checkpoint: Path, iterations: int, device: str
+    name: str, task: Task, examples: Examples, folder: Path, checkpoint: Path, iterations: int, device: str
 ) -> None:
     """Write NAME.onnx and its training curve NAME.csv. A run resumes from `checkpoint` if that exists."""
     torch.manual_seed(0)
@@ -121,15 +120,17 @@ def train_dppo(
         agent.load_state_dict(saved["agent"])
         optimiser.load_state_dict(saved["optimiser"])
         done, curve = saved["done"], saved["curve"]
-    accuracy = AccuracyModel(load_task("stl10"), examples)
+    accuracy = AccuracyModel(task, examples)
     similarities = None if name in WITHOUT_ISR else examples.similarities
     for iteration in track(range(done, iterations), f"Training {name}"):
         if iteration % CURVE_EVERY == 0:
-            curve.append([iteration, *_fixed_rewards(agent, name, accuracy)])
+            curve.append([iteration, *_fixed_rewards(agent, name, task, accuracy)])
         rng = np.random.default_rng(iteration)
         torch.manual_seed(iteration)
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2.02 - 2 * iteration / iterations)
-        episodes = build_episodes([draw_case(name, similarities, rng) for _ in range(EPISODES)], accuracy)
+        episodes = build_episodes(
+            [draw_case(name, task, similarities, rng) for _ in range(EPISODES)], accuracy
+        )
         agent.improve(agent.play(episodes, accuracy, explore=True), optimiser)
         progress = {"done": iteration + 1, "curve": curve}
         torch.save(
@@ -144,10 +145,10 @@ def train_dppo(
         csv.writer(file, lineterminator="\n").writerows([header, *curve])
 
 
-def _fixed_rewards(agent: Agent, name: str, accuracy: AccuracyModel) -> list[float]:
+def _fixed_rewards(agent: Agent, name: str, task: Task, accuracy: AccuracyModel) -> list[float]:
     """The mean final reward on the same channels every time, for each of `CURVE_BUDGETS` (the paper's Fig. 7)."""
     rng = np.random.default_rng(1 << 32)
-    channels = [draw_case(name, None, rng)[0] for _ in range(EPISODES // 2)]
-    cases = [(c | {"budget_bits": budget}, None) for budget in CURVE_BUDGETS for c in channels]
+    channels = [draw_case(name, task, None, rng)[0] for _ in range(EPISODES // 2)]
+    cases = [(c | {"budget_bits": scaled(budget, task)}, None) for budget in CURVE_BUDGETS for c in channels]
     final = agent.play(build_episodes(list(cases), accuracy), accuracy, explore=False).rewards[-1]
     return [round(reward, 5) for reward in final.view(len(CURVE_BUDGETS), -1).mean(1).tolist()]

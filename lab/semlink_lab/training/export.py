@@ -8,6 +8,15 @@ from pathlib import Path
 import onnx
 import torch
 
+from semlink.errors import blaming
+
+
+def gather_graph(graph: Path, folder: Path) -> Path:
+    """Copy a user's graph into `folder` as one file, with any weights that its exporter put beside it."""
+    with blaming(f"the backbone {graph.name}", "loading"):
+        (folder / graph.name).write_bytes(onnx.load(graph).SerializeToString())
+    return folder / graph.name
+
 
 def export_graph(
     module: torch.nn.Module,

@@ -10,11 +10,11 @@ from PIL import Image
 from rich.progress import track
 
 from semlink.arrays import Array
-from semlink.errors import InvalidInputError
+from semlink.errors import InvalidInputError, PluginError
 from semlink.media import binaries, images
 from semlink.media.datasets import Entry, is_hidden, read_folder
 from semlink.models import backbone
-from semlink.models.backbone import Precision
+from semlink.models.backbone import Encoder
 
 Example = tuple[Path, int, Callable[[], Image.Image]]
 
@@ -24,10 +24,10 @@ class Examples:
     classes: list[str]
     labels: Array
     features: Array
-    """[images, 512]"""
+    """[images, width]"""
     similarities: Array
-    """Each image's ISR: [images, 512]."""
-    encoder: Precision
+    """Each image's ISR: [images, width]."""
+    encoder: Encoder
     skipped: list[str] = field(default_factory=list)
 
 
@@ -53,7 +53,7 @@ def _in_folder(folder: Path, label: int) -> Iterator[Example]:
         yield path, label, partial(images.read_file, path)
 
 
-def read_classes(folder: Path, encoder: Precision) -> Examples:
+def read_classes(folder: Path, encoder: Encoder) -> Examples:
     """Encode a labelled data set. Files that are no images, or are in no class, are skipped and listed."""
     if not folder.is_dir():
         raise InvalidInputError(f"{folder} is not a folder")
@@ -77,13 +77,15 @@ def read_unlabelled(folder: Path) -> Examples:
 
 
 def _encode(
-    classes: list[str], examples: Sequence[Example], encoder: Precision, skipped: list[str]
+    classes: list[str], examples: Sequence[Example], encoder: Encoder, skipped: list[str]
 ) -> Examples:
     labels, encoded = [], []
     for path, label, load in track(examples, "Encoding images"):
         try:
-            encoded.append(backbone.encode(images.render(load()), encoder))
+            encoded.append(backbone.features(load(), encoder))
             labels.append(label)
+        except PluginError:
+            raise
         except InvalidInputError as error:
             skipped.append(f"{path}: {error}")
     for name, count in zip(classes, np.bincount(labels, minlength=len(classes)), strict=True):

@@ -22,6 +22,7 @@ from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink_lab.training.labelled import Examples
 
 BUDGETS = (800, 1300)
+"""For the paper's 512 features."""
 SNRS_DB = (-10, 25)
 CROSSOVERS = (0.001, 0.2)
 BSC_SHARE = 0.2
@@ -29,12 +30,17 @@ PER_IMAGE_SHARE = 0.15
 QUALITIES = np.geomspace(0.005, 30, 40)
 
 
+def scaled(budget: int, task: Task) -> int:
+    """The budget that gives the task's features as many bits each as this one gives the paper's."""
+    return budget * task.width // NUM_FEATURES
+
+
 class AccuracyModel:
     """Accuracy when every logit is the clean one times a gain, plus noise: a curve over gain / √noise."""
 
     def __init__(self, task: Task, examples: Examples) -> None:
-        base = np.log(task.probabilities(np.zeros(NUM_FEATURES)))
-        gradients = np.stack([np.log(task.probabilities(unit)) - base for unit in np.eye(NUM_FEATURES)])
+        base = np.log(task.probabilities(np.zeros(task.width)))
+        gradients = np.stack([np.log(task.probabilities(unit)) - base for unit in np.eye(task.width)])
         gradients -= gradients.mean(axis=1, keepdims=True)
         self.shares = (gradients**2).sum(axis=1) / (gradients**2).sum()
         """Each feature's share of the noise in the logits."""
@@ -86,10 +92,10 @@ class Episodes:
 
     def outlook(self) -> Array:
         """Distortion, gain and noise [3, batch], if the bits left go evenly to the features left."""
-        if self.feature == NUM_FEATURES:
+        if self.feature == self.weights.shape[1]:
             return self.totals.T
         left = self.budgets - self.spent
-        each = left / (NUM_FEATURES - self.feature)
+        each = left / (self.weights.shape[1] - self.feature)
         low = np.minimum(each.astype(int), MAX_BITS - 1)
         sums = [
             self.running[self.items, b, self.budgets] - self.running[self.items, b, self.spent]
@@ -109,11 +115,13 @@ def build_episodes(cases: list[tuple[dict[str, Any], Array | None]], accuracy: A
         context = open_end(sender.link, "tx").context(csi=sender.ledgers[0].state)
         problem = scheme.problem(scheme.importance(context.task, similarity)[None], [context])
         snr_db, rates = (
-            np.pad(a[0], (0, BUDGETS[1] - problem.budget), "edge")
+            np.pad(a[0], (0, scaled(BUDGETS[1], context.task) - problem.budget), "edge")
             for a in (problem.snr_db, problem.error_rates)
         )
         gain, power = error_model.rebuilt_moments(
-            error_model.by_start(rates), problem.bit_moments, problem.quantiser_range
+            error_model.by_start(rates),
+            problem.task.tables.bit_moments,
+            problem.task.manifest.quantiser_range,
         )
         effects = np.stack([1 - 2 * gain + power, gain, power - gain**2], axis=-1)
         shares = accuracy.shares[scheme.order(context.task)]
@@ -124,7 +132,7 @@ def build_episodes(cases: list[tuple[dict[str, Any], Array | None]], accuracy: A
 
 
 def draw_case(
-    allocator: str, similarities: Array | None, rng: np.random.Generator
+    allocator: str, task: Task, similarities: Array | None, rng: np.random.Generator
 ) -> tuple[dict[str, Any], Array | None]:
     """A random budget and channel, and now and then a training image's own importance."""
     if rng.random() < BSC_SHARE:
@@ -132,7 +140,13 @@ def draw_case(
     else:
         channel = {"channel": "sui5", "snr_db": rng.uniform(*SNRS_DB)}
     budget, seed = int(rng.integers(*BUDGETS, endpoint=True)), int(rng.integers(1 << 48))
-    fields = {"allocator": allocator, "budget_bits": budget, "seed": seed, **channel}
+    fields = {
+        "allocator": allocator,
+        "task": task.name,
+        "budget_bits": scaled(budget, task),
+        "seed": seed,
+        **channel,
+    }
     return fields, rng.choice(
         similarities
     ) if similarities is not None and rng.random() < PER_IMAGE_SHARE else None

@@ -1,6 +1,7 @@
 """Fit a task's bundle: the head, the knowledge base, and the tuned profile's transform."""
 
 import json
+import shutil
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -11,9 +12,9 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save
 
 from semlink.arrays import Array
-from semlink.models.backbone import NUM_FEATURES
 from semlink.models.checkpoints import RESNET, fetch
-from semlink.models.tasks import Manifest, Tables
+from semlink.models.own_encoder import OwnEncoder
+from semlink.models.tasks import BACKBONE_FILE, Manifest, Tables
 from semlink.schemes.semantic import error_model
 from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink_lab.training.export import export_graph
@@ -30,7 +31,7 @@ IMAGENET_NAMES = ("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff
 class Head(torch.nn.Module):
     def __init__(self, weight: Array, bias: Array) -> None:
         super().__init__()
-        self.fc = torch.nn.Linear(NUM_FEATURES, len(bias))
+        self.fc = torch.nn.Linear(weight.shape[1], len(bias))
         self.fc.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -80,7 +81,7 @@ def _scaling(features: Array) -> tuple[Array, Array]:
 
 def _logistic_regression(features: Array, labels: Array, decay: float) -> tuple[Array, Array]:
     inputs, targets = torch.tensor(features), torch.tensor(labels)
-    weight = torch.zeros(labels.max() + 1, NUM_FEATURES, requires_grad=True)
+    weight = torch.zeros(labels.max() + 1, features.shape[1], requires_grad=True)
     bias = torch.zeros(len(weight), requires_grad=True)
     optimiser = torch.optim.LBFGS([weight, bias], max_iter=100, line_search_fn="strong_wolfe")
 
@@ -114,8 +115,9 @@ def fit_transform(features: Array, gradients: Array, importance: Array) -> tuple
 
     The covariance is shrunk towards the identity, the more so the fewer images there are.
     """
-    shrink = NUM_FEATURES / (NUM_FEATURES + 4 * len(features))
-    covariance = (1 - shrink) * np.cov(features.T) + shrink * np.eye(NUM_FEATURES)
+    width = features.shape[1]
+    shrink = width / (width + 4 * len(features))
+    covariance = (1 - shrink) * np.cov(features.T) + shrink * np.eye(width)
     logit_metric = gradients.T @ gradients
     metric = logit_metric / (np.sum(logit_metric * covariance) + 1e-30) + FEATURE_SHARE * np.diag(importance)
     root = np.linalg.cholesky(covariance)
@@ -147,11 +149,15 @@ def _write_bundle(
 ) -> Manifest:
     """Build the bundle beside its place, and move it in only when it is whole."""
     tables, limit = fit_tables(examples, head.fc.weight.detach().numpy())
+    encoder = examples.encoder
+    own = encoder if isinstance(encoder, OwnEncoder) else None
     manifest = Manifest(
+        format_version=2 if own else 1,
         classes=classes,
         quantiser_range=limit,
         pretrained_head=pretrained,
-        encoder=examples.encoder,
+        encoder="own" if isinstance(encoder, OwnEncoder) else encoder,
+        backbone_scaling=own.scaling if own else "imagenet",
         num_images=len(examples.labels),
         validation_accuracy=accuracy,
     )
@@ -162,10 +168,12 @@ def _write_bundle(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         new = Path(scratch) / "new"
-        inputs = {"features": torch.zeros(1, NUM_FEATURES)}
+        inputs = {"features": torch.zeros(1, head.fc.in_features)}
         export_graph(
             head, inputs, ["logits"], new / "head.onnx", external=head.state_dict() if pretrained else ()
         )
+        if own:
+            shutil.copyfile(own.graph, new / BACKBONE_FILE)
         (new / "tables.safetensors").write_bytes(save(arrays))
         (new / "task.json").write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
         if folder.exists():

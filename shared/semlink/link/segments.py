@@ -25,6 +25,11 @@ ENERGY_TOLERANCE = 1.002
 class SegmentError(ValueError):
     """A scheme handed over something that cannot be sent. The message continues a sentence about the scheme."""
 
+    def __init__(self, message: str, rule: int | None = None) -> None:
+        """`rule` is the number of the rule in docs/schemes.md that sending it would break, if any."""
+        super().__init__(message)
+        self.rule = rule
+
 
 @dataclass(frozen=True)
 class Digital:
@@ -44,6 +49,21 @@ class Analog:
 
 
 @dataclass(frozen=True)
+class Levels:
+    """Points of QAM, as a level for I and then for Q of each slot. The link scales them to mean energy 1."""
+
+    indices: Array
+    """From 0, the most negative level, to 2^bits − 1."""
+    bits: Array
+    spacing: Array
+    """The distance between the neighbouring levels of each axis, at any common scale."""
+
+    @property
+    def densest(self) -> str:
+        return "qpsk" if self.bits.max() == 1 else f"{4 ** int(self.bits.max())}qam"
+
+
+@dataclass(frozen=True)
 class Header:
     """Bits that the link protects with a CRC and a strong code, and counts as side information.
 
@@ -53,7 +73,7 @@ class Header:
     bits: Bits
 
 
-Segment = Digital | Analog | Header
+Segment = Digital | Levels | Analog | Header
 
 
 def amplitudes(power: Array) -> Array:
@@ -65,6 +85,16 @@ def header_plan(state: ChannelState, num_bits: int) -> Plan:
     """The modulation and code that protect a `Header` of this length on the reported channel."""
     modulation, code = adaptation.protect(state, num_bits + BLOCK_CHECK_BITS)
     return Plan(header_modulation=modulation.name, header_code=code.name)
+
+
+def modulation_name(segments: Sequence[Segment]) -> str | None:
+    """For the reply: that of the first segment that is no header, or None if it is analog."""
+    match next((segment for segment in segments if not isinstance(segment, Header)), None):
+        case Digital(modulation=modulation):
+            return modulation.name
+        case Levels() as levels:
+            return levels.densest
+    return None
 
 
 def side_bits(segments: Sequence[Segment]) -> int:
@@ -93,12 +123,15 @@ def build_burst(
             parts.append(_modulate(segment, state))
             coded_bits += len(parts[-1]) * segment.modulation.bits
         elif link.medium == "bits":
-            raise SegmentError("gave analog symbols, which channel=bsc cannot carry")
+            raise SegmentError("gave symbols, which channel=bsc cannot carry")
+        elif isinstance(segment, Levels):
+            parts.append(_place(segment))
+            coded_bits += int(segment.bits.sum())
         else:
             parts.append(_unit_energy(segment.symbols))
     symbols = np.concatenate(parts)
     if not 0 < len(symbols) <= (cap := min(link.max_channel_uses or MAX_BURST_USES, MAX_BURST_USES)):
-        raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}")
+        raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}", rule=3)
     leading = segments[0] if isinstance(segments[0], Digital) else None
     update = {
         "modulation": leading and leading.modulation.name,
@@ -138,8 +171,19 @@ def describe(value: object) -> str:
 
 def _unit_energy(symbols: Array) -> Array:
     if (energy := mean_energy(checked_symbols(symbols))) > ENERGY_TOLERANCE:
-        raise SegmentError(f"gave symbols of mean energy {energy:.4g}, and the limit is 1")
+        raise SegmentError(f"gave symbols of mean energy {energy:.4g}, and the limit is 1", rule=2)
     return symbols.astype(np.complex64, copy=False)
+
+
+def _place(levels: Levels) -> Array:
+    counts = 1 << levels.bits
+    if (
+        len(counts) % 2
+        or not ((levels.indices >= 0) & (levels.indices < counts) & (levels.spacing > 0)).all()
+    ):
+        raise SegmentError("gave Levels that are not two for each slot, each within its bits")
+    axes = (levels.indices - (counts - 1) / 2) * levels.spacing
+    return checked_symbols((axes / np.sqrt(2 * np.mean(axes**2))).astype(np.float32).view(np.complex64))
 
 
 def _modulate(segment: Digital, state: ChannelState) -> Array:

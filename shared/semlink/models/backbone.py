@@ -1,4 +1,4 @@
-"""The semantic encoder: ResNet-18's pooled features, and how alike its feature maps are."""
+"""The semantic encoder, ResNet-18 or a user's own: its pooled features, and how alike its feature maps are."""
 
 from functools import cache
 from typing import Literal
@@ -12,9 +12,11 @@ from semlink.media import images
 from semlink.memo import Remembered
 from semlink.models.checkpoints import RESNET
 from semlink.models.graphs import ARTEFACTS, open_graph
+from semlink.models.own_encoder import OwnEncoder
 
 NUM_FEATURES = 512
 Precision = Literal["fp32", "int8"]
+Encoder = Precision | OwnEncoder
 GRAPHS = {"fp32": "resnet18.onnx", "int8": "resnet18-int8.onnx"}
 
 
@@ -25,14 +27,23 @@ def session(precision: Precision, threads: int = 0) -> InferenceSession:
 
 def encode(pixels: Array, precision: Precision) -> tuple[Array, Array]:
     """uint8 [224, 224, 3] to the pooled features and their ISR, each float32 [512]."""
-    maps = session(precision).run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1)
-    return maps.mean(axis=1), inter_semantic_relevance(maps)
+    return _pool(session(precision).run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1))
 
 
 @Remembered
-def features(image: Image.Image, precision: Precision) -> tuple[Array, Array]:
-    """`encode` for the picture's centre square."""
-    return encode(images.render(image), precision)
+def features(image: Image.Image, encoder: Encoder) -> tuple[Array, Array]:
+    """The pooled features of the picture's centre square, and their ISR."""
+    return (
+        _pool(encoder.maps(image))
+        if isinstance(encoder, OwnEncoder)
+        else encode(images.render(image), encoder)
+    )
+
+
+def _pool(maps: Array) -> tuple[Array, Array]:
+    """An encoder that pools its own maps leaves nothing to compare, so all its features get the same ISR."""
+    similarity = inter_semantic_relevance(maps) if maps.shape[1] > 1 else np.ones(len(maps), np.float32)
+    return maps.mean(axis=1), similarity
 
 
 def inter_semantic_relevance(maps: Array) -> Array:

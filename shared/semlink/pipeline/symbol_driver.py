@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from semlink.errors import validated
 from semlink.link.ledger import Ledger, Outgoing
-from semlink.link.segments import SegmentError, build_burst, describe, side_bits
+from semlink.link.segments import SegmentError, build_burst, describe, modulation_name, side_bits
 from semlink.link.sender import Sender
 from semlink.link.slots import Observation, decide
 from semlink.media.source import Source
@@ -41,7 +41,9 @@ class SymbolDriver(Driver):
             else:
                 decoded = next(arrivals).decoded or Decoded()
                 delivered.append(
-                    Delivered(decoded, context, burst.plan.modulation, encoded.code, encoded.notes)
+                    Delivered(
+                        decoded, context, modulation_name(encoded.segments), encoded.code, encoded.notes
+                    )
                 )
         return delivered
 
@@ -59,10 +61,10 @@ class SymbolDriver(Driver):
         if not isinstance(encoded, Encoded):
             raise SegmentError(f"returned {describe(encoded)} from encode, which must return an Encoded")
         if encoded.genie_plan is not None and not self.end.scheme.config.idealisations():
-            raise SegmentError("gave a genie_plan, but its Config lists no idealisation")
+            raise SegmentError("gave a genie_plan, but its Config lists no idealisation", rule=6)
         if not encoded.segments:
             return None
         plan = (encoded.genie_plan or context.plan).model_dump(mode="json", exclude_defaults=True)
         burst = build_burst(encoded.segments, ledger.state, self.end.link, plan, encoded.ordered_uses)
-        ledger.charge_source(encoded.source_bits, side_bits(encoded.segments))
+        ledger.charge_source(encoded.source_bits, encoded.side_bits + side_bits(encoded.segments))
         return burst

@@ -129,7 +129,8 @@ class UnitSymbols(SymbolScheme):
         if len(symbols) != count:
             raise SegmentError(
                 f"gave {len(symbols):,} symbols for this picture and {count:,} for a grey one; with unit_energy "
-                "there is no header to tell rx the number"
+                "there is no header to tell rx the number",
+                rule=1,
             )
         return Encoded([Analog(symbols)], ordered_uses=_cap(context))
 
@@ -161,7 +162,7 @@ def _encode(codec: ImageCodec, pixels: Array, context: Context) -> Array:
     symbols = checked_symbols(codec.encode(pixels.copy(), context))
     if not 0 < len(symbols) <= (context.channel_uses or 0):
         raise SegmentError(
-            f"gave {len(symbols):,} symbols, and context.channel_uses is {context.channel_uses:,}"
+            f"gave {len(symbols):,} symbols, and context.channel_uses is {context.channel_uses:,}", rule=3
         )
     return symbols
 

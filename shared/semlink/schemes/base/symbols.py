@@ -24,6 +24,8 @@ class Encoded:
     """How many bits of the source the segments stand for."""
     code: str | None = None
     """The name of its own protection, for the reply."""
+    side_bits: int = 0
+    """How many bits, besides those of a `Header`, only describe the others."""
     reason: str | None = None
     notes: Any = None
     """Handed to its `reply_parts`. They stay at tx."""

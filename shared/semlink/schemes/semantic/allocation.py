@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from semlink.arrays import Array
+from semlink.models.tasks import Task
 from semlink.phy.qam import Modulation
 
 
@@ -18,8 +19,7 @@ class AllocationProblem:
     """Of each bit position: [batch, budget]."""
     modulation: Modulation
     packing: str | None
-    bit_moments: Array
-    quantiser_range: float
+    task: Task
 
     @property
     def budget(self) -> int:

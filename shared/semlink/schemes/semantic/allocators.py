@@ -45,7 +45,9 @@ def greedy(problem: AllocationProblem, _: Generators) -> Array:
             cases = rates[reliable_first(problem.budget, problem.modulation)[ranks]]
         else:
             cases = error_model.by_start(rates)
-        errors = error_model.squared_errors(cases, problem.bit_moments, problem.quantiser_range)
+        errors = error_model.squared_errors(
+            cases, problem.task.tables.bit_moments, problem.task.manifest.quantiser_range
+        )
         allocations.append(_climb(weights, errors, problem.budget, steps, not layered))
     return np.stack(allocations)
 

@@ -13,7 +13,7 @@ from semlink.link.segments import Digital, Header, Segment
 from semlink.link.slots import Observation
 from semlink.media.source import Source
 from semlink.models.backbone import NUM_FEATURES
-from semlink.models.tasks import Task
+from semlink.models.tasks import Task, load_task
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.features import PAPER_BITS, TASK_DEFAULTS, FeatureScheme, Shares, classified
@@ -95,8 +95,13 @@ class PaperSemantic(FeatureScheme):
 
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Its bits are fixed whatever the cap, and `auto` means the paper's own choice."""
-        return cls.defaults | {name: value for name, value in given.items() if value != "auto"}
+        """Its bits are fixed whatever the cap: as many a feature as the paper's. `auto` is its own choice."""
+        budget = PAPER_BITS * load_task(given.get("task", cls.defaults["task"])).width // NUM_FEATURES
+        return (
+            cls.defaults
+            | {"budget_bits": budget}
+            | {name: value for name, value in given.items() if value != "auto"}
+        )
 
     def check(self, link: LinkConfig) -> None:
         if "auto" in (link.modulation, link.code):
@@ -104,10 +109,10 @@ class PaperSemantic(FeatureScheme):
         stream = Stream.of(link, self.config.packing)
         if stream.is_coded and stream.packing != "sequential":
             raise InvalidInputError("packing=layered needs code=none, since a code mixes the bit positions")
-        if not NUM_FEATURES <= stream.budget <= MAX_BITS * NUM_FEATURES:
+        if not (width := load_task(str(link.task)).width) <= stream.budget <= MAX_BITS * width:
             raise InvalidInputError(
-                f"budget_bits is {stream.budget}; profile=paper gives each of {NUM_FEATURES} features 1 to "
-                f"{MAX_BITS} bits, so it must be from {NUM_FEATURES} to {MAX_BITS * NUM_FEATURES}"
+                f"budget_bits is {stream.budget}; profile=paper gives each of {width} features 1 to "
+                f"{MAX_BITS} bits, so it must be from {width} to {MAX_BITS * width}"
             )
         if stream.num_slots > (link.max_channel_uses or stream.num_slots):
             raise InvalidInputError(
@@ -150,9 +155,9 @@ class PaperSemantic(FeatureScheme):
         if self._sends_header:
             starts = context.read_header(observation[stream.num_slots :], stream.budget)
             depths = None if starts is None else np.diff(np.flatnonzero(starts), append=stream.budget)
-            if depths is None or not _is_allocation(depths, stream.budget):
+            if depths is None or not _is_allocation(depths, task.width, stream.budget):
                 return Decoded(reason="the header with the image's allocation did not pass its CRC")
-        elif not _is_allocation(depths := context.plan.depths, stream.budget):
+        elif not _is_allocation(depths := context.plan.depths, task.width, stream.budget):
             raise InvalidInputError(
                 f"the plan's allocation must give each feature 1 to {MAX_BITS} of the bits"
             )
@@ -162,7 +167,7 @@ class PaperSemantic(FeatureScheme):
     def importance(self, task: Task, similarity: Array | None = None) -> Array:
         """Of each feature: from an image's own ISR, or else the knowledge base's."""
         if self.config.allocator in WITHOUT_ISR:
-            similarity = np.ones(NUM_FEATURES, np.float32)
+            similarity = np.ones(task.width, np.float32)
         return task.importance(similarity, signed=self.config.relevance == "signed")
 
     def order(self, task: Task) -> Array:
@@ -184,8 +189,7 @@ class PaperSemantic(FeatureScheme):
             modulation.error_rates(snr_db).reshape(len(contexts), -1)[:, :budget].astype(np.float32),
             modulation,
             stream.packing,
-            task.tables.bit_moments,
-            task.manifest.quantiser_range,
+            task,
         )
 
     @property
@@ -220,6 +224,6 @@ def _unsort(as_sent: Array, order: Array) -> Array:
     return values
 
 
-def _is_allocation(depths: Array, budget: int) -> bool:
-    whole = len(depths) == NUM_FEATURES and depths.sum() == budget
+def _is_allocation(depths: Array, width: int, budget: int) -> bool:
+    whole = len(depths) == width and depths.sum() == budget
     return bool(whole and depths.min() >= 1 and depths.max() <= MAX_BITS)

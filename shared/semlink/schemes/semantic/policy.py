@@ -1,27 +1,31 @@
 """DPPO at run time (paper A, Section IV-B): the state, the dynamic action mask, and the trained actor."""
 
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 
 import numba
 import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
-from semlink.models.graphs import ARTEFACTS, open_graph
+from semlink.models.graphs import open_graph
 from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.quantiser import MAX_BITS
 
 STATE_SIZE = 15
+USUAL_BITS_LEFT = 600 / 512
+"""For each of the task's features, halfway through an allocation. It centres that part of the state."""
 
 
-@cache
-def actor(name: str) -> InferenceSession:
-    return open_graph(ARTEFACTS / f"{name}.onnx", threads=1)
+@lru_cache(maxsize=16)
+def _actor(graph: Path, _modified: int) -> InferenceSession:
+    return open_graph(graph, threads=1)
 
 
 def allocate(name: str, problem: AllocationProblem) -> Array:
     """Walk the features in order, and give each the depth that the actor likes best among those allowed."""
-    run = actor(name).run
+    graph = problem.task.policy(name)
+    run = _actor(graph, graph.stat().st_mtime_ns).run
     batch, count = problem.weights.shape
     depths = np.empty((batch, count), np.int64)
     spent, budgets = np.zeros(batch, np.int64), np.full(batch, problem.budget)
@@ -68,7 +72,7 @@ def observe(
         row[1] = min(weights[item, feature] * (later + 1) / ahead[item, feature], 5) - 1
         row[2] = 2 * feature / count - 1
         row[3] = min(left / (later + 1), 4) - 2
-        row[4] = left / 600 - 1
+        row[4] = left / (USUAL_BITS_LEFT * count) - 1
         row[5 + min(start % axis_bits, 2)] = 1
         row[8] = min(max(snr_db[item, start], -20), 40) / 10 - 1
         row[9] = min(max(snr_db[item, last], -20), 40) / 10 - 1

@@ -1,4 +1,4 @@
-"""The tuned profile's plan: bit allocation, modulation, protection and subcarriers, chosen together.
+"""The tuned link's plan for repeated bits: bit allocation, modulation, protection and subcarriers, chosen together.
 
 Every coded bit repeats one source bit, and rx adds the LLRs of the copies, so their SNRs add. A source bit of
 worth w that has gathered an SNR s leaves an error of about w·exp(−1.3 s). Coded bits, best first, each go to
@@ -29,6 +29,8 @@ class Loading:
     """The bits of each component that is sent."""
     assignment: Array
     """For each coded bit, the source bit that it repeats, in the order of `write_indices`."""
+    error: float
+    """The weighted squared error that is expected to be left."""
 
 
 class Loader:
@@ -48,7 +50,12 @@ class Loader:
         best = int(np.argmax([removed for removed, _ in trials]))
         ranks = trials[best][1]
         sent = self.candidates[: ranks.max() + 1]
-        return Loading(*formats[best], np.bincount(sent // MAX_BITS), np.argsort(np.argsort(sent))[ranks])
+        return Loading(
+            *formats[best],
+            np.bincount(sent // MAX_BITS),
+            np.argsort(np.argsort(sent))[ranks],
+            1 - trials[best][0],
+        )
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,0 +1,36 @@
+"""`semlink check`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from semlink.errors import InvalidInputError, SemlinkError
+from semlink_lab.cli.fields import with_transmit_fields
+
+WORDS = {True: "holds", False: "BROKEN", None: "not tried"}
+
+
+@with_transmit_fields
+def check(
+    file: Annotated[Path, typer.Argument(help="A plug-in.", exists=True, dir_okay=False)], **fields: Any
+) -> None:
+    """Try the seven rules that make a result true on each scheme in a file, and say which it breaks."""
+    from semlink.pipeline.rules import check_rules
+    from semlink.plugins.fingerprints import source_file
+    from semlink.plugins.loading import load_file
+    from semlink.schemes.base.scheme import SCHEMES
+
+    load_file(file)
+    schemes = [scheme for scheme in SCHEMES.all().values() if source_file(scheme) == file.resolve()]
+    if not schemes:
+        raise InvalidInputError(f"{file} registers no scheme; put @semlink.register above its class")
+    given, broken = {name: value for name, value in fields.items() if value is not None}, []
+    for scheme in schemes:
+        print(scheme.name)
+        for verdict in check_rules(scheme, given):
+            detail = f": {verdict.detail}" if verdict.detail else ""
+            print(f"  {verdict.number} {WORDS[verdict.holds]:<10}{verdict.rule}{detail}", flush=True)
+            broken += [f"{scheme.name} breaks rule {verdict.number}"] * (verdict.holds is False)
+    if broken:
+        raise SemlinkError("; ".join(broken))
