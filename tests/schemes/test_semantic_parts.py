@@ -9,18 +9,20 @@ from semlink.arrays import to_bits
 from semlink.link.csi import ChannelState
 from semlink.models.backbone import inter_semantic_relevance
 from semlink.phy.qam import MODULATIONS
+from semlink.pipeline.ends import open_end
 from semlink.schemes.semantic import error_model, nested, quantiser
 from semlink.schemes.semantic.allocators import ALLOCATORS
-from semlink.schemes.semantic.paper import PaperSemantic
 from semlink.schemes.semantic.repetition import Loader
 
 depth_lists = st.lists(st.integers(1, 8), min_size=1, max_size=40).map(np.array)
 
 
 def problem_for(snr_db, weights=None, **fields):
-    scheme = PaperSemantic(setup_for(CAT, profile="paper", **fields).link)
+    end = open_end(setup_for(CAT, profile="paper", **fields).link, "tx")
     state = ChannelState(np.arange(256), snr_db + np.linspace(4, -8, 256))
-    return scheme.problem((scheme.static_importance if weights is None else weights)[None], [state])
+    return end.scheme.problem(
+        (end.scheme.importance(end.task) if weights is None else weights)[None], [end.context(csi=state)]
+    )
 
 
 def allocate(name, problem):
@@ -29,7 +31,9 @@ def allocate(name, problem):
 
 def expected_distortion(problem, depths):
     errors = error_model.squared_errors(
-        error_model.by_start(problem.error_rates[0]), problem.bit_moments, problem.quantiser_range
+        error_model.by_start(problem.error_rates[0]),
+        problem.task.tables.bit_moments,
+        problem.task.manifest.quantiser_range,
     )
     return problem.weights[0] @ errors[depths, np.cumsum(depths) - depths], errors
 
