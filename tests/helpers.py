@@ -1,5 +1,7 @@
 """What several test files need."""
 
+import time
+
 import numpy as np
 import skimage.data
 
@@ -36,6 +38,15 @@ def mean_and_margin(values):
     """The mean, and four standard errors of it."""
     values = np.asarray(values, float)
     return values.mean(), 4 * values.std(ddof=1) / np.sqrt(len(values))
+
+
+def until(condition):
+    """The condition's first true value. The deadline only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 600
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
 
 
 def comparable(reply):

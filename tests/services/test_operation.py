@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 import httpx
 import pytest
 
-from helpers import CAT, tapped
+from helpers import CAT, tapped, until
 from semlink.client import Client
 from semlink.errors import PeerError
 
@@ -97,14 +97,6 @@ def held_to_a_third(stack):
             yield
         finally:
             ended.set()
-
-
-def until(condition):
-    deadline = time.monotonic() + 600
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def statuses(stack, request_id, service, route):

@@ -12,6 +12,7 @@ import uvicorn
 from pydantic import BaseModel
 from starlette.datastructures import Headers
 
+from helpers import until
 from semlink.addresses import is_loopback, is_this_machine
 from semlink.cancellation import abandoned_when, stop_if_abandoned
 from semlink.client import Client
@@ -31,13 +32,6 @@ class Job(BaseModel):
     held: bool = False
     fault: str = ""
     done_by: str = ""
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class Toy:

@@ -4,13 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 from prometheus_client import CollectorRegistry
 
+from helpers import until
 from semlink.errors import UnavailableError
 from semlink.media.datasets import read_folder
 from semlink.models import bundles, tasks
@@ -114,14 +114,6 @@ with pytest.raises(semlink.PluginError, match="the scheme scripted cannot be sen
     psnr(sys.argv[1], {"scheme": "scripted"})
 """,
 }
-
-
-def until(condition):
-    deadline = time.monotonic() + 300
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def new_scheduler(port=0):

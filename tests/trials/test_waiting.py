@@ -1,10 +1,9 @@
 """A trial at tx makes progress, or fails with the cause."""
 
-import time
-
 import pytest
 from prometheus_client import CollectorRegistry
 
+from helpers import until
 from semlink.errors import PeerError, UnavailableError
 from semlink.pipeline.transmitter import LocalRoute
 from semlink.service.problems import PeerDownError, PeerStoppedError
@@ -29,11 +28,8 @@ class Faulty(LocalRoute):
 
 
 def ended(worker, trial_id):
-    deadline = time.monotonic() + 120
-    while (trial := worker.report(trial_id)).state not in FINAL_STATES:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return trial
+    until(lambda: worker.report(trial_id).state in FINAL_STATES)
+    return worker.report(trial_id)
 
 
 @pytest.mark.parametrize(
