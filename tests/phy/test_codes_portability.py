@@ -14,11 +14,12 @@ import pytest
 PROGRAM = """
 import hashlib
 import numpy as np
-from semlink.phy.codes import CODES, ldpc_kernels, polar_kernels
+from semlink.phy.codes import CODES, ldpc_kernels, nr_kernels, polar_kernels
+from semlink.phy.codes.nr_ldpc import NrLdpcCode
 
 digest = hashlib.sha256()
-for name in ("ldpc-648-5/6", "ldpc-1944-1/2", "polar-1/32", "polar-3/4"):
-    code, rng = CODES[name], np.random.default_rng(0)
+for code in (*map(CODES.get, ("ldpc-648-5/6", "ldpc-1944-1/2", "polar-1/32", "polar-3/4")), NrLdpcCode(0.5)):
+    rng = np.random.default_rng(0)
     coded = code.encode(rng.integers(0, 2, (8, 1500), np.uint8))
     digest.update(code.decode(code.rate * (1 - 2.0 * coded) + rng.normal(size=coded.shape), 1500).tobytes())
 print(digest.hexdigest())
@@ -30,7 +31,7 @@ import llvmlite.binding as llvm
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 arm = llvm.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine()
-for kernel in (ldpc_kernels.decode, polar_kernels.decode):
+for kernel in (ldpc_kernels.decode, nr_kernels.decode, polar_kernels.decode):
     print(kernel.inspect_asm(kernel.signatures[0]))
     portable = re.sub(r"(?m)^target (triple|datalayout).*", "", kernel.inspect_llvm(kernel.signatures[0]))
     # By now the x86 back end has rewritten numba's reference counting, which is no part of the kernel.

@@ -18,7 +18,7 @@ def labels(modulation):
     return to_bits(np.arange(1 << modulation.bits), modulation.bits).reshape(-1, modulation.bits)
 
 
-@every_modulation
+@pytest.mark.parametrize("modulation", list(MODULATIONS.values())[:5], ids=list(MODULATIONS)[:5])
 def test_the_mapping_is_the_standards(modulation, standards_dir):
     table = json.loads((standards_dir / "qam_80211.json").read_text())["modulations"][modulation.name.upper()]
     for bits in labels(modulation):

@@ -1,17 +1,25 @@
-"""Measure the SNR that each channel code needs, and write the table behind `Code.required_information`."""
+"""Measure the SNR that each channel code needs, and write the tables behind the link's choice of rate."""
 
+import argparse
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from semlink.arrays import Array
 from semlink.phy.codes import CODES, Code
-from semlink.phy.codes.thresholds import TABLE
+from semlink.phy.codes.nr_ldpc import NrLdpcCode
+from semlink.phy.codes.thresholds import NR_ERROR_RATES, NR_TABLE, TABLE, bpsk_snr_db
 
 BATCH = 500
 ERRORS = 60
 """Failed codewords behind each figure."""
+NR_GRID = {
+    1: ([300, 600, 1500, 3900, 8000], [0.3, 0.35, 0.5, 0.65, 0.75, 0.83, 0.88, 0.92]),
+    2: ([25, 50, 100, 200, 400, 1000, 2000, 3700], [0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.68, 0.8]),
+}
+"""The sizes and rates of each base graph. Most sizes need filler bits, as most packets do."""
 
 
 def find_threshold(
@@ -70,5 +78,30 @@ def write_thresholds(path: Path = TABLE, seed: int = 0) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def measure_nr(graph: int, size: int, rate: float, rng: np.random.Generator) -> list[float]:
+    """How far above BPSK's capacity a codeword meets each of `NR_ERROR_RATES`, in dB."""
+    code = NrLdpcCode(Fraction(str(rate)), graph=graph)
+    limit_db, step_db = bpsk_snr_db(size / code.coded_length(size)), 6 / size**0.5
+    often = find_threshold(code, size, NR_ERROR_RATES[0], limit_db + 0.3, step_db, BATCH, rng)
+    frames = 6000 if size > 1000 else 15_000
+    rarely = find_threshold(code, size, NR_ERROR_RATES[1], often + step_db, step_db, frames, rng)
+    return [round(often - limit_db, 2), round(rarely - limit_db, 2)]
+
+
+def write_nr_thresholds(path: Path = NR_TABLE, seed: int = 0) -> None:
+    rng, lines = np.random.default_rng(seed), []
+    for graph, (sizes, rates) in NR_GRID.items():
+        gaps = np.array([[measure_nr(graph, size, rate, rng) for rate in rates] for size in sizes])
+        entry = {"sizes": sizes, "rates": rates, "gap_db": gaps.transpose(2, 0, 1).tolist()}
+        lines.append(f'  "{graph}": {json.dumps(entry)}')
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
-    write_thresholds()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("nr", "fixed"), help="NR LDPC's table, or that of the other codes")
+    only = parser.parse_args().only
+    if only != "nr":
+        write_thresholds()
+    if only != "fixed":
+        write_nr_thresholds()

@@ -91,18 +91,20 @@ class Modulation:
     @cached_property
     def _information_table(self) -> Array:
         nodes, weights = np.polynomial.hermite_e.hermegauss(24)
-        gaps = (self._levels[:, None] - self._levels) / _axis_deviation()[:, None, None]
-        squares = np.minimum((gaps[..., None] + nodes) ** 2, 1000)  # [grid, sent, candidate, node]
-        posterior = np.exp(-0.5 * squares)
-        posterior /= posterior.sum(axis=2, keepdims=True)
-        agrees = (self._labels[:, None] == self._labels).astype(float)
-        right = np.log2(agrees.transpose(0, 2, 1) @ posterior)
-        return np.tile(np.clip(1 + (right @ weights).mean(axis=1) / weights.sum(), 0, 1), self.axes)
+        agrees = (self._labels[:, None] == self._labels).astype(float).transpose(0, 2, 1)
+        table = []
+        for deviations in np.array_split(_axis_deviation(), self.bits**2):  # 1024-QAM at once takes 300 MB
+            gaps = (self._levels[:, None] - self._levels) / deviations[:, None, None]
+            squares = np.minimum((gaps[..., None] + nodes) ** 2, 1000)  # [grid, sent, candidate, node]
+            posterior = np.exp(-0.5 * squares)
+            posterior /= posterior.sum(axis=2, keepdims=True)
+            table.append(1 + (np.log2(agrees @ posterior) @ weights).mean(axis=1) / weights.sum())
+        return np.tile(np.clip(np.concatenate(table), 0, 1), self.axes)
 
 
 MODULATIONS = {
     name: Modulation(name, bits)
-    for name, bits in (("bpsk", 1), ("qpsk", 2), ("16qam", 4), ("64qam", 6), ("256qam", 8))
+    for name, bits in (("bpsk", 1), ("qpsk", 2), ("16qam", 4), ("64qam", 6), ("256qam", 8), ("1024qam", 10))
 }
 BPSK = MODULATIONS["bpsk"]
 

@@ -8,6 +8,7 @@ from semlink.phy.codes.base import Code, Uncoded
 from semlink.phy.codes.crc import crc as _crc
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.codes.neural import NeuralCode
+from semlink.phy.codes.nr_ldpc import NrLdpcCode
 from semlink.phy.codes.polar import PolarCode
 
 __all__ = ["CODES", "Code", "warm_up"]
@@ -35,3 +36,5 @@ def warm_up() -> None:
         code = CODES[name]
         code.decode(code.encode(bits).astype(np.float32), 32)
         code.required_information(32)
+    nr = NrLdpcCode(Fraction(1, 2))
+    nr.decode(nr.encode(bits).astype(np.float32), 32)

@@ -21,6 +21,10 @@ CRCS = {
     # 5G's, for polar codewords. They start from zero, so an all-zero block passes them.
     "crc6": Crc(6, 0x21),
     "crc11": Crc(11, 0x621),
+    # 5G's, for transport blocks and their codewords. They start from zero too.
+    "nr-crc16": Crc(16, 0x1021),
+    "nr-crc24a": Crc(24, 0x864CFB),
+    "nr-crc24b": Crc(24, 0x800063),
     # CRC-16/IBM-3740, CRC-24/OPENPGP and CRC-32/BZIP2. Their start catches all-zero blocks and added zeros.
     "crc16": Crc(16, 0x1021, 0xFFFF),
     "crc24": Crc(24, 0x864CFB, 0xB704CE),

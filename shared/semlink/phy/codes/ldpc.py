@@ -28,6 +28,8 @@ class LdpcCode(Code):
         self.capacity = int(length * rate)
         self.length = length
         self.max_iterations = max_iterations
+        self.min_sum = False
+        """Plain min-sum at the checks, to compare with published curves."""
         self.lifting = length // COLUMNS
 
     @property
@@ -59,5 +61,5 @@ class LdpcCode(Code):
 
     def _decode(self, llr: Array, num_bits: int, count: int) -> Bits:
         bits = np.empty((len(llr), num_bits), np.uint8)
-        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, bits)
+        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, self.min_sum, bits)
         return bits

@@ -135,12 +135,20 @@ def _position(column: int, shift: int, rotations: Array, z: int) -> int:
 
 @njit(cache=True, nogil=True)
 def decode(
-    llr: Array, count: int, z: int, starts: Array, columns: Array, shifts: Array, iterations: int, bits: Bits
+    llr: Array,
+    count: int,
+    z: int,
+    starts: Array,
+    columns: Array,
+    shifts: Array,
+    iterations: int,
+    min_sum: bool,
+    bits: Bits,
 ) -> None:
     """Fill `bits` uint8[B, num_bits] from `llr` float32[B, coded_length], `count` codewords a row.
 
-    A check combines its three weakest inputs by the sum-product rule and ignores the rest (λ-min, λ = 3).
-    A codeword stops as soon as every check holds.
+    A check combines its three weakest inputs by the sum-product rule and ignores the rest (λ-min, λ = 3), or
+    takes only the weakest with `min_sum`. A codeword stops as soon as every check holds.
     """
     layers = len(starts) - 1
     k = (COLUMNS - layers) * z
@@ -200,6 +208,8 @@ def decode(
                             least = minimum(least, strength)
                         to_least = _boxplus(second, third)
                         to_others = _boxplus(minimum(least, to_least), maximum(least, to_least))
+                        if min_sum:
+                            to_least, to_others = second, least
                         store(summary, lane, signs)
                         store(summary, lane + SPAN, least)
                         store(summary, lane + 2 * SPAN, to_least)

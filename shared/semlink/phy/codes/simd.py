@@ -3,7 +3,7 @@
 They compile to LLVM's own vector types, which each target lowers to what it has: AVX-512, AVX2, SSE2 or NEON.
 So the kernels rely on neither one instruction set nor the auto-vectoriser, and give the same bits everywhere.
 
-Vectors take + − & | ^ << >> and ==, which gives −1 or 0 a lane. A number on the right stands for every lane.
+Vectors take + − * & | ^ << >> and ==, which gives −1 or 0 a lane. A number on the right stands for every lane.
 Lanes are signed, keep their width, and wrap. Loads and stores check no bounds.
 
 numba's cache does not see edits to this file: after one, delete the `__pycache__` beside it.
@@ -153,6 +153,7 @@ def _define_operator(function: Callable[..., Any], instruction: Callable[..., An
 for _function, _instruction in {
     operator.add: ir.IRBuilder.add,
     operator.sub: ir.IRBuilder.sub,
+    operator.mul: ir.IRBuilder.mul,
     operator.and_: ir.IRBuilder.and_,
     operator.or_: ir.IRBuilder.or_,
     operator.xor: ir.IRBuilder.xor,

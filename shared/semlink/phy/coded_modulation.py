@@ -1,0 +1,164 @@
+"""A block of bits on given slots: the matcher, then NR LDPC with incremental redundancy, then QAM.
+
+The code comes after the matcher, as probabilistic amplitude shaping has it. The amplitudes' labels are
+information bits, and the other bits of the slots take the rest of the circular buffer. A word is laid out as
+
+    punctured data | amplitude labels | the other data | parity
+
+so that the buffer starts with the labels. Recordings depend on every rule here.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from semlink.arrays import Array, Bits
+from semlink.phy import shaping
+from semlink.phy.codes.base import split
+from semlink.phy.codes.nr_ldpc import GRAPHS, NrCodeword, standard_graph, unwind
+from semlink.phy.constellations import WIDTH
+from semlink.phy.scrambling import interleaver, pseudo_random_bits
+
+LOWEST_GRAPH_1_RATE = 0.3
+"""Below this, graph 2's further parity beats repeating graph 1's bits. TS 38.212 changes over at 0.25."""
+
+
+def segmentation(information_bits: int, coded_bits: int) -> tuple[int, int]:
+    """The base graph and the number of codewords. Each keeps a bit spare, as its two parts are rounded up."""
+    low_rate = information_bits <= LOWEST_GRAPH_1_RATE * coded_bits
+    graph = 2 if low_rate else standard_graph(information_bits, information_bits / max(coded_bits, 1))
+    return graph, -(-information_bits // (GRAPHS[graph].capacity - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class CodedBlock:
+    """The code of `num_bits` whose first transmission goes on slots of these constellations."""
+
+    num_bits: int
+    constellations: Array
+
+    @cached_property
+    def _is_label(self) -> Array:
+        return shaping.amplitude_mask(self.constellations)
+
+    @cached_property
+    def _num_labels(self) -> int:
+        return int(np.count_nonzero(self._is_label))
+
+    @cached_property
+    def _num_matched(self) -> int:
+        return min(shaping.matched_bits(self.constellations), self.num_bits)
+
+    @cached_property
+    def _segmentation(self) -> tuple[int, int]:
+        return segmentation(self._num_labels + self.num_bits - self._num_matched, len(self._is_label))
+
+    @property
+    def num_codewords(self) -> int:
+        return self._segmentation[1]
+
+    @property
+    def _word_labels(self) -> int:
+        return -(-self._num_labels // self.num_codewords)
+
+    @property
+    def _word_data(self) -> int:
+        return -(-(self.num_bits - self._num_matched) // self.num_codewords)
+
+    @cached_property
+    def codeword(self) -> NrCodeword:
+        return NrCodeword(self._segmentation[0], self._word_labels + self._word_data)
+
+    @property
+    def _punctured(self) -> int:
+        return min(self.codeword.punctured, self._word_data)
+
+    @property
+    def first_length(self) -> int:
+        """How far the first transmission reads into each codeword's circular buffer."""
+        return self._word_labels + (len(self._is_label) - self._num_labels) // self.num_codewords
+
+    def length_on(self, constellations: Array) -> int:
+        """How far a later transmission on these slots reads."""
+        return int(WIDTH[constellations].sum()) // self.num_codewords
+
+    def encode(self, bits: Bits) -> Bits:
+        """uint8[B, num_bits] → uint8[B, total width]: the coded bits of the first transmission's slots."""
+        labels, information = self._information(bits)
+        rest = self._read(information, self._word_labels, self.first_length - self._word_labels)
+        coded = np.empty((len(bits), len(self._is_label)), np.uint8)
+        coded[:, np.flatnonzero(self._is_label)] = labels
+        coded[:, np.flatnonzero(~self._is_label)] = _spread(rest, len(self._is_label) - self._num_labels)
+        return coded
+
+    def encode_more(self, bits: Bits, start: int, constellations: Array) -> Bits:
+        """The coded bits of a later transmission, from `start` in the buffer, on slots without shaping."""
+        more = self._read(self._information(bits)[1], start, self.length_on(constellations))
+        return _spread(more, int(WIDTH[constellations].sum()))
+
+    def soft_bits(self, llr: Array) -> Array:
+        """The LLRs of the first transmission's slots → float32[B · codewords, n], as `decode` takes them."""
+        labels = np.zeros((len(llr), self.num_codewords * self._word_labels), np.float32)
+        labels[:, : self._num_labels] = _gather(llr.compress(self._is_label, axis=1))
+        labels[:, self._num_labels :] = np.inf  # the zeros that fill the last codeword
+        rest = self._by_codeword(llr.compress(~self._is_label, axis=1))
+        return self._unwind(np.hstack([labels.reshape(len(rest), self._word_labels), rest]), 0)
+
+    def combine(self, soft: Array, llr: Array, start: int) -> Array:
+        """Add the LLRs of a later transmission to the soft bits so far."""
+        total = self._unwind(self._by_codeword(llr), start, soft.shape[1])
+        total[:, : soft.shape[1]] += soft
+        return total
+
+    def decode(self, soft: Array) -> Bits:
+        """Soft bits → uint8[B, num_bits]: the best guess, right or not."""
+        information, rows = self.codeword.decode(soft), len(soft) // self.num_codewords
+        before, labels, after = np.split(information, np.cumsum([self._punctured, self._word_labels]), axis=1)
+        labels = _spread(labels.reshape(rows, -1)[:, : self._num_labels], self._num_labels)
+        matched = shaping.unmatch(labels, self._num_matched, self.constellations)
+        bits = np.hstack([matched, np.hstack([before, after]).reshape(rows, -1)])
+        return bits[:, : self.num_bits] ^ pseudo_random_bits(self.num_bits)
+
+    def _information(self, bits: Bits) -> tuple[Bits, Bits]:
+        """The labels in slot order, and each codeword's information bits. Scrambling makes the data uniform."""
+        bits = bits ^ pseudo_random_bits(self.num_bits)
+        labels = shaping.match(bits[:, : self._num_matched], self.constellations)
+        data = self._split(bits[:, self._num_matched :], self._word_data)
+        parts = (
+            data[:, : self._punctured],
+            self._split(_gather(labels), self._word_labels),
+            data[:, self._punctured :],
+        )
+        return labels, np.hstack(parts)
+
+    def _split(self, bits: Bits, size: int) -> Bits:
+        if not size:
+            return np.zeros((len(bits) * self.num_codewords, 0), np.uint8)
+        return split(bits, self.num_codewords, size)
+
+    def _read(self, information: Bits, start: int, count: int) -> Bits:
+        """uint8[B, codewords · count] from each codeword's circular buffer."""
+        buffer = self.codeword.encode(information, self._punctured + start + count)[:, self._punctured :]
+        bits = buffer.take(np.arange(start, start + count), axis=1, mode="wrap")
+        return bits.reshape(len(bits) // self.num_codewords, self.num_codewords * count)
+
+    def _by_codeword(self, llr: Array) -> Array:
+        count = llr.shape[1] // self.num_codewords
+        return _gather(llr)[:, : count * self.num_codewords].reshape(len(llr) * self.num_codewords, count)
+
+    def _unwind(self, llr: Array, start: int, least: int = 0) -> Array:
+        period = self.codeword.length - self._punctured
+        return unwind(llr, start, period, self._punctured, max(least, self.codeword.size))
+
+
+def _spread(bits: Bits, width: int) -> Bits:
+    """Interleave rows of up to `width` bits over `width` places, so that each codeword meets the whole band."""
+    spread = np.zeros((len(bits), width), np.uint8)
+    spread[:, interleaver(width)[: bits.shape[1]]] = bits
+    return spread
+
+
+def _gather(values: Array) -> Array:
+    """The inverse of `_spread`."""
+    return values.take(interleaver(values.shape[1]), axis=1)

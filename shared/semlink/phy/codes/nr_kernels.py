@@ -1,0 +1,245 @@
+"""Compiled encoder and layered sum-product decoder for the LDPC codes of 5G NR.
+
+As in `ldpc_kernels`, the Z checks of a layer fill the lanes of a few vectors, and each block column is stored
+twice in a row, so that a cyclic shift is a load at an offset. Lanes past Z hold rubbish that stays there.
+
+The graph is three int64 arrays: `starts[layers + 1]`, and `columns` and `shifts` with one entry an edge.
+A word is the `size` information bits and then the parity bits. The filler bits between them are left out.
+"""
+
+import numpy as np
+from numba import njit
+
+from semlink.arrays import Array, Bits
+from semlink.phy.codes.simd import (
+    Vector,
+    aligned_zeros,
+    load,
+    lowest,
+    magnitude,
+    maximum,
+    minimum,
+    store,
+    where_negative,
+)
+
+CORE_LAYERS = 4
+"""The layers that are solved together. Each later one adds a parity column that no other layer touches."""
+MAX_DEGREE = 19
+LANES = 32
+
+# Beliefs are int16 in 1/32 nat. A column has at most 30 edges, and KNOWN + 30 × MAX_MESSAGE cannot overflow.
+UNIT = 32
+MAX_LLR = 20.0
+MAX_MESSAGE = 26 * UNIT
+KNOWN = 7_000
+REACH = 104
+"""The decoder takes log(1 + exp(−x)) as max(REACH − x, 0)² / 512 in its own units, true to 0.05 nat."""
+
+
+@njit(inline="always")
+def _double(word: Array, first: int, z: int, doubled: Array, at: int) -> None:
+    """Write `z` values of `word` twice in a row. Going down, each store mends the overrun of the last."""
+    for lane in range((z - 1) // LANES * LANES, -1, -LANES):
+        values = load(word, first + lane, LANES)
+        store(doubled, at + lane, values)
+        store(doubled, at + lane + z, values)
+
+
+@njit(cache=True, nogil=True)
+def encode(bits: Bits, z: int, starts: Array, columns: Array, shifts: Array, words: Bits) -> None:
+    """Fill `words` uint8[B, size + layers·Z] from `bits` uint8[B, size], for at least the core's layers."""
+    size = bits.shape[1]
+    layers = (words.shape[1] - size) // z
+    first_parity = columns[starts[1] - 1] - 1
+    stride = 2 * z + 2 * LANES
+    word = np.zeros((first_parity + layers) * z + LANES, np.uint8)
+    doubled = np.zeros((first_parity + CORE_LAYERS) * stride, np.uint8)
+    total = np.zeros(z + LANES, np.uint8)
+    zero = load(total, 0, LANES)
+    # The first parity column meets the core three times. Two of its shifts are equal, and so cancel.
+    odd_shift = 0
+    for edge in range(starts[CORE_LAYERS]):
+        if columns[edge] == first_parity:
+            odd_shift ^= shifts[edge]
+
+    for row in range(len(bits)):
+        for i in range(size):
+            word[i] = bits[row, i]
+        word[size : first_parity * z] = 0
+        for column in range(first_parity):
+            _double(word, column * z, z, doubled, column * stride)
+
+        # Adding up the core's layers leaves the first parity column alone, shifted.
+        for lane in range(0, z, LANES):
+            parity = zero
+            for edge in range(starts[CORE_LAYERS]):
+                if columns[edge] < first_parity:
+                    parity = parity ^ load(doubled, columns[edge] * stride + shifts[edge] + lane, LANES)
+            store(total, lane, parity)
+        at = first_parity * stride
+        _double(total, 0, z, doubled, at)
+        for lane in range(0, z, LANES):
+            store(word, first_parity * z + lane, load(doubled, at + z - odd_shift + lane, LANES))
+        _double(word, first_parity * z, z, doubled, at)
+
+        # Every other layer then has one unknown column: its last.
+        for layer in range(layers):
+            if layer == CORE_LAYERS - 1:
+                continue
+            last = starts[layer + 1] - 1
+            for lane in range(0, z, LANES):
+                parity = zero
+                for edge in range(starts[layer], last):
+                    parity = parity ^ load(doubled, columns[edge] * stride + shifts[edge] + lane, LANES)
+                store(word, columns[last] * z + lane, parity)
+            if layer < CORE_LAYERS:
+                _double(word, columns[last] * z, z, doubled, columns[last] * stride)
+
+        out, parities = words[row], word[first_parity * z :]
+        for i in range(size):
+            out[i] = word[i]
+        out = out[size:]
+        for i in range(layers * z):
+            out[i] = parities[i]
+
+
+@njit(inline="always")
+def _quantise(llr: Array, beliefs: Array) -> None:
+    limit = np.float32(MAX_LLR)
+    for i in range(len(llr)):
+        value = llr[i] if llr[i] == llr[i] else np.float32(0)
+        value = value if value < limit else limit
+        value = value if value > -limit else -limit
+        beliefs[i] = np.int32(np.floor(value * np.float32(UNIT) + np.float32(0.5)))
+
+
+@njit(inline="always")
+def _boxplus(a: Vector, b: Vector, zero: Vector) -> Vector:
+    """The magnitude of the LLR of the sum of two bits: min(a, b) − c(|a − b|) + c(a + b), c as for REACH."""
+    small = minimum(a, b)
+    room = zero + REACH - maximum(a, b)
+    near, far = maximum(room + small, 0), maximum(room - small, 0)
+    return small - (((near - far) * (near + far) + 256) >> 9)
+
+
+@njit(inline="always")
+def _position(column: int, shift: int, rotations: Array, z: int, stride: int) -> int:
+    """Where a column starts when seen under `shift`. It is stored as the last layer to update it saw it."""
+    offset = shift - rotations[column]
+    return column * stride + (offset + z if offset < 0 else offset)
+
+
+@njit(cache=True, nogil=True)
+def decode(
+    llr: Array,
+    z: int,
+    starts: Array,
+    columns: Array,
+    shifts: Array,
+    iterations: int,
+    early_stop: bool,
+    bits: Bits,
+) -> None:
+    """Fill `bits` uint8[B, size] from `llr` float32[B, n], the LLRs of the first n ≥ size bits of each word.
+
+    A layer whose own parity column was never received tells nothing, and is skipped.
+    """
+    size = bits.shape[1]
+    layers = max(-(-(llr.shape[1] - size) // z), CORE_LAYERS)
+    first_parity = columns[starts[1] - 1] - 1
+    width = first_parity + layers
+    span = -(-z // LANES) * LANES
+    stride = 2 * span
+    word = np.zeros(width * z + LANES, np.int16)
+    beliefs = aligned_zeros(width * stride, np.int16)
+    rotations = np.zeros(width, np.int64)
+    active = np.ones(layers, np.bool_)
+    messages = aligned_zeros(starts[layers] * span, np.int16)
+    inputs = aligned_zeros(MAX_DEGREE * span, np.int16)
+    # Each holds the boxplus of a check's inputs before or after an edge; `signs` holds the product of all signs.
+    before = aligned_zeros((MAX_DEGREE + 1) * span, np.int16)
+    after = aligned_zeros(span, np.int16)
+    signs = aligned_zeros(span, np.int16)
+    in_use = np.zeros(span, np.int16)
+    in_use[:z] = -1
+    zero = load(word, 0, LANES)
+
+    for row in range(len(llr)):
+        word[size : first_parity * z] = KNOWN
+        _quantise(llr[row, :size], word)
+        _quantise(llr[row, size:], word[first_parity * z :])
+        for column in range(width):
+            _double(word, column * z, z, beliefs, column * stride)
+            rotations[column] = 0
+        for layer in range(CORE_LAYERS, layers):
+            heard = zero
+            for lane in range(0, z, LANES):
+                values = load(word, (first_parity + layer) * z + lane, LANES)
+                heard = heard | (magnitude(values) & load(in_use, lane, LANES))
+            active[layer] = lowest(zero - heard) < 0
+
+        for iteration in range(iterations):
+            # The last word's messages are masked rather than cleared.
+            live = zero - min(iteration, 1)
+            for layer in range(layers):
+                if not active[layer]:
+                    continue
+                first, degree = starts[layer], starts[layer + 1] - starts[layer]
+                for k in range(degree):
+                    at = _position(columns[first + k], shifts[first + k], rotations, z, stride)
+                    for lane in range(0, span, LANES):
+                        old = load(messages, (first + k) * span + lane, LANES) & live
+                        value = load(beliefs, at + lane, LANES) - old
+                        store(inputs, k * span + lane, value)
+                        if k == 0:
+                            store(signs, lane, value)
+                            store(before, span + lane, minimum(magnitude(value), MAX_MESSAGE))
+                        else:
+                            store(signs, lane, load(signs, lane, LANES) ^ value)
+                            if k < degree - 1:
+                                so_far = load(before, k * span + lane, LANES)
+                                store(before, (k + 1) * span + lane, _boxplus(so_far, magnitude(value), zero))
+
+                for k in range(degree - 1, -1, -1):
+                    at = columns[first + k] * stride
+                    rotations[columns[first + k]] = shifts[first + k]
+                    for lane in range(span - LANES, -1, -LANES):
+                        value = load(inputs, k * span + lane, LANES)
+                        if k == degree - 1:
+                            strength = load(before, k * span + lane, LANES)
+                            store(after, lane, minimum(magnitude(value), MAX_MESSAGE))
+                        elif k == 0:
+                            strength = load(after, lane, LANES)
+                        else:
+                            rest = load(after, lane, LANES)
+                            strength = _boxplus(load(before, k * span + lane, LANES), rest, zero)
+                            store(after, lane, _boxplus(rest, magnitude(value), zero))
+                        message = where_negative(load(signs, lane, LANES) ^ value, zero - strength, strength)
+                        store(messages, (first + k) * span + lane, message)
+                        store(beliefs, at + lane, value + message)
+                        store(beliefs, at + lane + z, value + message)
+
+            if early_stop:
+                violated = zero
+                for layer in range(layers):
+                    if not active[layer]:
+                        continue
+                    for lane in range(0, span, LANES):
+                        parity = zero
+                        for edge in range(starts[layer], starts[layer + 1]):
+                            at = _position(columns[edge], shifts[edge], rotations, z, stride)
+                            parity = parity ^ load(beliefs, at + lane, LANES)
+                        violated = violated | (parity & load(in_use, lane, LANES))
+                    if lowest(violated) < 0:
+                        break
+                else:
+                    break
+
+        for column in range(-(-size // z)):
+            at = _position(column, 0, rotations, z, stride)
+            for lane in range(0, z, LANES):
+                store(inputs, lane, load(beliefs, at + lane, LANES))
+            decided = bits[row, column * z : (column + 1) * z]
+            for i in range(len(decided)):
+                decided[i] = inputs[i] < 0
