@@ -59,7 +59,7 @@ def test_1_silence_gives_nothing_and_the_channels_secrets_stay_with_it(source, f
     assert not any(secret in text for secret in ("987654321", "17.123", "sui5", '"genie"', '"cat"'))
     silent = [burst.model_copy(update={"samples": bytes(len(burst.samples))}) for burst in frame.bursts]
     for arrival in receiver.receive(frame.model_copy(update={"bursts": silent})).arrivals:
-        assert arrival.packet is None
+        assert not arrival.packets
         assert arrival.decoded is None or arrival.decoded.top is arrival.decoded.features is None
 
 
@@ -103,7 +103,12 @@ def test_3_the_cost_is_what_was_on_the_air(source, fields):
     sent = [grid for request in tap.sent for grid in grids(request)]
     cost = reply.cost
     assert cost.samples == 344 * sum(map(len, sent))
-    assert cost.channel_uses + cost.pilot_uses == sum(np.count_nonzero(np.abs(grid) > 1e-5) for grid in sent)
+    filled = sum(np.count_nonzero(np.abs(grid) > 1e-5) for grid in sent) - cost.pilot_uses
+    if loading := tap.sent[1].frame.bursts[0].plan.loading:  # a subcarrier left without power counts too
+        powered = np.mean(np.frombuffer(loading.gains, np.uint8) > 0)
+        assert filled == pytest.approx(cost.channel_uses * powered, abs=4)
+    else:
+        assert filled == cost.channel_uses
     assert cost.pilot_uses == 2 * 272 + sum(272 + 16 * (len(grid) - 1) for grid in sent[1:])
     assert cost.feedback_bits >= 8 + 5 * 272
     assert reply.link.retransmissions == sum(key.attempt > 0 for request in tap.sent for key in request.keys)

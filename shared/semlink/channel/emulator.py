@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import entr
 
 from semlink.arrays import Array
 from semlink.channel.fading import Fade, complex_normal, noise_variance
@@ -10,7 +11,10 @@ from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import profile_of
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import check_size, read_bits, read_samples
-from semlink.link.config import LinkConfig
+from semlink.link.config import CAPACITY, LinkConfig
+from semlink.link.csi import comb
+from semlink.phy import water_filling
+from semlink.phy.estimation import MAX_SNR
 from semlink.phy.ofdm import CYCLIC_PREFIX, SYMBOL_SAMPLES
 from semlink.randomness import ERASURE, FADING, NOISE, generator, named_purpose
 from semlink.wire.blobs import BitString, read_array
@@ -33,6 +37,11 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
         arrival.adding(hard_bits=None) if medium.erases(key) else arrival
         for arrival, key in zip(arrivals, request.keys, strict=True)
     ]
+    arrivals = list(map(medium.drop_packets, arrivals, request.keys))
+    if frame.kind == "sounding" and frame.link.code == CAPACITY:
+        arrivals = [
+            a.adding(capacity=medium.capacity(key)) for a, key in zip(arrivals, request.keys, strict=True)
+        ]
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 
@@ -55,11 +64,23 @@ class _Channel:
         loss = self.spec.packet_loss
         return key.erasable and loss > 0 and self.rng(ERASURE, key).random() < loss
 
+    def drop_packets(self, arrival: Arrival, key: BurstKey) -> Arrival:
+        """Erase single packets of a shared burst from rx's answer, as a network that drops them would."""
+        keys = {i: key.model_copy(update={"number": 1 + i, "erasable": True}) for i in key.erasable_packets}
+        lost = {index for index, own in keys.items() if self.erases(own)}
+        return arrival.adding(
+            packets=[packet for packet in arrival.packets if packet.index not in lost],
+            soft=[soft for soft in arrival.soft if soft.index not in lost],
+        )
+
     def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
         return arrival
 
 
 class _BinaryChannel(_Channel):
+    def capacity(self, key: BurstKey) -> float:
+        return 1 - float(entr(self.spec.crossover) + entr(1 - self.spec.crossover)) / np.log(2)
+
     def impair(self, burst: Burst, key: BurstKey) -> Burst:
         bits = read_bits(burst)
         flips = self.rng(NOISE, key).random(len(bits)) < (0.5 if self.erases(key) else self.spec.crossover)
@@ -85,6 +106,11 @@ class _RadioChannel(_Channel):
 
     def response(self, key: BurstKey, blocks: int) -> Array:
         return true_response(self.fades[key.item], self.link, self.start(key), blocks)
+
+    def capacity(self, key: BurstKey) -> float:
+        """Of the data subcarriers under water-filling, with the antennas combined as rx combines them."""
+        gain = (np.abs(self.response(key, 1)) ** 2).sum(axis=(0, 1, 2))[comb(self.link.num_pilots).data]
+        return water_filling.capacity(gain / max(self.noise, 1 / MAX_SNR))
 
     def impair(self, burst: Burst, key: BurstKey) -> Burst:
         sent = read_samples(burst, self.link.num_tx, self.link)

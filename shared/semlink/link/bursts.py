@@ -9,8 +9,9 @@ from semlink.wire.frames import MAX_FRAME_BYTES, Burst, Frame
 
 
 def burst_bytes(burst: Burst) -> int:
-    """The memory that a burst's slots take as complex values."""
-    return len(burst.samples or b"") + (8 * burst.bits.num_bits if burst.bits else 0)
+    """The memory that a burst's slots take as complex values, and its soft bits."""
+    held = sum(len(soft.llr) + len(soft.constellations) for soft in burst.held)
+    return len(burst.samples or b"") + (8 * burst.bits.num_bits if burst.bits else 0) + held
 
 
 def check_size(frame: Frame) -> None:

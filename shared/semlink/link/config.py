@@ -11,6 +11,8 @@ from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
 
 MAX_PICTURE_SIDE = 8192
+NR_LDPC, CAPACITY = PACKET_CODES = ("nr-ldpc", "capacity")
+"""The values of `code` that have no fixed rate, and so serve only schemes that send packets."""
 
 
 def _read_ratio(value: Any) -> Any:
@@ -26,7 +28,7 @@ def _read_ratio(value: Any) -> Any:
 ModulationName = Annotated[str, *choice(MODULATIONS)]
 CodeName = Annotated[str, *choice(CODES)]
 AutoModulation = Annotated[str, *choice(["auto", *MODULATIONS])]
-AutoCode = Annotated[str, *choice(["auto", *CODES])]
+AutoCode = Annotated[str, *choice(["auto", *PACKET_CODES, *CODES])]
 Csi = Annotated[str, *choice(["estimated", "perfect", "none"])]
 Switch = Annotated[str, *choice(["on", "off"])]
 Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
@@ -64,10 +66,15 @@ class Coding(Config):
     """How bits are protected. A scheme honours those that its `defaults` name."""
 
     modulation: AutoModulation | None = Field(None, description="auto follows the CSI.")
-    code: AutoCode | None = Field(None, description="The channel code; auto follows the CSI.")
+    code: AutoCode | None = Field(
+        None, description="The channel code. For packets, auto is nr-ldpc; capacity is an idealisation."
+    )
     max_retransmissions: Annotated[int | None, Neutral(0)] = Field(
         None, ge=0, le=8, description="How often a failed packet may be sent again."
     )
+
+    def idealisations(self) -> list[str]:
+        return super().idealisations() + ["code=capacity"] * (self.code == CAPACITY)
 
 
 class Budget(Config):

@@ -1,128 +1,108 @@
-"""Getting packets across: formats from the CSI, windows of bounded size, and selective retransmission."""
+"""Getting packets across: windows of bounded size, and selective retransmission."""
 
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
 
-import numpy as np
-
-from semlink.link import adaptation
+from semlink.errors import InvalidInputError
 from semlink.link.config import LinkConfig
 from semlink.link.ledger import Ledger, Outgoing, Overhead
-from semlink.link.packets import (
-    CHECK_BITS,
-    HEADER_BITS,
-    MAX_PACKET_BITS,
-    PACKET_OVERHEAD_BITS,
-    Packet,
-    block_slots,
-    encode_packet,
-    packet_slots,
-)
+from semlink.link.packets import Packet
 from semlink.link.sender import Sender
-from semlink.phy.codes import Code
-from semlink.phy.qam import MODULATIONS
-from semlink.wire.frames import HeardPacket, Plan
+from semlink.wire.frames import Arrival, HeardPacket
 
 WINDOW_SLOTS = 1 << 18
 """About how much of one transmission is sent before tx waits for rx."""
 ROUND_SLOTS = 1 << 21
-TYPICAL_BITS = {False: 4096, True: 256}
-"""The modulation is link configuration, so it is chosen for these lengths (plain, robust), not the real ones."""
+MAX_SLOTS = 150_000_000
+"""Of one transmission, before any retry: the largest payload at the adaptive link's lowest rate, and a little more."""
 
 
-@dataclass
-class Delivery:
-    """The packets of one transmission, and what rx has heard of them."""
+class Delivery(ABC):
+    """The packets of one transmission, and what rx has heard of them. A subclass codes them into bursts."""
 
-    ledger: Ledger
-    packets: list[Packet]
-    link: LinkConfig
-    heard: dict[int, HeardPacket] = field(default_factory=dict)
-    _next: int = 0
-    _window: list[int] = field(default_factory=list)
-    _attempt: int = 0
-    _plans: dict[tuple[bool, int], tuple[Plan, float]] = field(default_factory=dict)
+    def __init__(self, ledger: Ledger, packets: list[Packet], link: LinkConfig) -> None:
+        self.ledger, self.packets, self.link = ledger, packets, link
+        self.heard: dict[int, HeardPacket] = {}
+        self._windows_sent = 0
+        self._window = range(0)
+        self._attempt = 0
 
-    def format(self, index: int, attempt: int = 0) -> tuple[Code, Plan]:
-        packet, state, link = self.packets[index], self.ledger.state, self.link
-        if (packet.robust, attempt) not in self._plans:
-            margin = adaptation.ROBUST_MARGIN_DB if packet.robust else adaptation.MARGIN_DB
-            margin += attempt * adaptation.RETRY_MARGIN_DB
-            modulation = adaptation.choose_modulation(
-                state, TYPICAL_BITS[packet.robust], margin, link.modulation, link.code
-            )
-            header_modulation, header_code = adaptation.protect(state, HEADER_BITS, attempt)
-            plan = Plan(
-                modulation=modulation.name,
-                header_modulation=header_modulation.name,
-                header_code=header_code.name,
-                depth=link.num_tx,
-            )
-            self._plans[packet.robust, attempt] = plan, state.information(modulation, margin)
-        plan, information = self._plans[packet.robust, attempt]
-        return adaptation.choose_code(information, len(packet.bits) + CHECK_BITS, link.code), plan
+    @property
+    @abstractmethod
+    def windows(self) -> list[tuple[range, int]]:
+        """The indices of the packets that go out together, and their slots when sent once."""
 
-    def slots(self, index: int, attempt: int = 0) -> int:
-        return packet_slots(len(self.packets[index].bits), *self.format(index, attempt))
+    @abstractmethod
+    def overhead_bits(self) -> int:
+        """The headers and CRCs that the link adds to the packets, sent once."""
+
+    @abstractmethod
+    def main_format(self) -> tuple[str | None, str | None]:
+        """The modulation and code of the longest packet."""
+
+    @abstractmethod
+    def first_bursts(self, window: int) -> list[Outgoing]: ...
+
+    @abstractmethod
+    def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:
+        """Another try for these packets, or nothing if that would take more than `max_slots`."""
+
+    def refitted(self, packets: list[Packet]) -> "Delivery":
+        """The delivery of other packets over the same channel."""
+        return type(self)(self.ledger, packets, self.link)
 
     def num_slots(self) -> int:
         """Of every packet, sent once."""
-        return sum(map(self.slots, range(len(self.packets))))
+        return sum(slots for _, slots in self.windows)
 
-    def charge_source(self) -> None:
+    def longest(self) -> int:
+        return max(range(len(self.packets)), key=lambda index: len(self.packets[index].bits))
+
+    def open(self) -> None:
+        """Charge the source. Raises if sending it is too much work."""
+        if (slots := self.num_slots()) > MAX_SLOTS:
+            raise InvalidInputError(
+                f"this would take {slots:,} channel uses, and the limit is {MAX_SLOTS:,}; "
+                "send less, or choose a higher rate with code and modulation"
+            )
         side_bits = sum(packet.side_bits for packet in self.packets)
         source_bits = sum(len(packet.bits) for packet in self.packets) - side_bits
-        self.ledger.charge_source(source_bits, side_bits + len(self.packets) * PACKET_OVERHEAD_BITS)
-
-    def main_format(self) -> tuple[str | None, str | None]:
-        """The modulation and code of the longest packet."""
-        if not self.packets:
-            return None, None
-        code, plan = self.format(max(range(len(self.packets)), key=lambda i: len(self.packets[i].bits)))
-        return plan.modulation, code.name
+        self.ledger.charge_source(source_bits, side_bits + self.overhead_bits())
 
     def next_round(self, give_up: bool) -> list[Outgoing]:
         """The window's failed packets again or, when they are through, the next window. Empty at the end."""
         retries = self.link.max_retransmissions or 0
         failed = [i for i in self._window if i not in self.heard or not self.heard[i].intact]
-        if failed and self._attempt < retries and self._affords(failed):
+        if failed and self._attempt < retries:
             self._attempt += 1
-            return [self._burst(index) for index in failed]
+            if bursts := self.retry_bursts(failed, self._attempt, self._spare_slots()):
+                return bursts
         unheard = not any(index in self.heard for index in self._window)
-        if give_up and self._window and (unheard or (retries and failed == self._window)):
+        dead = self._window and (unheard or (retries and len(failed) == len(self._window)))
+        if (give_up and dead) or self._windows_sent == len(self.windows):
             return []
-        self._window, self._attempt, slots = [], 0, 0
-        while self._next < len(self.packets) and slots < WINDOW_SLOTS:
-            self._window.append(self._next)
-            slots += self.slots(self._next)
-            self._next += 1
-        return [self._burst(index) for index in self._window]
+        self._window, self._attempt = self.windows[self._windows_sent][0], 0
+        self._windows_sent += 1
+        return self.first_bursts(self._windows_sent - 1)
 
-    def _affords(self, failed: list[int]) -> bool:
-        if self.link.max_channel_uses is None:
-            return True
-        unsent = sum(map(self.slots, range(self._next, len(self.packets))))
-        again = sum(self.slots(index, self._attempt + 1) for index in failed)
-        return self.ledger.cost.channel_uses + unsent + again <= self.link.max_channel_uses
+    def note(self, sent: Outgoing, arrival: Arrival) -> None:
+        """Take rx's answer to a burst. With retries, it costs a bit of feedback for each packet."""
+        if self.link.max_retransmissions:
+            self.ledger.charge_overhead(Overhead(feedback_bits=sent.num_packets))
+        for packet in arrival.packets:
+            if packet.intact or packet.index not in self.heard:
+                self.heard[packet.index] = packet
 
-    def _burst(self, index: int) -> Outgoing:
-        packet, (code, plan) = self.packets[index], self.format(index, self._attempt)
-        symbols, coded = encode_packet(index, packet.bits, code, plan)
-        header_slots = block_slots(HEADER_BITS, plan)
-        coded_bits = header_slots * MODULATIONS[plan.header_modulation].bits
-        coded_bits += (len(symbols) - header_slots) * MODULATIONS[str(plan.modulation)].bits
-        return Outgoing(symbols, plan, coded_bits, coded, 1 + index, self._attempt, not packet.robust)
-
-
-def bits_within(channel_uses: int, ledger: Ledger, link: LinkConfig) -> int:
-    """The most bits, `PACKET_OVERHEAD_BITS` a packet included, that might fit this many channel uses."""
-    longest = Delivery(ledger, [Packet(np.zeros(MAX_PACKET_BITS, np.uint8))], link)
-    return channel_uses * (MAX_PACKET_BITS + PACKET_OVERHEAD_BITS) // longest.num_slots()
+    def _spare_slots(self) -> float:
+        unsent = sum(slots for _, slots in self.windows[self._windows_sent :])
+        return (self.link.max_channel_uses or float("inf")) - self.ledger.cost.channel_uses - unsent
 
 
 def deliver(sender: Sender, deliveries: list[Delivery], give_up: bool) -> None:
     """Send every delivery's packets. With `give_up`, one stops after a window in which nothing got through."""
     for delivery in deliveries:
-        delivery.charge_source()
+        if sender.setup.record:
+            sender.check_recordable(delivery.num_slots())
+        delivery.open()
     waiting = list(deliveries)
     while waiting:
         batch: list[tuple[Delivery, Outgoing]] = []
@@ -135,9 +115,6 @@ def deliver(sender: Sender, deliveries: list[Delivery], give_up: bool) -> None:
                 slots += sum(len(burst.symbols) for burst in bursts)
                 active += [delivery] if bursts else []
         arrivals = sender.send([(delivery.ledger, burst) for delivery, burst in batch])
-        for (delivery, _), arrival in zip(batch, arrivals, strict=True):
-            if delivery.link.max_retransmissions:
-                delivery.ledger.charge_overhead(Overhead(feedback_bits=1))
-            if (packet := arrival.packet) and (packet.intact or packet.index not in delivery.heard):
-                delivery.heard[packet.index] = packet
+        for (delivery, burst), arrival in zip(batch, arrivals, strict=True):
+            delivery.note(burst, arrival)
         waiting = active + waiting

@@ -6,7 +6,7 @@ import numpy as np
 
 from semlink.arrays import Array, Bits
 from semlink.link.csi import ChannelState
-from semlink.wire.frames import Arrival, Burst, BurstKey, Plan
+from semlink.wire.frames import Arrival, Burst, BurstKey, Plan, SoftBits
 from semlink.wire.reply import Cost
 
 
@@ -24,6 +24,11 @@ class Outgoing:
     """Keys the burst's noise. The sounding is 0."""
     attempt: int = 0
     erasable: bool = False
+    unused_slots: int = 0
+    """How many of the symbols only fill the last OFDM symbol. They are zero, and no channel uses."""
+    num_packets: int = 1
+    erasable_packets: list[int] = field(default_factory=list)
+    held: list[SoftBits] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Ledger:
     """Keys the transmission's fading and noise."""
     state: ChannelState = field(init=False)
     context: bytes | None = None
+    capacity: float | None = None
+    """Under code=capacity, the true fade's bits a channel use."""
     cost: Cost = field(default_factory=Cost)
     rounds: int = 0
     retransmissions: int = 0
@@ -59,6 +66,10 @@ class Ledger:
         self.cost.samples += overhead.samples
         self.cost.feedback_bits += overhead.feedback_bits
 
+    def charge_ideal(self, channel_uses: int) -> None:
+        """Count what code=capacity takes, though nothing goes on the air."""
+        self.cost.channel_uses += channel_uses
+
     def charge_burst(self, sent: Outgoing, overhead: Overhead) -> BurstKey:
         """Count a data burst, and return the key that places it in the transmission."""
         key = BurstKey(
@@ -68,10 +79,11 @@ class Ledger:
             samples_before=self.cost.samples,
             rounds_before=self.rounds,
             erasable=sent.erasable,
+            erasable_packets=sent.erasable_packets,
         )
-        self.cost.channel_uses += len(sent.symbols)
+        self.cost.channel_uses += len(sent.symbols) - sent.unused_slots
         self.cost.coded_bits += sent.coded_bits
-        self.retransmissions += sent.attempt > 0
+        self.retransmissions += sent.num_packets if sent.attempt else 0
         self.charge_overhead(overhead)
         return key
 

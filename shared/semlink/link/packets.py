@@ -1,4 +1,4 @@
-"""A packet as one burst: a protected header, then the coded content.
+"""Packets, and the burst that carries one under a named code: a protected header, then the coded content.
 
 header:   index (12 bits) | length − 1 (15) | the content's code (5) | CRC-16
 content:  up to 32,768 bits | CRC-24 over the header's fields and the content
@@ -23,7 +23,7 @@ BLOCK_CHECK_BITS = 16
 HEADER_BITS = FIELD_BITS + BLOCK_CHECK_BITS
 CHECK_BITS = 24
 PACKET_OVERHEAD_BITS = HEADER_BITS + CHECK_BITS
-"""What the link adds to each packet. It counts as side information."""
+"""What a budget allows for the link's header and CRC on each packet. Packets that share a burst need less."""
 CODE_NAMES = list(CODES)
 
 

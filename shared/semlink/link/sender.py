@@ -10,14 +10,27 @@ from typing import Literal, Protocol
 import numpy as np
 
 from semlink.channel.spec import ChannelSpec
+from semlink.errors import InvalidInputError
 from semlink.link.bursts import burst_bytes
 from semlink.link.config import LinkConfig
 from semlink.link.ledger import Ledger, Outgoing
 from semlink.link.medium import medium_for
-from semlink.wire.frames import Arrival, Assembled, Assembly, Burst, BurstKey, Frame, Propagation, Reception
+from semlink.wire.frames import (
+    MAX_FRAME_BYTES,
+    Arrival,
+    Assembled,
+    Assembly,
+    Burst,
+    BurstKey,
+    Frame,
+    Propagation,
+    Reception,
+)
 
 FRAME_BYTES = 4 << 20
 FRAME_BURSTS = 1024
+MAX_RECORDED_SAMPLES = MAX_FRAME_BYTES // 8
+"""Over all antennas: what /receive takes."""
 
 
 class Route(Protocol):
@@ -71,17 +84,24 @@ class Sender:
             arrivals = self._propagate("sounding", [burst] * len(keys), keys)
         for ledger, arrival in zip(self.ledgers, arrivals, strict=True):
             ledger.state, ledger.context = self._medium.read_report(arrival.report), arrival.context
+            ledger.capacity = arrival.capacity
             ledger.charge_overhead(overhead)
             ledger.rounds = 1
 
     def send(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Arrival]:
         """One round: send the bursts, and return rx's answer to each."""
         with self.timed("modulation"):
-            bursts = self._medium.modulate(outgoing)
+            bursts = [
+                burst.model_copy(update={"held": sent.held}) if sent.held else burst
+                for (_, sent), burst in zip(outgoing, self._medium.modulate(outgoing), strict=True)
+            ]
             keys = [
                 ledger.charge_burst(sent, self._medium.overhead(burst))
                 for (ledger, sent), burst in zip(outgoing, bursts, strict=True)
             ]
+        if self.setup.record:
+            for ledger, _ in outgoing:
+                self.check_recordable(ledger.cost.samples)
         with self.timed("channel_and_rx"):
             arrivals = self._propagate("data", bursts, keys)
         for (ledger, sent), burst, key, arrival in zip(outgoing, bursts, keys, arrivals, strict=True):
@@ -89,6 +109,14 @@ class Sender:
             if self.setup.record:
                 ledger.recording.append((burst, arrival))
         return arrivals
+
+    def check_recordable(self, num_samples: int) -> None:
+        """Refuse a recording of so many samples an antenna if /receive could not take it."""
+        if num_samples > (limit := MAX_RECORDED_SAMPLES // max(self.link.num_tx, self.link.num_rx)):
+            raise InvalidInputError(
+                f"record=true holds up to {limit:,} samples, and this transmission takes at least {num_samples:,}; "
+                "send less, or at a higher rate"
+            )
 
     def _propagate(
         self, kind: Literal["sounding", "data"], bursts: list[Burst], keys: list[BurstKey]

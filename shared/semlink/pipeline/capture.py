@@ -5,9 +5,9 @@ import numpy as np
 from semlink.errors import InvalidInputError
 from semlink.phy import sync
 from semlink.phy.ofdm import CYCLIC_PREFIX
-from semlink.pipeline.receiver import assemble, receive
+from semlink.pipeline.receiver import assemble, receive_in_turn
 from semlink.wire.blobs import read_array
-from semlink.wire.frames import Assembly, Burst, Capture, Decoded, Frame
+from semlink.wire.frames import Assembly, Burst, Capture, Decoded
 
 MAX_LEAD = 1_000_000
 """How far into a recording rx looks for the first preamble, in samples."""
@@ -31,11 +31,11 @@ def receive_capture(capture: Capture) -> Decoded:
         Burst(samples=padded[:, begin:end].tobytes(), plan=burst.plan, context=burst.context)
         for burst, begin, end in zip(capture.bursts, edges, edges[1:], strict=False)
     ]
-    arrivals = receive(Frame(id="recording", kind="data", link=link, bursts=bursts)).arrivals
+    arrivals = receive_in_turn(link, bursts)
     if decoded := arrivals[0].decoded:  # it has no CRC, so noise alone would give a class too
         return (
             decoded
             if sync.holds_preamble(padded, max_lead)
             else Decoded(reason="no preamble stands above the noise")
         )
-    return assemble(Assembly(link=link, messages=[[a.packet for a in arrivals if a.packet]])).results[0]
+    return assemble(Assembly(link=link, messages=[[p for a in arrivals for p in a.packets]])).results[0]

@@ -15,7 +15,7 @@ from semlink.link.slots import Observation
 from semlink.media.source import Source
 from semlink.pipeline.ends import End
 from semlink.schemes.base.context import Context, seeded_streams
-from semlink.wire.frames import Arrival, Decoded, HeardPacket, Plan
+from semlink.wire.frames import Arrival, Burst, Decoded, HeardPacket
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Driver(ABC):
         """At tx: send a batch over a link that has been sounded."""
 
     @abstractmethod
-    def read(self, observation: Observation, plan: Plan) -> Arrival:
+    def read(self, observation: Observation, burst: Burst) -> Arrival:
         """At rx: read one burst."""
 
     def assemble(self, packets: list[HeardPacket]) -> Decoded:

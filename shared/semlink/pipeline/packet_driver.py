@@ -4,11 +4,13 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from semlink.cancellation import stop_if_abandoned
-from semlink.link.delivery import Delivery, bits_within, deliver
+from semlink.link.budgets import bits_within, delivery_for
+from semlink.link.delivery import Delivery, deliver
 from semlink.link.ledger import Ledger
 from semlink.link.packets import MAX_PACKET_BITS, MAX_PACKETS, PACKET_OVERHEAD_BITS, Packet, decode_packet
 from semlink.link.segments import SegmentError, checked_bits, describe
 from semlink.link.sender import Sender
+from semlink.link.shared_burst import decode_burst
 from semlink.link.slots import Observation
 from semlink.media.source import Source
 from semlink.pipeline.drivers import Delivered, Driver
@@ -16,7 +18,7 @@ from semlink.pipeline.ends import End
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PacketScheme
 from semlink.wire.blobs import BitString
-from semlink.wire.frames import Arrival, Assembly, Decoded, HeardPacket, Plan
+from semlink.wire.frames import Arrival, Assembly, Burst, Decoded, HeardPacket
 
 ASSEMBLY_BITS = 1 << 23
 MAX_ASSEMBLED = 256
@@ -44,9 +46,13 @@ class PacketDriver(Driver):
             for result, source, context, delivery in zip(results, sources, contexts, deliveries, strict=True)
         ]
 
-    def read(self, observation: Observation, plan: Plan) -> Arrival:
-        packet, decisions = decode_packet(observation, plan)
-        return Arrival(packet=packet, hard_bits=None if observation.silent else BitString.of(decisions))
+    def read(self, observation: Observation, burst: Burst) -> Arrival:
+        if loading := burst.plan.loading:
+            keep = bool(self.end.link.max_retransmissions)
+            return decode_burst(observation, loading, burst.plan.depth, burst.held, keep)
+        packet, decisions = decode_packet(observation, burst.plan)
+        hard_bits = None if observation.silent else BitString.of(decisions)
+        return Arrival(packets=[packet] if packet else [], hard_bits=hard_bits)
 
     def assemble(self, packets: list[HeardPacket]) -> Decoded:
         stop_if_abandoned()
@@ -92,17 +98,17 @@ class PacketDriver(Driver):
         return self.end.link.budget_bits and self.end.link.budget_bits * self.scheme.budget_scale(source)
 
     def _fit(self, source: Source, context: Context, ledger: Ledger) -> Delivery:
-        """Code the source, with a smaller budget each time, until it fits `max_channel_uses`."""
+        """Code the source for the bits that fit `max_channel_uses`, and again for fewer if its packets do not."""
         link, budget = self.end.link, self._given_budget(source)
-        cap = link.max_channel_uses
+        cap, delivery = link.max_channel_uses, delivery_for(ledger, link)
         if "budget_bits" in self.scheme.defaults:
-            budget = min(
-                filter(None, [budget, cap and max(bits_within(cap, ledger, link), 1), MAX_BUDGET_BITS])
-            )
-        delivery = Delivery(ledger, self._encode(source, context, budget), link)
+            budget = min(budget or MAX_BUDGET_BITS, MAX_BUDGET_BITS)
+            if cap is not None:
+                budget = max(bits_within(delivery, self.scheme.packet_bits, budget), 1)
+        delivery = delivery.refitted(self._encode(source, context, budget))
         while cap is not None and (slots := delivery.num_slots()) > cap:
             budget = budget and int(_size(delivery.packets) * min(cap / slots, LEAST_SHRINK))
-            delivery = Delivery(ledger, self._encode(source, context, budget) if budget else [], link)
+            delivery = delivery.refitted(self._encode(source, context, budget) if budget else [])
         return delivery
 
     def _unsent(self, source: Source, context: Context, ledger: Ledger) -> Delivered:
@@ -118,8 +124,9 @@ class PacketDriver(Driver):
                 f"budget_bits is too small: this source needs at least {needed:,}, not {link.budget_bits:,}"
             )
         else:
+            needed = delivery_for(ledger, link).refitted(packets).num_slots()
             reason = (
-                f"nothing was sent, as this source needs at least {Delivery(ledger, packets, link).num_slots():,} "
+                f"nothing was sent, as this source needs at least {needed:,} "
                 f"channel uses on this fade, and may take {link.max_channel_uses or 0:,}"
             )
         return Delivered(Decoded(), context, reason=reason, refused=refused)

@@ -1,11 +1,13 @@
 """rx: from a frame to CSI reports, results or packets. It keeps nothing between frames."""
 
 from semlink.cancellation import stop_if_abandoned
+from semlink.link.burst_header import MAX_ENTRIES
 from semlink.link.bursts import check_size
+from semlink.link.config import LinkConfig
 from semlink.link.medium import medium_for
 from semlink.pipeline.dispatch import driver_for
 from semlink.pipeline.ends import open_end
-from semlink.wire.frames import Assembled, Assembly, Frame, Reception
+from semlink.wire.frames import Arrival, Assembled, Assembly, Burst, Frame, Reception, SoftBits
 
 CONSTELLATION_POINTS = 1024
 
@@ -19,10 +21,27 @@ def receive(frame: Frame) -> Reception:
     for position, observation, estimate in medium.observe(frame.bursts):
         stop_if_abandoned()
         constellation = observation.symbols[:CONSTELLATION_POINTS].tobytes() if frame.probe else None
-        arrivals[position] = driver.read(observation, frame.bursts[position].plan).adding(
+        arrivals[position] = driver.read(observation, frame.bursts[position]).adding(
             estimate=None if estimate is None else estimate.tobytes(), constellation=constellation
         )
     return Reception(arrivals=[arrivals[position] for position in range(len(arrivals))])
+
+
+def receive_in_turn(link: LinkConfig, bursts: list[Burst]) -> list[Arrival]:
+    """The bursts of one transmission, as a recording has them. Each gets the soft bits that those before it left."""
+    held: dict[int, SoftBits] = {}
+    arrivals = []
+    for burst in bursts:
+        latest = list(held.values())[-MAX_ENTRIES:]
+        frame = Frame(
+            id="recording", kind="data", link=link, bursts=[burst.model_copy(update={"held": latest})]
+        )
+        (arrival,) = receive(frame).arrivals
+        for packet in arrival.packets:
+            held.pop(packet.index, None)
+        held |= {soft.index: soft for soft in arrival.soft}
+        arrivals.append(arrival.adding(soft=[], hard_bits=None))
+    return arrivals
 
 
 def assemble(assembly: Assembly) -> Assembled:

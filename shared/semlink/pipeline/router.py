@@ -8,13 +8,14 @@ from semlink.channel.impairment import IMPAIRMENTS, impairments_of
 from semlink.channel.spec import ChannelFields, ChannelSpec, profile_of
 from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
-from semlink.link.config import LINK_OWNERS, LinkConfig
+from semlink.link.config import CAPACITY, LINK_OWNERS, PACKET_CODES, LinkConfig
 from semlink.link.sender import Setup
 from semlink.metrics import measuring
 from semlink.models.tasks import load_task
 from semlink.pipeline import fields as field_table
 from semlink.pipeline.ends import fingerprints_of, open_end, scheme_class
 from semlink.pipeline.fields import RequestFields
+from semlink.schemes.base.packets import PacketScheme
 from semlink.schemes.base.scheme import SCHEMES, Scheme
 
 
@@ -28,6 +29,7 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
         given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
     )
     channel = _channel(given)
+    _check_code(scheme, given)
     link = _link(scheme, given, channel)
     parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
     impairments_of(channel, link)
@@ -67,6 +69,17 @@ def _check_inputs(scheme: type[Scheme], has_image: bool, has_payload: bool) -> N
         raise InvalidInputError(f"scheme={scheme.name} carries no payload; use one of {', '.join(carriers)}")
     if scheme.needs_payload and not has_payload:
         raise InvalidInputError(f"scheme={scheme.name} needs one of payload, text and bits")
+
+
+def _check_code(scheme: type[Scheme], given: dict[str, Any]) -> None:
+    if (code := given.get("code")) in PACKET_CODES and not issubclass(scheme, PacketScheme):
+        raise InvalidInputError(
+            f"code={code} is for schemes that send packets, and scheme={scheme.name} sends none"
+        )
+    if code == CAPACITY:
+        _refuse(given, {"record", "packet_loss", "modulation"}, "code=capacity, which sends no waveform")
+        if given.get("csi") == "none":
+            raise InvalidInputError("code=capacity knows the fade, so it cannot be used with csi=none")
 
 
 def _channel(given: dict[str, Any]) -> ChannelSpec:

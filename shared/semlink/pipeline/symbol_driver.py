@@ -14,7 +14,7 @@ from semlink.pipeline.ends import End
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.wire.blobs import BitString
-from semlink.wire.frames import Arrival, Decoded, Plan
+from semlink.wire.frames import Arrival, Burst, Decoded
 
 
 class SymbolDriver(Driver):
@@ -47,7 +47,8 @@ class SymbolDriver(Driver):
                 )
         return delivered
 
-    def read(self, observation: Observation, plan: Plan) -> Arrival:
+    def read(self, observation: Observation, burst: Burst) -> Arrival:
+        plan = burst.plan
         if observation.silent:
             return Arrival(decoded=Decoded(reason="no signal reached rx"))
         own_plan = validated(self.scheme.Plan, plan.scheme)

@@ -13,6 +13,16 @@ MAX_BURSTS = 4096
 MAX_FRAME_BYTES = 32 << 20
 """Of samples, before base64."""
 MAX_DEPTH = 1024
+INFORMATION_STEPS = 1024
+
+
+class Loading(Strict):
+    """For a burst that packets share: uint8 for each data subcarrier, in the order of the CSI report."""
+
+    gains: Blob = Field(description="Amplitudes, to be scaled to mean energy 1.")
+    shaped: Blob = Field(description="Constellations, for the packets that the header marks as shaped.")
+    plain: Blob = Field(description="Constellations for all else.")
+    header_bits: int = Field(ge=48, le=1 << 13, description="The coded bits of the header's first codeword.")
 
 
 class Plan(Strict):
@@ -24,6 +34,7 @@ class Plan(Strict):
     depth: int = Field(
         1, ge=1, le=MAX_DEPTH, description="OFDM symbols that fill together, best subcarrier first."
     )
+    loading: Loading | None = None
     scheme: dict[str, JsonValue] = Field({}, description="The scheme's own Plan.")
 
 
@@ -34,6 +45,16 @@ class Genie(Strict):
     noise_variance: float = Field(ge=0, le=MAX_MAGNITUDE)
 
 
+class SoftBits(Strict):
+    """What rx has of a packet that failed. tx reads only `index` and `information`, and hands it back."""
+
+    index: int = Field(ge=0, lt=4096)
+    length: int = Field(ge=1, le=1 << 15)
+    constellations: Blob = Field(description="uint8: those of the packet's first transmission.")
+    llr: Blob = Field(description="int8 [codewords, n].")
+    information: int = Field(ge=0, lt=INFORMATION_STEPS, description="In a coded bit of this try, in 1/1024.")
+
+
 class Burst(Strict):
     """One preamble and the OFDM symbols after it; or, on the bsc, coded bits."""
 
@@ -41,6 +62,7 @@ class Burst(Strict):
     bits: BitString | None = None
     plan: Plan = Plan()
     context: Blob | None = Field(None, description="What rx returned for the sounding, handed back unread.")
+    held: list[SoftBits] = Field([], max_length=128, description="Of the packets that get further parity.")
     genie: Genie | None = None
 
 
@@ -62,6 +84,9 @@ class BurstKey(Strict):
     samples_before: int = Field(0, ge=0, lt=1 << 40)
     rounds_before: int = Field(0, ge=0, lt=1 << 20)
     erasable: bool = False
+    erasable_packets: list[Annotated[int, Field(ge=0, lt=4096)]] = Field(
+        [], max_length=128, description="In a burst that packets share, those that may be erased singly."
+    )
 
 
 class Propagation(Strict):
@@ -100,15 +125,17 @@ class Decoded(Strict):
 
 
 class Arrival(Strict):
-    """rx's answer for one burst. The channel adds the last three fields on the way back."""
+    """rx's answer for one burst. The channel adds the last four fields on the way back."""
 
     report: Blob | None = None
     context: Blob | None = None
     decoded: Decoded | None = None
-    packet: HeardPacket | None = None
+    packets: list[HeardPacket] = Field([])
+    soft: list[SoftBits] = Field([], description="Of the packets that failed, if tx may retry.")
     hard_bits: BitString | None = Field(None, description="Decisions before decoding, for the raw BER.")
     estimate: Blob | None = Field(None, description="cf32_le [rx, tx, 272], for the first data symbol.")
     constellation: Blob | None = None
+    capacity: float | None = Field(None, description="Under code=capacity: the true fade's, in bits a use.")
     estimation_mse: float | None = None
     response: Blob | None = None
     samples: Blob | None = None

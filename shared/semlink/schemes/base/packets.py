@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from semlink.arrays import Bits
-from semlink.link.packets import Packet
+from semlink.link.packets import MAX_PACKET_BITS, Packet
 from semlink.media.source import Source
 from semlink.phy.codes.crc import crc
 from semlink.schemes.base.context import Context
@@ -26,6 +26,8 @@ class PacketScheme(Scheme):
     defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS | PACKET_DEFAULTS | {"budget_bits": None}
     all_or_nothing: ClassVar[bool] = False
     """Nothing is of use unless every packet arrives, so tx gives up on a dead link."""
+    packet_bits: ClassVar[int] = MAX_PACKET_BITS
+    """How long its packets are. The link reckons with it when it turns channel uses into `budget_bits`."""
 
     @abstractmethod
     def encode(self, source: Source, context: Context) -> list[Packet]:

@@ -1,0 +1,247 @@
+"""The adaptive link: its distance from Shannon, shared bursts, incremental redundancy, and its budgets."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+from helpers import CAT, Tap, random_bits, repeat, setup_for, tapped
+from semlink.arrays import pack
+from semlink.channel.fading import complex_normal
+from semlink.errors import InvalidInputError
+from semlink.link import burst_header
+from semlink.link.budgets import bits_within, delivery_for
+from semlink.link.burst_header import Entry
+from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.sender import Sender
+from semlink.media.source import Source
+from semlink.phy.water_filling import capacity, water_filling
+from semlink.pipeline import receiver
+from semlink.pipeline.capture import receive_capture
+from semlink.pipeline.transmitter import LocalRoute, transmit
+from semlink.wire.recordings import file_pair, read_capture
+from semlink_lab.reproduce import shannon
+
+SHORT, LONG = Source(payload=random_bits(3000)), Source(payload=random_bits(100_000))
+
+
+def payload_of(meta, data):
+    decoded = receive_capture(read_capture(meta, data))
+    return decoded.payload_ok and decoded.payload.packed
+
+
+@pytest.mark.parametrize("retries", [True, False])
+@pytest.mark.parametrize(
+    ("channel", "snr_db"), [("awgn", 0), ("awgn", 10), ("awgn", 20), ("sui5", 5), ("tdl-c", 15)]
+)
+def test_a_long_payload_is_near_capacity(channel, snr_db, retries):
+    point = shannon.measure(channel, snr_db, retries, frames=4, seed=1)
+    assert point.lost == 0
+    assert 0.5 < point.gap_db < shannon.TARGETS_DB[channel] + shannon.NO_RETRY_ALLOWANCE_DB * (not retries)
+    assert snr_db > 10 or point.pilot_share < 0.08
+
+
+@pytest.mark.parametrize(("channel", "snr_db"), [("awgn", 0), ("sui5", 10)])
+def test_short_payloads_without_retries_are_seldom_lost(channel, snr_db):
+    replies = repeat(
+        Source(payload=random_bits(1000)), 250, channel=channel, snr_db=snr_db, max_retransmissions=0
+    )
+    assert sum(reply.failed for reply in replies) <= 5
+
+
+def test_water_filling_is_the_optimum():
+    snr = np.array([8, 2, 0.7, 0.1])
+    budget = {"type": "eq", "fun": lambda power: power.mean() - 1}
+    best = minimize(
+        lambda p: -np.log2(1 + p * snr).mean(), np.ones(4), bounds=[(0, 4)] * 4, constraints=budget
+    )
+    assert capacity(snr) == pytest.approx(-best.fun, rel=1e-5)
+    assert water_filling(snr)[3] == 0 and water_filling(snr, 1.5).max() == 1.5
+
+
+def test_packets_share_a_burst_and_are_erased_one_at_a_time():
+    fields = {
+        "scheme": "separate",
+        "channel": "awgn",
+        "snr_db": 20,
+        "budget_bits": 100_000,
+        "packet_loss": 0.3,
+    }
+    heard = []
+
+    class Counting(Tap):
+        def assemble(self, assembly):
+            heard.extend(assembly.messages[0])
+            return super().assemble(assembly)
+
+    repeat(CAT, 1, tap := Counting(), **fields)
+    (key,) = [key for request in tap.sent[1:] for key in request.keys]
+    assert 0.4 < len(heard) / len(key.erasable_packets) < 0.95 and all(packet.intact for packet in heard)
+
+
+def test_retries_add_parity_until_a_channel_far_worse_than_assumed_gives_way():
+    """Repeating whole packets could not do this: the first try's rate is over twice the capacity."""
+    reply, tap = tapped(LONG, channel="awgn", snr_db=-3, csi="none")
+    assert reply.payload.ok and reply.link.retransmissions >= 4
+    assert reply.cost.source_bits / reply.cost.channel_uses > 0.65 * np.log2(1 + 10**-0.3)
+    retry = tap.at_rx[1]
+    assert all(packet.intact for packet in receiver.receive(tap.at_rx[-1]).arrivals[0].packets)
+    forgetful = retry.model_copy(update={"bursts": [retry.bursts[0].model_copy(update={"held": []})]})
+    assert not receiver.receive(forgetful).arrivals[0].packets, "rx kept something between frames"
+
+
+def test_a_recording_with_retries_holds_no_soft_bits_and_decodes():
+    recording = transmit(SHORT, seed=1, channel="awgn", snr_db=-1, csi="none", record=True).recordings.sent
+    meta, bursts = json.dumps(recording.meta), recording.meta["global"]["semlink:bursts"]
+    assert len(bursts) > 1 and "llr" not in meta
+    samples, first = np.frombuffer(recording.data_base64, "<c8").copy(), bursts[0]["num_samples"]
+    samples[first // 2 : first] = 0  # what is left of the first try holds fewer bits than the payload
+    samples += complex_normal(np.random.default_rng(0), samples.shape, 0.1)
+    assert payload_of(meta.encode(), samples.tobytes()) == pack(SHORT.payload)
+
+
+@pytest.mark.parametrize("name", ["retried", "polar", "paper-bits"])
+def test_recordings_of_format_1_with_named_codes_decode(name):
+    files = file_pair(Path(__file__).parents[1] / "services" / "stored-v1" / name)
+    assert payload_of(*map(Path.read_bytes, files)) == b"meet at noon, " * 5
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"modulation": "1024qam", "snr_db": 30},
+        {"modulation": "bpsk", "code": "nr-ldpc"},
+        {"num_tx": 2, "num_rx": 2},
+        {"matching": "off", "snr_db": -6},
+        {"channel": "ideal"},
+        {"channel": "bsc", "crossover": 0.05},
+    ],
+    ids=str,
+)
+def test_it_serves_every_radio_and_the_bsc(fields):
+    replies = repeat(SHORT, 6, **fields)
+    assert all(reply.payload.ok and reply.link.code == "nr-ldpc" for reply in replies)
+    assert replies[0].link.modulation == fields.get("modulation", replies[0].link.modulation)
+
+
+def test_capacity_is_shannons_and_is_listed_as_an_idealisation():
+    for fields, expected in (
+        ({"channel": "awgn", "snr_db": 10}, 3.4594),
+        ({"channel": "bsc", "crossover": 0.11}, 0.5001),
+    ):
+        reply = transmit(LONG, code="capacity", **fields)
+        assert reply.payload.ok and reply.idealised == ["code=capacity"]
+        assert (reply.cost.source_bits + reply.cost.side_bits) / reply.cost.channel_uses == pytest.approx(
+            expected, rel=2e-4
+        )
+    probe = transmit(SHORT, seed=3, snr_db=0, probe=True).probe
+    gains = 10 ** (np.array(probe.gain_db)[np.array(probe.slot) != -1] / 10)
+    cost = transmit(LONG, seed=3, snr_db=0, code="capacity").cost
+    assert cost.source_bits / cost.channel_uses == pytest.approx(capacity(gains), rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("source", "fields", "cause"),
+    [
+        (SHORT, {"code": "capacity", "record": True}, "record cannot be used with code=capacity"),
+        (CAT, {"code": "nr-ldpc", "profile": "paper"}, "sends none"),
+        (
+            Source(payload=random_bits(48 << 13)),
+            {"record": True, "code": "polar-1/32", "modulation": "bpsk"},
+            "record",
+        ),
+        (Source(payload=random_bits(8 << 20)), {"code": "polar-1/32", "modulation": "bpsk"}, "the limit is"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_any_data_is_sent(source, fields, cause):
+    tap = Tap()
+    with pytest.raises(InvalidInputError, match=cause):
+        repeat(source, 1, tap, **fields)
+    assert all(request.frame.kind == "sounding" for request in tap.sent)
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(300, 150_000),
+    st.integers(-3, 25),
+    st.integers(0, 400),
+    st.sampled_from(["auto", "polar-1/2"]),
+)
+def test_a_file_of_the_bits_that_fit_or_a_few_fewer_does_fit_and_leaves_little(cap, snr_db, fewer, code):
+    setup = setup_for(SHORT, max_channel_uses=cap, snr_db=snr_db, max_retransmissions=0, code=code)
+    sender = Sender(setup, LocalRoute(), [cap], "test")
+    sender.sound()
+    delivery = delivery_for(sender.ledgers[0], setup.link)
+
+    def slots(budget):
+        lengths = (
+            np.diff([*range(0, budget, MAX_PACKET_BITS + PACKET_OVERHEAD_BITS), budget])
+            - PACKET_OVERHEAD_BITS
+        )
+        return delivery.refitted([Packet(np.zeros(n, np.uint8)) for n in lengths if n > 0]).num_slots()
+
+    budget = bits_within(delivery, MAX_PACKET_BITS, 1 << 24)
+    assert slots(budget) <= cap < slots(int(1.02 * budget) + 200)
+    assert code != "auto" or slots(max(budget - fewer, 0)) <= cap
+
+
+entries = st.builds(
+    Entry,
+    st.just(0),
+    st.sampled_from([1, 500, 32_768]),
+    st.sampled_from([0, 4095]),
+    st.booleans(),
+    st.sampled_from([0, 9000]),
+)
+
+
+@given(st.dictionaries(st.integers(0, 5) | st.integers(0, 4095), entries, min_size=1, max_size=20))
+def test_any_list_of_packets_survives_the_header(by_index):
+    listed = [replace(by_index[index], index=index) for index in sorted(by_index)]
+    words = iter(burst_header.write(listed))
+    assert burst_header.read(lambda size: next(words)) == listed
+
+
+def test_noise_in_place_of_a_burst_gives_no_packet():
+    frame = tapped(SHORT, snr_db=10)[1].at_rx[1]
+    rng, size = np.random.default_rng(0), len(frame.bursts[0].samples) // 8
+    noise = [
+        frame.bursts[0].model_copy(update={"samples": complex_normal(rng, (size,)).tobytes()})
+        for _ in range(200)
+    ]
+    assert not any(a.packets for a in receiver.receive(frame.model_copy(update={"bursts": noise})).arrivals)
+
+
+@pytest.fixture(scope="module")
+def retry():
+    return tapped(SHORT, channel="awgn", snr_db=-2, csi="none")[1].at_rx[1]
+
+
+@settings(max_examples=40)
+@given(data=st.data())
+def test_a_damaged_loading_or_damaged_soft_bits_are_refused_or_fail(retry, data):
+    frame = retry
+    (burst,) = frame.bursts
+    part = data.draw(st.sampled_from(["gains", "shaped", "plain", "constellations", "llr"]))
+    owner = burst.held[0] if part in ("constellations", "llr") else burst.plan.loading
+    blob, patch = getattr(owner, part), data.draw(st.binary(max_size=3))
+    damaged = owner.model_copy(update={part: data.draw(st.sampled_from([patch, patch + blob[len(patch) :]]))})
+    update = (
+        {"held": [damaged]}
+        if owner is burst.held[0]
+        else {"plan": burst.plan.model_copy(update={"loading": damaged})}
+    )
+    try:
+        packets = (
+            receiver.receive(frame.model_copy(update={"bursts": [burst.model_copy(update=update)]}))
+            .arrivals[0]
+            .packets
+        )
+    except InvalidInputError:
+        return
+    assert all(np.array_equal(p.content.unpack()[:3000], SHORT.payload) for p in packets if p.intact)
