@@ -1,5 +1,4 @@
 import json
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -54,15 +53,6 @@ def test_a_long_block_is_shared_evenly():
 
 def test_648_540_at_4_db():
     assert frame_error_rate(CODES["ldpc-648-5/6"], 4.0, 20_000) <= 1.2e-2
-
-
-@pytest.mark.parametrize(("ebn0_db", "frames"), [(3.0, 2000), (3.5, 5000), (4.0, 30_000)])
-def test_error_rates_follow_aff3cts_sum_product(standards_dir, ebn0_db, frames):
-    curves = json.loads((standards_dir / "reference_curves.json").read_text())["ldpc_648_540_bpsk_awgn"]
-    curve = next(c for c in curves if (c["decoder"], c["iterations"]) == ("layered sum-product", 20))
-    published = curve["fer"][curve["ebn0_db"].index(ebn0_db)]
-    # The published points are good to ±20%.
-    assert 0.7 < frame_error_rate(LdpcCode(648, Fraction(5, 6), 20), ebn0_db, frames) / published < 1.5
 
 
 @pytest.mark.parametrize("code", LDPC.values(), ids=LDPC)

@@ -38,9 +38,17 @@ def make_app(services_only: bool = False) -> typer.Typer:
     app.command()(services.serve)
     if services_only:
         return app
-    from semlink_lab.cli import check, learned, link, reproduce, sweep, train
+    from semlink_lab.cli import ber, check, learned, link, reproduce, sweep, train
 
-    for command in (link.demo, link.send, link.receive, check.check, sweep.sweep, reproduce.reproduce):
+    for command in (
+        link.demo,
+        link.send,
+        link.receive,
+        check.check,
+        sweep.sweep,
+        ber.ber,
+        reproduce.reproduce,
+    ):
         app.command()(command)
     train.app.command()(learned.jscc)
     services.models.command("import")(learned.import_model)

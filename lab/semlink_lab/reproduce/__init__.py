@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from semlink_lab.reproduce import beyond, carrier, paper_a, paper_b
+from semlink_lab.reproduce import beyond, carrier, paper_a, paper_b, reference, shannon
 from semlink_lab.reproduce.bench import Bench
 
 
@@ -32,4 +32,6 @@ FIGURES = {
     "b-table1": Figure(paper_b.overhead, "photos"),
     "carrier": Figure(carrier.quality, "photos"),
     "rivals": Figure(carrier.rivals, "photos"),
+    "shannon": Figure(shannon.gaps, None),
+    "reference-curves": Figure(reference.curves, None),
 }
