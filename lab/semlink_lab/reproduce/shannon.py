@@ -10,7 +10,7 @@ from semlink.media.source import Source
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials import plots, tables
-from semlink.wire.reply import Reply
+from semlink.wire.reply import Cost, Reply
 from semlink_lab.reproduce.bench import Bench, write
 from semlink_lab.reproduce.output import save_png
 
@@ -21,7 +21,7 @@ NO_RETRY_ALLOWANCE_DB = 0.3
 SHORT_BITS = (1000, 3000, 10_000, 30_000, 100_000, 300_000)
 OFFSETS_DB = np.array([0, 1, 2, 3, 5, 8, 12])
 """A fade's capacity is taken at these many dB below the SNR, and read between them."""
-BATCH_BITS = 1 << 20
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def measure(
             [np.interp(-np.log(r), -np.log(c), OFFSETS_DB) for r, c in zip(rates, capacities, strict=True)]
         )
     gaps = gaps[arrived] if arrived.any() else np.array([np.nan])
-    uses = sum(reply.cost.channel_uses for reply in replies)
+    costs = _costs(replies)
     return Point(
         channel,
         retries,
@@ -74,18 +74,22 @@ def measure(
         float((rates * arrived).mean()),
         float(gaps.mean()),
         float(gaps.std() / max(len(gaps) - 1, 1) ** 0.5),
-        sum(reply.cost.pilot_uses for reply in replies) / uses,
+        sum(cost.pilot_uses for cost in costs) / sum(cost.channel_uses for cost in costs),
     )
 
 
 def _send(source: Source, items: range, fields: dict[str, Any]) -> list[Reply]:
-    setup, step = resolve(fields, False, True), -(-BATCH_BITS // np.size(source.payload))
-    batches = (items[start : start + step] for start in range(0, len(items), step))
+    setup = resolve(fields, False, True)
+    batches = (items[start : start + BATCH] for start in range(0, len(items), BATCH))
     return [reply for batch in batches for reply in transmit_batch(setup, [source] * len(batch), batch)]
 
 
+def _costs(replies: list[Reply]) -> list[Cost]:
+    return [reply.cost or Cost() for reply in replies]
+
+
 def _rates(replies: list[Reply]) -> Array:
-    return np.array([reply.cost.source_bits / reply.cost.channel_uses for reply in replies])
+    return np.array([cost.source_bits / cost.channel_uses for cost in _costs(replies)])
 
 
 def gaps(bench: Bench, name: str) -> None:
