@@ -53,7 +53,7 @@ def test_names_stay_text_in_a_notebook_and_in_latex(named):
     assert [row.partition(" & ")[0] for row in rows[3:9:2]] == [
         r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}",
         r"\$\textbackslash{}frac\{\$",
-        r"{[}50\%] a\&b\_c",
+        r"{}[50\%] a\&b\_c",
     ]
     assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {4}
 
@@ -63,7 +63,7 @@ def test_a_pdf_is_one_column_wide_with_embedded_truetype_fonts(mixed):
     pdf = plots.plot(mixed.trial.results, None, "", "pdf")
     assert re.search(rb"/MediaBox \[ 0 0 (\d+) ", pdf).group(1) == b"252"
     assert all(b"/FontFile2" in file and b"/Type3" not in file for file in (pdf, own.getvalue()))
-    assert legend(mixed.plot(column=True)) == ["separate, profile=paper", "class (idealised: csi=perfect)"]
+    assert legend(mixed.plot(column=True)) == ["separate, paper", "class (idealised: csi=perfect)"]
 
 
 def test_a_legend_has_only_what_is_drawn(mixed):

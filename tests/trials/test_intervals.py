@@ -5,8 +5,14 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr
 
+from semlink.media.source import Source
 from semlink.metrics.base import Metric, Risks
-from semlink.trials.measures import Batch, Measures, describe_metric
+from semlink.metrics.measuring import instances
+from semlink.pipeline.router import resolve
+from semlink.pipeline.transmitter import transmit_batch
+from semlink.trials.blocks import random_payload
+from semlink.trials.measures import Batch, Measures, describe_metric, measure_batch
+from semlink.trials.risks import risks_of
 from semlink.trials.spec import Stop
 from semlink.trials.tally import Tally
 from semlink.wire.reply import Cost, LinkReport, Payload, Reply
@@ -189,7 +195,14 @@ def test_the_interval_on_which_a_stopping_rule_fires_covers(stop):
     def draw(rng):
         tally = Tally.empty(1, 0)
         while not tally.meets(0, Stop(**stop)):
-            add(tally, 0, "ber", bpsk_errors(rng, rng.exponential(size=64), 20), 1000, first=tally.frames(0))
+            add(
+                tally,
+                0,
+                "ber",
+                bpsk_errors(rng, rng.exponential(size=64), 20),
+                1000,
+                first=tally.transmissions(0),
+            )
         return tally.estimate(0, "ber")
 
     assert_covers(rayleigh_ber(20), draw, 200)
@@ -211,3 +224,25 @@ def test_the_real_link_is_within_its_interval_of_theory(run):
         found = point.metrics["raw_ber"]
         assert 0.7 * truth < found.low < truth < found.high < 1.4 * truth
         assert point.idealised == ["csi=perfect"]
+
+
+def test_every_metric_of_the_real_link_covers_under_flat_fading():
+    """Trials of 30 are drawn from 768 transmissions, whose means are the truth."""
+    setup = resolve({"channel": "rayleigh", "snr_db": 20, "seed": 1}, has_image=False, has_payload=True)
+    sources = [Source(None, random_payload(1, item, 200)) for item in range(768)]
+    pool = transmit_batch(setup, sources, range(len(sources)))
+    metrics, risks = instances(setup.metrics), risks_of(setup, pool)
+
+    def intervals(drawn):
+        tally = Tally.empty(1, 0)
+        batch = dict(enumerate(sources[i] for i in drawn)), [pool[i] for i in drawn]
+        tally.add(0, measure_batch(*batch, metrics, risks))
+        return {name: tally.estimate(0, name) for name in tally.applying(0)}
+
+    rng = np.random.default_rng(1)
+    trials = [intervals(rng.integers(len(pool), size=30)) for _ in range(200)]
+    coverage = {
+        name: np.mean([trial[name].low <= truth.mean <= trial[name].high for trial in trials])
+        for name, truth in intervals(range(len(pool))).items()
+    }
+    assert min(coverage.values()) >= LEAST_COVERAGE, coverage

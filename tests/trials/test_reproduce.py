@@ -6,6 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from semlink.errors import InvalidInputError
+from semlink.media.datasets import read_folder
+from semlink.trials import runner
 from semlink_lab.cli import make_app
 from semlink_lab.cli.reproduce import FIGURE_HELP
 from semlink_lab.reproduce import FIGURES, bench
@@ -31,6 +33,24 @@ def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypat
     monkeypatch.setattr(bench, "run_locally", None)
     reproduce("--images", pets, "--out", tmp_path, "a9")
     assert (tmp_path / "a9.csv").read_text() == first
+
+
+def test_an_interrupted_figure_goes_on_from_its_last_block(pets, tmp_path, monkeypatch):
+    def measure(folder):
+        figures = bench.Bench({"photos": read_folder(pets)}, SMALLEST, 1, folder)
+        return figures.measure("", {"label": {"scheme": "label"}}, {}, 130, "photos", channel="bsc").against()
+
+    def run_block(block, *rest, run=runner.run_block):
+        if block.items.start == refused:
+            raise KeyboardInterrupt
+        return run(block, *rest)
+
+    whole, refused = measure(tmp_path / "whole"), 128
+    monkeypatch.setattr(runner, "run_block", run_block)
+    with pytest.raises(KeyboardInterrupt):
+        measure(tmp_path)
+    refused = 0
+    assert measure(tmp_path) == whole
 
 
 def test_the_table_tells_quoted_figures_from_measured_ones(pets, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Plans, data sets and the runner, in one process."""
 
+import hashlib
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from semlink.errors import ConflictError, InvalidInputError
 from semlink.media import images
 from semlink.media.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.media.source import Source
-from semlink.models import backbone
+from semlink.models import backbone, tasks
 from semlink.pipeline.router import resolve
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.trials.grid import expand
@@ -157,6 +158,14 @@ def test_a_changed_task_or_data_set_is_named(pets):
         began.model_copy(update={"models": began.models | {"task:stl10": "0"}}).require_same(plan, dataset)
 
 
+def test_a_tasks_own_policy_is_in_the_provenance(pets, tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "tasks_dir", lambda: tmp_path)
+    shutil.copytree(tasks.SHIPPED / "stl10", tmp_path / "mine")
+    (tmp_path / "mine" / "dppo.onnx").write_bytes(policy := (tasks.ARTEFACTS / "dppo-str.onnx").read_bytes())
+    plan = make_plan(TrialSpec(fields={"task": "mine", "allocator": "dppo"}), dataset := read_folder(pets))
+    assert Provenance.of(plan, dataset).models["task:mine/dppo.onnx"] == hashlib.sha256(policy).hexdigest()
+
+
 def test_a_difference_says_when_one_curve_stopped_early(run):
     fields = {"payload_bits": 64, "channel": "bsc", "code": "none", "max_retransmissions": 0}
     series = [{"crossover": crossover} for crossover in (0.2, 0.3, 0)]
@@ -169,3 +178,12 @@ def test_pictures_of_different_sizes_are_noted(run, pets):
     results = run(pets, fields=fields, grid={"tiles": [1, 4]}, frames=1)
     assert [point.picture_sizes for point in results.points] == [["224×224"], ["448×448"]]
     assert "do not compare" in results.notes[0]
+
+
+def test_a_picture_that_is_sent_smaller_than_its_file_is_marked(run, tmp_path, cat_png):
+    (tmp_path / "cat.png").write_bytes(cat_png)
+    fields = {"scheme": "separate", "profile": "paper", "channel": "ideal"}
+    assert [point.scaled_down for point in run(tmp_path, fields=fields, grid={"tiles": [1, 4]}).points] == [
+        True,
+        False,
+    ]

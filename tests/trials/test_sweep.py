@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shutil
+import signal
 import sys
 from fractions import Fraction
 from importlib import import_module
@@ -20,6 +21,7 @@ from typer.testing import CliRunner
 import semlink
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.trials import runner
+from semlink.trials.tally import Tally
 from semlink_lab.cli import make_app
 
 BSC = {"payload_bits": 64, "channel": "bsc", "code": "none", "max_retransmissions": 0}
@@ -135,6 +137,16 @@ def test_a_sweep_that_fails_or_is_interrupted_keeps_what_it_had(second_block_rai
     second_block_raises(KeyboardInterrupt())
     interrupted = semlink.sweep(fields=BSC, frames=300, seed=1)
     assert (interrupted.trial.state, interrupted.points[0].metrics) == ("cancelled", whole)
+
+
+def test_ctrl_c_never_leaves_half_a_block(monkeypatch):
+    def add(*given, add=Tally.add):
+        add(*given)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Tally, "add", add)
+    result = semlink.sweep(fields=BSC, grid={"crossover": [0, 0.1]}, frames=300)
+    assert (result.trial.state, [point.frames for point in result.points]) == ("cancelled", [128, 128])
 
 
 def test_a_photo_that_does_not_fit_the_budget_is_lost_and_named(tmp_path):

@@ -133,7 +133,13 @@ def sweep(
     1      20  0.0
     >>> figure = result.plot("ber")
     """
-    keys = {"dataset": dataset, "fields": fields or {}, "series": series, "grid": grid or {}, "x": x}
+    keys: dict[str, Any] = {
+        "dataset": dataset,
+        "fields": fields or {},
+        "series": series,
+        "grid": grid or {},
+        "x": x,
+    }
     keys |= {"frames": frames, "stop": stop, "seed": seed, "name": name}
     spec = validated(TrialSpec, _as_json(keys))
     if isinstance(dataset, os.PathLike) and not Path(dataset).exists():

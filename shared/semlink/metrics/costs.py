@@ -43,7 +43,9 @@ class CostMetric(Metric):
     def extremes(self, seen: Array, reply: Reply, risks: Risks) -> tuple[float, ...]:
         follows_fade = risks.fading and (risks.adapts or seen.min() < seen.max())
         capped = math.isfinite(min(risks.max_channel_uses, risks.max_bandwidth_ratio))
-        growth = max(1 + risks.max_retransmissions * risks.loss, DEEPER_FADE_FACTOR if follows_fade else 1)
+        growth: float = max(
+            1 + risks.max_retransmissions * risks.loss, DEEPER_FADE_FACTOR if follows_fade else 1
+        )
         if self.name == "source_bits":  # they are never sent twice, and only a cap makes them follow the fade
             return (0,) if follows_fade and capped else ()
         if reply.cost and reply.cost.channel_uses:

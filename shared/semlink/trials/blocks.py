@@ -13,6 +13,7 @@ from semlink.media.datasets import Entry
 from semlink.media.source import Source
 from semlink.metrics import measuring
 from semlink.models import backbone
+from semlink.models.tasks import load_task
 from semlink.pipeline.transmitter import transmit_batch
 from semlink.plugins.fingerprints import require_same
 from semlink.randomness import generator
@@ -83,7 +84,7 @@ def run_block(
 ) -> BlockResult:
     """An image that cannot be read is left out, and named."""
     encodings, points = kept or Encodings(), block.points.values()
-    whole = any("image" in point.returns for point in points)
+    whole = not all(_needs_only_a_tile(point) for point in points if point.has_image)
     sides = {point.setup.link.max_side for point in points if point.has_image}
     pictures = {
         (entry, side): encodings.source(entry, side, whole or side is not None)
@@ -108,7 +109,7 @@ def run_block(
                 if reply.prediction and point.classes:
                     reply.prediction.true_label = point.classes[entries[item].folder]
             metrics = measuring.instances(point.setup.metrics)
-            batch = measure_batch(list(sources), replies, metrics, risks_of(point.setup, replies))
+            batch = measure_batch(sources, replies, metrics, risks_of(point.setup, replies))
         return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
 
     unreadable = [entry.name for (entry, _), source in pictures.items() if source is None]
@@ -121,6 +122,12 @@ def run_block(
             for index, point in alike.items():
                 result.batches[index], result.oversized[index] = sent[point.setup]
     return result
+
+
+def _needs_only_a_tile(point: Point) -> bool:
+    """Whether the picture goes only into the built-in encoder. A user's own may take another size."""
+    task = point.setup.link.task
+    return "image" not in point.returns and task is not None and load_task(task).manifest.encoder != "own"
 
 
 def _nothing_sent(reply: Reply) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from semlink.arrays import Array
+from semlink.media.source import Source
 from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
 from semlink.metrics.measuring import measure
 from semlink.metrics.quality import ms_ssim, psnr_db
@@ -65,7 +66,11 @@ class Batch:
     """The distinct values of `code`, `modulation`, `picture_size` and `scaled_down`."""
 
 
-def measure_batch(items: list[int], replies: list[Reply], metrics: list[Metric], risks: Risks) -> Batch:
+def measure_batch(
+    sources: dict[int, Source], replies: list[Reply], metrics: list[Metric], risks: Risks
+) -> Batch:
+    """`sources` are by item, in the order of their replies."""
+    items = list(sources)
     rows = [measure(metrics, reply, *_pictures(reply)) for reply in replies]
     lost = _if_lost(replies[0], metrics) if risks.loss and items[0] < LOST_PICTURE_ITEMS else {}
     measures = {}
@@ -80,7 +85,7 @@ def measure_batch(items: list[int], replies: list[Reply], metrics: list[Metric],
             extremes = metric.extremes(seen, replies[present[int(seen.argmax())]], risks)
             extremes = (*extremes, lost[name]) if name in lost else extremes
             measures[name] = Measures(describe_metric(type(metric)), sums, extremes)
-    return Batch(items, measures, replies[0].idealised, _used(replies))
+    return Batch(items, measures, replies[0].idealised, _used(list(sources.values()), replies))
 
 
 def _pictures(reply: Reply) -> tuple[Array, ...]:
@@ -97,12 +102,16 @@ def _if_lost(reply: Reply, metrics: list[Metric]) -> dict[str, float]:
     return measure([metric for metric in metrics if metric.needs == "image"], lost, sent, grey)
 
 
-def _used(replies: list[Reply]) -> dict[str, list[str]]:
+def _used(sources: list[Source], replies: list[Reply]) -> dict[str, list[str]]:
     pictures = [reply.image for reply in replies if reply.image]
-    values = {
+    scaled = any(
+        reply.image and (reply.image.scaled_from or reply.image.width < source.picture.width)
+        for source, reply in zip(sources, replies, strict=True)
+    )
+    values: dict[str, list[str | None]] = {
         "code": [reply.link.code for reply in replies],
         "modulation": [reply.link.modulation for reply in replies],
         "picture_size": [f"{picture.width}×{picture.height}" for picture in pictures],
-        "scaled_down": ["yes" for picture in pictures if picture.scaled_from],
+        "scaled_down": ["yes" if scaled else None],
     }
     return {name: list(filter(None, dict.fromkeys(found))) for name, found in values.items()}

@@ -24,7 +24,7 @@ from semlink.schemes.base.scheme import SCHEMES
 from semlink.schemes.base.symbols import SymbolScheme
 from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
 from semlink.trials.results import Outline, PointOutline, some_of
-from semlink.trials.spec import DEFAULT_FRAMES, TrialSpec
+from semlink.trials.spec import DEFAULT_TRANSMISSIONS, TrialSpec
 
 PLAIN_PICTURE = Image.new("RGB", (16, 16), "grey")
 BLOCK_ITEMS = 128
@@ -83,7 +83,7 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     _rehearse(points)
 
     entries = dataset.shuffled(seed) if dataset else []
-    frames = spec.frames or len(entries) or DEFAULT_FRAMES
+    frames = spec.frames or len(entries) or DEFAULT_TRANSMISSIONS
     if dataset and dataset.skipped:
         notes.append(f"Skipped, as they are no images to send: {some_of(dataset.skipped)}.")
     if len(entries) == 1:

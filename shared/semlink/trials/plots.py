@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ MARKERS = "osD^PX*"
 DASHES = ("-", "--", ":", "-.")
 NO_ERRORS = "No errors seen: the 95% upper limit"
 UNFINISHED = "Unfinished: these are the points so far"
+SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")
+"""A plain legend gives only the values of these."""
 MAX_MARKED_PLACES = 8
 LEGEND_LINE_SPACING = 1.5
 
@@ -101,7 +104,7 @@ def draw(axes: "Axes", results: Results, metric: str, paired: bool = False, page
     is_rate = info.kind != "mean"
     logarithmic = info.logarithmic and not paired and bool(means) and (is_rate or min(means) > 0)
     for number, curve in enumerate(results.curves):
-        style = _style(number) | ({} if numeric else {"linestyle": "none"})
+        style: dict[str, Any] = _style(number) | ({} if numeric else {"linestyle": "none"})
         shift = 0 if numeric else 0.6 * ((number + 0.5) / len(results.curves) - 0.5)
         table = [
             [row.x if numeric else places.index(row.x), *vars(row.metrics[metric]).values()]
@@ -176,7 +179,7 @@ def _label_places(axes: "Axes", field: str | None, places: list[Any], numeric: b
 
 
 def _curve_name(curve: str, page: Page) -> str:
-    return curve.removeprefix("scheme=") if page.plain else curve
+    return SELF_EVIDENT_FIELD.sub("", curve) if page.plain else curve
 
 
 def _legend_label(curve: str, points: list[PointResult], page: Page) -> str:

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from semlink.trials.results import Progress
 
-LAYOUT = "{desc} {percentage:3.0f}% |{bar}| {n:,}/{total:,} [{elapsed}<{remaining}{postfix}]"
+BAR_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {n:,}/{total:,} [{elapsed}<{remaining}{postfix}]"
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def progress_bar(title: str, start: Progress, shown: bool = True) -> Iterator[Ca
     """Gives `show(progress, remark="")`. It appears in terminals and notebooks, and stays out of log files."""
     hidden = not shown or not (sys.stderr.isatty() or "ipykernel" in sys.modules)
     with tqdm(
-        desc=title, initial=start.done, total=start.total, bar_format=LAYOUT, disable=hidden, miniters=0
+        desc=title, initial=start.done, total=start.total, bar_format=BAR_FORMAT, disable=hidden, miniters=0
     ) as bar:
 
         def show(progress: Progress, remark: str = "") -> None:

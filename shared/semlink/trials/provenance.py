@@ -12,6 +12,7 @@ from semlink.errors import ConflictError
 from semlink.media.datasets import CONTENT_HASH, Dataset
 from semlink.models.checkpoints import CHECKPOINTS, file_hash
 from semlink.models.graphs import ARTEFACTS
+from semlink.models.tasks import load_task
 from semlink.schemes.semantic.allocators import ALLOCATORS
 from semlink.trials.plan import Point, TrialPlan
 
@@ -61,9 +62,14 @@ class Provenance(BaseModel):
 def models_of(point: Point) -> dict[str, str]:
     """The hash of every model and plug-in that this point may use. An allocator's policy is named after it."""
     link = point.setup.link
-    unused = {f"{name}.onnx" for name in ALLOCATORS if name != link.scheme_fields.get("allocator")}
+    allocator = link.scheme_fields.get("allocator")
+    unused = {f"{name}.onnx" for name in ALLOCATORS if name != allocator}
     models = {checkpoint.repo: checkpoint.sha256 for checkpoint in CHECKPOINTS}
     models |= {name: digest for name, digest in _fitted(".").items() if name not in unused}
+    if link.task and allocator and (policy := load_task(link.task).policy(str(allocator))).is_file():
+        models[policy.name if policy.parent == ARTEFACTS else f"task:{link.task}/{policy.name}"] = file_hash(
+            policy
+        )
     return (
         models
         | _fitted(link.scheme)

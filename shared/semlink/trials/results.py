@@ -89,7 +89,7 @@ class Progress(BaseModel):
 
     @classmethod
     def of(cls, outline: Outline, tally: Tally) -> "Progress":
-        done = sum(map(tally.frames, range(len(outline.points))))
+        done = sum(map(tally.transmissions, range(len(outline.points))))
         return cls(done=done, total=done + tally.finished.count(False) * (outline.frames - tally.next_item))
 
 
@@ -141,7 +141,7 @@ def _point(outline: PointOutline, tally: Tally, index: int) -> PointResult:
     return PointResult(
         **vars(outline),
         idealised=tally.idealised[index],
-        frames=tally.frames(index),
+        frames=tally.transmissions(index),
         finished=tally.finished[index],
         codes=sorted(used.get("code", [])),
         modulations=sorted(used.get("modulation", [])),

@@ -10,8 +10,8 @@ from semlink.metrics import measuring
 MAX_POINTS = 512
 MAX_CURVES = 32
 MAX_NAME_LENGTH = 120
-MAX_FRAMES = 10_000_000
-DEFAULT_FRAMES = 1000
+MAX_TRANSMISSIONS = 10_000_000
+DEFAULT_TRANSMISSIONS = 1000
 """With no data set."""
 
 
@@ -47,7 +47,9 @@ class Series(Strict):
 class Stop(Strict):
     """Ends a point before `frames`, at the end of the first block that meets either condition."""
 
-    errors: int | None = Field(None, ge=1, le=MAX_FRAMES, description="Wrong classes, or else lost frames.")
+    errors: int | None = Field(
+        None, ge=1, le=MAX_TRANSMISSIONS, description="Wrong classes, or else failures."
+    )
     width: float | None = Field(None, gt=0, description="The full width of the 95% interval of `metric`.")
     metric: MetricName | None = Field(None, description="By default, the point's first metric.")
 
@@ -71,6 +73,8 @@ class TrialSpec(Strict):
     series: list[Series] = Field([], max_length=MAX_CURVES)
     grid: dict[str, Annotated[list[Value], Field(min_length=1, max_length=MAX_POINTS)]] = Field({})
     x: str | None = Field(None, description="The grid field along the plots' axis.")
-    frames: Count | None = Field(None, ge=1, le=MAX_FRAMES, description="Transmissions a point, at most.")
+    frames: Count | None = Field(
+        None, ge=1, le=MAX_TRANSMISSIONS, description="Transmissions a point, at most."
+    )
     stop: Stop | None = None
     seed: Count | None = Field(None, ge=0, lt=1 << 63)

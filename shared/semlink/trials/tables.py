@@ -23,8 +23,6 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after a row's end, a bracket or a star would be read as its option
-    "*": "{*}",
     "×": r"$\times$",
     "−": "$-$",
 }
@@ -62,7 +60,7 @@ def point_rows(results: Results, name: str = "", **origin: Any) -> list[dict[str
     has_pictures = any(point.picture_sizes for point in results.points)
     rows = []
     for point in results.points:
-        row = {"trial": name, "curve": point.curve}
+        row: dict[str, Any] = {"trial": name, "curve": point.curve}
         row |= {field: point.fields.get(field, point.settings.get(field)) for field in fields}
         row |= {results.x: point.x} if results.x else {}
         row |= {"scheme": point.scheme, "profile": point.profile} | origin
@@ -79,7 +77,7 @@ def difference_rows(results: Results, name: str = "", **origin: Any) -> list[dic
     rows = []
     for pair in results.differences:
         both = points[pair.curve, pair.x], points[pair.baseline, pair.x]
-        row = {"trial": name, "curve": pair.curve, "baseline": pair.baseline}
+        row: dict[str, Any] = {"trial": name, "curve": pair.curve, "baseline": pair.baseline}
         row |= ({results.x: pair.x} if results.x else {}) | origin
         row |= {"idealised": " ".join(sorted({*both[0].idealised, *both[1].idealised}))}
         row |= {"frames": pair.frames, "paired": pair.paired, "finished": all(p.finished for p in both)}
@@ -110,6 +108,8 @@ class Summary:
     titles: list[str]
     """The header in words."""
     rows: list[list[str]]
+    pictures: str
+    """Their size, in words."""
     remarks: list[str]
 
     @classmethod
@@ -137,7 +137,7 @@ class Summary:
         remarks += [f"{caption}."] if (caption := picture_caption(points)) else []
         remarks += [] if results.finished else [f"The trial is unfinished ({trial.state})."]
         rows = [list(row) for row in zip(*cells, strict=True)]
-        return cls(trial.name, list(header), list(titles), rows, remarks + results.notes)
+        return cls(trial.name, list(header), list(titles), rows, caption, remarks + results.notes)
 
     def text(self) -> str:
         rows = [self.header, *self.rows]
@@ -159,13 +159,27 @@ class Summary:
         """A `tabular` for the booktabs package, with the remarks as comments."""
 
         def line(cells: list[str]) -> str:
-            return " & ".join(cell.translate(str.maketrans(LATEX)) for cell in cells) + r" \\"
+            text = " & ".join(cell.translate(str.maketrans(LATEX)) for cell in cells)
+            guard = (
+                "{}" if text.lstrip().startswith(("[", "*")) else ""
+            )  # or it is an option of the row above
+            return guard + text + r" \\"
 
-        minus = [[row[0], *(_with_minus(cell) for cell in row[1:])] for row in self.rows]
-        comments = [f"% {' '.join(remark.split())}" for remark in (self.title, *self.remarks) if remark]
-        top = [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\toprule", line(self.titles)]
-        lines = [*comments, *top, r"\midrule", *map(line, minus), r"\bottomrule", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+        columns = len(self.header)
+        rows = [[row[0], *map(_with_minus, row[1:])] for row in self.rows]
+        lines = [f"% {' '.join(remark.split())}" for remark in (self.title, *self.remarks) if remark]
+        lines += [
+            rf"\begin{{tabular}}{{l{'r' * (columns - 1)}}}",
+            r"\toprule",
+            line(self.titles),
+            r"\midrule",
+        ]
+        lines += [*map(line, rows), r"\bottomrule"]
+        if self.pictures:
+            lines.append(
+                rf"\multicolumn{{{columns}}}{{l}}{{{self.pictures.translate(str.maketrans(LATEX))}}} \\"
+            )
+        return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _with_minus(cell: str) -> str:

@@ -21,7 +21,7 @@ from semlink.trials.spec import Stop
 FORMAT_VERSION = 2
 GROUPS = 251
 """Transmissions are split into this many groups, by their image, and only each group's sums are kept."""
-FRAMES_BEFORE_WIDTH = 32
+TRANSMISSIONS_BEFORE_WIDTH = 32
 """With fewer transmissions, a stopping rule would favour the runs whose spread is small by luck."""
 MAX_NAMED = 100
 DAMAGE = (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -139,7 +139,7 @@ class Tally:
         self.unreadable = _merged(self.unreadable, unreadable)
         self.oversized = _merged(self.oversized, oversized)
 
-    def frames(self, point: int) -> int:
+    def transmissions(self, point: int) -> int:
         """The transmissions made. Each has a verdict, so they are the weight of `fer`."""
         return int(self.metrics["fer"].sums[point, :, 1].sum()) if "fer" in self.metrics else 0
 
@@ -163,7 +163,11 @@ class Tally:
         if stop.errors is not None and self._errors(point, names) >= stop.errors:
             return True
         watched = stop.metric or names[0]
-        if stop.width is None or watched not in names or self.frames(point) < FRAMES_BEFORE_WIDTH:
+        if (
+            stop.width is None
+            or watched not in names
+            or self.transmissions(point) < TRANSMISSIONS_BEFORE_WIDTH
+        ):
             return False
         interval = self.estimate(point, watched)
         return interval.low is not None and (interval.high or 0) - interval.low <= stop.width
@@ -181,7 +185,7 @@ class Tally:
 
     def _repeats(self, point: int) -> float:
         """How often each image was sent. A lone image's repeats count as independent."""
-        return max(self.frames(point) / self.images, 1) if self.images > 1 else 1
+        return max(self.transmissions(point) / self.images, 1) if self.images > 1 else 1
 
     def _sample(self, point: int, name: str) -> Sample:
         metric = self.metrics[name]

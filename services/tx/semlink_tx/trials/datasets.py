@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -85,7 +85,7 @@ class DatasetStore:
             index.skipped,
         )
 
-    def add(self, files: list[tuple[str, IO[bytes]]], title: str = "") -> Uploaded:
+    def add(self, files: Sequence[tuple[str, IO[bytes]]], title: str = "") -> Uploaded:
         """Without a title, it is called after its files, or the folders that they are in."""
         require_state_folder(self._uploads.parent)
         self._uploads.mkdir(exist_ok=True)
