@@ -18,7 +18,7 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/semlink models pull
+	$(BIN)/semlink models pull --lpips
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-docker: setup

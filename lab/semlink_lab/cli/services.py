@@ -16,7 +16,7 @@ import typer
 
 from semlink.addresses import is_loopback
 from semlink.errors import InvalidInputError
-from semlink.models.checkpoints import CHECKPOINTS, download
+from semlink.models.checkpoints import CHECKPOINTS, VGG, download
 from semlink.settings import Settings
 from semlink_lab.stack import Stack, listen
 
@@ -112,7 +112,9 @@ def _end_with_parent() -> None:
 
 
 @models.command()
-def pull() -> None:
+def pull(
+    lpips: Annotated[bool, typer.Option("--lpips", help="Also VGG-16 (550 MB), for metrics=lpips.")] = False,
+) -> None:
     """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
-    for checkpoint in CHECKPOINTS:
+    for checkpoint in CHECKPOINTS + (VGG,) * lpips:
         print(f"{checkpoint.repo}: {download(checkpoint, Settings().models_dir)}")

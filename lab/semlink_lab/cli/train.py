@@ -152,6 +152,19 @@ def carrier(photos: Photos, output: Output = ARTEFACTS) -> None:
 
 
 @app.command()
+def lpips(
+    weights: Annotated[
+        Path, typer.Argument(help="weights/v0.1/vgg.pth of the package lpips.", exists=True, dir_okay=False)
+    ],
+    output: Output = ARTEFACTS,
+) -> None:
+    """Export LPIPS's graphs, with its authors' linear weights."""
+    from semlink_lab.training.lpips import export_lpips
+
+    export_lpips(weights, output / "lpips")
+
+
+@app.command()
 def neural_code(output: Output = ARTEFACTS) -> None:
     """Train the learned channel code."""
     from semlink_lab.training.neural_code import train_neural_code

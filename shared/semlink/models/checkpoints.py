@@ -18,6 +18,7 @@ class Checkpoint:
     repo: str
     revision: str
     sha256: str
+    pulled_by: str = "semlink models pull"
 
     def path_in(self, folder: Path) -> Path:
         return folder / self.repo / WEIGHTS_FILE
@@ -37,6 +38,14 @@ MAE = Checkpoint(
     "479dcef4bd5df06259399027b789f21e9d9a1b79f37155a64176d55bc26fdae8",
 )
 CHECKPOINTS = (RESNET, MAE)
+"""What the services load when they start."""
+VGG = Checkpoint(
+    "timm/vgg16.tv_in1k",
+    "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    "semlink models pull --lpips",
+)
+"""For LPIPS, and fetched only when that is asked for."""
 
 
 def file_hash(path: Path) -> str:
@@ -51,7 +60,7 @@ def fetch(checkpoint: Checkpoint) -> Path:
     if folder is None:
         return download(checkpoint)
     if not checkpoint.is_at(path := checkpoint.path_in(folder)):
-        raise UnavailableError(f"{path} is missing or altered; `semlink models pull` fetches it again")
+        raise UnavailableError(f"{path} is missing or altered; `{checkpoint.pulled_by}` fetches it")
     return path
 
 
