@@ -10,7 +10,13 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@
 
-demo: setup
+# The demo needs none of the development extras, whose torch may be several GB.
+.venv/serving: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+demo: $(or $(wildcard .venv/installed),.venv/serving)
 	$(BIN)/semlink demo
 
 test: setup
@@ -22,7 +28,7 @@ test: setup
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-docker: setup
-	$(BIN)/python tests/deploy/real_stack.py
+	$(BIN)/pytest tests/deploy/engine
 
 test-wheels: setup
 	$(BIN)/python tests/deploy/wheels.py
