@@ -121,6 +121,7 @@ def _picture(source: Source, sent: Array, decoded: Decoded, brief: bool) -> Pict
         scaled_from=source.picture.info.get(images.SCALED_FROM),
         psnr_db=psnr_db(sent, pixels),
         ms_ssim=ms_ssim(sent, pixels),
+        lost=decoded.image is None,
         mask_png_base64=None if mask is None else images.to_png(mask),
     )
     return picture.holding(pixels, sent) if brief else picture

@@ -34,6 +34,7 @@ class Picture(BaseModel):
     height: int
     psnr_db: float | None = Field(description="Null for a perfect picture.")
     ms_ssim: float | None
+    lost: bool = Field(False, description="rx has no picture. This one is plain grey, and is scored as such.")
     mask_png_base64: Blob | None = None
     scaled_from: tuple[int, int] | None = Field(
         None, description="The width and height of a source that was scaled down to max_side."
