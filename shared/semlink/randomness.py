@@ -6,6 +6,7 @@ import numpy as np
 
 FADING, NOISE, ERASURE, SCHEME = range(4)
 """What a stream is for. A scheme has the purposes from `SCHEME` to 15."""
+FEEDBACK = 16
 
 
 def named_purpose(name: str) -> int:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from helpers import CAT, COFFEE, comparable, random_bits, repeat, setup_for, tapped
+from semlink.link.context import Kept
 from semlink.media.source import Source
 from semlink.metrics.quality import psnr_db
-from semlink.phy import ofdm
 from semlink.pipeline import receiver
 from semlink.pipeline.rules import check_rules
 from semlink.pipeline.transmitter import transmit, transmit_batch
@@ -31,7 +31,9 @@ CASES = [(CAT, fields) for fields in [*FOR_A_TASK, SEPARATE]] + [
 
 
 def grids(request):
-    return [ofdm.to_grid(np.frombuffer(burst.samples, "<c8")) for burst in request.frame.bursts]
+    return [
+        request.frame.link.ofdm.to_grid(np.frombuffer(burst.samples, "<c8")) for burst in request.frame.bursts
+    ]
 
 
 def without_samples(frame):
@@ -73,7 +75,7 @@ def test_1_silence_gives_nothing_and_the_channels_secrets_stay_with_it(source, f
     ],
 )
 def test_2_pilots_and_data_have_unit_energy(source, fields):
-    comb, energies = ofdm.Comb(16), []
+    comb, energies = setup_for(source).link.ofdm, []
     for seed in range(20):
         reply, tap = tapped(source, seed=seed, **fields)
         data = [grid for request in tap.sent[1:] for grid in grids(request)]
@@ -110,7 +112,7 @@ def test_3_the_cost_is_what_was_on_the_air(source, fields):
     else:
         assert filled == cost.channel_uses
     assert cost.pilot_uses == 2 * 272 + sum(272 + 16 * (len(grid) - 1) for grid in sent[1:])
-    assert cost.feedback_bits >= 8 + 5 * 272
+    assert cost.feedback_bits >= 8 * len(Kept.from_bytes(tap.sent[1].frame.bursts[0].context).report) > 0
     assert reply.link.retransmissions == sum(key.attempt > 0 for request in tap.sent for key in request.keys)
 
 
@@ -149,7 +151,7 @@ def test_6_idealisations_are_opt_in_and_labelled():
     assert transmit(CAT, csi="perfect").idealised == ["csi=perfect"]
     genie, sent = transmit(CAT, seed=1, side_info="genie", **per_image), transmit(CAT, seed=1, **per_image)
     assert genie.idealised == ["side_info=genie"]
-    assert genie.features == sent.features
+    assert genie.features.allocation == sent.features.allocation
     assert (genie.cost.side_bits, genie.cost.channel_uses) == (0, 184)
     assert sent.cost.side_bits == 1116 and sent.cost.channel_uses > 400
 

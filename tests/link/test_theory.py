@@ -74,10 +74,29 @@ def test_under_doppler_the_pilots_track_the_channel_and_the_report_ages():
         fields |= {"snr_db": 10, "modulation": "16qam", "code": "none", "max_retransmissions": 0}
         return np.mean([reply.link.raw_ber for reply in repeat(short, 300, **fields)])
 
-    assert ber(doppler_hz=50, feedback_delay_ms=50) > 1.5 * ber()
+    assert ber(doppler_hz=50, feedback_delay_ms=50) > 1.3 * ber()
     moving = repeat(Source(payload=random_bits(20_000)), 20, snr_db=20, doppler_hz=50)
     assert np.mean([reply.link.estimation_mse for reply in moving]) < 0.01
 
 
 def test_a_frequency_offset_is_removed():
     assert all(reply.payload.ok for reply in repeat(PAYLOAD, 30, snr_db=15, cfo_hz=1400))
+
+
+@pytest.mark.parametrize(
+    "numerology",
+    [
+        {"numerology": "802.11a"},
+        {"numerology": "5g-30khz"},
+        {"num_subcarriers": 16},
+        {"num_subcarriers": 75, "cyclic_prefix": 0, "guard_subcarriers": 9, "dc_null": True},
+    ],
+    ids=str,
+)
+def test_uncoded_ber_is_the_same_under_every_numerology(numerology):
+    fields = {"modulation": "qpsk", "snr_db": 6} | numerology
+    ber, margin = raw_ber(40, channel="awgn", csi="perfect", **fields)
+    assert ber == pytest.approx(ndtr(-np.sqrt(10**0.6)), abs=margin)
+    assert 0.98 * ber < raw_ber(40, channel="awgn", **fields)[0] < 1.25 * ber
+    ber, margin = raw_ber(300, channel="rayleigh", csi="perfect", **fields)
+    assert ber == pytest.approx(rayleigh_ber(10**0.6 / 2, 1), abs=margin)

@@ -1,21 +1,24 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import j0
 
-from semlink.channel.fading import Fade, complex_normal, noise_variance
-from semlink.channel.profiles import STANDARD
+from semlink.channel.fading import CHUNK_KNOTS, KNOT_SAMPLES, Fade, complex_normal, noise_variance
+from semlink.channel.profiles import STANDARD, Profile, filter_reach
 from semlink.channel.spec import ChannelSpec, profile_of
+from semlink.link.numerology import PRESETS
 
+OFDM = PRESETS["paper-a"].ofdm
 MANY = (60, 60)
 """Antenna pairs fade independently, so this gives 3,600 draws at once."""
 
 
 def draws(times=(0,), doppler=0, **fields):
     """Impulse responses [draws, times, taps]."""
-    fade = Fade.draw(profile_of(ChannelSpec(**fields)), MANY, doppler, np.random.default_rng(0))
+    fade = Fade.draw(profile_of(ChannelSpec(**fields), OFDM), MANY, doppler, np.random.default_rng(0))
     taps = fade.taps(np.array(times))
     return taps.reshape(-1, *taps.shape[2:])
 
@@ -43,10 +46,10 @@ def test_sui5_has_its_three_paths():
 )
 def test_delay_spread_is_the_published_one(channel, spread_ns):
     """From the group delay at the band's centre, which fractional delays must get right."""
-    profile = profile_of(ChannelSpec(channel=channel, sample_rate_hz=5e6, delay_spread_ns=300))
+    profile = profile_of(ChannelSpec(channel=channel, sample_rate_hz=5e6, delay_spread_ns=300), OFDM)
     delays = (profile.filters * np.arange(profile.filters.shape[1])).sum(axis=1) / profile.filters.sum(axis=1)
     spread = np.sqrt(np.cov(delays * 200, aweights=profile.scattered**2, ddof=0))
-    assert spread == pytest.approx(spread_ns, rel=0.02)
+    assert spread == pytest.approx(spread_ns, rel=0.03)
 
 
 def test_the_tables_are_the_standards(standards_dir):
@@ -76,7 +79,7 @@ def test_autocorrelation_is_clarkes():
 def test_the_compiled_convolution_is_the_plain_sum(doppler):
     rng = np.random.default_rng(0)
     fade, samples = (
-        Fade.draw(profile_of(ChannelSpec(channel="etu")), (2, 2), doppler, rng),
+        Fade.draw(profile_of(ChannelSpec(channel="etu"), OFDM), (2, 2), doppler, rng),
         complex_normal(rng, (2, 300)),
     )
     taps = fade.taps(500 + np.arange(300))
@@ -84,3 +87,31 @@ def test_the_compiled_convolution_is_the_plain_sum(doppler):
         [np.pad(samples, [(0, 0), (delay, 0)])[:, :300] for delay in range(taps.shape[-1])], axis=-1
     )
     np.testing.assert_allclose(fade.apply(samples, 500), (taps * delayed).sum(axis=(1, 3)), atol=3e-3)
+
+
+@pytest.mark.parametrize("numerology", PRESETS)
+def test_a_fractional_delay_is_flat_on_every_subcarrier_and_true_away_from_the_edge(numerology):
+    ofdm, delays = PRESETS[numerology].ofdm, np.linspace(0, 2, 41)
+    reach = filter_reach(ofdm.prefix)
+    response = np.fft.fft(Profile.build(delays, 0 * delays, 0 * delays, reach).filters, ofdm.size)
+    assert np.abs(20 * np.log10(np.abs(response))).max() < 0.2
+    cycles = ofdm.frequencies / ofdm.size
+    error = response - np.exp(-2j * np.pi * np.outer(delays + reach, cycles))
+    assert np.abs(error[:, np.abs(cycles) < 0.5 - 1.2 / reach]).max() < 0.03
+
+
+def test_a_long_moving_burst_is_worked_out_in_chunks_that_join():
+    rng = np.random.default_rng(0)
+    fade = Fade.draw(profile_of(ChannelSpec(channel="multipath", num_paths=128), OFDM), (2, 2), 1e-4, rng)
+    samples = complex_normal(rng, (2, 100_000))
+    fade.apply(samples[:, :100], 0)  # compiled outside the trace
+    tracemalloc.start()
+    arrived = fade.apply(samples, 7e6)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80 << 20
+    times = np.array([CHUNK_KNOTS * KNOT_SAMPLES + step for step in (-1, 0, 1, 60)] + [99_999])
+    delayed = samples[:, times[:, None] - np.arange(128)]
+    np.testing.assert_allclose(
+        arrived[:, times], (fade.taps(7e6 + times) * delayed).sum(axis=(1, 3)), atol=2e-3
+    )

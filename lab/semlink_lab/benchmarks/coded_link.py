@@ -1,6 +1,7 @@
 """The whole coded link in process against the same chain in Sionna: LDPC, 64-QAM, OFDM, multipath, LMMSE.
 
-Both sides send the same bits over the same taps and know the channel's statistics. Each draws its own noise.
+Both sides send the same bits over the same taps and know the channel's statistics and frequency.
+Each draws its own noise.
 """
 
 import sys
@@ -15,13 +16,12 @@ import numpy as np
 from semlink.arrays import Bits
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.profiles import Profile
-from semlink.link import modem
+from semlink.link import acquisition, modem
 from semlink.link.config import LinkConfig
-from semlink.link.csi import comb
 from semlink.link.slots import deinterleave, interleave, to_symbols
 from semlink.phy.codes.ldpc import LdpcCode
-from semlink.phy.estimation import Statistics
-from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS
+from semlink.phy.estimation import pilot_lmmse
+from semlink.phy.paths import Statistics
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import descramble, interleaver
 from semlink_lab.benchmarks.peer import Rate, parse_arguments, report_errors, report_speed, run_here, run_peer
@@ -57,17 +57,21 @@ class Chain:
         done("LDPC encoding")
         slots = np.stack([to_symbols(interleave(word), self.modulation) for word in coded])
         done("interleaving, scrambling, mapping")
-        subcarriers = np.tile(comb(self.link.num_pilots).data, (count, 1))
+        subcarriers = np.tile(self.link.ofdm.data, (count, 1))
         sent = modem.modulate(slots, subcarriers, 1, self.link)
         done("OFDM modulation")
         samples = np.stack([fade.apply(burst, 0) for fade, burst in zip(self.fades[rows], sent, strict=True)])
         done("multipath")
         samples += complex_normal(np.random.Generator(np.random.SFC64(rows.start)), samples.shape, self.noise)
         done("noise")
-        powers = np.zeros((count, NUM_SUBCARRIERS), np.float32)
+        powers = np.zeros((count, self.link.ofdm.size), np.float32)
         powers[:, :PATHS] = 1 / PATHS
         statistics = Statistics(np.full(count, self.noise, np.float32), powers)
-        heard = modem.demodulate(samples, subcarriers, 1, self.link, statistics)
+        grid = self.link.ofdm.to_grid(samples)
+        pilots = acquisition.pilot_measurements(grid, self.link)[:, :, :, 1:]
+        heard = modem.equalise(
+            grid, pilot_lmmse(pilots, statistics, self.link.ofdm), subcarriers, 1, self.link
+        )
         done("FFT, estimation, equalising")
         soft = map(self.modulation.demap, heard.symbols, heard.snr)
         llr = np.stack([deinterleave(descramble(values), length) for values in soft])
@@ -105,11 +109,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         generator=chain.code.encode(np.eye(chain.code.capacity, dtype=np.uint8)),
         order=np.argsort(interleaver(CODEWORDS * chain.code.length)),
         points=chain.modulation.points,
-        pilots=comb(chain.link.num_pilots).pilots,
+        pilots=chain.link.ofdm.pilots,
         taps=np.stack([fade.taps(np.zeros(1)).ravel() for fade in chain.fades]),
         noise=chain.noise,
-        num_subcarriers=NUM_SUBCARRIERS,
-        cyclic_prefix=CYCLIC_PREFIX,
+        num_subcarriers=chain.link.ofdm.size,
+        cyclic_prefix=chain.link.ofdm.prefix,
     )
     fast = report_speed(ours, peer["fastest"], 30)
     here, there = chain.error_rate(ours.bits), chain.error_rate(peer["sum_product"].bits)

@@ -5,20 +5,21 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import entr
 
-from semlink.arrays import Array
+from semlink.arrays import Array, pack, unpack
+from semlink.cancellation import stop_if_abandoned
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import profile_of
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import check_size, read_bits, read_samples
 from semlink.link.config import CAPACITY, LinkConfig
-from semlink.link.csi import comb
 from semlink.phy import water_filling
-from semlink.phy.estimation import MAX_SNR
-from semlink.phy.ofdm import CYCLIC_PREFIX, SYMBOL_SAMPLES
-from semlink.randomness import ERASURE, FADING, NOISE, generator, named_purpose
+from semlink.phy.paths import MAX_SNR
+from semlink.randomness import ERASURE, FADING, FEEDBACK, NOISE, generator, named_purpose
 from semlink.wire.blobs import BitString, read_array
 from semlink.wire.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
+
+FIRST_DATA_BLOCK = np.ones(1)
 
 
 def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Reception:
@@ -45,10 +46,10 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 
-def true_response(fade: Fade, link: LinkConfig, start: int, blocks: int) -> Array:
-    """The truth in the middle of each of the first blocks after a burst's preamble, as rx would define it."""
-    times = start + CYCLIC_PREFIX / 2 + link.num_tx * SYMBOL_SAMPLES * (1.5 + np.arange(blocks))
-    return fade.response(times) * np.float32(link.num_tx**-0.5)
+def true_response(fade: Fade, link: LinkConfig, start: int, blocks: Array) -> Array:
+    """The truth in the middle of these blocks of a burst, of which the preamble is 0, as rx would define it."""
+    times = start + link.ofdm.prefix / 2 + link.block_samples * (0.5 + blocks)
+    return fade.response(times, link.ofdm.size) * np.float32(link.num_tx**-0.5)
 
 
 class _Channel:
@@ -91,9 +92,12 @@ class _RadioChannel(_Channel):
     def __init__(self, request: Propagation) -> None:
         super().__init__(request)
         spec, antennas = self.spec, (self.link.num_rx, self.link.num_tx)
-        profile, doppler = profile_of(spec), spec.doppler_hz / spec.sample_rate_hz
+        profile, doppler = profile_of(spec, self.link.ofdm), spec.doppler_hz / spec.sample_rate_hz
         self.noise = 0.0 if spec.channel == "ideal" else noise_variance(spec.snr_db)
-        self.impairments = impairments_of(spec, self.link)
+        removed = self.link.sync == "ideal"
+        self.impairments = [
+            each for each in impairments_of(spec, self.link) if not (removed and each.is_offset)
+        ]
         self.fades = {
             item: Fade.draw(profile, antennas, doppler, generator(request.seed, FADING, item))
             for item in {key.item for key in request.keys}
@@ -104,16 +108,20 @@ class _RadioChannel(_Channel):
         pause = self.spec.feedback_delay_ms * 1e-3 * self.spec.sample_rate_hz
         return key.samples_before + round(key.rounds_before * pause)
 
-    def response(self, key: BurstKey, blocks: int) -> Array:
+    def response(self, key: BurstKey, blocks: Array) -> Array:
         return true_response(self.fades[key.item], self.link, self.start(key), blocks)
 
     def capacity(self, key: BurstKey) -> float:
         """Of the data subcarriers under water-filling, with the antennas combined as rx combines them."""
-        gain = (np.abs(self.response(key, 1)) ** 2).sum(axis=(0, 1, 2))[comb(self.link.num_pilots).data]
+        gain = (np.abs(self.response(key, FIRST_DATA_BLOCK)) ** 2).sum(axis=(0, 1, 2))[self.link.ofdm.data]
         return water_filling.capacity(gain / max(self.noise, 1 / MAX_SNR))
 
     def impair(self, burst: Burst, key: BurstKey) -> Burst:
+        stop_if_abandoned()
         sent = read_samples(burst, self.link.num_tx, self.link)
+        blocks, tail = divmod(sent.shape[1], self.link.block_samples)
+        if overrun := sum(impairment.overrun(sent.shape[1]) for impairment in self.impairments):
+            sent = np.pad(sent, [(0, 0), (0, min(overrun, self.link.ofdm.symbol_samples - 1 - tail))])
         erased = self.erases(key)
         samples = self.fades[key.item].apply(self._through("transmitter", sent, key), self.start(key))
         if erased:
@@ -124,8 +132,7 @@ class _RadioChannel(_Channel):
         samples = self._through("receiver", samples, key)
         genie = None
         if self.link.csi == "perfect":
-            blocks = sent.shape[1] // (self.link.num_tx * SYMBOL_SAMPLES) - 1
-            response = self.response(key, blocks) * np.float32(not erased)
+            response = self.response(key, np.arange(blocks)) * np.float32(not erased)
             genie = Genie(response=response.tobytes(), noise_variance=self.noise)
         return burst.model_copy(update={"samples": samples.tobytes(), "genie": genie})
 
@@ -138,12 +145,17 @@ class _RadioChannel(_Channel):
         return samples
 
     def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
+        if arrival.report and self.spec.feedback_ber:
+            bits = unpack(arrival.report)
+            flips = self.rng(FEEDBACK, key).random(len(bits)) < self.spec.feedback_ber
+            return arrival.adding(report=pack(bits ^ flips))
         if arrival.estimate is None:
             return arrival
-        truth, probe = self.response(key, 1).ravel(), self.request.frame.probe
-        error = read_array(arrival.estimate, "<c8", "rx's estimate", truth.size) - truth
-        # Under a frequency offset rx's phase and timing are its own, so the two cannot be compared.
-        comparable = not self.link.sync and not self.erases(key)
+        truth, probe = self.response(key, FIRST_DATA_BLOCK), self.request.frame.probe
+        estimate = read_array(arrival.estimate, "<c8", "rx's estimate", truth.size).reshape(truth.shape)
+        error = (estimate - truth)[..., self.link.ofdm.used]
+        # rx's estimate takes in what an impairment does to the gain and the phase, and the truth does not.
+        comparable = not self.impairments and not self.erases(key)
         return arrival.adding(
             estimation_mse=float(np.vdot(error, error).real) / error.size * self.link.num_tx
             if comparable

@@ -7,12 +7,15 @@ import numpy as np
 import scipy.fft
 
 from semlink.arrays import Array
+from semlink.cancellation import stop_if_abandoned
 from semlink.channel.profiles import Profile
-from semlink.phy.ofdm import NUM_SUBCARRIERS
+from semlink.phy.batches import phasors
 
 NUM_RAYS = 16
 KNOT_SAMPLES = 43
 """Moving taps are computed this far apart, and joined by straight lines."""
+CHUNK_KNOTS = 256
+"""A moving channel is worked out for this many instants at a time, which bounds its memory."""
 
 
 def complex_normal(rng: np.random.Generator, shape: tuple[int, ...], variance: float = 1.0) -> Array:
@@ -60,43 +63,72 @@ class Fade:
 
     def taps(self, times: Array) -> Array:
         """Impulse responses [rx, tx, times, taps] at times in samples. A still channel gives one time."""
-        if self.shifts is None:
-            gains = self.amplitudes.swapaxes(2, 3)
-        else:
-            gains = np.zeros((*self.shifts.shape[:2], len(times), self.shifts.shape[2]), complex)
-            for ray in range(NUM_RAYS):
-                turns = self.shifts[:, :, None, :, ray] * times[:, None]
-                gains += self.amplitudes[:, :, None, :, ray] * np.exp(2j * np.pi * turns)
-        paths = self.profile.fixed + self.profile.scattered * gains
-        return (paths @ self.profile.filters).astype(np.complex64)
+        gains = self.amplitudes.swapaxes(2, 3) if self.shifts is None else self._gains(self._turns(times), 0)
+        return self._filtered(gains, self.profile.filters)
 
-    def response(self, times: Array) -> Array:
-        """The frequency response of `taps`: [rx, tx, times, 272]."""
-        return scipy.fft.fft(self.taps(times), NUM_SUBCARRIERS)
+    def response(self, times: Array, size: int) -> Array:
+        """The frequency response of `taps` on `size` subcarriers: [rx, tx, times, size]."""
+        parts = []
+        for first in range(0, 1 if self.shifts is None else len(times), CHUNK_KNOTS):
+            taps = self.taps(times[first : first + CHUNK_KNOTS])
+            folds = -(-taps.shape[3] // size)
+            parts.append(scipy.fft.fft(taps, folds * size)[..., ::folds])
+        return np.concatenate(parts, axis=2)
 
     def apply(self, samples: Array, start: float) -> Array:
         """[tx, n] samples, the first sent at time `start`, to the [rx, n] that arrive meanwhile."""
-        knots = 1 if self.shifts is None else samples.shape[1] // KNOT_SAMPLES + 2
-        return _convolve(samples, self.taps(start + KNOT_SAMPLES * np.arange(knots)))
+        count, delays = samples.shape[1], np.flatnonzero(self.profile.filters.any(axis=0))
+        filters, arrived = (
+            self.profile.filters[:, delays],
+            np.zeros((len(self.amplitudes), count), np.complex64),
+        )
+        if self.shifts is None:
+            _convolve(samples, self._filtered(self.amplitudes.swapaxes(2, 3), filters), delays, 0, arrived)
+            return arrived
+        turns = self._turns(KNOT_SAMPLES * np.arange(min(count // KNOT_SAMPLES + 1, CHUNK_KNOTS) + 1))
+        for first in range(0, count, CHUNK_KNOTS * KNOT_SAMPLES):
+            stop_if_abandoned()
+            _convolve(
+                samples, self._filtered(self._gains(turns, start + first), filters), delays, first, arrived
+            )
+        return arrived
+
+    def _turns(self, times: Array) -> Array:
+        """Each ray's phasor after these times: [rx, tx, paths, rays, times]."""
+        return phasors(2 * np.pi * np.multiply.outer(np.asarray(self.shifts), times))
+
+    def _gains(self, turns: Array, start: float) -> Array:
+        """Each path's Rayleigh part, at the times of `turns` counted from `start`: [rx, tx, times, paths]."""
+        rays = self.amplitudes * phasors(2 * np.pi * start * np.asarray(self.shifts))
+        return (rays[..., None, :] @ turns)[..., 0, :].swapaxes(2, 3)
+
+    def _filtered(self, gains: Array, filters: Array) -> Array:
+        paths = (self.profile.fixed + self.profile.scattered * gains).astype(np.complex64)
+        return paths @ filters.astype(np.complex64)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _convolve(samples: Array, taps: Array) -> Array:
-    num_rx, num_tx, knots, length = taps.shape
+def _convolve(samples: Array, taps: Array, delays: Array, first: int, arrived: Array) -> None:
+    """Add to `arrived`, from sample `first` on, for as long as the knots last; or to the end, if there is one knot."""
+    num_rx, num_tx, knots, _ = taps.shape
     count = samples.shape[1]
-    arrived = np.zeros((num_rx, count), np.complex64)
     for rx in range(num_rx):
         for tx in range(num_tx):
-            for delay in range(min(length, count)):
-                tap = taps[rx, tx, :, delay]
-                source, target = samples[tx, : count - delay], arrived[rx, delay:]
-                if knots == 1 and tap[0] != 0:
-                    gain = tap[0]
+            for knot in range(max(knots - 1, 1)):
+                begin = first + knot * KNOT_SAMPLES
+                end = count if knots == 1 else min(begin + KNOT_SAMPLES, count)
+                for index, delay in enumerate(delays):
+                    low, gain = max(begin, delay), taps[rx, tx, knot, index]
+                    if low >= end:
+                        break
+                    source, target = samples[tx, low - delay : end - delay], arrived[rx, low:end]
+                    if knots == 1:
+                        for n in range(len(target)):
+                            target[n] += gain * source[n]
+                        continue
+                    slope = (taps[rx, tx, knot + 1, index] - gain) * np.float32(1 / KNOT_SAMPLES)
                     for n in range(len(target)):
-                        target[n] += gain * source[n]
-                elif knots > 1 and tap.any():
-                    for n in range(len(target)):
-                        knot, step = divmod(n + delay, KNOT_SAMPLES)
-                        slope = (tap[knot + 1] - tap[knot]) * np.float32(step / KNOT_SAMPLES)
-                        target[n] += (tap[knot] + slope) * source[n]
-    return arrived
+                        step = np.float32(n + low - begin)
+                        target[n] += (
+                            complex(gain.real + slope.real * step, gain.imag + slope.imag * step) * source[n]
+                        )

@@ -54,6 +54,8 @@ class Impairment(Extension, ABC):
     stage: ClassVar[Stage] = "antenna"
     order: ClassVar[int] = 0
     """Within a stage, the lower goes first."""
+    is_offset: ClassVar[bool] = False
+    """It is an offset that synchronisation removes, and so `sync=ideal` removes it whole."""
 
     def __init__(self, config: Any) -> None:
         self.config = config
@@ -64,6 +66,10 @@ class Impairment(Extension, ABC):
 
     def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
         """Raise an InvalidInputError if its fields cannot be honoured on this channel and link."""
+
+    def overrun(self, num_samples: int) -> int:
+        """How many samples later than usual it makes a burst end. The burst is padded with as much silence."""
+        return 0
 
     @abstractmethod
     def apply(self, samples: Array, context: BurstContext) -> Array:
@@ -93,6 +99,9 @@ def impairments_of(spec: ChannelSpec, link: LinkConfig) -> list[Impairment]:
     ours = {key: value for impairment in chosen for key, value in impairment.own_fingerprint().items()}
     require_same(spec.fingerprints, ours, "the channel")
     for impairment in chosen:
+        if impairment.is_offset and link.csi == "perfect" and link.sync != "ideal":
+            names = " and ".join(impairment.Config.model_fields)
+            raise InvalidInputError(f"{names} cannot be used with csi=perfect, unless sync=ideal")
         with impairment.blamed("check"):
             impairment.check(spec, link)
     return sorted(chosen, key=lambda impairment: (impairment.order, impairment.name))

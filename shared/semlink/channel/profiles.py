@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy.fft
+from scipy.special import erfc
 
 from semlink.arrays import Array
-from semlink.errors import InvalidInputError
 
 STANDARD = json.loads(Path(__file__).with_name("profiles.json").read_text(encoding="utf-8"))
 """By name: the source, the unit of delay, and each path's delay, power in dB and linear K factor."""
-MAX_DELAY_SAMPLES = 128
-SINC_HALF_WIDTH = 8
+FILTER_REACH = 8
+"""How many samples a fractional delay's filter has on each side of its peak."""
+MIN_FILTER_REACH = 4
+EDGE_WIDTH = 0.42
+"""The standard deviation of the band edge's transition, in cycles a sample, times the filter's reach."""
+DESIGN_POINTS = 256
 
 
 @dataclass(frozen=True)
@@ -27,27 +32,34 @@ class Profile:
     """The standard deviation of each path's Rayleigh part: [paths]."""
 
     @classmethod
-    def build(cls, delays: Array, powers_db: Array, k_factors: Array) -> "Profile":
+    def build(cls, delays: Array, powers_db: Array, k_factors: Array, reach: int = FILTER_REACH) -> "Profile":
         """From delays in samples. An infinite K factor makes a path that does not fade."""
-        if delays.max() > MAX_DELAY_SAMPLES:
-            raise InvalidInputError(
-                f"the channel's longest delay is {delays.max():.0f} samples; the limit is {MAX_DELAY_SAMPLES}, "
-                "so lower sample_rate_hz"
-            )
         powers = 10 ** (powers_db / 10)
         scattered = powers / (1 + k_factors)
         fixed = np.sqrt(powers - scattered)
-        filters = _delay_filters(delays)
+        filters = _delay_filters(delays, reach)
         scale = np.sqrt(scattered.sum() + np.sum((fixed @ filters) ** 2))
         return cls(filters, fixed / scale, np.sqrt(scattered) / scale)
 
 
-def _delay_filters(delays: Array) -> Array:
-    """Unit-energy filters. If any delay is fractional, all are windowed sincs, 8 samples late to be causal."""
-    whole = np.rint(delays)
+def filter_reach(prefix: int) -> int:
+    """The filters make every path this many samples late, so under a short cyclic prefix they are shorter."""
+    return min(max(prefix // 3, MIN_FILTER_REACH), FILTER_REACH)
+
+
+def _delay_filters(delays: Array, reach: int) -> Array:
+    """Unit-energy, all-pass filters. If any delay is fractional, all are `reach` samples late, to be causal.
+
+    A true fractional delay's phase jumps at half the sample rate, which no short filter can follow without a notch.
+    Here the delay eases to the nearest whole one at the band's edge, so that the gain is flat everywhere.
+    """
+    whole = np.rint(delays).astype(int)
     if np.allclose(delays, whole, rtol=0, atol=1e-6):
         return (np.arange(whole.max() + 1) == whole[:, None]).astype(float)
-    distance = np.arange(np.ceil(delays.max()) + 2 * SINC_HALF_WIDTH) - SINC_HALF_WIDTH - delays[:, None]
-    window = np.cos(np.pi / 2 * distance / SINC_HALF_WIDTH) ** 2 * (np.abs(distance) < SINC_HALF_WIDTH)
-    filters = np.sinc(distance) * window
+    frequencies = scipy.fft.rfftfreq(DESIGN_POINTS)
+    eased = frequencies - erfc((0.5 - frequencies) * reach / (EDGE_WIDTH * 2**0.5)) / 2
+    spectra = np.exp(-2j * np.pi * ((delays - whole)[:, None] * eased + reach * frequencies))
+    kernels = scipy.fft.irfft(spectra)[:, : 2 * reach + 1]
+    filters = np.zeros((len(delays), whole.max() + 2 * reach + 1))
+    np.put_along_axis(filters, whole[:, None] + np.arange(2 * reach + 1), kernels, axis=1)
     return filters / np.linalg.norm(filters, axis=1, keepdims=True)

@@ -7,17 +7,21 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from semlink.arrays import Array
-from semlink.channel.profiles import STANDARD, Profile
+from semlink.channel.profiles import STANDARD, Profile, filter_reach
 from semlink.config import Config, choice
 from semlink.errors import InvalidInputError
+from semlink.phy.ofdm import Ofdm
 
 MAX_DOPPLER = 1e-3
-"""In cycles a sample: about a quarter of the subcarrier spacing."""
-NOISY = {"snr_db", "sample_rate_hz"}
+"""In cycles a sample, so that moving taps may be joined by straight lines."""
+MAX_DOPPLER_SPACINGS = 0.3
+"""The same in subcarrier spacings, where the subcarriers interfere at about −8 dB."""
+WAVEFORM = {"sample_rate_hz", "feedback_ber"}
+NOISY = WAVEFORM | {"snr_db"}
 FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
 CHANNELS = (
     {
-        "ideal": {"sample_rate_hz"},
+        "ideal": WAVEFORM,
         "awgn": NOISY,
         "rayleigh": FADING,
         "multipath": FADING | {"num_paths"},
@@ -42,11 +46,14 @@ class ChannelFields(Config):
     crossover: float = Field(0.01, ge=0, le=0.5, description="bsc: the chance that a bit flips.")
     taps: str = Field("0:0", max_length=2000, description="custom: delay_us:power_db[:K] for each path.")
     delay_spread_ns: float = Field(1000, gt=0, le=1e5, description="TDL profiles: the RMS delay spread.")
-    sample_rate_hz: float = Field(1e6, ge=1e3, le=1e9, description="Turns delays and shifts into samples.")
+    sample_rate_hz: float = Field(
+        1e6, ge=1e3, le=1e9, description="Turns delays and shifts into samples; the numerology's by default."
+    )
     doppler_hz: float = Field(0, ge=0, description="The largest Doppler shift.")
     feedback_delay_ms: float = Field(
         1, ge=0, le=1e4, description="With doppler_hz: the pause after each frame, in which the CSI ages."
     )
+    feedback_ber: float = Field(0, ge=0, le=0.5, description="The chance that a bit of the CSI report flips.")
     packet_loss: float = Field(0, ge=0, le=1, description="The share of picture packets that are erased.")
 
     @property
@@ -65,12 +72,10 @@ class ChannelSpec(ChannelFields):
 
 
 @lru_cache(maxsize=64)
-def profile_of(spec: ChannelFields) -> Profile:
-    """The channel's paths. Raises if its fields cannot be honoured together."""
-    if spec.doppler_hz > MAX_DOPPLER * spec.sample_rate_hz:
-        raise InvalidInputError(
-            f"doppler_hz can be at most {MAX_DOPPLER * spec.sample_rate_hz:g} at this sample rate"
-        )
+def profile_of(spec: ChannelFields, ofdm: Ofdm) -> Profile:
+    """The channel's paths. Raises if its fields cannot be honoured together, or with this numerology."""
+    if spec.doppler_hz > (limit := min(MAX_DOPPLER, MAX_DOPPLER_SPACINGS / ofdm.size) * spec.sample_rate_hz):
+        raise InvalidInputError(f"doppler_hz can be at most {limit:g} at this sample rate and numerology")
     samples_per_us = spec.sample_rate_hz * 1e-6
     if spec.channel in STANDARD:
         standard = STANDARD[spec.channel]
@@ -82,7 +87,13 @@ def profile_of(spec: ChannelFields) -> Profile:
         paths = np.arange(spec.num_paths)[:, None] * np.array([1.0, 0, 0])
     else:
         paths = np.array([[0, 0, 0 if spec.channel == "rayleigh" else np.inf]])
-    return Profile.build(*paths.T)
+    delays, powers_db, k_factors = paths.T
+    if delays.max() > ofdm.size:
+        raise InvalidInputError(
+            f"channel={spec.channel} has a delay of {delays.max():,.0f} samples at {samples_per_us:g} MS/s, and "
+            f"the limit is num_subcarriers, {ofdm.size}; raise that, lower sample_rate_hz, or choose another channel"
+        )
+    return Profile.build(delays, powers_db, k_factors, filter_reach(ofdm.prefix))
 
 
 def _parse_taps(text: str) -> Array:

@@ -12,6 +12,7 @@ from semlink.link.config import LinkConfig
 from semlink.link.csi import ChannelState
 from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.slots import Observation, decide
+from semlink.link.sounding import DB_PER_NEPER
 from semlink.phy.qam import BPSK, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.wire.blobs import BitString, read_array
@@ -20,6 +21,7 @@ from semlink.wire.frames import Arrival, Burst
 SOUNDING_BITS = 2048
 REPORT_BITS = 12
 """The number of sounding bits that flipped."""
+MAX_ERROR_DB = 3.0
 CROSSOVER_FLOOR = 0.002
 """Added to the crossover when a code is chosen: a sounding this short cannot tell less from none."""
 
@@ -45,7 +47,7 @@ class BinaryMedium:
 
     def sounding(self) -> tuple[Burst, Overhead]:
         burst = Burst(bits=BitString.of(pseudo_random_bits(SOUNDING_BITS)))
-        return burst, Overhead(pilot_uses=SOUNDING_BITS, feedback_bits=REPORT_BITS)
+        return burst, Overhead(pilot_uses=SOUNDING_BITS)
 
     def measure(self, soundings: list[Burst]) -> list[Arrival]:
         arrivals = []
@@ -60,7 +62,16 @@ class BinaryMedium:
         flips = int(read_array(report, "<u2", "the CSI report", 1)[0])
         crossover = min((flips + 0.5) / (SOUNDING_BITS + 1), 0.499)
         snr_db = 10 * np.log10(ndtri(crossover) ** 2 / 2)
-        return BinaryState(np.zeros(1, int), np.full(1, snr_db), crossover=crossover)
+        error_db = min(
+            2 * DB_PER_NEPER / np.sqrt(flips + 1), MAX_ERROR_DB
+        )  # `information` scales it by amplitude
+        return BinaryState(
+            np.zeros(1, int),
+            np.full(1, snr_db),
+            error_db=error_db,
+            report_bits=REPORT_BITS,
+            crossover=crossover,
+        )
 
     def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
         return [

@@ -3,7 +3,6 @@
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.link.config import LinkConfig
-from semlink.phy.ofdm import SYMBOL_SAMPLES
 from semlink.wire.blobs import read_array
 from semlink.wire.frames import MAX_FRAME_BYTES, Burst, Frame
 
@@ -19,13 +18,24 @@ def check_size(frame: Frame) -> None:
         raise TooLargeError(f"a frame holds at most {MAX_FRAME_BYTES // 8:,} samples or bits")
 
 
-def read_samples(burst: Burst, num_antennas: int, link: LinkConfig) -> Array:
-    """complex64 [antennas, n]: a preamble and at least one more block of OFDM symbols."""
-    samples = read_array(burst.samples, "<c8", "a burst's samples")
-    blocks, rest = divmod(len(samples), num_antennas * link.num_tx * SYMBOL_SAMPLES)
-    if rest or blocks < 2:
+def check_length(num_slots: int, depth: int, link: LinkConfig) -> None:
+    """Refuse a burst, before it is made, if it would not fit a frame at tx or at rx."""
+    symbols = -(-num_slots // (len(link.ofdm.data) * depth)) * depth + 2 * link.num_tx
+    samples = symbols * link.ofdm.symbol_samples * max(link.num_tx, link.num_rx)
+    if samples > MAX_FRAME_BYTES // 8:
         raise InvalidInputError(
-            f"a burst must be a preamble and whole OFDM symbols of {SYMBOL_SAMPLES} samples"
+            f"a burst of {num_slots:,} channel uses takes {samples:,} samples with this numerology and these "
+            f"antennas, and the limit is {MAX_FRAME_BYTES // 8:,}; send less, or at a higher rate"
+        )
+
+
+def read_samples(burst: Burst, num_antennas: int, link: LinkConfig) -> Array:
+    """complex64 [antennas, n]: a preamble, at least one more block of OFDM symbols, and a tail of less than one."""
+    samples = read_array(burst.samples, "<c8", "a burst's samples")
+    length, rest = divmod(len(samples), num_antennas)
+    if rest or length < 2 * link.block_samples or length % link.block_samples >= link.ofdm.symbol_samples:
+        raise InvalidInputError(
+            f"a burst must be a preamble and whole OFDM symbols of {link.ofdm.symbol_samples} samples"
         )
     return samples.reshape(num_antennas, -1)
 

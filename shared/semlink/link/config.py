@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
 
 from semlink.config import Config, Neutral, choice
+from semlink.link.numerology import Numerology
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
 
@@ -30,6 +31,7 @@ CodeName = Annotated[str, *choice(CODES)]
 AutoModulation = Annotated[str, *choice(["auto", *MODULATIONS])]
 AutoCode = Annotated[str, *choice(["auto", *PACKET_CODES, *CODES])]
 Csi = Annotated[str, *choice(["estimated", "perfect", "none"])]
+Sync = Annotated[str, *choice(["estimated", "ideal"])]
 Switch = Annotated[str, *choice(["on", "off"])]
 Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
 BundleName = Annotated[
@@ -51,7 +53,12 @@ class Radio(Config):
 
     csi: Csi = Field("estimated", description="perfect is an idealisation; none has no sounding or feedback.")
     matching: Switch = Field("on", description="Fill the best subcarriers first.")
-    num_pilots: int = Field(16, ge=1, le=136, description="Pilot subcarriers in each OFDM symbol.")
+    assumed_snr_db: float = Field(
+        3, ge=-50, le=100, description="The SNR that tx plans for with csi=none, or after a damaged report."
+    )
+    sync: Sync = Field(
+        "estimated", description="ideal, an idealisation, removes the true frequency and clock offsets."
+    )
     estimator: Estimator | None = Field(
         None, description="preamble when tuned; lmmse, from pilots, for paper."
     )
@@ -59,7 +66,13 @@ class Radio(Config):
     num_rx: int = Field(1, ge=1, le=2, description="Receive antennas; two are combined.")
 
     def idealisations(self) -> list[str]:
-        return super().idealisations() + ["csi=perfect"] * (self.csi == "perfect")
+        chosen = ["csi=perfect"] * (self.csi == "perfect") + ["sync=ideal"] * (self.sync == "ideal")
+        return super().idealisations() + chosen
+
+    @property
+    def synchronises(self) -> bool:
+        """Whether rx looks for frequency and clock offsets. Perfect CSI leaves it nothing to look for."""
+        return self.sync == "estimated" and self.csi != "perfect"
 
 
 class Coding(Config):
@@ -96,10 +109,10 @@ class Content(Config):
     )
 
 
-LINK_OWNERS = (Radio, Coding, Budget, Content)
+LINK_OWNERS = (Numerology, Radio, Coding, Budget, Content)
 
 
-class LinkConfig(Radio, Coding, Budget, Content):
+class LinkConfig(Numerology, Radio, Coding, Budget, Content):
     """The link configuration, which travels with each frame as JSON."""
 
     scheme: str = Field(max_length=64)
@@ -108,14 +121,16 @@ class LinkConfig(Radio, Coding, Budget, Content):
     fingerprints: dict[str, str] = Field({}, description="The hash of each task, model and plug-in in use.")
     medium: Literal["waveform", "bits"] = "waveform"
     single_carrier: bool = False
-    sync: bool = Field(
-        False, description="rx must remove a frequency offset, and measure the channel afresh."
-    )
     height: int | None = Field(None, ge=1, le=MAX_PICTURE_SIDE, description="Of a picture that goes whole.")
     width: int | None = Field(None, ge=1, le=MAX_PICTURE_SIDE)
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
+
+    @property
+    def block_samples(self) -> int:
+        """The length of a block, which is one OFDM symbol for each transmit antenna."""
+        return self.num_tx * self.ofdm.symbol_samples
 
     def for_picture(self, height: int, width: int) -> Self:
         """The link for a picture of this size, with `bandwidth_ratio` turned into `max_channel_uses`."""

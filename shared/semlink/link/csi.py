@@ -1,52 +1,20 @@
-"""The CSI report, rx's context, and the picture of the channel that both ends draw from them."""
+"""The picture of the channel that both ends draw from the CSI report."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
+import scipy.fft
 
 from semlink.arrays import Array
-from semlink.errors import InvalidInputError
 from semlink.link.config import LinkConfig
-from semlink.phy.ofdm import NUM_SUBCARRIERS, Comb
+from semlink.link.report import Report
+from semlink.phy.batches import power
 from semlink.phy.qam import MODULATIONS, Modulation
 from semlink.wire.blobs import read_array
 from semlink.wire.frames import MAX_DEPTH
 
-REPORT_BITS = 8 + 5 * NUM_SUBCARRIERS
-"""The mean SNR in 0.5 dB steps from −50 dB, then each subcarrier in 1 dB steps, from 24 below it to 7 above."""
-ASSUMED_SNR_DB = 3.0
-"""Without CSI, tx plans for a flat channel this good."""
-
-comb = cache(Comb)
-
-
-def make_reports(snr: Array) -> Array:
-    """Linear SNRs [batch, 272] to reports, one field a byte: uint8 [batch, 273]."""
-    snr = np.maximum(snr, 1e-9)
-    mean = np.clip(np.rint(20 * np.log10(snr.mean(axis=1, keepdims=True))) + 100, 0, 255)
-    relative = np.clip(np.rint(10 * np.log10(snr) - (mean / 2 - 50)) + 24, 0, 31)
-    return np.concatenate([mean, relative], axis=1).astype(np.uint8)
-
-
-@dataclass(frozen=True)
-class SoundingRecord:
-    """What rx keeps of the sounding, and gets back as the context of each data burst."""
-
-    report: bytes
-    noise: float
-    tap_powers: Array
-
-    def to_bytes(self) -> bytes:
-        return np.float32(self.noise).tobytes() + self.tap_powers.astype("<f4").tobytes() + self.report
-
-    @classmethod
-    def from_bytes(cls, blob: bytes) -> "SoundingRecord":
-        size = 4 * (1 + NUM_SUBCARRIERS)
-        values = read_array(blob[:size], "<f4", "the context", 1 + NUM_SUBCARRIERS)
-        if values.min() < 0:
-            raise InvalidInputError("the context holds a negative power")
-        return cls(blob[size:], max(float(values[0]), 1e-30), values[1:])
+LEVELS_PER_DB = 16
+"""Subcarriers' SNRs are rounded, so that rounding errors in the FFT cannot order them differently at each end."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +26,44 @@ class ChannelState:
     snr_db: Array
     """The SNR of each of them."""
     mean_snr_db: float | None = None
+    error_db: float = 0.0
+    """One standard deviation of the error in the band's overall level."""
+    moving: bool = False
+    """The sounding showed the channel to change. The SNRs then hold for `sounding.AGEING_SYMBOLS` after a preamble."""
+    assumed: bool = False
+    """There was no report, or a damaged one, so this is a flat channel at `assumed_snr_db`."""
+    report_bits: int = 0
 
     @classmethod
-    def from_report(cls, report: bytes | None, link: LinkConfig) -> "ChannelState":
-        data = comb(link.num_pilots).data
+    def from_report(cls, blob: bytes | None, link: LinkConfig) -> "ChannelState":
+        ofdm, bits = link.ofdm, 8 * len(blob or b"")
+        report = Report.from_bytes(blob, link.num_rx * link.num_tx, ofdm.size) if blob else None
         if report is None:
-            return cls(data, np.full(len(data), ASSUMED_SNR_DB))
-        fields = read_array(report, np.uint8, "the CSI report", 1 + NUM_SUBCARRIERS)
-        if link.matching == "on":
-            data = data[np.argsort(~fields[1 + data], kind="stable")]
-        mean = int(fields[0]) / 2 - 50
+            return cls(
+                ofdm.data, np.full(len(ofdm.data), link.assumed_snr_db), assumed=True, report_bits=bits
+            )
+        rounding = max(np.count_nonzero(report.taps), 1) / 6  # the taps' squared error, in steps
+        gain = power(scipy.fft.fft(report.taps)).sum(axis=0) + rounding
+        gain = (1 - report.decorrelation) * gain / gain[ofdm.used].mean() + report.decorrelation
+        levels = np.rint(LEVELS_PER_DB * 10 * np.log10(gain)) / LEVELS_PER_DB
+        data = _in_order(levels, link)
+        return cls(
+            data,
+            levels[data] + report.mean_snr_db,
+            report.mean_snr_db,
+            report.error_db,
+            report.moving,
+            report_bits=bits,
+        )
+
+    @classmethod
+    def from_levels(cls, blob: bytes, link: LinkConfig) -> "ChannelState":
+        """From the report that a recording of version 1 holds, one field a byte.
+
+        It is the mean SNR in 0.5 dB steps from −50 dB, then each subcarrier in 1 dB steps from 24 dB below it.
+        """
+        fields = read_array(blob, np.uint8, "the CSI report", 1 + link.ofdm.size).astype(float)
+        data, mean = _in_order(fields[1:], link), fields[0] / 2 - 50
         return cls(data, fields[1 + data] + (mean - 24), mean)
 
     @property
@@ -83,8 +79,13 @@ class ChannelState:
         return float(modulation.information(self.snr_db - margin_db).mean())
 
 
+def _in_order(levels: Array, link: LinkConfig) -> Array:
+    data = link.ofdm.data
+    return data[np.argsort(-levels[data], kind="stable")] if link.matching == "on" else data
+
+
 def depth_for(num_slots: int, link: LinkConfig) -> int:
     """The depth at which a burst's slots go strictly in order of gain. A very long one does so in equal parts."""
-    blocks = -(-num_slots // (link.num_tx * (NUM_SUBCARRIERS - link.num_pilots)))
+    blocks = -(-num_slots // (link.num_tx * len(link.ofdm.data)))
     parts = -(-blocks * link.num_tx // MAX_DEPTH)
     return link.num_tx * -(-blocks // parts)

@@ -15,7 +15,7 @@ from semlink.wire.frames import Arrival, Burst
 
 class Medium(Protocol):
     def sounding(self) -> tuple[Burst, Overhead]:
-        """At tx: the burst from which rx measures the channel, and its cost with that of the report."""
+        """At tx: the burst from which rx measures the channel, and its cost."""
 
     def measure(self, soundings: list[Burst]) -> list[Arrival]:
         """At rx: the CSI report and the context for each sounding."""

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 import numpy as np
@@ -83,9 +83,9 @@ class Sender:
         with self.timed("sounding"):
             arrivals = self._propagate("sounding", [burst] * len(keys), keys)
         for ledger, arrival in zip(self.ledgers, arrivals, strict=True):
-            ledger.state, ledger.context = self._medium.read_report(arrival.report), arrival.context
-            ledger.capacity = arrival.capacity
-            ledger.charge_overhead(overhead)
+            ledger.state, ledger.capacity = self._medium.read_report(arrival.report), arrival.capacity
+            ledger.context = None if ledger.state.assumed else arrival.context
+            ledger.charge_overhead(replace(overhead, feedback_bits=ledger.state.report_bits))
             ledger.rounds = 1
 
     def send(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Arrival]:

@@ -6,51 +6,59 @@ import numpy as np
 
 from semlink.arrays import Array, groups
 from semlink.errors import InvalidInputError
-from semlink.link import modem
-from semlink.link.bursts import read_samples
+from semlink.link import acquisition, modem, sounding
+from semlink.link.bursts import check_length, read_samples
 from semlink.link.config import LinkConfig
-from semlink.link.csi import REPORT_BITS, ChannelState, SoundingRecord, make_reports
+from semlink.link.context import LEVELS, Kept, read_measurements, write_measurements
+from semlink.link.csi import ChannelState
 from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.slots import Observation
-from semlink.phy import estimation, sync
-from semlink.phy.estimation import Statistics
-from semlink.phy.ofdm import NUM_SUBCARRIERS, SYMBOL_SAMPLES
+from semlink.phy.batches import per_item
+from semlink.phy.estimation import Estimate
+from semlink.phy.paths import MAX_SNR
+from semlink.phy.tracking import residual_noise
 from semlink.wire.blobs import read_array
 from semlink.wire.frames import Arrival, Burst
+
+SOUNDING_BLOCKS = 2
 
 
 class WaveformMedium:
     def __init__(self, link: LinkConfig) -> None:
         self.link = link
+        self.ofdm = link.ofdm
 
     def sounding(self) -> tuple[Burst, Overhead]:
-        symbols = 2 * self.link.num_tx
-        burst = Burst(samples=modem.sounding_samples(self.link.num_tx).tobytes())
-        return burst, Overhead(symbols * NUM_SUBCARRIERS, symbols * SYMBOL_SAMPLES, REPORT_BITS)
+        symbols = SOUNDING_BLOCKS * self.link.num_tx
+        burst = Burst(samples=sounding.sounding_samples(self.link).tobytes())
+        return burst, Overhead(symbols * len(self.ofdm.used), symbols * self.ofdm.symbol_samples)
 
     def measure(self, soundings: list[Burst]) -> list[Arrival]:
-        link = self.link
-        if any(len(b.samples or b"") != 16 * link.num_rx * link.num_tx * SYMBOL_SAMPLES for b in soundings):
+        link, length = self.link, SOUNDING_BLOCKS * self.link.block_samples
+        samples = [read_samples(burst, link.num_rx, link) for burst in soundings]
+        if any(burst.shape[1] // link.block_samples != SOUNDING_BLOCKS for burst in samples):
             raise InvalidInputError("a sounding is the preamble and one all-pilot symbol for each antenna")
-        measured = modem.measure_sounding(self._samples(soundings), link.num_tx)
+        stacked = np.stack([burst[:, :length] for burst in samples])
+        heard = sounding.measure(stacked, sounding.known_symbols(self.ofdm), link)
         if link.csi == "perfect":
-            response, statistics = self._genie(soundings, 1)
+            truth, noise = self._genie(soundings, SOUNDING_BLOCKS)
+            noise = residual_noise(
+                heard.measured[..., 1:, self.ofdm.used], truth[..., -1:, self.ofdm.used], noise
+            )
+            reports, measurements = sounding.perfect_reports(heard, truth, noise, link), [b""] * len(samples)
         else:
-            statistics = estimation.measure_statistics(measured)
-            response = estimation.full_band_lmmse(measured, statistics).response
-        gain = (response.real**2 + response.imag**2).sum(axis=(1, 2, 3))
-        reports = [
-            report.tobytes() for report in make_reports(gain / (link.num_tx * statistics.noise[:, None]))
-        ]
-        records = map(SoundingRecord, reports, statistics.noise, statistics.tap_powers)
-        return [Arrival(report=record.report, context=record.to_bytes()) for record in records]
+            heard, reports = sounding.assess(heard, link)
+            measurements = write_measurements(heard)
+        kept = map(Kept, [report.to_bytes() for report in reports], measurements)
+        return [Arrival(report=each.report, context=each.to_bytes()) for each in kept]
 
     def read_report(self, report: bytes | None) -> ChannelState:
         return ChannelState.from_report(report, self.link)
 
     def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
         bursts = {}
-        for (_, depth), positions in groups((len(s.symbols), s.plan.depth) for _, s in outgoing).items():
+        for (count, depth), positions in groups((len(s.symbols), s.plan.depth) for _, s in outgoing).items():
+            check_length(count, depth, self.link)
             batch = [outgoing[position] for position in positions]
             slots = np.stack([sent.symbols for _, sent in batch])
             subcarriers = np.stack([ledger.state.subcarriers for ledger, _ in batch])
@@ -60,55 +68,75 @@ class WaveformMedium:
         return [bursts[position] for position in range(len(outgoing))]
 
     def overhead(self, burst: Burst) -> Overhead:
-        link = self.link
-        symbols = len(burst.samples or b"") // (8 * link.num_tx * SYMBOL_SAMPLES)
-        pilot_uses = link.num_tx * NUM_SUBCARRIERS + (symbols - link.num_tx) * link.num_pilots
-        return Overhead(pilot_uses, symbols * SYMBOL_SAMPLES)
+        num_tx, ofdm = self.link.num_tx, self.ofdm
+        symbols = len(burst.samples or b"") // (8 * self.link.block_samples)
+        return Overhead(
+            num_tx * len(ofdm.used) + (symbols - num_tx) * len(ofdm.pilots), symbols * ofdm.symbol_samples
+        )
 
     def observe(self, bursts: list[Burst]) -> Iterator[tuple[int, Observation, Array]]:
         """Bursts of one shape are equalised together."""
         link = self.link
-        for (_, depth), positions in groups((len(b.samples or b""), b.plan.depth) for b in bursts).items():
+        contexts = [Kept.from_bytes(burst.context) if burst.context else None for burst in bursts]
+        measurements = [kept.measurement if kept else b"" for kept in contexts]
+        shapes = (
+            (len(b.samples or b""), b.plan.depth, bool(m)) for b, m in zip(bursts, measurements, strict=True)
+        )
+        for (_, depth, sounded), positions in groups(shapes).items():
             batch = [bursts[position] for position in positions]
-            samples = self._samples(batch)
-            num_symbols = samples.shape[2] // SYMBOL_SAMPLES - link.num_tx
-            if num_symbols % depth or depth % link.num_tx:
+            samples = np.stack([read_samples(burst, link.num_rx, link) for burst in batch])
+            num_blocks = samples.shape[2] // link.block_samples
+            if (num_blocks - 1) * link.num_tx % depth or depth % link.num_tx:
                 raise InvalidInputError("a burst's length does not fit its plan's depth")
-            statistics, truth = None, None
-            if link.csi == "none":
-                states = [self.read_report(None)] * len(batch)
+            if link.csi == "perfect":
+                grid = self.ofdm.to_grid(samples)
+                estimate = self._perfect(grid, *self._genie(batch, num_blocks))
+                first = estimate.response[:, :, :, 0]
             else:
-                records = [SoundingRecord.from_bytes(burst.context or b"") for burst in batch]
-                states = [self.read_report(record.report) for record in records]
-                if link.csi == "perfect":
-                    truth, statistics = self._genie(batch, num_symbols // link.num_tx)
-                elif not link.sync:
-                    noise = np.array([record.noise for record in records], np.float32)
-                    statistics = Statistics(noise, np.stack([record.tap_powers for record in records]))
-            subcarriers = np.stack([state.subcarriers for state in states])
-            slots = modem.demodulate(samples, subcarriers, depth, link, statistics, truth)
+                heard = read_measurements([measurements[i] for i in positions], link) if sounded else None
+                acquired = acquisition.acquire(samples, link, heard)
+                grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
+            states = [self._state(contexts[position]) for position in positions]
+            slots = modem.equalise(
+                grid, estimate, np.stack([state.subcarriers for state in states]), depth, link
+            )
             for item, position in enumerate(positions):
-                observation = Observation(slots.symbols[item], slots.snr[item], states[item])
-                yield position, observation, slots.response[item]
+                yield position, Observation(slots.symbols[item], slots.snr[item], states[item]), first[item]
 
-    def _samples(self, bursts: list[Burst]) -> Array:
-        samples = [read_samples(burst, self.link.num_rx, self.link) for burst in bursts]
-        if self.link.sync:
-            samples = [sync.shift_frequency(burst, -sync.estimate_offset(burst)) for burst in samples]
-        return np.stack(samples)
+    def _state(self, kept: Kept | None) -> ChannelState:
+        """A burst without a context says that tx had no report, or a damaged one."""
+        if kept and kept.kind == LEVELS:
+            return ChannelState.from_levels(kept.report, self.link)
+        return self.read_report(kept.report if kept else None)
 
-    def _genie(self, bursts: list[Burst], blocks: int) -> tuple[Array, Statistics]:
-        """The true responses and noise under csi=perfect."""
-        link = self.link
-        shape = (link.num_rx, link.num_tx, -1, NUM_SUBCARRIERS)
-        truth = np.empty((len(bursts), link.num_rx, link.num_tx, blocks, NUM_SUBCARRIERS), np.complex64)
-        noise = np.empty(len(bursts), np.float32)
-        for item, burst in enumerate(bursts):
+    def _as_received(self, acquired: acquisition.Acquired) -> Array:
+        """The first data block's response, with the phase that removing the offset took from it."""
+        first = acquired.estimate.response[:, :, :, 0]
+        middle = 1.5 * self.link.block_samples + self.ofdm.prefix / 2
+        return first * per_item(
+            np.exp(2j * np.pi * acquired.offset_spacings * middle / self.ofdm.size), first
+        )
+
+    def _perfect(self, grid: Array, truth: Array, noise: Array) -> Estimate:
+        """The truth leaves out interference and distortion, so the known symbols are asked how much there is."""
+        link, used, pilots = self.link, self.ofdm.used, self.ofdm.pilots
+        noise = residual_noise(
+            acquisition.preamble_measurements(grid, link)[..., used], truth[..., 0, used], noise
+        )
+        if not link.single_carrier:
+            noise = residual_noise(acquisition.pilot_measurements(grid, link), truth[..., pilots], noise)
+        return Estimate(truth[:, :, :, 1:] if truth.shape[3] > 1 else truth, noise[:, None, None])
+
+    def _genie(self, bursts: list[Burst], blocks: int) -> tuple[Array, Array]:
+        """The true responses [batch, rx, tx, blocks or 1, size] and noise [batch] under csi=perfect."""
+        link, responses, noise = self.link, [], []
+        one = link.num_rx * link.num_tx * self.ofdm.size
+        for burst in bursts:
             if burst.genie is None:
                 raise InvalidInputError("under csi=perfect, each burst must bring the true channel")
             response = read_array(burst.genie.response, "<c8", "the true response")
-            if response.size not in (truth[0].size, truth[0].size // blocks):
+            if response.size not in (one, one * blocks):
                 raise InvalidInputError("the true response has the wrong length")
-            truth[item] = response.reshape(shape)
-            noise[item] = max(burst.genie.noise_variance / link.num_tx, 1 / estimation.MAX_SNR)
-        return truth, Statistics(noise, np.zeros((len(bursts), NUM_SUBCARRIERS), np.float32))
+            responses.append(response.reshape(link.num_rx, link.num_tx, -1, self.ofdm.size))
+            noise.append(max(burst.genie.noise_variance / link.num_tx, 1 / MAX_SNR))
+        return np.stack(np.broadcast_arrays(*responses)), np.array(noise, np.float32)

@@ -35,6 +35,15 @@ def despread_known(received: Array, values: Array, num_tx: int) -> Array:
     return np.stack([first + second, first - second], axis=2) / 2
 
 
+def pair_interference(speed: Array, num_tx: int) -> Array:
+    """What a response that changes by a mean square of `speed` a block adds to the noise under Alamouti's code.
+
+    The code takes the two symbols of a pair to meet one channel. Each is off by a sixteenth of `speed`, and so is
+    the estimate.
+    """
+    return speed * np.float32((num_tx - 1) / 8)
+
+
 def zero_force(received: Array, response: Array) -> tuple[Array, Array]:
     """Combine the antennas and divide by the channel (paper A, Eq. 10).
 

@@ -1,4 +1,4 @@
-"""Channel estimation. Responses are [batch, rx, tx, blocks, subcarriers]; a block is one symbol an antenna."""
+"""Channel estimation from pilots. Responses are [batch, rx, tx, blocks, size]; a block is one symbol an antenna."""
 
 from dataclasses import dataclass
 
@@ -6,93 +6,84 @@ import numpy as np
 import scipy.fft
 
 from semlink.arrays import Array
-from semlink.phy.ofdm import NUM_SUBCARRIERS
-
-NOISE_TAPS = slice(144, 256)
-"""Delays that hold only noise: past twice the cyclic prefix, and before the taps that early timing wraps."""
-TAP_THRESHOLD = 7.0
-"""A tap counts above this many times its noise. Noise alone passes on about one tap in a thousand."""
-MAX_SNR = 1e7
-
-
-@dataclass(frozen=True)
-class Statistics:
-    noise: Array
-    """The variance of one least-squares measurement: [batch]."""
-    tap_powers: Array
-    """The power at each delay, and zero where there is no path: [batch, 272]."""
+from semlink.phy.batches import chance_level, item_mean, phasors
+from semlink.phy.ofdm import Ofdm
+from semlink.phy.paths import MAX_SNR, Statistics
 
 
 @dataclass(frozen=True)
 class Estimate:
     response: Array
-    error: Array
-    """The expected squared error of one of its values: [batch]."""
+    """[batch, rx, tx, blocks or 1, size]"""
+    disturbance: Array
+    """The noise, the interference and the estimate's squared error: [batch, blocks or 1, size or 1].
+
+    It is on the scale of one measurement's variance, which two transmit antennas halve.
+    """
 
 
-def _power(values: Array) -> Array:
-    return values.real**2 + values.imag**2
+def pilot_lmmse(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate:
+    """LMMSE for each block from its own pilots: Ĥ = R_hp (R_pp + σ²I)⁻¹ y.
 
-
-def _item_mean(values: Array) -> Array:
-    return values.reshape(len(values), -1).mean(axis=1)
-
-
-def measure_statistics(measured: Array) -> Statistics:
-    """Noise and delay statistics from least-squares measurements of every subcarrier."""
-    taps = scipy.fft.ifft(measured)
-    powers = _power(taps.mean(axis=3)).mean(axis=(1, 2))
-    noise = NUM_SUBCARRIERS * _item_mean(_power(taps[..., NOISE_TAPS]))
-    noise = np.maximum(noise, np.maximum(powers.sum(axis=1) / MAX_SNR, 1e-30))
-    floor = noise[:, None] / (NUM_SUBCARRIERS * measured.shape[3])
-    powers[:, NOISE_TAPS] = 0
-    paths = (powers > TAP_THRESHOLD * floor) | (powers == powers.max(axis=1, keepdims=True))
-    return Statistics(noise, np.where(paths, np.maximum(powers - floor, 0), np.float32(0)))
-
-
-def full_band_lmmse(measured: Array, statistics: Statistics) -> Estimate:
-    """LMMSE from measurements of every subcarrier, which is a Wiener gain on each tap."""
-    floor = statistics.noise[:, None] / (NUM_SUBCARRIERS * measured.shape[3])
-    gain = statistics.tap_powers / (statistics.tap_powers + floor)
-    taps = scipy.fft.ifft(measured.mean(axis=3, keepdims=True)) * gain[:, None, None, None]
-    return Estimate(scipy.fft.fft(taps), (gain * floor).sum(axis=1))
-
-
-def pilot_lmmse(measured: Array, pilots: Array, statistics: Statistics) -> Estimate:
-    """LMMSE for each block from its own pilots: Ĥ = R_hp (R_pp + σ²I)⁻¹ y."""
-    powers = statistics.tap_powers.astype(np.float64)
-    lags = (pilots[:, None] - pilots) % NUM_SUBCARRIERS
+    The error is the mean over the used subcarriers, and counts the paths that the pilots cannot tell apart.
+    """
+    powers, pilots = statistics.tap_powers.astype(np.float64), ofdm.pilots
+    correlation, lags = scipy.fft.fft(powers), pilots[:, None] - pilots
     noise = np.maximum(statistics.noise, powers.sum(axis=1) / MAX_SNR)
-    inverse = np.linalg.inv(scipy.fft.fft(powers)[:, lags] + noise[:, None, None] * np.eye(len(pilots)))
-    weights = np.zeros((*measured.shape[:-1], NUM_SUBCARRIERS), np.complex128)
+    inverse = np.linalg.inv(correlation[:, lags] + noise[:, None, None] * np.eye(len(pilots)))
+    weights = np.zeros((*measured.shape[:-1], ofdm.size), np.complex128)
     weights[..., pilots] = measured @ inverse.swapaxes(1, 2)[:, None, None]
     taps = scipy.fft.ifft(weights, norm="forward") * powers[:, None, None, None]
-    explained = _item_mean((inverse * scipy.fft.fft(powers**2)[:, lags.T]).real) * lags.size
-    error = np.maximum(powers.sum(axis=1) - explained, 0)
-    return Estimate(scipy.fft.fft(taps.astype(np.complex64)), error.astype(np.float32))
+    if ofdm.is_full:
+        overlap = scipy.fft.fft(powers**2)[:, lags.T]
+    else:
+        across = correlation[:, ofdm.used[:, None] - pilots]
+        overlap = across.swapaxes(1, 2) @ across.conj() / len(ofdm.used)
+    error = np.maximum(powers.sum(axis=1) - item_mean((inverse * overlap).real) * lags.size, 0)
+    # Under the model, yᴴ(R + σ²I)⁻¹y is 1 a pilot. Paths or interference that it lacks raise that.
+    misfit = item_mean((weights[..., pilots] * measured.conj()).real)
+    excess = np.where(misfit > chance_level(measured[0].size), misfit, 1)
+    disturbance = (statistics.noise * excess + np.minimum(error * excess, error + noise * excess)).astype(
+        np.float32
+    )
+    return Estimate(scipy.fft.fft(taps.astype(np.complex64)), disturbance[:, None, None])
 
 
-def pilot_least_squares(measured: Array, pilots: Array, statistics: Statistics) -> Estimate:
-    """Least squares at the pilots, with straight lines between them once the strongest path's delay is out."""
-    delay = statistics.tap_powers.argmax(axis=1)[:, None, None, None, None]
-    turn = np.exp(-2j * np.pi * delay * np.arange(NUM_SUBCARRIERS) / NUM_SUBCARRIERS).astype(np.complex64)
-    measured = measured * turn[..., pilots].conj()
-    position = np.interp(
-        np.arange(NUM_SUBCARRIERS), [*pilots, NUM_SUBCARRIERS], np.arange(len(pilots) + 1)
-    ).astype(np.float32)
-    left = position.astype(int)
-    share = position - np.floor(position)
-    response = measured[..., left] * (1 - share) + measured[..., (left + 1) % len(pilots)] * share
-    return Estimate(response * turn, statistics.noise * np.float32(2 / 3))
+def pilot_least_squares(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate:
+    """Least squares at the pilots, with straight lines between them once the strongest path's delay is out.
+
+    Each subcarrier's error is what those lines miss of paths with these powers, and the pilots' noise.
+    """
+    left, right, share = _neighbours(ofdm)
+    bins, powers = np.arange(ofdm.size), statistics.tap_powers.astype(np.float64)
+    radians = -2 * np.pi * powers.argmax(axis=1)[:, None] * bins / ofdm.size
+    turn = phasors(radians)[:, None, None, None]
+    measured = measured * turn[..., ofdm.pilots].conj()
+    response = measured[..., left] * (1 - share) + measured[..., right] * share
+    correlation = (scipy.fft.fft(powers) * np.exp(-1j * radians)).real
+    below, above, near, far = (
+        ofdm.pilots[left],
+        ofdm.pilots[right],
+        1 - share.astype(float),
+        share.astype(float),
+    )
+    missed = correlation[:, :1] * (1 + near**2 + far**2) + 2 * near * far * correlation[:, above - below]
+    missed -= 2 * (near * correlation[:, bins - below] + far * correlation[:, bins - above])
+    disturbance = statistics.noise[:, None] * (1 + near**2 + far**2) + np.maximum(missed, 0)
+    return Estimate(response * turn, disturbance.astype(np.float32)[:, None])
 
 
-def preamble_lmmse(preamble: Array, measured: Array, pilots: Array, statistics: Statistics) -> Estimate:
-    """LMMSE from the preamble, unless the pilots show that the channel moves: then `pilot_lmmse`."""
-    still = full_band_lmmse(preamble, statistics)
-    drift = _item_mean(_power(measured - still.response[..., pilots]))
-    moves = drift > (1.4 + 4 / np.sqrt(measured[0].size)) * (statistics.noise + still.error)
-    if not moves.any():
-        return still
-    tracked = pilot_lmmse(measured, pilots, statistics)
-    response = np.where(moves[:, None, None, None, None], tracked.response, still.response)
-    return Estimate(response, np.where(moves, tracked.error, still.error))
+def _neighbours(ofdm: Ofdm) -> tuple[Array, Array, Array]:
+    """For each subcarrier: the pilots below and above it, and how far it is from the one to the other.
+
+    A full band is a circle. Between guards, the outermost pilots are held to the edges.
+    """
+    count = len(ofdm.pilots)
+    if ofdm.is_full:
+        order = np.arange(count)
+        position = np.interp(np.arange(ofdm.size), [*ofdm.pilots, ofdm.size], np.arange(count + 1))
+    else:
+        order = np.argsort(ofdm.frequencies[ofdm.pilots])
+        position = np.interp(ofdm.frequencies, ofdm.frequencies[ofdm.pilots][order], np.arange(count))
+    whole = position.astype(int)
+    return order[whole], order[(whole + 1) % count], (position - whole).astype(np.float32)

@@ -10,45 +10,86 @@ from semlink.arrays import Array
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import pseudo_random_bits
 
-NUM_SUBCARRIERS = 272
-CYCLIC_PREFIX = 72
-SYMBOL_SAMPLES = NUM_SUBCARRIERS + CYCLIC_PREFIX
-
-
-def _known_symbol(name: str) -> Array:
-    return MODULATIONS["qpsk"].modulate(pseudo_random_bits(2 * NUM_SUBCARRIERS, name).copy())
-
-
-PREAMBLE = _known_symbol("preamble")
-PILOTS = _known_symbol("pilots")
-"""The sounding symbol. A data symbol carries these values on its pilot subcarriers."""
-
 
 @dataclass(frozen=True)
-class Comb:
-    """Pilots spread evenly over the band, and data on every other subcarrier."""
+class Ofdm:
+    """A numerology. Subcarriers are numbered as the FFT's bins: DC first, and the negative frequencies last."""
 
+    size: int
+    prefix: int
     num_pilots: int
+    guards: tuple[int, int] = (0, 0)
+    """The empty subcarriers at the band's lower and upper edge."""
+    dc_null: bool = False
+    pilot_frequencies: tuple[int, ...] = ()
+    """In subcarrier spacings from DC. Without them, pilots are spread evenly."""
+
+    @property
+    def symbol_samples(self) -> int:
+        return self.size + self.prefix
+
+    @cached_property
+    def frequencies(self) -> Array:
+        """Of every subcarrier, in spacings from DC."""
+        return (np.arange(self.size) + self.size // 2) % self.size - self.size // 2
+
+    @cached_property
+    def occupied(self) -> Array:
+        """Whether each subcarrier is used: bool [size]."""
+        frequencies, (lower, upper) = self.frequencies, self.guards
+        inside = (frequencies >= frequencies.min() + lower) & (frequencies <= frequencies.max() - upper)
+        return inside & (frequencies != 0) if self.dc_null else inside
+
+    @cached_property
+    def used(self) -> Array:
+        return np.flatnonzero(self.occupied)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.used) == self.size
 
     @cached_property
     def pilots(self) -> Array:
-        return np.arange(self.num_pilots) * NUM_SUBCARRIERS // self.num_pilots
+        """A full band has its first on DC. Between guards, each lies in the middle of its share of the band."""
+        if self.pilot_frequencies:
+            return np.sort(np.array(self.pilot_frequencies) % self.size)
+        if self.is_full:
+            return np.arange(self.num_pilots) * self.size // self.num_pilots
+        ascending = np.sort(self.frequencies[self.used])
+        places = (2 * np.arange(self.num_pilots) + 1) * len(ascending) // (2 * self.num_pilots)
+        return np.sort(ascending[places] % self.size)
 
     @cached_property
     def data(self) -> Array:
-        return np.setdiff1d(np.arange(NUM_SUBCARRIERS), self.pilots)
+        return np.setdiff1d(self.used, self.pilots)
 
+    @cached_property
+    def preamble(self) -> Array:
+        """The QPSK symbol that starts each burst: [size]."""
+        return self._known_symbol("preamble")
 
-def to_samples(grid: Array) -> Array:
-    """[..., symbols, 272] subcarrier values to [..., symbols · 344] samples, with cyclic prefixes."""
-    body = scipy.fft.ifft(grid, norm="ortho")
-    return np.concatenate([body[..., -CYCLIC_PREFIX:], body], axis=-1).reshape(*grid.shape[:-2], -1)
+    @cached_property
+    def pilot_symbol(self) -> Array:
+        """The sounding's second symbol. A data symbol carries these values on its pilot subcarriers."""
+        return self._known_symbol("pilots")
 
+    def _known_symbol(self, name: str) -> Array:
+        return MODULATIONS["qpsk"].modulate(pseudo_random_bits(2 * self.size, name).copy()) * self.occupied
 
-def to_grid(samples: Array) -> Array:
-    """The inverse of `to_samples`."""
-    symbols = samples.reshape(*samples.shape[:-1], -1, SYMBOL_SAMPLES)
-    return scipy.fft.fft(symbols[..., CYCLIC_PREFIX:], norm="ortho")
+    def to_samples(self, grid: Array) -> Array:
+        """[..., symbols, size] subcarrier values to [..., samples], with cyclic prefixes."""
+        body = scipy.fft.ifft(grid, norm="ortho")
+        prefixes = body[..., self.size - self.prefix :]
+        return np.concatenate([prefixes, body], axis=-1).reshape(*grid.shape[:-2], -1)
+
+    def windows(self, samples: Array) -> Array:
+        """[..., samples] to the [..., symbols, size] that the FFT takes. A part of a symbol at the end is left."""
+        whole = samples[..., : samples.shape[-1] // self.symbol_samples * self.symbol_samples]
+        return whole.reshape(*samples.shape[:-1], -1, self.symbol_samples)[..., self.prefix :]
+
+    def to_grid(self, samples: Array) -> Array:
+        """The inverse of `to_samples`."""
+        return scipy.fft.fft(self.windows(samples), norm="ortho")
 
 
 def slots_to_rows(slots: Array, width: int, depth: int) -> Array:

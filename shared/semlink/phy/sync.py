@@ -1,59 +1,209 @@
-"""Finding a burst in a recording, and removing a carrier frequency offset."""
+"""Synchronisation: the carrier frequency offset, in subcarrier spacings, and the sample clock's offset.
+
+Known symbols give the frequency offset coarsely. How the pilots turn from block to block then gives both finely.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
+from scipy.special import stdtrit
 
 from semlink.arrays import Array
-from semlink.phy.ofdm import CYCLIC_PREFIX, NUM_SUBCARRIERS, PREAMBLE, SYMBOL_SAMPLES, to_samples
+from semlink.phy import antennas
+from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, phasors, power
+from semlink.phy.ofdm import Ofdm
+from semlink.phy.paths import Statistics, expected_delays
 
-MAX_OFFSET = 0.5
-"""The largest frequency offset that rx can find, in subcarrier spacings."""
-EARLY = 12
-"""Timing is set this many samples before the strongest path, so that earlier paths stay inside the prefix."""
-OFFSETS = np.linspace(-0.4, 0.4, 5)
-FALSE_ALARMS = 1e-3
-"""The share of recordings of noise alone that may pass for a burst."""
+MAX_SPACINGS = 8
+MAX_CLOCK_PPM = 200
+SEARCH_STEP = 0.25
+NEAR_SPACINGS = 0.75
+"""Offsets up to this are tried first, and the others only if none of these is convincing."""
+CONVINCING_SCORE, CONVINCING_SHARE = 15.0, 0.2
+"""A score is a log-likelihood ratio. A wrong offset explains less than this share of one block's energy."""
+TAP_COSTS = (4.0, 7.0)
+"""How much of its power over the mean a tap forfeits in the score: at an expected delay, and at any other."""
+TYPICAL_OFFSET = 0.25
+"""The prior's standard deviation, in spacings."""
+MAX_SURPRISE = 8.0
+"""No prior counts for more than this log-likelihood, so that the signal can always overrule it."""
+FALSE_CLOCKS = 1e-4
+"""The share of bursts without a clock offset in which noise may pass for one."""
+MIN_FREEDOM = 2
+"""The least degrees of freedom of the scatter, in the t-test that judges the clock's offset."""
+RESAMPLING_TERMS = 11
+"""Of the Taylor series in a delay of up to half a sample. The next is 110 dB down at the band's edge."""
 
 
-def shift_frequency(samples: Array, offset: float, start: int = 0) -> Array:
-    """Multiply by exp(j2π · offset · n / 272), where n counts from `start` along the last axis."""
-    turns = (start + np.arange(samples.shape[-1])) * (offset / NUM_SUBCARRIERS)
-    return samples * np.exp(2j * np.pi * turns).astype(np.complex64)
+@dataclass(frozen=True)
+class Offset:
+    """An estimate of the frequency offset: each [batch]."""
+
+    spacings: Array
+    variance: Array
 
 
-def find_preamble(samples: Array, max_lead: int) -> int:
-    """Where the first preamble of [antennas, n] samples starts, at most `max_lead` samples in.
+def max_offset(ofdm: Ofdm) -> float:
+    """The largest frequency offset that rx pulls in, in spacings."""
+    return min(MAX_SPACINGS, ofdm.size / 8)
 
-    The result is up to `EARLY` samples early, and so may be negative.
+
+def shift_frequency(samples: Array, cycles_per_sample: float, start: int = 0) -> Array:
+    """Multiply by exp(j2π · cycles_per_sample · n), where n counts from `start` along the last axis."""
+    return samples * phasors(2 * np.pi * cycles_per_sample * (start + np.arange(samples.shape[-1])))
+
+
+def to_grid(samples: Array, spacings: Array, ofdm: Ofdm) -> Array:
+    """[batch, rx, n] samples to [batch, rx, symbols, size], with each item's offset removed from sample 0 on."""
+    windows, radians = ofdm.windows(samples), -2 * np.pi / ofdm.size * spacings[:, None]
+    within = phasors(radians * (ofdm.prefix + np.arange(ofdm.size)))
+    between = phasors(radians * (ofdm.symbol_samples * np.arange(windows.shape[2])))
+    turn = between[:, None, :, None] * within[:, None, None]
+    return scipy.fft.fft(windows * turn, norm="ortho", overwrite_x=True)
+
+
+def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Array:
+    """The offset [batch], to the nearest `SEARCH_STEP`, under which the known symbols fit the fewest paths.
+
+    `samples` [batch, rx, n] hold the [symbols, size] values `known`.
     """
-    match = _match(samples, max_lead)
-    first = int(np.argmax(match >= match.max() / 3))  # every later burst has the same preamble
-    return first + int(np.argmax(match[first : first + CYCLIC_PREFIX])) - EARLY
+    best, score = _likeliest(samples, known, num_tx, ofdm, NEAR_SPACINGS)
+    most = len(ofdm.used) * samples.shape[1] * num_tx
+    doubtful = (score < max(CONVINCING_SCORE, CONVINCING_SHARE * most)) | (abs(best) == NEAR_SPACINGS)
+    for item in np.flatnonzero(doubtful):
+        best[item] = _likeliest(samples[item, None], known, num_tx, ofdm, max_offset(ofdm))[0][0]
+    return best
 
 
-def holds_preamble(burst: Array, max_lead: int) -> bool:
-    """Whether what `find_preamble` found, among `max_lead` places, stands out from noise.
+def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
+    steps = int(reach / SEARCH_STEP)
+    tried = SEARCH_STEP * np.arange(-steps, steps + 1)
+    times = ofdm.windows(np.arange(samples.shape[2]))
+    turned = ofdm.windows(samples)[:, None] * phasors(
+        -2 * np.pi / ofdm.size * tried[:, None, None, None] * times
+    )
+    grid = scipy.fft.fft(turned.reshape(-1, *turned.shape[2:]), overwrite_x=True)
+    measured = antennas.despread_known(grid, known, num_tx)
+    taps = power(scipy.fft.ifft(measured.sum(axis=3), norm="forward")).reshape(
+        len(samples), len(tried), -1, ofdm.size
+    )
+    mean = item_mean(power(ofdm.windows(samples))) * (ofdm.size * len(ofdm.used) * len(known) / num_tx**2)
+    levels = taps / (mean + TINY)[:, None, None, None] - np.where(
+        expected_delays(ofdm), *np.float32(TAP_COSTS)
+    )
+    scores = np.maximum(levels, 0).sum(axis=(2, 3)) * (len(ofdm.used) / ofdm.size)
+    scores = scores - np.minimum(tried**2 / (2 * TYPICAL_OFFSET**2), MAX_SURPRISE + np.abs(tried) / reach)
+    return tried[scores.argmax(axis=1)], scores.max(axis=1)
 
-    In white noise a match is exponential, with a mean of the noise power times the preamble's energy.
+
+def offset_within(grid: Array, model: Array, noise: Array, num_tx: int, ofdm: Ofdm) -> Offset:
+    """What is left of the offset in a [batch, rx, symbols, size] grid, from how it turns against its model.
+
+    This is one Gauss-Newton step towards the maximum likelihood. `noise` is a sample's variance.
     """
-    energy = np.square(np.abs(burst[:, EARLY : EARLY + SYMBOL_SAMPLES]), dtype=float).sum()
-    noise_match = energy * np.mean(np.abs(to_samples(PREAMBLE[None])) ** 2)
-    return bool(_match(burst, 2 * EARLY).max() > noise_match * np.log(len(OFFSETS) * max_lead / FALSE_ALARMS))
+    received, expected = scipy.fft.ifft(grid, norm="ortho"), scipy.fft.ifft(model, norm="ortho")
+    times = ofdm.windows(np.arange(grid.shape[2] * ofdm.symbol_samples, dtype=np.float32))
+    times = times.reshape(
+        -1, num_tx, ofdm.size
+    )  # a turn between a block's symbols passes for the antennas' mix
+    slope = (times - times.mean(axis=(0, 2), keepdims=True)).reshape(-1, ofdm.size) * np.float32(
+        2 * np.pi / ofdm.size
+    )
+    information = item_sum(power(expected) * slope**2).astype(float) + TINY
+    turn = item_sum((received * expected.conj()).imag * slope)
+    variance = noise / (2 * information)
+    trust = TYPICAL_OFFSET**2 / (TYPICAL_OFFSET**2 + variance)
+    return Offset(np.clip(trust * turn / information, -SEARCH_STEP, SEARCH_STEP), trust * variance)
 
 
-def _match(samples: Array, max_lead: int) -> Array:
-    """The squared correlation with the preamble at each lead, under the likeliest frequency offset."""
-    window = samples[:, : max_lead + SYMBOL_SAMPLES]
-    size = scipy.fft.next_fast_len(window.shape[1] + SYMBOL_SAMPLES)
-    preamble = to_samples(PREAMBLE[None])
-    guesses = np.stack([shift_frequency(preamble, offset) for offset in OFFSETS])
-    spectra = scipy.fft.fft(window, size)[:, None] * scipy.fft.fft(guesses, size).conj()
-    return (np.abs(scipy.fft.ifft(spectra)[..., : max_lead + 1]) ** 2).sum(axis=0).max(axis=0)
+def turn_per_block(gains: Array, weights: Array, prior_variance: Array) -> Array:
+    """The steady turn, in radians a block [batch], of a common gain [batch, blocks] that starts at the preamble.
+
+    `gains` are matched to the channel and divided by the noise, so that their magnitudes are about `weights`.
+    The turn is the peak of their periodogram, under a Gaussian prior about zero.
+    """
+    blocks = gains.shape[1]
+    size = scipy.fft.next_fast_len(max(4 * blocks, 32))
+    tried = 2 * np.pi * scipy.fft.fftfreq(size)
+    total = weights.sum(axis=1, keepdims=True) + TINY
+    surprise = np.maximum(np.abs(tried) - np.pi / size, 0) ** 2 / (2 * prior_variance[:, None])
+    scores = power(scipy.fft.fft(gains, size)) / total - np.minimum(surprise, MAX_SURPRISE)
+    peak = scores.argmax(axis=1)
+    precision = np.where(surprise[np.arange(len(gains)), peak] < MAX_SURPRISE, 1 / prior_variance, 0)
+    turn, times = tried[peak], np.arange(blocks) - (weights * np.arange(blocks)).sum(1, keepdims=True) / total
+    information = 2 * (weights * times**2).sum(axis=1) + TINY
+    for _ in range(3):
+        turned = gains * np.exp(-1j * turn[:, None] * times)
+        pull = 2 * ((turned * np.exp(-1j * np.angle(turned.sum(axis=1, keepdims=True)))).imag * times).sum(
+            axis=1
+        )
+        step = (pull - precision * turn) / (information + precision)
+        turn = turn + np.clip(step, -2 * np.pi / size, 2 * np.pi / size)
+    return turn
 
 
-def estimate_offset(burst: Array) -> float:
-    """The frequency offset of [antennas, symbols · 344] samples, from how their cyclic prefixes turn."""
-    symbols = burst.reshape(len(burst), -1, SYMBOL_SAMPLES).astype(np.complex128)
-    clean = slice(2 * EARLY, CYCLIC_PREFIX)  # the first samples also hold echoes of the symbol before
-    turn = np.vdot(symbols[..., clean], symbols[..., NUM_SUBCARRIERS:][..., clean])
-    return float(np.angle(turn) / (2 * np.pi))
+def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm: Ofdm) -> Array:
+    """The clock's offset [batch], or zero where the pilots [batch, rx, tx, blocks, pilots] do not show one.
+
+    A fast clock at rx turns each pilot in proportion to its frequency. A line is fitted to their turns between
+    neighbouring runs of blocks, for ever longer runs. The pilots' scatter about it says how sure it is.
+    Moving paths can draw such a line too, so if the scatter is more than noise, the paths must fit better for it.
+    """
+    batch, blocks, count = len(pilots), pilots.shape[3], len(ofdm.pilots)
+    if count < 3:
+        return np.zeros(batch)
+    rates = -2 * np.pi * block_samples / ofdm.size * ofdm.frequencies[ofdm.pilots]
+    common, clock, run = np.zeros((batch, 1)), np.zeros((batch, 1)), 1
+    while True:
+        runs = pilots[:, :, :, : blocks // run * run]
+        if run > 1:
+            turn = (common + clock * rates)[:, None] * np.arange(runs.shape[3])[:, None]
+            runs = (
+                (runs * phasors(-turn)[:, None, None]).reshape(*runs.shape[:3], -1, run, count).mean(axis=4)
+            )
+        products = (runs[:, :, :, 1:] * runs[:, :, :, :-1].conj()).reshape(batch, -1, count).sum(axis=1)
+        shared = np.angle(products.sum(axis=1, keepdims=True))
+        angles, weights = np.angle(products * np.exp(-1j * shared)), np.abs(products).astype(float) + TINY
+        levers = rates - (weights * rates).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+        leverage = (weights * levers**2).sum(axis=1, keepdims=True)
+        slope = (weights * levers * angles).sum(axis=1, keepdims=True) / leverage
+        clock = np.clip(clock + slope / run, -2e-6 * MAX_CLOCK_PPM, 2e-6 * MAX_CLOCK_PPM)
+        common = common + (shared - slope * (rates - levers)[:, :1]) / run
+        if run >= blocks // 2:
+            break
+        run = min(4 * run, blocks // 2)
+    scatter = (weights * (angles - slope * levers) ** 2).sum(axis=1) / (count - 2)
+    deviation = np.sqrt(np.maximum(scatter, statistics.noise / run) / leverage[:, 0]) / run
+    freedom = np.maximum(weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1) - 2, MIN_FREEDOM)
+    sure = (np.abs(clock[:, 0]) > stdtrit(freedom, 1 - FALSE_CLOCKS / 2) * deviation) & (
+        deviation < 1e-6 * MAX_CLOCK_PPM
+    )
+    sure &= np.abs(clock[:, 0]) < 2e-6 * MAX_CLOCK_PPM
+    for item in np.flatnonzero(sure & (scatter > statistics.noise / run * chance_level(count / 2))):
+        corrected = pilots[item] * phasors(-clock[item] * rates * np.arange(blocks)[:, None])
+        correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[
+            ofdm.pilots[:, None] - ofdm.pilots
+        ]
+        inverse = np.linalg.inv(correlation + statistics.noise[item] * np.eye(count))
+        before, after = (np.vdot(values, values @ inverse.T).real for values in (pilots[item], corrected))
+        sure[item] = after < before
+    return clock[:, 0] * sure
+
+
+def resample(samples: Array, step: float) -> Array:
+    """The band-limited signal through [..., n] samples, and silence around them, at times 0, step, 2·step …"""
+    count = samples.shape[-1]
+    times = step * np.arange(count)
+    size = scipy.fft.next_fast_len(int(count * max(step, 1)) + 256)
+    nearest = np.rint(times).astype(np.int64)
+    delay, slope = (
+        (times - nearest).astype(np.float32),
+        (2j * np.pi * scipy.fft.fftfreq(size)).astype(np.complex64),
+    )
+    spectrum, result, term = scipy.fft.fft(samples, size), np.zeros_like(samples), np.ones_like(delay)
+    for order in range(1, RESAMPLING_TERMS + 1):
+        result += scipy.fft.ifft(spectrum).take(nearest, axis=-1) * term
+        spectrum *= slope
+        term *= delay / order
+    return result

@@ -13,6 +13,7 @@ from semlink.channel.spec import CHANNELS, ChannelFields
 from semlink.config import Config, Neutral, plain
 from semlink.errors import InvalidInputError, explain
 from semlink.link.config import LINK_OWNERS, LinkConfig, Radio
+from semlink.link.numerology import Numerology
 from semlink.plugins import loading
 from semlink.plugins.registry import Registry
 from semlink.schemes.base.scheme import OPTIONAL_FIELDS, SCHEMES, Scheme
@@ -171,6 +172,7 @@ def refused_by_channel(channel: str) -> set[str]:
     refused = set().union(*CHANNELS.values()) - CHANNELS[channel]
     if not ChannelFields(channel=channel).has_waveform:
         refused |= {
+            *Numerology.model_fields,
             *Radio.model_fields,
             "modulation",
             "probe",

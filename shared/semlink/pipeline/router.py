@@ -9,6 +9,7 @@ from semlink.channel.spec import ChannelFields, ChannelSpec, profile_of
 from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.link.config import CAPACITY, LINK_OWNERS, PACKET_CODES, LinkConfig
+from semlink.link.numerology import PRESETS, Numerology
 from semlink.link.sender import Setup
 from semlink.metrics import measuring
 from semlink.models.tasks import load_task
@@ -83,11 +84,13 @@ def _check_code(scheme: type[Scheme], given: dict[str, Any]) -> None:
 
 
 def _channel(given: dict[str, Any]) -> ChannelSpec:
-    paths = ChannelFields(**_owned(given, ChannelFields))
+    numerology = Numerology(**_owned(given, Numerology))
+    rate = {"sample_rate_hz": PRESETS[numerology.numerology].sample_rate_hz}
+    paths = ChannelFields(**rate | _owned(given, ChannelFields))
     _refuse(given, field_table.refused_by_channel(paths.channel), f"channel={paths.channel}")
     if "feedback_delay_ms" in given and "doppler_hz" not in given:
         raise InvalidInputError("feedback_delay_ms needs doppler_hz: the CSI of a still channel does not age")
-    profile_of(paths)
+    profile_of(paths, numerology.ofdm)
     impairments, fingerprints = {}, dict[str, str]()
     for name, kind in IMPAIRMENTS.all().items():
         if (own := _owned(given, kind.Config)) and (values := validated(kind.Config, own)) != kind.Config():
@@ -100,6 +103,12 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
     """Of the channel's fields, a scheme learns only `packet_loss`, for which a baseline may plan its parity."""
     if given.get("csi") == "none" and given.get("matching") == "on":
         raise InvalidInputError("matching=on needs the CSI report, and csi=none has none")
+    if given.get("csi") == "none":
+        _refuse(given, {"feedback_ber"}, "csi=none")
+    elif "assumed_snr_db" in given and "feedback_ber" not in given:
+        raise InvalidInputError(
+            "assumed_snr_db needs csi=none or feedback_ber: with a report, tx assumes nothing"
+        )
     if given.get("csi") == "perfect":
         _refuse(given, {"estimator"}, "csi=perfect")
     if scheme.radio_only and not channel.has_waveform:
@@ -121,7 +130,6 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         "task": task and task.name,
         "fingerprints": fingerprints_of(scheme, values, task),
         "single_carrier": scheme.single_carrier,
-        "sync": bool(given.get("cfo_hz")),
     }
     return validated(LinkConfig, link)
 

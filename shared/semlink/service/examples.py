@@ -6,13 +6,13 @@ from pydantic import BaseModel
 
 from semlink.channel.spec import ChannelSpec
 from semlink.link.config import LinkConfig
-from semlink.link.modem import sounding_samples
+from semlink.link.sounding import sounding_samples
 from semlink.schemes.bits import TunedBits
 from semlink.wire.frames import Burst, BurstKey, Frame, Propagation
 
 LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
 SOUNDING = Frame(
-    id="example", kind="sounding", link=LINK, bursts=[Burst(samples=sounding_samples(1).tobytes())]
+    id="example", kind="sounding", link=LINK, bursts=[Burst(samples=sounding_samples(LINK).tobytes())]
 )
 PROPAGATION = Propagation(channel=ChannelSpec(), seed=1, keys=[BurstKey(item=0)], frame=SOUNDING)
 

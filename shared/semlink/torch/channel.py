@@ -18,18 +18,25 @@ from semlink.channel import emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.spec import ChannelFields, profile_of
 from semlink.errors import InvalidInputError, validated
-from semlink.link import modem
+from semlink.link import acquisition, modem
 from semlink.link.config import Radio
-from semlink.link.csi import ASSUMED_SNR_DB, ChannelState, SoundingRecord, depth_for
+from semlink.link.context import Kept, read_measurements
+from semlink.link.csi import ChannelState, depth_for
+from semlink.link.numerology import Numerology
 from semlink.link.waveform import WaveformMedium
-from semlink.phy import ofdm
-from semlink.phy.estimation import MAX_SNR, Estimate, Statistics
+from semlink.phy.batches import phasors
+from semlink.phy.estimation import Estimate
+from semlink.phy.paths import MAX_SNR
 from semlink.pipeline.router import resolve
 from semlink.randomness import FADING, generator
 from semlink.torch import waveform
 from semlink.wire.frames import BurstKey, Frame, Propagation, Reception
 
-FIELDS = ({*ChannelFields.model_fields, *Radio.model_fields} | {"seed"}) - {"crossover", "packet_loss"}
+FIELDS = ({*ChannelFields.model_fields, *Numerology.model_fields, *Radio.model_fields} | {"seed"}) - {
+    "crossover",
+    "packet_loss",
+    "feedback_ber",
+}
 LEAST_ENERGY = 2.0**-64
 """The square of the smallest scale that the link's header can carry."""
 
@@ -44,7 +51,8 @@ class Sounding:
     noise: Array
     """The true variance of each one's noise."""
     states: list[ChannelState]
-    statistics: Statistics | None
+    measurements: list[bytes]
+    """What rx kept of each sounding, if there was one to keep."""
     start: int
     """When the data begins, in samples since the sounding did."""
 
@@ -94,23 +102,24 @@ class Channel(torch.nn.Module):
         self._transmissions += batch
         antennas, doppler = (link.num_rx, link.num_tx), spec.doppler_hz / spec.sample_rate_hz
         fades = [
-            Fade.draw(profile_of(spec), antennas, doppler, generator(self.seed, FADING, i)) for i in items
+            Fade.draw(profile_of(spec, link.ofdm), antennas, doppler, generator(self.seed, FADING, i))
+            for i in items
         ]
         noise = np.float32([noise_variance(level) * (spec.channel != "ideal") for level in levels])
         if link.csi == "none":
-            states, statistics, start = [self._medium.read_report(None)] * batch, None, 0
+            states, measurements, start = [self._medium.read_report(None)] * batch, [], 0
         else:
             records = self._records(items, levels)
             states = [self._medium.read_report(record.report) for record in records]
-            statistics = Statistics(
-                np.float32([r.noise for r in records]), np.stack([r.tap_powers for r in records])
-            )
+            measurements = [record.measurement for record in records]
             start = self._medium.sounding()[1].samples + round(
                 spec.feedback_delay_ms * 1e-3 * spec.sample_rate_hz
             )
-        reported = [ASSUMED_SNR_DB if state.mean_snr_db is None else state.mean_snr_db for state in states]
+        reported = [
+            link.assumed_snr_db if state.mean_snr_db is None else state.mean_snr_db for state in states
+        ]
         device = snr_db.device if isinstance(snr_db, Tensor) else None
-        return Sounding(torch.tensor(reported, device=device), fades, noise, states, statistics, start)
+        return Sounding(torch.tensor(reported, device=device), fades, noise, states, measurements, start)
 
     def forward(self, symbols: Tensor, sounding: Sounding | None = None) -> tuple[Tensor, Tensor]:
         """Equalised, unbiased `symbols` [batch, ...], and the linear SNR of each, both in that shape.
@@ -145,7 +154,7 @@ class Channel(torch.nn.Module):
             symbols.shape
         )
 
-    def _records(self, items: range, levels: list[float]) -> list[SoundingRecord]:
+    def _records(self, items: range, levels: list[float]) -> list[Kept]:
         """What rx makes of each item's sounding, through the emulator."""
 
         def receive(frame: Frame) -> Reception:
@@ -161,8 +170,7 @@ class Channel(torch.nn.Module):
             )
             arrivals = emulator.propagate(request, receive).arrivals
             records |= {
-                p: SoundingRecord.from_bytes(a.context or b"")
-                for p, a in zip(positions, arrivals, strict=True)
+                p: Kept.from_bytes(a.context or b"") for p, a in zip(positions, arrivals, strict=True)
             }
         return [records[position] for position in range(len(items))]
 
@@ -183,12 +191,11 @@ class Channel(torch.nn.Module):
         subcarriers = np.stack([state.subcarriers for state in sounding.states])
         slots = torch.arange(count, device=device)
         places = (
-            slots % depth * ofdm.NUM_SUBCARRIERS
-            + torch.as_tensor(subcarriers, device=device)[:, slots // depth]
+            slots % depth * link.ofdm.size + torch.as_tensor(subcarriers, device=device)[:, slots // depth]
         )
-        grid = symbols.new_zeros(batch, depth * ofdm.NUM_SUBCARRIERS).scatter(1, places, symbols)
+        grid = symbols.new_zeros(batch, depth * link.ofdm.size).scatter(1, places, symbols)
         data = waveform.to_samples(
-            waveform.spread_data(grid.view(batch, depth, -1), link.num_tx), ofdm.CYCLIC_PREFIX
+            waveform.spread_data(grid.view(batch, depth, -1), link.num_tx), link.ofdm.prefix
         )
         known = modem.modulate(np.zeros((1, count), np.complex64), subcarriers[:1], depth, link)
         return torch.as_tensor(known, device=device) + pad(data, (known.shape[2] - data.shape[2], 0)), places
@@ -205,20 +212,24 @@ class Channel(torch.nn.Module):
     def _demodulate(self, samples: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
         """The equalised grid of data [batch, symbols, subcarriers], and its SNRs."""
         link, device = self.link, samples.device
-        grid = waveform.to_grid(samples, ofdm.NUM_SUBCARRIERS, ofdm.CYCLIC_PREFIX)
         if link.csi == "perfect":
-            estimate, noise = self._truth(grid.shape[2] // link.num_tx - 1, sounding)
+            estimate = self._truth(samples.shape[2] // link.block_samples, sounding)
         else:
-            estimate, statistics = modem.estimate_channel(grid.numpy(force=True), link, sounding.statistics)
-            noise = statistics.noise
+            heard = read_measurements(sounding.measurements, link) if sounding.measurements else None
+            acquired = acquisition.acquire(samples.numpy(force=True), link, heard, follow_clock=False)
+            turns = np.outer(acquired.offset_spacings / link.ofdm.size, np.arange(samples.shape[2]))
+            samples = samples * torch.as_tensor(phasors(-2 * np.pi * turns), device=device)[:, None]
+            estimate = acquired.estimate
+        grid = waveform.to_grid(samples, link.ofdm.size, link.ofdm.prefix)
         response = torch.as_tensor(estimate.response, dtype=grid.dtype, device=device)
         symbols, gain = waveform.zero_force(grid[:, :, link.num_tx :], response)
-        disturbance = torch.as_tensor(link.num_tx * (noise + estimate.error), dtype=gain.dtype, device=device)
-        return symbols, (gain / disturbance[:, None, None]).clamp(max=MAX_SNR)
+        disturbance = torch.as_tensor(modem.slot_disturbance(estimate, link), dtype=gain.dtype, device=device)
+        return symbols, (gain / disturbance).clamp(max=MAX_SNR)
 
-    def _truth(self, blocks: int, sounding: Sounding) -> tuple[Estimate, Array]:
+    def _truth(self, blocks: int, sounding: Sounding) -> Estimate:
         responses = [
-            emulator.true_response(fade, self.link, sounding.start, blocks) for fade in sounding.fades
+            emulator.true_response(fade, self.link, sounding.start, np.arange(1, blocks))
+            for fade in sounding.fades
         ]
         noise = np.maximum(sounding.noise / self.link.num_tx, 1 / MAX_SNR)
-        return Estimate(np.stack(responses), np.zeros_like(noise)), noise
+        return Estimate(np.stack(responses), noise[:, None, None])

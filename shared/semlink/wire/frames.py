@@ -41,7 +41,7 @@ class Plan(Strict):
 class Genie(Strict):
     """The truth that the channel adds under csi=perfect."""
 
-    response: Blob = Field(description="cf32_le [rx, tx, blocks or 1, 272].")
+    response: Blob = Field(description="cf32_le [rx, tx, blocks or 1, subcarriers], from the preamble on.")
     noise_variance: float = Field(ge=0, le=MAX_MAGNITUDE)
 
 
@@ -133,7 +133,9 @@ class Arrival(Strict):
     packets: list[HeardPacket] = Field([])
     soft: list[SoftBits] = Field([], description="Of the packets that failed, if tx may retry.")
     hard_bits: BitString | None = Field(None, description="Decisions before decoding, for the raw BER.")
-    estimate: Blob | None = Field(None, description="cf32_le [rx, tx, 272], for the first data symbol.")
+    estimate: Blob | None = Field(
+        None, description="cf32_le [rx, tx, subcarriers], for the first data symbol."
+    )
     constellation: Blob | None = None
     capacity: float | None = Field(None, description="Under code=capacity: the true fade's, in bits a use.")
     estimation_mse: float | None = None

@@ -1,6 +1,9 @@
 """The metadata of recordings from earlier releases, rewritten in today's format."""
 
+import base64
 from typing import Any
+
+from semlink.link.context import LEVELS, Kept
 
 V1_SCHEME_FIELDS = (
     *("allocator", "packing", "importance", "relevance", "side_info"),
@@ -11,6 +14,8 @@ V1_SCHEME_PLANS = {
     ("semantic", "paper"): ("allocation",),
 }
 V1_LINK_PLAN = ("modulation", "header_modulation", "header_code", "depth")
+V1_STATISTICS_BYTES = 4 * (1 + 272)
+"""A context held the noise and the power at each delay before the report."""
 Json = dict[str, Any]
 
 
@@ -22,7 +27,9 @@ def upgrade_recording(version: object, link: Json, bursts: list[Json]) -> tuple[
 def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:
     """Version 1 held every scheme's fields in the link, and the semantic schemes' choices in each plan."""
     scheme = link["scheme"], link["profile"]
-    upgraded = {name: value for name, value in link.items() if name not in (*V1_SCHEME_FIELDS, "task_hash")}
+    upgraded = {
+        name: value for name, value in link.items() if name not in (*V1_SCHEME_FIELDS, "task_hash", "sync")
+    }
     upgraded["scheme_fields"] = _only(link, V1_SCHEME_FIELDS)
     upgraded["single_carrier"] = scheme == ("analog", "paper")
     if "task_hash" in link:
@@ -31,7 +38,15 @@ def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:
         _only(burst["plan"], V1_LINK_PLAN) | {"scheme": _only(burst["plan"], V1_SCHEME_PLANS.get(scheme, ()))}
         for burst in bursts
     ]
-    return upgraded, [burst | {"plan": plan} for burst, plan in zip(bursts, plans, strict=True)]
+    return upgraded, [
+        burst | {"plan": plan} | _context(burst) for burst, plan in zip(bursts, plans, strict=True)
+    ]
+
+
+def _context(burst: Json) -> Json:
+    if not burst.get("context"):
+        return {}
+    return {"context": Kept(base64.b64decode(burst["context"])[V1_STATISTICS_BYTES:], kind=LEVELS).to_bytes()}
 
 
 def _only(values: Json, names: tuple[str, ...]) -> Json:

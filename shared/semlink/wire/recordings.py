@@ -19,6 +19,7 @@ from sigmf.error import SigMFError
 
 from semlink.errors import InvalidInputError, TooLargeError, explain
 from semlink.link.config import LinkConfig
+from semlink.link.context import without_measurement
 from semlink.link.ledger import Ledger
 from semlink.wire.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
 from semlink.wire.migrations import upgrade_recording
@@ -32,12 +33,17 @@ def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recording
     if not ledger.recording:
         return None
     bursts = [
-        RecordedBurst(num_samples=len(b.samples or b"") // (8 * link.num_tx), plan=b.plan, context=b.context)
+        RecordedBurst(
+            num_samples=len(b.samples or b"") // (8 * link.num_tx),
+            plan=b.plan,
+            context=without_measurement(b.context),
+        )
         for b, _ in ledger.recording
     ]
 
     def recording(blobs: list[bytes | None], num_antennas: int) -> Recording:
-        samples = np.hstack([np.frombuffer(blob or b"", "<c8").reshape(num_antennas, -1) for blob in blobs])
+        parts = (np.frombuffer(blob or b"", "<c8").reshape(num_antennas, -1) for blob in blobs)
+        samples = np.hstack([part[:, : burst.num_samples] for part, burst in zip(parts, bursts, strict=True)])
         file = SigMFFile(
             global_info={
                 "core:datatype": "cf32_le",

@@ -92,7 +92,7 @@ class Cost(BaseModel):
 
 
 class Probe(BaseModel):
-    """A look at the first data burst. Lists over subcarriers have 272 entries."""
+    """A look at the first data burst. Lists over subcarriers are in the FFT's order, DC first."""
 
     constellation: list[tuple[float, float]] = Field(description="Equalised symbols, as I and Q.")
     gain_db: list[float] = Field(description="The true power gain of each subcarrier.")

@@ -9,25 +9,23 @@ from semlink.channel.spec import ChannelSpec
 from semlink.errors import InvalidInputError
 from semlink.link.config import LinkConfig
 from semlink.phy import sync
-from semlink.phy.ofdm import NUM_SUBCARRIERS
 from semlink.plugins.registry import register
 
 
 @register
 class FrequencyOffset(Impairment):
     name = "frequency-offset"
+    is_offset = True
 
     class Config(config.Config):
         cfo_hz: float = Field(0, description="The carrier frequency offset.")
 
     def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
-        if link.csi == "perfect":
-            raise InvalidInputError("cfo_hz cannot be used with csi=perfect")
-        if abs(self.config.cfo_hz) >= (limit := sync.MAX_OFFSET * spec.sample_rate_hz / NUM_SUBCARRIERS):
+        spacings = sync.max_offset(link.ofdm)
+        if abs(self.config.cfo_hz) > (limit := spacings * spec.sample_rate_hz / link.ofdm.size):
             raise InvalidInputError(
-                f"cfo_hz must be within half a subcarrier spacing, which is {limit:.0f} Hz"
+                f"cfo_hz must be within the {spacings:g} spacings that rx pulls in, which is {int(limit):,} Hz"
             )
 
     def apply(self, samples: Array, context: BurstContext) -> Array:
-        spacings = self.config.cfo_hz / context.sample_rate_hz * NUM_SUBCARRIERS
-        return sync.shift_frequency(samples, spacings, context.start)
+        return sync.shift_frequency(samples, self.config.cfo_hz / context.sample_rate_hz, context.start)

@@ -10,7 +10,7 @@ import numpy as np
 from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.link.config import LinkConfig
-from semlink.link.csi import ASSUMED_SNR_DB, ChannelState, depth_for
+from semlink.link.csi import ChannelState, depth_for
 from semlink.link.packets import BLOCK_CHECK_BITS, block_slots, decode_block
 from semlink.link.segments import header_plan
 from semlink.link.slots import Observation
@@ -80,7 +80,7 @@ class Context:
     def snr_db(self) -> float:
         """The reported mean SNR of this fade, or the one that tx assumes without a report."""
         reported = self.state.mean_snr_db
-        return ASSUMED_SNR_DB if reported is None else reported
+        return self.link.assumed_snr_db if reported is None else reported
 
     @cached_property
     def rng(self) -> np.random.Generator:

@@ -1,0 +1,145 @@
+"""rx's work on a batch of data bursts before it equalises them: synchronisation and channel estimation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.fft
+
+from semlink.arrays import Array
+from semlink.link import sounding as known
+from semlink.link.config import LinkConfig
+from semlink.link.sounding import Sounding
+from semlink.phy import antennas, estimation, paths, sync, tracking
+from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, per_item, power
+from semlink.phy.estimation import Estimate
+from semlink.phy.paths import Statistics
+from semlink.phy.tracking import Start
+
+CLOCK_ROUNDS = 2
+"""The first estimate of the clock is made through the interference that its drift causes."""
+LEAST_WEIGHT = 0.05
+"""A sounding that is worth less than this share of a preamble is left out."""
+
+
+@dataclass(frozen=True)
+class Acquired:
+    grid: Array
+    """With both offsets removed, and the preamble first: [batch, rx, symbols, size]."""
+    estimate: Estimate
+    offset_spacings: Array
+    """The frequency offset that was removed, from sample 0 on: [batch]."""
+    clock_offset: Array
+    """How much faster rx's clock was found to run, as a share: [batch]."""
+
+
+def acquire(
+    samples: Array, link: LinkConfig, sounding: Sounding | None, follow_clock: bool = True
+) -> Acquired:
+    """[batch, rx, n] samples, with the help of their soundings if they had any."""
+    ofdm, spacings, clock = link.ofdm, np.zeros(len(samples)), np.zeros(len(samples))
+    if link.synchronises:
+        first = sounding or known.measure(samples[..., : link.block_samples], ofdm.preamble[None], link)
+        spacings = first.offset.spacings
+        grid = sync.to_grid(samples, spacings, ofdm)
+        if not link.single_carrier:  # which has no pilots on subcarriers
+            if follow_clock:
+                samples, grid, clock = _follow_clock(samples, grid, spacings, first.statistics, link)
+            spacings = spacings + _residual_offset(grid, _start(grid, link, sounding), first.offset, link)
+            grid = sync.to_grid(samples, spacings, ofdm)
+    else:
+        grid = ofdm.to_grid(samples)
+    return Acquired(grid, estimate_channel(grid, link, _start(grid, link, sounding)), spacings, clock)
+
+
+def estimate_channel(grid: Array, link: LinkConfig, start: Start) -> Estimate:
+    """By the link's estimator."""
+    ofdm, statistics = link.ofdm, start.statistics
+    if link.single_carrier:
+        return Estimate(start.response[:, :, :, None], (statistics.noise + start.error)[:, None, None])
+    rows = pilot_measurements(grid, link)
+    pilots = rows[:, :, :, 1:]
+    if link.estimator == "ls":
+        estimate = estimation.pilot_least_squares(pilots, statistics, ofdm)
+    elif link.estimator == "lmmse":
+        estimate = estimation.pilot_lmmse(pilots, statistics, ofdm)
+    else:
+        estimate = tracking.track(pilots, start, ofdm)
+    if link.num_tx == 1:
+        return estimate
+    steps, noise = power(np.diff(rows, axis=3)), 2 * statistics.noise
+    speed = np.maximum(item_mean(steps) - noise, 0)
+    speed *= (start.change > 0) | (speed > noise * (chance_level(steps[0].size) - 1))
+    interference = per_item(antennas.pair_interference(speed, link.num_tx), estimate.disturbance)
+    return replace(estimate, disturbance=estimate.disturbance + interference)
+
+
+def preamble_measurements(grid: Array, link: LinkConfig) -> Array:
+    """[batch, rx, tx, size]"""
+    return antennas.despread_known(grid[:, :, : link.num_tx], link.ofdm.preamble, link.num_tx)[:, :, :, 0]
+
+
+def pilot_measurements(grid: Array, link: LinkConfig) -> Array:
+    """Of the pilot subcarriers in every block, the preamble's first: [batch, rx, tx, blocks, pilots]."""
+    ofdm = link.ofdm
+    values = np.tile(ofdm.pilot_symbol[ofdm.pilots], (grid.shape[2], 1))
+    values[: link.num_tx] = ofdm.preamble[ofdm.pilots]
+    return antennas.despread_known(grid.take(ofdm.pilots, axis=-1), values, link.num_tx)
+
+
+def _start(grid: Array, link: LinkConfig, sounding: Sounding | None) -> Start:
+    """The preamble, and the sounding's two measurements for as much as the channel has stood still since."""
+    ofdm, measured = link.ofdm, preamble_measurements(grid, link)
+    if sounding is None:
+        count, change = np.ones(len(grid), np.float32), np.zeros(len(grid))
+        statistics = paths.find_paths(measured, count, ofdm)
+    else:
+        earlier, before = sounding.measured.mean(axis=3), sounding.statistics
+        earlier = paths.align(earlier, measured, before.tap_powers) if link.synchronises else earlier
+        difference, values = paths.path_power(measured - earlier, before.tap_powers, ofdm)
+        staleness = np.maximum(
+            difference / before.noise - 1.5 * (1 + 2.5 / np.sqrt(values) + 1.5 / values), 0
+        )
+        weight = (1 / (0.5 + staleness)).astype(np.float32)
+        weight *= (weight > LEAST_WEIGHT) & (item_sum(power(measured)) > 0)
+        count, change = 1 + weight, paths.change(difference, values, 1.5 * before.noise, measured[0].size)
+        measured = (measured + per_item(weight, earlier) * earlier) / per_item(count, earlier)
+        found = paths.find_paths(measured, count**2 / (1 + weight**2 / 2), ofdm)
+        either = (found.tap_powers + before.tap_powers) / 2
+        powers = np.where(weight[:, None] > 1, found.tap_powers, either)
+        statistics = Statistics((found.noise + weight * before.noise) / count, powers)
+    taps, error = paths.fit_taps(measured, count, statistics, ofdm)
+    return Start(measured, count, statistics, scipy.fft.fft(taps), error, change)
+
+
+def _follow_clock(
+    samples: Array, grid: Array, spacings: Array, statistics: Statistics, link: LinkConfig
+) -> tuple[Array, Array, Array]:
+    """The samples and their grid on tx's clock, and the clock's offset. Only those that show one are resampled."""
+    ofdm, received, clock = link.ofdm, samples, np.zeros(len(samples))
+    drifting = np.arange(len(samples))
+    for _ in range(CLOCK_ROUNDS):
+        pilots = pilot_measurements(grid[drifting] if clock.any() else grid, link)
+        found = sync.clock_offset(pilots, statistics.of(drifting), link.block_samples, ofdm)
+        clock[drifting] += found
+        drifting = drifting[found != 0]
+        if not len(drifting):
+            break
+        samples = samples.copy()
+        for item in drifting:  # the band must be centred while it is interpolated
+            cycles = spacings[item] / ofdm.size
+            centred = sync.resample(sync.shift_frequency(received[item], -cycles), 1 + clock[item])
+            samples[item] = sync.shift_frequency(centred, cycles)
+        grid[drifting] = sync.to_grid(samples[drifting], spacings[drifting], ofdm)
+    return samples, grid, clock
+
+
+def _residual_offset(grid: Array, start: Start, first: sync.Offset, link: LinkConfig) -> Array:
+    """What the first estimate left of the frequency offset, in spacings, from how the pilots turn."""
+    ofdm, noise = link.ofdm, start.statistics.noise.astype(float)
+    reference = start.response[..., None, ofdm.pilots]
+    matched = (pilot_measurements(grid, link) * reference.conj()).sum(axis=(1, 2, 4))
+    scale = 1 / (noise + start.error + start.change * len(ofdm.pilots))[:, None]
+    gains, weights = matched * scale, item_sum(power(reference))[:, None] * scale * np.ones(matched.shape)
+    gains[:, 0] = weights[:, 0] = item_sum(power(start.response[..., ofdm.used])) / noise
+    radians = 2 * np.pi * link.block_samples / ofdm.size
+    return sync.turn_per_block(gains, weights, first.variance * radians**2 + TINY) / radians

@@ -1,0 +1,43 @@
+"""Arithmetic on arrays whose first axis is the batch, and in which no item's result depends on another's."""
+
+import numpy as np
+
+from semlink.arrays import Array
+
+TINY = np.float32(1e-30)
+"""Keeps a division by a power finite when there is silence."""
+
+
+def power(values: Array) -> Array:
+    return values.real**2 + values.imag**2
+
+
+def item_sum(values: Array) -> Array:
+    """The values are put in one layout first, as the order of a sum changes its rounding."""
+    return np.ascontiguousarray(values).reshape(len(values), -1).sum(axis=1)
+
+
+def item_mean(values: Array) -> Array:
+    return item_sum(values) / values[0].size
+
+
+def per_item(values: Array, like: Array) -> Array:
+    """[batch] values with the axes and the precision that let them multiply `like`."""
+    dtype = like.dtype if np.iscomplexobj(values) else like.real.dtype
+    return values.astype(dtype).reshape(-1, *[1] * (like.ndim - 1))
+
+
+def phasors(radians: Array) -> Array:
+    """exp(j · radians) as complex64. The angles are reduced first, so that large ones keep their precision."""
+    reduced = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
+    result = np.empty(reduced.shape, np.complex64)
+    result.real, result.imag = np.cos(reduced), np.sin(reduced)
+    return result
+
+
+def chance_level(count: Array | int) -> Array:
+    """What the mean power of `count` complex Gaussian values of variance 1 passes about once in 10,000 times.
+
+    It fits the gamma distribution's quantile, with a tenth added because the variance is only estimated.
+    """
+    return 1.1 + 3.7 / np.sqrt(count) + 4.5 / np.asarray(count)
