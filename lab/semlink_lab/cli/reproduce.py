@@ -8,7 +8,7 @@ import typer
 from semlink.errors import InvalidInputError
 
 FIGURE_HELP = (
-    "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, imagenet, "
+    "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, imagenet, "
     "carrier, rivals, shannon, reference-curves. By default, all that the folders allow."
 )
 

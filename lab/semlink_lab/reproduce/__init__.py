@@ -25,6 +25,7 @@ FIGURES = {
     "importance": Figure(beyond.importance),
     "matching": Figure(beyond.matching),
     "tuned": Figure(beyond.tuned),
+    "receiver": Figure(beyond.receiver),
     "imagenet": Figure(beyond.imagenet),
     "b2": Figure(paper_b.psnr, "photos"),
     "b3": Figure(paper_b.ms_ssim, "photos"),

@@ -4,7 +4,9 @@ from semlink_lab.reproduce.bench import Bench, Curves
 from semlink_lab.reproduce.output import Panel, main_metric, save
 from semlink_lab.reproduce.paper_a import ALLOCATORS, SYSTEMS, TUNED
 
-SNRS = {"snr_db": [-10, -4, 0, 5, 10, 15, 20]}
+SNRS = {"snr_db": [-10, -4, 0, 5, 10, 20]}
+EQUAL_USES = {"max_channel_uses": 184}
+RIVALS: Curves = {"tuned semantic": EQUAL_USES, "tuned analog": {"scheme": "analog", **EQUAL_USES}}
 LABEL: Curves = {"label": {"scheme": "label"}}
 
 
@@ -42,9 +44,8 @@ def matching(bench: Bench, name: str) -> None:
 
 def tuned(bench: Bench, name: str) -> None:
     curves: Curves = {
-        **TUNED,
+        **RIVALS,
         "tuned semantic, 32 uses": {"max_channel_uses": 32},
-        "tuned analog": SYSTEMS["tuned analog"],
         **LABEL,
         "label, 32 uses": {"scheme": "label", "max_channel_uses": 32},
         "no channel": {"scheme": "label", "channel": "ideal", "snr_db": None},
@@ -55,7 +56,19 @@ def tuned(bench: Bench, name: str) -> None:
     save(bench.folder / name, "The tuned link and its rivals over SUI-5", panels, (paired,))
 
 
+def receiver(bench: Bench, name: str) -> None:
+    """What the tuned link owes to its channel estimator, and what finding the frequency offset costs it."""
+    curves: Curves = {
+        "default": {},
+        "sync=ideal": {"sync": "ideal"},
+        "400 Hz off": {"cfo_hz": 400},
+        "the paper's estimator": {"estimator": "lmmse"},
+    }
+    results = bench.measure(name, curves, {"snr_db": [-10, -4]}, bench.sizes.cheap).against("sync=ideal")
+    save(bench.folder / name, "The tuned link's receiver", [Panel(results, main_metric(results))])
+
+
 def imagenet(bench: Bench, name: str) -> None:
-    curves = TUNED | {curve: SYSTEMS[curve] for curve in ("DSC (paper)", "tuned analog")} | LABEL
+    curves = RIVALS | {"DSC (paper)": SYSTEMS["DSC (paper)"]} | LABEL
     results = bench.measure(name, curves, SNRS, bench.sizes.cheap // 2, task="imagenet").against()
     save(bench.folder / name, "task=imagenet, 1,000 classes, over SUI-5", [Panel(results, "agreement")])
