@@ -157,7 +157,7 @@ def test_6_idealisations_are_opt_in_and_labelled():
 
 
 def test_7_the_baseline_uses_its_budget_and_adapts_to_the_channel():
-    fields = {"scheme": "separate", "budget_bits": 40_000}
+    fields = {"scheme": "separate", "tiles": 1, "budget_bits": 40_000}
     tuned, paper = (transmit(CAT, channel="ideal", profile=name, **fields) for name in ("tuned", "paper"))
     assert 0.9 * 40_000 < tuned.cost.source_bits + tuned.cost.side_bits <= 40_000
     assert tuned.image.psnr_db > paper.image.psnr_db + 1

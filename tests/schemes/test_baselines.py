@@ -39,7 +39,7 @@ def test_separate_obeys_its_cap_and_fails_when_no_picture_fits():
     fields = {"scheme": "separate", "channel": "awgn", "seed": 1}
     capped = transmit(CAT, max_channel_uses=3000, **fields)
     assert not capped.failed and 2400 < capped.cost.channel_uses <= 3000
-    starved = transmit(CAT, max_channel_uses=184, **fields)
+    starved = transmit(CAT, max_channel_uses=30, **fields)
     assert starved.failed and starved.prediction.label is None and starved.cost.channel_uses == 0
 
 

@@ -23,8 +23,8 @@ SYSTEMS: Curves = {
 }
 SSCC: Curves = {"SSCC (paper)": {"scheme": "separate", "profile": "paper"}}
 SEPARATE: Curves = {
-    "tuned separate": {"scheme": "separate"},
-    "tuned separate, 184 uses at most": {"scheme": "separate", "max_channel_uses": 184},
+    "tuned separate": {"scheme": "separate", "tiles": 1},
+    "tuned separate, 184 uses at most": {"scheme": "separate", "tiles": 1, "max_channel_uses": 184},
 }
 ALLOCATORS: Curves = {
     name: {"allocator": name} for name in ("dppo", "dppo-str", "eam", "rbam", "ram", "greedy")

@@ -25,7 +25,7 @@ PICTURES: Curves = {
     "MAE with GAN: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "gan"},
     "MAE only: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "stock"},
     "tuned carrier": SAME_USES,
-    "tuned separate": {"scheme": "separate", **SAME_USES},
+    "tuned separate": {"scheme": "separate", "tiles": 1, **SAME_USES},
 }
 PAYLOAD_LENGTHS = (100, 120, 150)
 QUOTED_BITS = {
@@ -40,7 +40,7 @@ OVERHEAD = {
     "Traditional MAE": ("Traditional MAE", {"profile": "paper", "mask_coding": "tokens", "decoder": "gan"}),
     "Proposed": ("Proposed", {"profile": "paper", "mask_coding": "sparse", "decoder": "gan"}),
     "tuned carrier": ("Proposed", {}),
-    "tuned separate": ("Proposed", {"scheme": "separate"}),
+    "tuned separate": ("Proposed", {"scheme": "separate", "tiles": 1}),
 }
 """Each measured row: the quoted row whose bits are its budget, and its fields."""
 

@@ -93,7 +93,7 @@ class Coding(Config):
 class Budget(Config):
     """What a transmission may cost. A scheme's default for one of these applies only when none is given."""
 
-    budget_bits: int | None = Field(None, ge=1, le=1_200_000, description="Source bits, headers included.")
+    budget_bits: int | None = Field(None, ge=1, le=1 << 24, description="Source bits, headers included.")
     max_channel_uses: int | None = Field(None, ge=1, le=10**9, description="A cap on cost.channel_uses.")
     bandwidth_ratio: Ratio | None = Field(
         None, description="A cap on cost.channel_uses ÷ (3·height·width), such as 1/16."

@@ -18,6 +18,8 @@ from semlink.schemes.base.scheme import SCHEMES, Scheme, returns_of
 
 Side = Literal["tx", "rx"]
 KEPT_SCHEMES = 32
+MAY_BE_UNSET = {*Budget.model_fields, "max_side"}
+"""One budget displaces the others' defaults, and `tiles` that of `max_side`."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def open_end(link: LinkConfig, side: Side) -> End:
     """Raises if this process cannot honour the link configuration, or holds other files than its sender."""
     kind = scheme_class(link.scheme, link.profile)
     for name, default in kind.defaults.items():
-        if default is not None and name not in Budget.model_fields and getattr(link, name) is None:
+        if default is not None and name not in MAY_BE_UNSET and getattr(link, name) is None:
             raise InvalidInputError(f"the link configuration lacks {name}")
     plugins = {key: value for key, value in link.fingerprints.items() if key.startswith("scheme:")}
     require_same(plugins, kind.own_fingerprint(), side)  # before its fields, which other code may not know

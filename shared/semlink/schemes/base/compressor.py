@@ -2,20 +2,15 @@
 
 from abc import abstractmethod
 
-import numpy as np
-
-from semlink.arrays import Array, Bits, pack, unpack
+from semlink.arrays import Array, Bits
 from semlink.errors import PluginError
-from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.packets import Packet
 from semlink.link.segments import describe
 from semlink.media.source import Source
+from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PacketScheme
 from semlink.wire.frames import Decoded
-
-PACKET_BYTES = MAX_PACKET_BITS // 8 - 1
-PACKET_SIDE_BITS = PACKET_OVERHEAD_BITS + 1
-"""A packet's first bit says whether it is the last."""
 
 
 class ImageCompressor(PacketScheme):
@@ -48,19 +43,12 @@ class ImageCompressor(PacketScheme):
         """The file, free of errors, to uint8 [context.height, context.width, 3]."""
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
-        whole, rest = divmod(context.budget_bits or 0, 8 * PACKET_BYTES + PACKET_SIDE_BITS)
-        max_bytes = whole * PACKET_BYTES + max(rest - PACKET_SIDE_BITS, 0) // 8
+        max_bytes = files.capacity(context.budget_bits or 0)
         file = self.compress(source.pixels.copy(), max_bytes, context) if max_bytes else None
         if not isinstance(file, bytes | bytearray | None):
             raise PluginError(f"{self.title()} gave {describe(file)} from compress, which must return bytes")
-        if not file or len(file) > max_bytes:
-            return []
-        starts = range(0, len(file), PACKET_BYTES)
-        parts = [unpack(file[start : start + PACKET_BYTES]) for start in starts]
-        return [Packet(np.insert(part, 0, part is parts[-1]), side_bits=1) for part in parts]
+        return files.split(bytes(file)) if file and len(file) <= max_bytes else []
 
     def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
-        parts = [packets[index][0] for index in range(len(packets)) if index in packets and packets[index][1]]
-        if not parts or len(parts) < len(packets) or not parts[-1][:1].any():
-            return Decoded()
-        return Decoded(image=self.decompress(b"".join(pack(part[1:]) for part in parts), context))
+        file = files.join(packets)
+        return Decoded() if file is None else Decoded(image=self.decompress(file, context))

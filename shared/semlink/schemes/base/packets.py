@@ -26,7 +26,7 @@ class PacketScheme(Scheme):
     defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS | PACKET_DEFAULTS | {"budget_bits": None}
     all_or_nothing: ClassVar[bool] = False
     """Nothing is of use unless every packet arrives, so tx gives up on a dead link."""
-    packet_bits: ClassVar[int] = MAX_PACKET_BITS
+    packet_bits: int = MAX_PACKET_BITS
     """How long its packets are. The link reckons with it when it turns channel uses into `budget_bits`."""
 
     @abstractmethod

@@ -1,0 +1,1 @@
+"""`separate`, paper A's SSCC: an image codec, then a channel code."""

@@ -1,0 +1,75 @@
+"""`separate` at its best: a standard codec without its container, filling the budget.
+
+file:  with `tiles`, the side at which the square was coded (2 bytes) | the codec's stream
+"""
+
+from typing import Annotated, Any, ClassVar
+
+from PIL import Image
+from pydantic import Field
+
+from semlink.arrays import Array
+from semlink.config import choice
+from semlink.errors import InvalidInputError
+from semlink.link.config import LinkConfig
+from semlink.media import images
+from semlink.media.codecs import CODECS, rate
+from semlink.media.source import Source
+from semlink.plugins.registry import register
+from semlink.schemes import erasure
+from semlink.schemes.base.context import Context
+from semlink.schemes.base.scheme import PICTURE_DEFAULTS
+from semlink.schemes.separate.base import Separate, SeparateConfig, open_square, square_to_code
+
+SIDE_BYTES = 2
+
+
+class TunedConfig(SeparateConfig):
+    codec: Annotated[str, *choice(CODECS)] = Field("avif", description="hevc is BPG's, and needs the extra.")
+    parity: float | None = Field(
+        None,
+        ge=0,
+        le=0.9,
+        description="The share spent on erasure parity; by default, enough for packet_loss.",
+    )
+
+
+@register
+class TunedSeparate(Separate):
+    """The baseline: an image codec, then a channel code that follows the CSI."""
+
+    defaults: ClassVar[dict[str, Any]] = Separate.defaults | {"max_side": PICTURE_DEFAULTS["max_side"]}
+    Config = TunedConfig
+
+    @classmethod
+    def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "tiles" in given and "max_side" in given:
+            raise InvalidInputError("max_side is for the whole picture, and tiles sends its centre square")
+        fields = {"parity": erasure.parity_for(given["packet_loss"])} | super().configure(given)
+        if not fields["parity"] and not given["packet_loss"]:
+            fields["parity"] = None
+        return fields | ({"max_side": None} if "tiles" in given else {})
+
+    def check(self, link: LinkConfig) -> None:
+        CODECS[self.config.codec].check_installed()
+
+    @property
+    def parity(self) -> float | None:
+        return self.config.parity
+
+    def compress(self, source: Source, max_bytes: int) -> bytes | None:
+        picture, header = source.picture, b""
+        if self.side:
+            picture = square_to_code(picture, self.side)
+            header = picture.width.to_bytes(SIDE_BYTES)
+        compressed = rate.compress(picture, CODECS[self.config.codec], max_bytes - len(header))
+        return compressed and header + compressed.stream
+
+    def decompress(self, file: bytes, context: Context) -> Array | None:
+        codec = CODECS[self.config.codec]
+        if not self.side:
+            return rate.decompress(file, codec, (context.width, context.height))
+        if not (coded_side := int.from_bytes(file[:SIDE_BYTES])):
+            return open_square(file, "AVIF", self.side)  # recordings of format 1 hold whole files
+        square = rate.decompress(file[SIDE_BYTES:], codec, (min(coded_side, self.side),) * 2)
+        return None if square is None else images.render(Image.fromarray(square), self.side)
