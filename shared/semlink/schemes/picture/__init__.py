@@ -1,0 +1,1 @@
+"""`picture`: semlink's best way to send a whole picture."""
