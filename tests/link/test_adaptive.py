@@ -54,6 +54,14 @@ def test_short_payloads_without_retries_are_seldom_lost(channel, snr_db):
     assert sum(reply.failed for reply in replies) <= 5
 
 
+def test_a_lone_packet_that_fills_its_cap_needs_no_header_and_the_plan_does_not_tell():
+    fields = {"channel": "awgn", "snr_db": 1, "max_channel_uses": 256, "max_retransmissions": 0}
+    (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (8, 77))
+    assert short.payload.ok and long.payload.ok and long.payload.num_bits == 77
+    assert long.cost.side_bits == 32 + 24 < short.cost.side_bits and long.cost.channel_uses <= 256
+    assert first.at_rx[1].bursts[0].plan == second.at_rx[1].bursts[0].plan
+
+
 def test_water_filling_is_the_optimum():
     snr = np.array([8, 2, 0.7, 0.1])
     budget = {"type": "eq", "fun": lambda power: power.mean() - 1}

@@ -1,5 +1,6 @@
 """Packets under NR LDPC at whatever rate the CSI allows: they share bursts, and a retry sends further parity."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,12 +9,11 @@ from semlink.link.config import NR_LDPC, LinkConfig
 from semlink.link.delivery import WINDOW_SLOTS, Delivery
 from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.loading import SlotOrder
-from semlink.link.packets import CHECK_BITS, Packet
+from semlink.link.packets import CHECK_BITS, MAX_PACKET_BITS, Packet
 from semlink.link.rates import Rates, Target
 from semlink.link.shared_burst import BurstLayout, encode_burst
 from semlink.phy.coded_modulation import CodedBlock
-from semlink.phy.codes.nr_ldpc import GRAPHS
-from semlink.wire.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits
+from semlink.wire.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unlisted
 
 FINAL_LOSS = 0.004
 """What tx plans to lose of whole transmissions when it cannot retry. The promise is 1%."""
@@ -43,10 +43,11 @@ class _Progress:
 
 class AdaptiveDelivery(Delivery):
     def __init__(
-        self, ledger: Ledger, packets: list[Packet], link: LinkConfig, rates: Rates | None = None
+        self, ledger: Ledger, packets: list[Packet], link: LinkConfig, like: "AdaptiveDelivery | None" = None
     ) -> None:
         super().__init__(ledger, packets, link)
-        self._rates = rates or Rates(ledger.state, link.modulation)
+        self._rates: Rates = like._rates if like else Rates(ledger.state, link.modulation)
+        self._unlisted: Unlisted | None = like._unlisted if like else self._longest_unlisted()
         self._blocks: dict[int, CodedBlock] = {}
         self._progress: dict[int, _Progress] = {}
         self._in_flight: dict[int, tuple[BurstLayout, Rates]] = {}
@@ -60,13 +61,35 @@ class AdaptiveDelivery(Delivery):
             eager = self._lay_out(self._first_entries(Target(FIRST_LOSS)), self._rates)
             if RETRY_ROOM * _slots(eager) <= cap:
                 return eager
-        codewords = sum(-(-len(packet.bits) // GRAPHS[1].capacity) for packet in self.packets)
-        entries = self._first_entries(Target(FINAL_LOSS, codewords))
+        entries = self._first_entries(Target(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
         if _slots(layouts := self._lay_out(entries, self._rates)) <= cap:
             return layouts
         # Steps round up, so a file a few bytes shorter than `bits_within` allows can take a few slots more.
         squeezed = self._lay_out([replace(entry, step=entry.step - 1) for entry in entries], self._rates)
-        return squeezed if _slots(squeezed) <= cap else layouts
+        if _slots(squeezed) <= cap:
+            return squeezed
+        lone = len(self.packets) == 1 and not self.packets[0].robust
+        if lone and self._unlisted and len(self.packets[0].bits) < self._unlisted.length:
+            return [BurstLayout.without_header(layouts[0].order, self._unlisted)]
+        return layouts
+
+    def _longest_unlisted(self) -> Unlisted | None:
+        """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
+        cap, order = self.link.max_channel_uses, SlotOrder(self._rates.subcarriers, self.link.num_tx)
+        if cap is None or self.link.max_retransmissions:
+            return None
+
+        def unlisted(length: int) -> Unlisted:
+            step, shaped = self._rates.first(length + CHECK_BITS, Target(FINAL_LOSS))
+            return Unlisted(length=length, step=step, shaped=shaped)
+
+        def slots(length: int) -> int:
+            return BurstLayout.without_header(order, unlisted(length)).edges[-1]
+
+        if slots(MAX_PACKET_BITS) <= cap:
+            return None
+        length = bisect_right(range(MAX_PACKET_BITS), cap, 2, key=slots) - 1
+        return unlisted(length) if length >= 2 else None
 
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
@@ -75,7 +98,7 @@ class AdaptiveDelivery(Delivery):
         ]
 
     def refitted(self, packets: list[Packet]) -> Delivery:
-        return AdaptiveDelivery(self.ledger, packets, self.link, self._rates)
+        return AdaptiveDelivery(self.ledger, packets, self.link, self)
 
     def overhead_bits(self) -> int:
         headers = sum(len(word) for layout in self._layouts for word, _ in layout.header)
@@ -160,7 +183,7 @@ class AdaptiveDelivery(Delivery):
             layout, [self.packets[entry.index].bits for entry in entries], self._blocks
         )
         self._in_flight[number] = layout, rates
-        plan = Plan(depth=self.link.num_tx, loading=rates.subcarriers.to_wire(rates.header_bits))
+        plan = Plan(depth=self.link.num_tx, loading=rates.subcarriers.to_wire(rates.header_bits, self._unlisted))
         return Outgoing(
             symbols,
             plan,

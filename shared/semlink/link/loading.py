@@ -14,7 +14,7 @@ from semlink.phy.qam import BPSK, MODULATIONS
 from semlink.phy.scrambling import interleaver
 from semlink.phy.water_filling import water_filling
 from semlink.wire.blobs import read_array
-from semlink.wire.frames import Loading
+from semlink.wire.frames import Loading, Unlisted
 
 GAP_DB = 1.2
 """About how far the link works from capacity. Water-filling takes each SNR to be lower by this."""
@@ -64,9 +64,9 @@ class Subcarriers:
                 raise InvalidInputError("the plan's loading has constellations that do not go with its gains")
         return cls(gains, shaped, plain)
 
-    def to_wire(self, header_bits: int) -> Loading:
+    def to_wire(self, header_bits: int, unlisted: Unlisted | None) -> Loading:
         gains, shaped, plain = (values.tobytes() for values in (self.gains, self.shaped, self.plain))
-        return Loading(gains=gains, shaped=shaped, plain=plain, header_bits=header_bits)
+        return Loading(gains=gains, shaped=shaped, plain=plain, header_bits=header_bits, unlisted=unlisted)
 
     def constellations(self, shaped: bool) -> Array:
         return self.shaped if shaped else self.plain

@@ -36,6 +36,8 @@ UNMEASURED_DB = 4.0
 """Without a report, the header must outlast the packets by far, or their soft bits would be lost with it."""
 UNPUNCTURED_DB = 0.3
 """What the code loses if labels, which are always sent, fill the two columns that it would puncture."""
+SHORTEST_TYPICAL = 4096
+"""The rest of a transmission is taken to be in codewords like this packet's, but of at least so many bits."""
 MIN_SHAPED_BITS = 256
 """On a shorter packet, the matcher would stray from the law that rx assumes."""
 
@@ -44,8 +46,8 @@ MIN_SHAPED_BITS = 256
 class Target:
     loss: float
     """The chance that any codeword at stake fails."""
-    other_codewords: int = 0
-    """Those of other packets that are at stake too."""
+    bits_at_stake: int = 0
+    """Of the whole transmission, if the chance is for that and not for one packet."""
     margin_db: float = 0.0
 
 
@@ -126,7 +128,7 @@ class Rates:
             graph, count = segmentation(bits, length)
             if bits > MAX_RATES[graph] * length:
                 return False
-            at_stake = count + target.other_codewords
+            at_stake = count + max(target.bits_at_stake - num_bits, 0) / max(num_bits / count, SHORTEST_TYPICAL)
             unpunctured = 1 - (1 - labels * length / bits) * GRAPHS[graph].information_columns / 2
             margin_db = UNPUNCTURED_DB * min(max(unpunctured, 0), 1)
             median, tail = (

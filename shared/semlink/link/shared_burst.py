@@ -23,7 +23,7 @@ from semlink.phy.codes.polar import decode_codewords, encode_codewords
 from semlink.phy.constellations import WIDTH
 from semlink.phy.scrambling import descramble, scramble
 from semlink.wire.blobs import BitString, read_array
-from semlink.wire.frames import INFORMATION_STEPS, Arrival, HeardPacket, Loading, SoftBits
+from semlink.wire.frames import INFORMATION_STEPS, Arrival, HeardPacket, Loading, SoftBits, Unlisted
 
 SOFT_UNIT = 6
 """Soft bits are kept as int8, in this many steps a nat."""
@@ -53,6 +53,11 @@ class BurstLayout:
             edges.append(order.end(edges[-1], coded_bits, shaped))
         return cls(order, entries, header, edges)
 
+    @classmethod
+    def without_header(cls, order: SlotOrder, unlisted: Unlisted) -> "BurstLayout":
+        entry = Entry(0, unlisted.length, unlisted.step, unlisted.shaped)
+        return cls(order, [entry], [], [0, order.end(0, entry.coded_bits, entry.shaped)])
+
     def constellations(self) -> list[Array]:
         """Of the slots of each of the header's codewords, and then of each packet."""
         shaped = [False] * len(self.header) + [entry.shaped for entry in self.entries]
@@ -80,6 +85,8 @@ def encode_burst(
         padding = np.zeros(WIDTH[numbers].sum() - length, np.uint8)
         coded.append(scramble(np.append(encode_codewords(word[None], length), padding)))
     for entry, content, numbers in zip(layout.entries, contents, slots[len(layout.header) :], strict=True):
+        if not layout.header:
+            content = np.append(content, np.eye(1, entry.length - len(content), dtype=np.uint8))
         checked = with_crc(entry.index, content)[None]
         if entry.start:
             coded.append(blocks[entry.index].encode_more(checked, entry.start, numbers)[0])
@@ -105,9 +112,15 @@ def decode_burst(
             return None
         return decode_codewords(descramble(reader.take(length, False)[1])[None, :length].copy(), size)[0]
 
-    entries = None if observation.silent else burst_header.read(next_codeword)
-    if entries is None or not reader.ends_with(entries):
+    if observation.silent:
         return Arrival()
+    entries = burst_header.read(next_codeword) or []
+    listed = bool(entries) and reader.ends_with(entries)
+    if not listed:
+        reader = _Reader(order, reader.symbols, reader.snr)
+        entries = BurstLayout.without_header(order, loading.unlisted).entries if loading.unlisted else []
+        if not entries or not reader.ends_with(entries):
+            return Arrival()
     earlier = {soft.index: soft for soft in held}
     packets, kept = [], []
     for entry in entries:
@@ -124,6 +137,8 @@ def decode_burst(
         checked = block.decode(soft)[0]
         content = checked[:-CHECK_BITS]
         intact = np.array_equal(with_crc(entry.index, content), checked)
+        if not listed:
+            content = content[: np.flatnonzero(content).max(initial=1)]
         packets.append(HeardPacket(index=entry.index, content=BitString.of(content), intact=intact))
         if keep and not intact:
             kept.append(_store(entry, block, soft, llr))

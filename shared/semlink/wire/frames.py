@@ -16,6 +16,14 @@ MAX_DEPTH = 1024
 INFORMATION_STEPS = 1024
 
 
+class Unlisted(Strict):
+    """The format of a lone packet that fills `max_channel_uses`, and so needs no header."""
+
+    length: int = Field(ge=2, le=1 << 15, description="Its bits, then a 1, then zeros, make so many.")
+    step: int = Field(ge=0, lt=1 << 12)
+    shaped: bool
+
+
 class Loading(Strict):
     """For a burst that packets share: uint8 for each data subcarrier, in the order of the CSI report."""
 
@@ -23,6 +31,7 @@ class Loading(Strict):
     shaped: Blob = Field(description="Constellations, for the packets that the header marks as shaped.")
     plain: Blob = Field(description="Constellations for all else.")
     header_bits: int = Field(ge=48, le=1 << 13, description="The coded bits of the header's first codeword.")
+    unlisted: Unlisted | None = Field(None, description="What rx tries if it finds no header.")
 
 
 class Plan(Strict):

@@ -28,6 +28,7 @@ class LdpcCode(Code):
         self.capacity = int(length * rate)
         self.length = length
         self.max_iterations = max_iterations
+        self.early_stop = True
         self.min_sum = False
         """Plain min-sum at the checks, to compare with published curves."""
         self.lifting = length // COLUMNS
@@ -61,5 +62,5 @@ class LdpcCode(Code):
 
     def _decode(self, llr: Array, num_bits: int, count: int) -> Bits:
         bits = np.empty((len(llr), num_bits), np.uint8)
-        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, self.min_sum, bits)
+        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, self.early_stop, self.min_sum, bits)
         return bits

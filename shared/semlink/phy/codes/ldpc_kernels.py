@@ -142,13 +142,14 @@ def decode(
     columns: Array,
     shifts: Array,
     iterations: int,
+    early_stop: bool,
     min_sum: bool,
     bits: Bits,
 ) -> None:
     """Fill `bits` uint8[B, num_bits] from `llr` float32[B, coded_length], `count` codewords a row.
 
     A check combines its three weakest inputs by the sum-product rule and ignores the rest (λ-min, λ = 3), or
-    takes only the weakest with `min_sum`. A codeword stops as soon as every check holds.
+    takes only the weakest with `min_sum`. With `early_stop`, a codeword stops as soon as every check holds.
     """
     layers = len(starts) - 1
     k = (COLUMNS - layers) * z
@@ -184,7 +185,7 @@ def decode(
                             at = _position(columns[edge], shifts[edge], rotations, z)
                             signs = signs ^ load(beliefs, at + lane, LANES)
                         violated = violated | (signs & load(in_use, lane, LANES))
-                    if lowest(violated) < 0:
+                    if lowest(violated) < 0 or not early_stop:
                         break
                 else:
                     break
