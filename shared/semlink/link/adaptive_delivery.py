@@ -183,7 +183,9 @@ class AdaptiveDelivery(Delivery):
             layout, [self.packets[entry.index].bits for entry in entries], self._blocks
         )
         self._in_flight[number] = layout, rates
-        plan = Plan(depth=self.link.num_tx, loading=rates.subcarriers.to_wire(rates.header_bits, self._unlisted))
+        plan = Plan(
+            depth=self.link.num_tx, loading=rates.subcarriers.to_wire(rates.header_bits, self._unlisted)
+        )
         return Outgoing(
             symbols,
             plan,

@@ -122,7 +122,10 @@ class SlotOrder:
         return (start // self.block + blocks) * self.block + int(totals.searchsorted(rest + 1))
 
     def constellations(self, start: int, end: int, shaped: bool) -> Array:
-        return np.resize(np.roll(self.subcarriers.constellations(shaped)[self._turns], -start), end - start)
+        blocks = np.tile(
+            self.subcarriers.constellations(shaped)[self._turns], 2 + (end - start) // self.block
+        )
+        return blocks[start % self.block :][: end - start]
 
     def place(self, symbols: Array) -> Array:
         """Unit-energy symbols in this order → whole blocks in the medium's order, each slot at its power."""

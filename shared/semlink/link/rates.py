@@ -128,7 +128,9 @@ class Rates:
             graph, count = segmentation(bits, length)
             if bits > MAX_RATES[graph] * length:
                 return False
-            at_stake = count + max(target.bits_at_stake - num_bits, 0) / max(num_bits / count, SHORTEST_TYPICAL)
+            at_stake = count + max(target.bits_at_stake - num_bits, 0) / max(
+                num_bits / count, SHORTEST_TYPICAL
+            )
             unpunctured = 1 - (1 - labels * length / bits) * GRAPHS[graph].information_columns / 2
             margin_db = UNPUNCTURED_DB * min(max(unpunctured, 0), 1)
             median, tail = (

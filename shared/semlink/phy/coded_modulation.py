@@ -11,14 +11,15 @@ so that the buffer starts with the labels. Recordings depend on every rule here.
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
 from semlink.arrays import Array, Bits
 from semlink.phy import shaping
 from semlink.phy.codes.base import split
 from semlink.phy.codes.nr_ldpc import GRAPHS, NrCodeword, standard_graph, unwind
-from semlink.phy.constellations import WIDTH
-from semlink.phy.scrambling import interleaver, pseudo_random_bits
+from semlink.phy.constellations import AMPLITUDE_BITS, WIDTH, as_bytes, total
+from semlink.phy.scrambling import golden_stride, pseudo_random_bits
 
 LOWEST_GRAPH_1_RATE = 0.3
 """Below this, graph 2's further parity beats repeating graph 1's bits. TS 38.212 changes over at 0.25."""
@@ -39,12 +40,16 @@ class CodedBlock:
     constellations: Array
 
     @cached_property
-    def _is_label(self) -> Array:
-        return shaping.amplitude_mask(self.constellations)
+    def _slots(self) -> Array:
+        return as_bytes(self.constellations)
+
+    @cached_property
+    def _width(self) -> int:
+        return total(WIDTH, self._slots)
 
     @cached_property
     def _num_labels(self) -> int:
-        return int(np.count_nonzero(self._is_label))
+        return shaping.label_bits(self._slots)
 
     @cached_property
     def _num_matched(self) -> int:
@@ -52,7 +57,7 @@ class CodedBlock:
 
     @cached_property
     def _segmentation(self) -> tuple[int, int]:
-        return segmentation(self._num_labels + self.num_bits - self._num_matched, len(self._is_label))
+        return segmentation(self._num_labels + self.num_bits - self._num_matched, self._width)
 
     @property
     def num_codewords(self) -> int:
@@ -77,32 +82,46 @@ class CodedBlock:
     @property
     def first_length(self) -> int:
         """How far the first transmission reads into each codeword's circular buffer."""
-        return self._word_labels + (len(self._is_label) - self._num_labels) // self.num_codewords
+        return self._word_labels + (self._width - self._num_labels) // self.num_codewords
 
     def length_on(self, constellations: Array) -> int:
         """How far a later transmission on these slots reads."""
-        return int(WIDTH[constellations].sum()) // self.num_codewords
+        return total(WIDTH, as_bytes(constellations)) // self.num_codewords
 
     def encode(self, bits: Bits) -> Bits:
         """uint8[B, num_bits] → uint8[B, total width]: the coded bits of the first transmission's slots."""
         labels, information = self._information(bits)
         rest = self._read(information, self._word_labels, self.first_length - self._word_labels)
-        coded = np.empty((len(bits), len(self._is_label)), np.uint8)
-        coded[:, np.flatnonzero(self._is_label)] = labels
-        coded[:, np.flatnonzero(~self._is_label)] = _spread(rest, len(self._is_label) - self._num_labels)
+        coded = np.empty((len(bits), self._width), np.uint8)
+        others = _spread(rest, self._width - self._num_labels)
+        _sort(coded, labels, others, self._slots, WIDTH, AMPLITUDE_BITS, True)
         return coded
 
     def encode_more(self, bits: Bits, start: int, constellations: Array) -> Bits:
         """The coded bits of a later transmission, from `start` in the buffer, on slots without shaping."""
         more = self._read(self._information(bits)[1], start, self.length_on(constellations))
-        return _spread(more, int(WIDTH[constellations].sum()))
+        return _spread(more, total(WIDTH, as_bytes(constellations)))
 
     def soft_bits(self, llr: Array) -> Array:
         """The LLRs of the first transmission's slots → float32[B · codewords, n], as `decode` takes them."""
-        labels = np.zeros((len(llr), self.num_codewords * self._word_labels), np.float32)
-        labels[:, : self._num_labels] = _gather(llr.compress(self._is_label, axis=1))
-        labels[:, self._num_labels :] = np.inf  # the zeros that fill the last codeword
-        rest = self._by_codeword(llr.compress(~self._is_label, axis=1))
+        if llr.shape[1] != self._width:
+            raise ValueError(f"these slots have {self._width} LLRs, not {llr.shape[1]}")
+        in_order, others = (
+            np.empty((len(llr), n), np.float32) for n in (self._num_labels, self._width - self._num_labels)
+        )
+        _sort(
+            np.require(llr, np.float32, ["C", "W"]),
+            in_order,
+            others,
+            self._slots,
+            WIDTH,
+            AMPLITUDE_BITS,
+            False,
+        )
+        # Zeros fill the last codeword's labels, and so are known.
+        labels = np.full((len(llr), self.num_codewords * self._word_labels), np.inf, np.float32)
+        labels[:, : self._num_labels] = _gather(in_order)
+        rest = self._by_codeword(others)
         return self._unwind(np.hstack([labels.reshape(len(rest), self._word_labels), rest]), 0)
 
     def combine(self, soft: Array, llr: Array, start: int) -> Array:
@@ -140,7 +159,12 @@ class CodedBlock:
     def _read(self, information: Bits, start: int, count: int) -> Bits:
         """uint8[B, codewords · count] from each codeword's circular buffer."""
         buffer = self.codeword.encode(information, self._punctured + start + count)[:, self._punctured :]
-        bits = buffer.take(np.arange(start, start + count), axis=1, mode="wrap")
+        wraps = start + count > buffer.shape[1]
+        bits = (
+            buffer.take(np.arange(start, start + count) % buffer.shape[1], axis=1)
+            if wraps
+            else buffer[:, start:]
+        )
         return bits.reshape(len(bits) // self.num_codewords, self.num_codewords * count)
 
     def _by_codeword(self, llr: Array) -> Array:
@@ -155,10 +179,49 @@ class CodedBlock:
 def _spread(bits: Bits, width: int) -> Bits:
     """Interleave rows of up to `width` bits over `width` places, so that each codeword meets the whole band."""
     spread = np.zeros((len(bits), width), np.uint8)
-    spread[:, interleaver(width)[: bits.shape[1]]] = bits
+    _interleave(np.require(bits, np.uint8, ["C", "W"]), spread, golden_stride(width), True)
     return spread
 
 
-def _gather(values: Array) -> Array:
+def _gather(spread: Array) -> Array:
     """The inverse of `_spread`."""
-    return values.take(interleaver(values.shape[1]), axis=1)
+    values = np.empty(spread.shape, spread.dtype)
+    _interleave(values, np.require(spread, None, ["C", "W"]), golden_stride(spread.shape[1]), False)
+    return values
+
+
+@numba.njit(cache=True, nogil=True)
+def _interleave(values: Array, spread: Array, stride: int, forward: bool) -> None:
+    """`scrambling.interleaver`'s permutation, without the array of positions, which would take longer to make."""
+    width, step = np.uint64(spread.shape[1]), np.uint64(stride)
+    for row in range(len(values)):
+        near, far, at = values[row], spread[row], np.uint64(0)
+        for i in range(len(near)):
+            if forward:
+                far[at] = near[i]
+            else:
+                near[i] = far[at]
+            at = min(at + step, at + step - width)  # unsigned, so the second is huge unless it has wrapped
+
+
+@numba.njit(cache=True, nogil=True)
+def _sort(
+    coded: Array, labels: Array, others: Array, slots: Array, widths: Array, label_widths: Array, merge: bool
+) -> None:
+    """Sort the slots' coded bits into labels and others or, with `merge`, the reverse."""
+    for row in range(len(coded)):
+        whole, label, other = coded[row], labels[row], others[row]
+        at = at_label = at_other = 0
+        for number in slots:
+            # A shaped slot is twice a sign and its labels, and any other slot one run of other bits.
+            count = label_widths[number]
+            for _ in range(2 if count else widths[number]):
+                if merge:
+                    whole[at] = other[at_other]
+                    for bit in range(count):
+                        whole[at + 1 + bit] = label[at_label + bit]
+                else:
+                    other[at_other] = whole[at]
+                    for bit in range(count):
+                        label[at_label + bit] = whole[at + 1 + bit]
+                at, at_label, at_other = at + 1 + count, at_label + count, at_other + 1

@@ -29,6 +29,8 @@ AMPLITUDE_BITS = np.where(VALID & (SHAPING > 0), WIDTH // 2 - 1, 0)
 """The bits of each axis that the distribution matcher chooses: all but the sign, or none without shaping."""
 MAX_AMPLITUDES = 16
 SNR_GRID_DB = np.arange(-40, 50.1, 0.5)
+_QUEUE = 128
+_F = np.float32
 
 
 def constellation(modulation: Modulation, shaping: int = 0) -> int:
@@ -55,9 +57,19 @@ UNIT = (np.clip(WIDTH, 1, 2) * (PROBABILITIES @ (2 * np.arange(MAX_AMPLITUDES) +
 """Half the distance between neighbouring points."""
 
 
+@numba.njit(cache=True, nogil=True)
+def total(table: Array, constellations: Array) -> int:
+    """The sum of a table, such as `WIDTH`, over uint8 constellations."""
+    result = 0
+    for number in constellations:
+        result += table[number]
+    return result
+
+
 def modulate(bits: Bits, constellations: Array) -> Array:
     """uint8[B, total width] → complex64[B, slots]. As in `qam`, a slot's first half gives I and the rest Q."""
-    return _modulate(_checked(bits, np.uint8, WIDTH[constellations].sum()), _own(constellations), WIDTH, UNIT)
+    constellations = as_bytes(constellations)
+    return _modulate(_checked(bits, np.uint8, total(WIDTH, constellations)), constellations, WIDTH, UNIT)
 
 
 def demap(symbols: Array, snr: Array, constellations: Array) -> Array:
@@ -67,7 +79,7 @@ def demap(symbols: Array, snr: Array, constellations: Array) -> Array:
     """
     symbols = _checked(symbols, np.complex64, len(constellations))
     snr = _checked(np.broadcast_to(snr, symbols.shape), np.float32, len(constellations))
-    return _demap(symbols, snr, _own(constellations), WIDTH, UNIT, NU)
+    return _demap(symbols, snr, as_bytes(constellations), WIDTH, UNIT, NU)
 
 
 def uncertainty(constellations: Array, snr_db: Array) -> Array:
@@ -102,8 +114,9 @@ def _uncertainty_curve(number: int) -> Array:
     return axes * (bit_uncertainty(in_phase).sum(axis=-1) @ weights) @ chances / weights.sum()
 
 
-def _own(constellations: Array) -> Array:
-    return np.require(constellations, np.uint8, ["C", "W"])
+def as_bytes(constellations: Array) -> Array:
+    """In the one type for which the kernels are compiled."""
+    return np.array(constellations, np.uint8)
 
 
 def _checked(values: Array, dtype: type, width: int) -> Array:
@@ -129,47 +142,84 @@ def _modulate(bits: Bits, constellations: Array, widths: Array, units: Array) ->
     return symbols
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(inline="always")
+def _exp2(x: np.float32) -> np.float32:
+    """2^x for −126 < x ≤ 0, to 1e-5 of itself. Unlike a call to the C library, this and `_log` are vectorised."""
+    whole = np.floor(x)
+    f = x - whole
+    part = _F(1) + f * (_F(0.6930440) + f * (_F(0.2412827) + f * (_F(0.0522404) + f * _F(0.0134266))))
+    return part * np.int32(np.int32(whole) + 127 << 23).view(np.float32)
+
+
+@numba.njit(inline="always")
+def _log(x: np.float32) -> np.float32:
+    """The natural logarithm of a normal number, to 1e-5, by the series of artanh on a mantissa near 1."""
+    word = np.float32(x).view(np.int32)
+    exponent = np.int32(word - 0x3F3504F3) >> 23  # that constant is √½
+    mantissa = np.int32(word - (exponent << 23)).view(np.float32)
+    z = (mantissa - _F(1)) / (mantissa + _F(1))
+    return _F(np.int32(exponent)) * _F(0.69314718) + z * (_F(2) + z * z * (_F(2 / 3) + z * z * _F(0.4)))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 def _demap(
     symbols: Array, snr: Array, constellations: Array, widths: Array, units: Array, nus: Array
 ) -> Array:
-    llr = np.empty((len(symbols), widths[constellations].sum()), np.float32)
-    weights = np.empty(2 * MAX_AMPLITUDES)
-    faint = 1e-30  # far below exp(−MAX_LLR), and far above the denormals, which are slow
+    """Axes are sorted by width into queues of `_QUEUE`, and the axes of a queue are demapped together."""
+    llr = np.empty((len(symbols), total(widths, constellations)), np.float32)
+    counts = np.zeros(6, np.int64)
+    for number in constellations:
+        counts[widths[number] // 2] += 2 * len(symbols)
+    counts[:2] = 0
+    room = -(-counts // _QUEUE) * _QUEUE
+    firsts = room.cumsum() - room
+    centres, alphas = np.zeros(room.sum(), np.float32), np.zeros(room.sum(), np.float32)
+    places, ends = np.empty(room.sum(), np.int64), firsts.copy()
+    out, at = llr.reshape(-1), 0
     for row in range(len(symbols)):
-        pairs, out, at = symbols[row].view(np.float32), llr[row], 0
-        for slot, number in enumerate(constellations):
-            width, unit = widths[number], units[number]
-            if width <= 2:
-                for axis in range(width):
-                    value = -4 * unit * snr[row, slot] * pairs[2 * slot + axis]
-                    out[at] = min(max(value, -MAX_LLR), MAX_LLR)
-                    at += 1
-                continue
-            # The prior and the likelihood are both Gaussian in x, so together they are exp(−α·(x − centre)²).
-            alpha = snr[row, slot] * unit * unit + nus[number]
-            shrink = snr[row, slot] * unit / max(alpha, faint)
-            decay, count = np.exp(-8 * alpha), 1 << width // 2
-            for axis in range(2):
-                centre = shrink * pairs[2 * slot + axis]
-                nearest = int(min(max(0.0, (centre + count) / 2), count - 1))
-                offset = centre - (2 * nearest + 1 - count)
-                weights[nearest] = 1
-                # From the nearest point outwards, the ratio of neighbouring weights falls by `decay` a step.
-                for step, stop in ((1, count), (-1, -1)):
-                    weight, ratio = 1.0, np.exp(min(4 * alpha * (step * offset - 1), 0.0))
-                    for rank in range(nearest + step, stop, step):
-                        weight = weights[rank] = max(weight * ratio, faint)
-                        ratio = max(ratio * decay, faint)
-                # A Gray axis folds: each bit tells the two halves apart, and the rest are alike in both.
-                half = count // 2
-                while half:
-                    zero = one = 0.0
-                    for rank in range(half):
-                        mirrored = weights[2 * half - 1 - rank]
-                        zero, one = zero + weights[rank], one + mirrored
-                        weights[rank] += mirrored
-                    out[at] = min(max(np.log(np.float32(zero / one)), -MAX_LLR), MAX_LLR)
-                    at += 1
-                    half //= 2
+        for slot in range(len(constellations)):
+            number, symbol = constellations[slot], symbols[row, slot]
+            width, gain = widths[number], snr[row, slot] * units[number]
+            if width > 2:
+                # The prior and the likelihood are both Gaussian in x, and so together exp(−α·(x − centre)²).
+                alpha = gain * units[number] + nus[number]
+                shrink, i = gain / max(alpha, 1e-30), ends[width >> 1]
+                centres[i], centres[i + 1] = shrink * symbol.real, shrink * symbol.imag
+                alphas[i] = alphas[i + 1] = alpha
+                places[i], places[i + 1], ends[width >> 1] = at, at + (width >> 1), i + 2
+            elif width:
+                out[at + width - 1] = min(max(-4 * gain * symbol.imag, -MAX_LLR), MAX_LLR)
+                out[at] = min(max(-4 * gain * symbol.real, -MAX_LLR), MAX_LLR)
+            at += width
+    weights = np.empty((2 * MAX_AMPLITUDES + 3, _QUEUE), np.float32)
+    for bits in range(2, 6):
+        for i in range(firsts[bits], ends[bits], _QUEUE):
+            _demap_axes(bits, centres[i:], alphas[i:], places[i : min(i + _QUEUE, ends[bits])], weights, out)
     return llr
+
+
+@numba.njit(nogil=True, error_model="numpy", fastmath=True)
+def _demap_axes(bits: int, centres: Array, alphas: Array, places: Array, weights: Array, out: Array) -> None:
+    """Write the `bits` LLRs of each axis from its place on. `weights` is room to work in."""
+    count, nearest, zero, one = 1 << bits, weights[-1], weights[-2], weights[-3]
+    for i in range(_QUEUE):
+        nearest[i] = min(max(_F(2) * np.floor(centres[i] / _F(2)) + _F(1), _F(1 - count)), _F(count - 1))
+    for rank in range(count):
+        level, weight = _F(2 * rank + 1 - count), weights[rank]
+        for i in range(_QUEUE):
+            further = (level - nearest[i]) * (level + nearest[i] - _F(2) * centres[i])
+            weight[i] = _exp2(max(min(further * alphas[i] * _F(-1.44269504), _F(0)), _F(-100)))
+    # A Gray axis folds: each bit tells the two halves apart, and the later bits are alike in both.
+    for bit in range(bits):
+        half = count >> bit + 1
+        zero[:], one[:] = 0, 0
+        for rank in range(half):
+            weight, mirrored = weights[rank], weights[2 * half - 1 - rank]
+            for i in range(_QUEUE):
+                zero[i] += weight[i]
+                one[i] += mirrored[i]
+                weight[i] += mirrored[i]
+        for i in range(len(zero)):
+            zero[i] = min(max(_log(zero[i] / one[i]), _F(-MAX_LLR)), _F(MAX_LLR))
+        for i in range(len(places)):
+            out[places[i] + bit] = zero[i]

@@ -25,10 +25,15 @@ def descramble(llr: Array) -> Array:
     return llr * (1 - 2 * pseudo_random_bits(len(llr)).view(np.int8))
 
 
-@lru_cache(maxsize=16)
-def interleaver(count: int) -> Array:
-    """A permutation of `count` positions: steps of about `count` over the golden ratio, modulo `count`."""
+def golden_stride(count: int) -> int:
+    """A step of about `count` over the golden ratio that visits every position modulo `count`."""
     stride = int(count * 0.6180339887) | 1
     while math.gcd(stride, count) != 1:
         stride += 2
-    return np.arange(count) * stride % count
+    return stride
+
+
+@lru_cache(maxsize=16)
+def interleaver(count: int) -> Array:
+    """A permutation of `count` positions, in steps of `golden_stride`."""
+    return np.arange(count) * golden_stride(count) % count

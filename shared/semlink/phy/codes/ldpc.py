@@ -62,5 +62,7 @@ class LdpcCode(Code):
 
     def _decode(self, llr: Array, num_bits: int, count: int) -> Bits:
         bits = np.empty((len(llr), num_bits), np.uint8)
-        ldpc_kernels.decode(llr, count, self.lifting, *self._graph, self.max_iterations, self.early_stop, self.min_sum, bits)
+        ldpc_kernels.decode(
+            llr, count, self.lifting, *self._graph, self.max_iterations, self.early_stop, self.min_sum, bits
+        )
         return bits
