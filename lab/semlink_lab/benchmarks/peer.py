@@ -1,9 +1,10 @@
-"""What the comparisons with Sionna share: running it in its own environment, timing, and printing."""
+"""What the comparisons with Sionna share: running it in its own process, timing, and printing."""
 
 import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -52,7 +53,9 @@ class Rate:
 
 def parse_arguments(description: str | None, argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--peer", type=Path, required=True, help="a Python that has sionna-no-rt")
+    parser.add_argument(
+        "--peer", type=Path, required=True, help="a folder into which pip installed sionna-no-rt"
+    )
     parser.add_argument("--threads", type=int, default=os.cpu_count() or 1, help="for each side")
     parser.add_argument("--no-compile", action="store_true", help="do not try the peer under torch.compile")
     return parser.parse_args(argv)
@@ -60,26 +63,29 @@ def parse_arguments(description: str | None, argv: Sequence[str] | None) -> argp
 
 def run_peer(arguments: argparse.Namespace, job: str, **inputs: Any) -> dict[str, Any]:
     """Run one job of `sionna_jobs.py`. It answers with a Run for each of its names."""
-    if not arguments.peer.is_file():
-        raise UnavailableError(f"--peer must be a Python that has sionna-no-rt; {arguments.peer} is no file")
+    if not (arguments.peer / "sionna").is_dir():
+        raise UnavailableError(
+            f"--peer must be a folder that holds Sionna, as make bench leaves it, not {arguments.peer}"
+        )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.savez(folder / "inputs.npz", compile=not arguments.no_compile, **inputs)
         script = Path(__file__).with_name("sionna_jobs.py")
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(arguments.threads))
-        if subprocess.run([arguments.peer, "-P", script, job, folder], env=os.environ | threads).returncode:
+        environment = os.environ | threads | {"PYTHONPATH": str(arguments.peer)}
+        if subprocess.run([sys.executable, "-P", script, job, folder], env=environment).returncode:
             raise UnavailableError(f"Sionna's side of {job} failed; its own message is above")
         notes = json.loads((folder / "notes.json").read_text())
         return {key: Run(np.load(folder / f"{key}.npy"), **note) for key, note in notes.items()}
 
 
-def run_here(work: Callable[[slice], Array], items: int, batch: int, threads: int) -> Run:
+def run_here(work: Callable[[slice], Array], items: int, batch: int, threads: int, seconds: float = 5) -> Run:
     """Time `work` on all the items. Like the peer, it gets a warm-up, and its best pass counts."""
     batches = [slice(start, start + batch) for start in range(0, items, batch)]
     passes: list[float] = []
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         bits = np.concatenate(list(pool.map(work, batches)))
-        while sum(passes) < 5:
+        while sum(passes) < seconds:
             start = time.perf_counter()
             list(pool.map(work, batches))
             passes.append(time.perf_counter() - start)
@@ -96,6 +102,11 @@ def report_speed(ours: Run, peer: Run, target: float) -> bool:
     ratio = peer.seconds / ours.seconds
     print(f"  ratio   {ratio:10.0f} ×      target {target:g} ×: {verdict(ratio >= target)}")
     return ratio >= target
+
+
+def report_ratio(ours: Run, peer: Run, label: str) -> None:
+    speed = ours.bits.shape[1] / ours.seconds / 1e6
+    print(f"  {label}: {speed:.1f} Mb/s, ratio {peer.seconds / ours.seconds:.0f} ×", flush=True)
 
 
 def report_errors(label: str, ours: Rate, peer: Rate, rule: str, holds: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Sionna's side of the benchmarks: `python sionna_jobs.py JOB FOLDER`, in an environment without semlink.
+"""Sionna's side of the benchmarks: `python sionna_jobs.py JOB FOLDER`, which imports nothing of semlink.
 
 A job reads FOLDER/inputs.npz, and writes each run's decoded bits and speed. Sionna's LLR is log(P1/P0).
 """
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from sionna.phy import channel, config, mapping, mimo, ofdm
-from sionna.phy.fec.ldpc import LDPCBPDecoder
+from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder, LDPCBPDecoder
 from sionna.phy.fec.linear import LinearEncoder
 from sionna.phy.fec.polar import Polar5GDecoder, Polar5GEncoder
 from torch import Tensor
@@ -57,7 +57,11 @@ def run_all(trial: Trial, items: int) -> tuple[Trial, Tensor]:
 
 
 def tune_ldpc(
-    inputs: Any, build: Callable[[LDPCBPDecoder], Work], batches: tuple[int, ...], items: int
+    inputs: Any,
+    build: Callable[[LDPCBPDecoder], Work],
+    batches: tuple[int, ...],
+    items: int,
+    encoder: LDPC5GEncoder | None = None,
 ) -> dict[str, tuple[Trial, Tensor]]:
     """Find the best batch size, then try each check rule at 20 iterations, eager and compiled.
 
@@ -65,7 +69,8 @@ def tune_ldpc(
     """
 
     def work(rule: str, compiled: bool = False) -> Work:
-        decoder = LDPCBPDecoder(inputs["checks"], cn_update=rule, num_iter=20)
+        kind, code = (LDPCBPDecoder, inputs["checks"]) if encoder is None else (LDPC5GDecoder, encoder)
+        decoder = kind(code, cn_update=rule, num_iter=20)
         if compiled:
             # Compiling one iteration takes seconds, where all twenty unrolled take minutes.
             # The last argument counts iterations for callbacks, and each new value would compile afresh.
@@ -90,6 +95,14 @@ def ldpc(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
     return tune_ldpc(
         inputs, lambda decode: lambda rows: decode(logits[rows])[:, :k], (16, 32, 64, 128), len(logits)
     )
+
+
+def nr_ldpc(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    logits, bits = -torch.from_numpy(inputs["llr"]), torch.from_numpy(inputs["bits"]).float()
+    encoder = LDPC5GEncoder(bits.shape[1], logits.shape[1])
+    if not np.array_equal(encoder(bits).numpy(), inputs["coded"]):
+        sys.exit("Sionna's NR LDPC encoder and semlink's give different codewords")
+    return tune_ldpc(inputs, lambda decode: lambda rows: decode(logits[rows]), (2, 8), len(logits), encoder)
 
 
 def ldpc_converged(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
@@ -168,7 +181,7 @@ def link(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
 def main(job: str, folder: Path) -> None:
     config.seed = 0
     torch._dynamo.config.recompile_limit = 64
-    jobs = {function.__name__: function for function in (ldpc, ldpc_converged, polar, link)}
+    jobs = {function.__name__: function for function in (ldpc, nr_ldpc, ldpc_converged, polar, link)}
     with torch.no_grad():
         runs = jobs[job](dict(np.load(folder / "inputs.npz")))
     notes = {}

@@ -82,7 +82,7 @@ def measure_nr(graph: int, size: int, rate: float, rng: np.random.Generator) -> 
     """How far above BPSK's capacity a codeword meets each of `NR_ERROR_RATES`, in dB."""
     code = NrLdpcCode(Fraction(str(rate)), graph=graph)
     limit_db, step_db = bpsk_snr_db(size / code.coded_length(size)), 6 / size**0.5
-    often = find_threshold(code, size, NR_ERROR_RATES[0], limit_db + 0.3, step_db, BATCH, rng)
+    often = find_threshold(code, size, NR_ERROR_RATES[0], limit_db + 0.45, step_db, BATCH, rng)
     frames = 6000 if size > 1000 else 15_000
     rarely = find_threshold(code, size, NR_ERROR_RATES[1], often + step_db, step_db, frames, rng)
     return [round(often - limit_db, 2), round(rarely - limit_db, 2)]
