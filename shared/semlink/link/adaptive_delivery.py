@@ -12,6 +12,7 @@ from semlink.link.loading import SlotOrder
 from semlink.link.packets import CHECK_BITS, MAX_PACKET_BITS, Packet
 from semlink.link.rates import Rates, Target
 from semlink.link.shared_burst import BurstLayout, encode_burst
+from semlink.link.sounding import AGEING_SYMBOLS
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.wire.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unlisted
 
@@ -55,7 +56,7 @@ class AdaptiveDelivery(Delivery):
 
     @cached_property
     def _layouts(self) -> list[BurstLayout]:
-        """Of the first try, one a window."""
+        """The bursts of the first try."""
         cap = self.link.max_channel_uses or float("inf")
         if self.link.max_retransmissions:
             eager = self._lay_out(self._first_entries(Target(FIRST_LOSS)), self._rates)
@@ -92,10 +93,17 @@ class AdaptiveDelivery(Delivery):
         return unlisted(length) if length >= 2 else None
 
     @cached_property
+    def _window_layouts(self) -> list[list[BurstLayout]]:
+        windows: list[list[BurstLayout]] = []
+        for layout in self._layouts:
+            if not windows or _slots([*windows[-1], layout]) > WINDOW_SLOTS:
+                windows.append([])
+            windows[-1].append(layout)
+        return windows
+
+    @cached_property
     def windows(self) -> list[tuple[range, int]]:
-        return [
-            (range(one.entries[0].index, one.entries[-1].index + 1), one.edges[-1]) for one in self._layouts
-        ]
+        return [(range(w[0].entries[0].index, w[-1].entries[-1].index + 1), _slots(w)) for w in self._window_layouts]
 
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)
@@ -110,7 +118,7 @@ class AdaptiveDelivery(Delivery):
 
     def first_bursts(self, window: int) -> list[Outgoing]:
         self._blocks, self._progress, self._shortfall_db = {}, {}, 0.0
-        return [self._burst(self._layouts[window], self._rates, 0)]
+        return [self._burst(layout, self._rates, 0) for layout in self._window_layouts[window]]
 
     def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:
         rates = Rates(
@@ -165,13 +173,15 @@ class AdaptiveDelivery(Delivery):
         return Entry(index, length, step, start=progress.sent)
 
     def _lay_out(self, entries: list[Entry], rates: Rates) -> list[BurstLayout]:
-        """The entries in bursts of at most `WINDOW_SLOTS`, or of one packet if it alone is longer."""
+        """The entries in bursts of bounded length, or of one packet if it alone is longer."""
+        state = self.ledger.state
+        most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving else WINDOW_SLOTS
         order = SlotOrder(rates.subcarriers, self.link.num_tx)
         bursts: list[list[Entry]] = []
         end = 0
         for entry in entries:
             end = order.end(end, entry.coded_bits, entry.shaped)
-            if not bursts or end > WINDOW_SLOTS or len(bursts[-1]) == MAX_ENTRIES:
+            if not bursts or end > most or len(bursts[-1]) == MAX_ENTRIES:
                 bursts.append([])
                 end = order.end(0, entry.coded_bits, entry.shaped)
             bursts[-1].append(entry)

@@ -21,7 +21,6 @@ from semlink.phy.codes import CODES
 from semlink.phy.codes.nr_ldpc import GRAPHS
 from semlink.phy.codes.thresholds import bpsk_snr_db, nr_required_information
 from semlink.phy.constellations import AMPLITUDE_BITS, SHAPING, SHAPING_STEPS, WIDTH
-from semlink.phy.qam import BPSK
 
 MAX_RATES = {1: MAX_RATE, 2: 0.8}
 """For each base graph, the highest rate whose threshold was measured."""
@@ -70,8 +69,7 @@ class Rates:
     @cached_property
     def header_bits(self) -> int:
         """The coded bits of the header's first codeword."""
-        unmeasured = self.state.mean_snr_db is None and self.state.modulations != [BPSK]
-        doubt_db = UNMEASURED_DB if unmeasured else HEADER_DEVIATIONS * report_error_db(self.state)
+        doubt_db = UNMEASURED_DB if self.state.assumed else HEADER_DEVIATIONS * self.state.error_db
         information = self.information(False, doubt_db)
         needed_db, lengths = _header_curve()
         spare_db = bpsk_snr_db(max(information, 1e-6)) - HEADER_MARGIN_DB
@@ -118,7 +116,7 @@ class Rates:
 
     def _least_step(self, num_bits: int, shaped: bool, target: Target) -> int:
         information = self.information(shaped, target.margin_db)
-        report_db = NormalDist().inv_cdf(1 - target.loss) * report_error_db(self.state)
+        report_db = NormalDist().inv_cdf(1 - target.loss) * self.state.error_db
         report_margin = information - self.information(shaped, target.margin_db + report_db)
         _, redundancy, labels = self._sizes[shaped]
 
@@ -158,10 +156,6 @@ class Rates:
             return total / len(numbers), 2 * redundancy / total, 2 * labels / total
 
         return [sizes(self.subcarriers.plain), sizes(self.subcarriers.shaped)]
-
-
-def report_error_db(state: ChannelState) -> float:
-    return getattr(state, "error_db", 0.3)
 
 
 @cache
