@@ -43,9 +43,7 @@ def main() -> int:
         f"{PAYLOADS:,} payloads of {PAYLOAD_BITS} bits in {SLOTS} uses at {SNR_DB:g} dB: {wrong:,} came out wrong"
     )
     print(f"  of those, {past_packet} passed the packet's CRC-24")
-    print(
-        f"  and {past_payload} passed the payload's CRC-32, which marks it ok; target none: {verdict(not past_payload)}"
-    )
+    print(f"  and {past_payload} the payload's CRC-32, which marks it ok: {verdict(not past_payload)}")
     return int(past_payload > 0)
 
 

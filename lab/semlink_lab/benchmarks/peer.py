@@ -64,9 +64,7 @@ def parse_arguments(description: str | None, argv: Sequence[str] | None) -> argp
 def run_peer(arguments: argparse.Namespace, job: str, **inputs: Any) -> dict[str, Any]:
     """Run one job of `sionna_jobs.py`. It answers with a Run for each of its names."""
     if not (arguments.peer / "sionna").is_dir():
-        raise UnavailableError(
-            f"--peer must be a folder that holds Sionna, as make bench leaves it, not {arguments.peer}"
-        )
+        raise UnavailableError(f"--peer must be a folder that holds Sionna, not {arguments.peer}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.savez(folder / "inputs.npz", compile=not arguments.no_compile, **inputs)

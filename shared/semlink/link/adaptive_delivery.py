@@ -16,7 +16,7 @@ from semlink.link.sounding import AGEING_SYMBOLS
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.wire.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unlisted
 
-FINAL_LOSS = 0.004
+FINAL_LOSS = 0.002
 """What tx plans to lose of whole transmissions when it cannot retry. The promise is 1%."""
 FIRST_LOSS = 0.05
 """What it plans to lose of packets when it can: further parity then costs less than a margin would."""
@@ -103,7 +103,10 @@ class AdaptiveDelivery(Delivery):
 
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
-        return [(range(w[0].entries[0].index, w[-1].entries[-1].index + 1), _slots(w)) for w in self._window_layouts]
+        return [
+            (range(w[0].entries[0].index, w[-1].entries[-1].index + 1), _slots(w))
+            for w in self._window_layouts
+        ]
 
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)

@@ -24,7 +24,7 @@ from semlink.phy.constellations import AMPLITUDE_BITS, SHAPING, SHAPING_STEPS, W
 
 MAX_RATES = {1: MAX_RATE, 2: 0.8}
 """For each base graph, the highest rate whose threshold was measured."""
-MAX_SLOTS_A_BIT, SPARE_SLOTS = 16, 2048
+MAX_SLOTS_A_BIT, SPARE_SLOTS = 16, 8192
 """No transmission of a packet is longer, however bad the channel: that bounds a burst, and tx's work."""
 MODEL_MARGIN_DB = 0.08
 """What rx's channel estimate costs, and the error of judging every constellation by BPSK's thresholds."""
@@ -69,7 +69,7 @@ class Rates:
     @cached_property
     def header_bits(self) -> int:
         """The coded bits of the header's first codeword."""
-        doubt_db = UNMEASURED_DB if self.state.assumed else HEADER_DEVIATIONS * self.state.error_db
+        doubt_db = UNMEASURED_DB if self.state.assumed else HEADER_DEVIATIONS * self._error_db
         information = self.information(False, doubt_db)
         needed_db, lengths = _header_curve()
         spare_db = bpsk_snr_db(max(information, 1e-6)) - HEADER_MARGIN_DB
@@ -116,7 +116,7 @@ class Rates:
 
     def _least_step(self, num_bits: int, shaped: bool, target: Target) -> int:
         information = self.information(shaped, target.margin_db)
-        report_db = NormalDist().inv_cdf(1 - target.loss) * self.state.error_db
+        report_db = NormalDist().inv_cdf(1 - target.loss) * self._error_db
         report_margin = information - self.information(shaped, target.margin_db + report_db)
         _, redundancy, labels = self._sizes[shaped]
 
@@ -142,6 +142,11 @@ class Rates:
     def _last_step(self, num_bits: int, shaped: bool) -> int:
         most = (MAX_SLOTS_A_BIT * num_bits + SPARE_SLOTS) * self._sizes[shaped][0]
         return bisect_left(range(NUM_STEPS), most, key=lambda step: coded_bits(num_bits, step)) - 1
+
+    @property
+    def _error_db(self) -> float:
+        """The report's error, and at low SNR a little more: its errors of shape, on which the loading bets."""
+        return self.state.error_db * (1 + min(self.state.error_db, 1) ** 2 / 2)
 
     @cached_property
     def _sizes(self) -> list[tuple[float, float, float]]:
