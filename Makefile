@@ -33,14 +33,15 @@ test-docker: setup
 test-wheels: setup
 	$(BIN)/python tests/deploy/wheels.py
 
-.venv-peer/installed:
-	$(PYTHON) -m venv .venv-peer
-	.venv-peer/bin/pip install --quiet torch==2.13.0 sionna-no-rt==2.2.0
+# Sionna goes in a folder of its own, and uses the torch, numpy and scipy that are already installed.
+.venv-sionna/installed: | setup
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv-sionna sionna-no-rt==2.2.0 importlib-resources
 	touch $@
 
-bench: setup .venv-peer/installed
-	$(BIN)/python -m semlink_lab.benchmarks.codes --peer .venv-peer/bin/python
-	$(BIN)/python -m semlink_lab.benchmarks.coded_link --peer .venv-peer/bin/python
+bench: setup .venv-sionna/installed
+	$(BIN)/python -m semlink_lab.benchmarks.codes --peer .venv-sionna
+	$(BIN)/python -m semlink_lab.benchmarks.coded_link --peer .venv-sionna
+	$(BIN)/python -m semlink_lab.benchmarks.digital_link
 	$(BIN)/python -m semlink_lab.benchmarks.services
 	$(if $(IMAGES),$(BIN)/python -m semlink_lab.benchmarks.sweep "$(IMAGES)")
 
