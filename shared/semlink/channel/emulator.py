@@ -15,6 +15,7 @@ from semlink.link.bursts import check_size, read_bits, read_samples
 from semlink.link.config import CAPACITY, LinkConfig
 from semlink.phy import water_filling
 from semlink.phy.paths import MAX_SNR
+from semlink.phy.signal_quality import spectrum_db
 from semlink.randomness import ERASURE, FADING, FEEDBACK, NOISE, generator, named_purpose
 from semlink.wire.blobs import BitString, read_array
 from semlink.wire.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
@@ -34,8 +35,8 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     arrivals = receive(frame.model_copy(update={"bursts": bursts})).arrivals
     if len(arrivals) != len(bursts):
         raise PeerError("rx did not answer for every burst")
-    arrivals = [  # an erased burst has no bit error rate
-        arrival.adding(hard_bits=None) if medium.erases(key) else arrival
+    arrivals = [  # an erased burst has no bit error rate and no EVM
+        arrival.adding(hard_bits=None, equalised=None) if medium.erases(key) else arrival
         for arrival, key in zip(arrivals, request.keys, strict=True)
     ]
     arrivals = list(map(medium.drop_packets, arrivals, request.keys))
@@ -162,5 +163,10 @@ class _RadioChannel(_Channel):
             else None,
             estimate=arrival.estimate if probe else None,
             response=truth.tobytes() if probe else None,
+            spectrum_db=spectrum_db(
+                read_samples(burst, self.link.num_rx, self.link), self.link.ofdm.size
+            ).tolist()
+            if probe
+            else None,
             samples=burst.samples if self.request.record else None,
         )

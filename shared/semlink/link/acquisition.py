@@ -48,15 +48,17 @@ def acquire(
             grid = sync.to_grid(samples, spacings, ofdm)
     else:
         grid = ofdm.to_grid(samples)
-    return Acquired(grid, estimate_channel(grid, link, _start(grid, link, sounding)), spacings, clock)
+    return Acquired(grid, _estimate(grid, link, _start(grid, link, sounding), clock != 0), spacings, clock)
 
 
-def estimate_channel(grid: Array, link: LinkConfig, start: Start) -> Estimate:
+def _estimate(grid: Array, link: LinkConfig, start: Start, resampled: Array) -> Estimate:
     """By the link's estimator."""
     ofdm, statistics = link.ofdm, start.statistics
     if link.single_carrier:
         return Estimate(start.response[:, :, :, None], (statistics.noise + start.error)[:, None, None])
     rows = pilot_measurements(grid, link)
+    for item in np.flatnonzero(resampled):
+        _mend_aliased_pilot(rows[item], start.response[item][:, :, None, ofdm.pilots], ofdm.inner_pilots)
     pilots = rows[:, :, :, 1:]
     if link.estimator == "ls":
         estimate = estimation.pilot_least_squares(pilots, statistics, ofdm)
@@ -71,6 +73,14 @@ def estimate_channel(grid: Array, link: LinkConfig, start: Start) -> Estimate:
     speed *= (start.change > 0) | (speed > noise * (chance_level(steps[0].size) - 1))
     interference = per_item(antennas.pair_interference(speed, link.num_tx), estimate.disturbance)
     return replace(estimate, disturbance=estimate.disturbance + interference)
+
+
+def _mend_aliased_pilot(rows: Array, reference: Array, inner: Array) -> None:
+    """Put in its place what the preamble showed there, times the common gain of the other pilots."""
+    gain = (rows * reference.conj())[..., inner].sum(axis=(0, 1, 3)) / (
+        power(reference[..., inner]).sum() + TINY
+    )
+    rows[..., ~inner] = reference[..., ~inner] * gain[:, None]
 
 
 def preamble_measurements(grid: Array, link: LinkConfig) -> Array:

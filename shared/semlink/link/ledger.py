@@ -6,6 +6,7 @@ import numpy as np
 
 from semlink.arrays import Array, Bits
 from semlink.link.csi import ChannelState
+from semlink.link.meter import SignalMeter
 from semlink.wire.frames import Arrival, Burst, BurstKey, Plan, SoftBits
 from semlink.wire.reply import Cost
 
@@ -54,7 +55,8 @@ class Ledger:
     raw_bits: int = 0
     raw_errors: int = 0
     estimation_errors: list[float] = field(default_factory=list)
-    first: tuple[Outgoing, Arrival] | None = None
+    meter: SignalMeter = field(default_factory=SignalMeter)
+    first: tuple[Outgoing, Burst, Arrival] | None = None
     recording: list[tuple[Burst, Arrival]] = field(default_factory=list)
 
     def charge_source(self, source_bits: int, side_bits: int) -> None:
@@ -87,9 +89,10 @@ class Ledger:
         self.charge_overhead(overhead)
         return key
 
-    def note_arrival(self, sent: Outgoing, key: BurstKey, arrival: Arrival) -> None:
+    def note_arrival(self, sent: Outgoing, burst: Burst, key: BurstKey, arrival: Arrival) -> None:
         self.rounds = key.rounds_before + 1
-        self.first = self.first or (sent, arrival)
+        self.first = self.first or (sent, burst, arrival)
+        self.meter.note(sent.symbols, burst, arrival)
         if sent.raw_bits is not None and arrival.hard_bits is not None:
             decisions = arrival.hard_bits.unpack()[: len(sent.raw_bits)]
             self.raw_bits += len(decisions)

@@ -105,7 +105,7 @@ class Sender:
         with self.timed("channel_and_rx"):
             arrivals = self._propagate("data", bursts, keys)
         for (ledger, sent), burst, key, arrival in zip(outgoing, bursts, keys, arrivals, strict=True):
-            ledger.note_arrival(sent, key, arrival)
+            ledger.note_arrival(sent, burst, key, arrival)
             if self.setup.record:
                 ledger.recording.append((burst, arrival))
         return arrivals

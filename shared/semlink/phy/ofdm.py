@@ -60,6 +60,11 @@ class Ofdm:
         return np.sort(ascending[places] % self.size)
 
     @cached_property
+    def inner_pilots(self) -> Array:
+        """Which pilots are not at half the sample rate, where a clock offset aliases a tone: bool [pilots]."""
+        return 2 * np.abs(self.frequencies[self.pilots]) < self.size
+
+    @cached_property
     def data(self) -> Array:
         return np.setdiff1d(self.used, self.pilots)
 

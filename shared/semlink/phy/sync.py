@@ -150,10 +150,11 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
     neighbouring runs of blocks, for ever longer runs. The pilots' scatter about it says how sure it is.
     Moving paths can draw such a line too, so if the scatter is more than noise, the paths must fit better for it.
     """
-    batch, blocks, count = len(pilots), pilots.shape[3], len(ofdm.pilots)
+    pilots, bins = pilots.compress(ofdm.inner_pilots, axis=-1), ofdm.pilots[ofdm.inner_pilots]
+    batch, blocks, count = len(pilots), pilots.shape[3], len(bins)
     if count < 3:
         return np.zeros(batch)
-    rates = -2 * np.pi * block_samples / ofdm.size * ofdm.frequencies[ofdm.pilots]
+    rates = -2 * np.pi * block_samples / ofdm.size * ofdm.frequencies[bins]
     common, clock, run = np.zeros((batch, 1)), np.zeros((batch, 1)), 1
     while True:
         runs = pilots[:, :, :, : blocks // run * run]
@@ -182,9 +183,7 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
     sure &= np.abs(clock[:, 0]) < 2e-6 * MAX_CLOCK_PPM
     for item in np.flatnonzero(sure & (scatter > statistics.noise / run * chance_level(count / 2))):
         corrected = pilots[item] * phasors(-clock[item] * rates * np.arange(blocks)[:, None])
-        correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[
-            ofdm.pilots[:, None] - ofdm.pilots
-        ]
+        correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[bins[:, None] - bins]
         inverse = np.linalg.inv(correlation + statistics.noise[item] * np.eye(count))
         before, after = (np.vdot(values, values @ inverse.T).real for values in (pilots[item], corrected))
         sure[item] = after < before

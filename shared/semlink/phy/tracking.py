@@ -20,6 +20,8 @@ MIN_BLOCKS_FOR_NOISE = 8
 """From this length on, the fastest quarter of the pilots' changes is taken for noise."""
 MIN_SPARE_VALUES = 4
 """The noise is measured afresh if the fit to the pilots leaves at least this many degrees of freedom."""
+PHASE_ALONE = 0.2
+"""On a moving channel, the common phase is taken out only if it leaves less than this share of the change."""
 FLATTENING = 0.75
 """A path's share of the movement is its power to this exponent, since a weak path may only be in a fade."""
 
@@ -44,12 +46,16 @@ class Start:
 def track(pilots: Array, start: Start, ofdm: Ofdm) -> Estimate:
     """The estimate for each block; or, if the channel stands still, one from the start and all pilots together."""
     blocks, reference = pilots.shape[3], start.response[..., None, ofdm.pilots]
-    noise = _noise(pilots, start.statistics.noise)
-    phase = (
-        common_phase(pilots, reference, noise, start.error) * (start.change == 0)[:, None]
-    )  # else paths turn apart
+    phase = common_phase(pilots, reference, start.statistics.noise, start.error)
+    if (
+        start.change.any()
+    ):  # paths that turn apart can pass for a common phase, but seldom for nearly all of a change
+        turned = reference * phasors(phase)[:, None, None, :, None]
+        left, whole = (item_mean(power(pilots - model)) for model in (turned, reference))
+        phase *= ((start.change == 0) | (left < PHASE_ALONE * whole))[:, None]
     turn = phasors(phase)[:, None, None, :, None]
     pilots = pilots * turn.conj()
+    noise = _noise(pilots, start.statistics.noise)
     num_paths = np.maximum(np.count_nonzero(start.statistics.tap_powers, axis=1), 1)
     focus = np.maximum(len(ofdm.pilots) / num_paths, 1)
     change, kept = smooth(_by_pilot(pilots - reference), noise, start.error, focus, start.change > 0)

@@ -1,5 +1,8 @@
 """rx: from a frame to CSI reports, results or packets. It keeps nothing between frames."""
 
+import math
+from itertools import count
+
 from semlink.cancellation import stop_if_abandoned
 from semlink.link.burst_header import MAX_ENTRIES
 from semlink.link.bursts import check_size
@@ -10,6 +13,7 @@ from semlink.pipeline.ends import open_end
 from semlink.wire.frames import Arrival, Assembled, Assembly, Burst, Frame, Reception, SoftBits
 
 CONSTELLATION_POINTS = 1024
+EVM_POINTS = 2048
 
 
 def receive(frame: Frame) -> Reception:
@@ -21,10 +25,23 @@ def receive(frame: Frame) -> Reception:
     for position, observation, estimate in medium.observe(frame.bursts):
         stop_if_abandoned()
         constellation = observation.symbols[:CONSTELLATION_POINTS].tobytes() if frame.probe else None
-        arrivals[position] = driver.read(observation, frame.bursts[position]).adding(
-            estimate=None if estimate is None else estimate.tobytes(), constellation=constellation
-        )
+        arrival = driver.read(observation, frame.bursts[position])
+        if estimate is not None:
+            step = _evm_step(len(observation.symbols))
+            sample = observation.symbols[::step].tobytes()
+            arrival = arrival.adding(
+                estimate=estimate.tobytes(),
+                constellation=constellation,
+                equalised=sample,
+                equalised_step=step,
+            )
+        arrivals[position] = arrival
     return Reception(arrivals=[arrivals[position] for position in range(len(arrivals))])
+
+
+def _evm_step(num_slots: int) -> int:
+    """It shares no factor with the burst's shape, so that the slots it picks lie on all subcarriers."""
+    return next(step for step in count(-(-num_slots // EVM_POINTS)) if math.gcd(step, num_slots) == 1)
 
 
 def receive_in_turn(link: LinkConfig, bursts: list[Burst]) -> list[Arrival]:

@@ -127,7 +127,7 @@ def _only_the_waveform(specimen: Specimen) -> str | None:
 
 
 def _unit_energy(specimen: Specimen) -> str | None:
-    for sent, _ in filter(None, (sender.ledgers[0].first for sender in specimen.senders)):
+    for sent, *_ in filter(None, (sender.ledgers[0].first for sender in specimen.senders)):
         energy = mean_energy(sent.symbols)
         _require(
             energy <= 1 + ENERGY_DEVIATIONS / len(sent.symbols) ** 0.5, f"its mean energy is {energy:.3g}"

@@ -145,5 +145,7 @@ def _link_report(delivered: Delivered, ledger: Ledger) -> LinkReport:
         raw_ber=ledger.raw_errors / ledger.raw_bits if ledger.raw_bits else None,
         raw_bits=ledger.raw_bits,
         estimation_mse=sum(errors) / len(errors) if errors else None,
+        papr_db=ledger.meter.papr_db,
+        evm_db=ledger.meter.evm_db,
         retransmissions=ledger.retransmissions,
     )

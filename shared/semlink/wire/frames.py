@@ -146,9 +146,12 @@ class Arrival(Strict):
         None, description="cf32_le [rx, tx, subcarriers], for the first data symbol."
     )
     constellation: Blob | None = None
+    equalised: Blob | None = Field(None, description="cf32_le: every equalised_step-th slot, for the EVM.")
+    equalised_step: int = Field(1, ge=1)
     capacity: float | None = Field(None, description="Under code=capacity: the true fade's, in bits a use.")
     estimation_mse: float | None = None
     response: Blob | None = None
+    spectrum_db: list[float] | None = None
     samples: Blob | None = None
 
     def adding(self, **fields: Any) -> "Arrival":

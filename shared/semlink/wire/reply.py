@@ -76,6 +76,12 @@ class LinkReport(BaseModel):
     estimation_mse: float | None = Field(
         None, description="Of the channel estimate, in the first data symbol."
     )
+    papr_db: float | None = Field(
+        None, description="The data bursts' peak power over their mean, before any amplifier."
+    )
+    evm_db: float | None = Field(
+        None, description="The equalised slots' squared error over their energy as sent."
+    )
     retransmissions: int = Field(0, description="Packets sent again.")
 
 
@@ -98,6 +104,15 @@ class Probe(BaseModel):
     gain_db: list[float] = Field(description="The true power gain of each subcarrier.")
     estimated_gain_db: list[float]
     slot: list[int] = Field(description="The first slot that each subcarrier carries; −1 a pilot, −2 empty.")
+    spectrum_db: list[float] = Field(
+        description="The power on each subcarrier as tx sent it; energy 1 is 0 dB."
+    )
+    received_spectrum_db: list[float] = Field(
+        description="The same as it reached rx, with impairments and noise."
+    )
+    symbol_papr_db: list[float] = Field(
+        description="Of each data symbol from each antenna, oversampled four times."
+    )
 
 
 class Recording(BaseModel):

@@ -1,0 +1,17 @@
+"""How far the equalised symbols lie from those that were sent."""
+
+from semlink.arrays import Array
+from semlink.metrics.base import Metric
+from semlink.plugins.registry import register
+from semlink.wire.reply import Reply
+
+
+@register
+class Evm(Metric):
+    name = "evm_db"
+    label = "EVM (dB)"
+    needs = "link"
+    rank = 73
+
+    def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
+        return reply.link.evm_db

@@ -1,0 +1,18 @@
+"""How far the waveform's peaks stand above its mean, which an amplifier must allow for."""
+
+from semlink.arrays import Array
+from semlink.metrics.base import Metric
+from semlink.plugins.registry import register
+from semlink.wire.reply import Reply
+
+
+@register
+class Papr(Metric):
+    name = "papr_db"
+    label = "PAPR (dB)"
+    needs = "link"
+    least = 0
+    rank = 74
+
+    def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
+        return reply.link.papr_db

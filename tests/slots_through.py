@@ -1,0 +1,74 @@
+"""Sends known slots through the real link, to compare what rx claims of them with what they suffered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from helpers import random_bits, setup_for
+from semlink.channel import emulator
+from semlink.link.ledger import Outgoing
+from semlink.link.sender import Sender
+from semlink.link.waveform import WaveformMedium
+from semlink.media.source import Source
+from semlink.phy.qam import MODULATIONS
+from semlink.wire.frames import Arrival, Plan, Reception
+
+
+@dataclass
+class Outcome:
+    sent: np.ndarray
+    symbols: np.ndarray
+    snr: np.ndarray
+    states: list
+
+    @property
+    def overconfidence_db(self):
+        """By how much the errors are larger than rx's SNRs say."""
+        return 10 * np.log10(np.mean(np.abs(self.symbols - self.sent) ** 2 * self.snr))
+
+    @property
+    def effective_snr_db(self):
+        """The SNR of the flat channel that carries as much as these slots do, for a decoder that believes rx.
+
+        That is the generalised mutual information, as for Gaussian inputs.
+        """
+        y, s = self.symbols, self.snr
+        return _flat_db(np.log1p(s) + np.abs(y) ** 2 * s / (1 + s) - s * np.abs(y - self.sent) ** 2)
+
+    @property
+    def reported_snr_db(self):
+        """The same for the SNRs that tx was told to expect."""
+        return _flat_db(
+            [np.log1p(10 ** (state.slot_snr_db(len(self.sent), 1) / 10)) for state in self.states]
+        )
+
+
+def _flat_db(nats):
+    return 10 * np.log10(np.expm1(np.mean(nats)))
+
+
+class _Route:
+    def __init__(self, link):
+        self.medium, self.observed = WaveformMedium(link), []
+
+    def propagate(self, request):
+        return emulator.propagate(request, self._receive)
+
+    def _receive(self, frame):
+        if frame.kind == "sounding":
+            return Reception(arrivals=self.medium.measure(frame.bursts))
+        self.observed += [
+            slots for _, slots, _ in sorted(self.medium.observe(frame.bursts), key=lambda x: x[0])
+        ]
+        return Reception(arrivals=[Arrival()] * len(frame.bursts))
+
+
+def slots_through(num_slots, fades, **fields):
+    setup = setup_for(Source(payload=random_bits(8)), **fields)
+    route, sent = _Route(setup.link), MODULATIONS["qpsk"].modulate(random_bits(2 * num_slots))
+    sender = Sender(setup, route, range(fades), "test")
+    sender.sound()
+    sender.send([(ledger, Outgoing(sent, Plan(depth=setup.link.num_tx))) for ledger in sender.ledgers])
+    symbols = np.array([slots.symbols[:num_slots] for slots in route.observed], complex)
+    snr = np.array([slots.snr[:num_slots] for slots in route.observed], float)
+    return Outcome(sent, symbols, snr, [ledger.state for ledger in sender.ledgers])
