@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from helpers import CAT, random_bits, repeat, setup_for, tapped
 from semlink.media.source import Source
@@ -59,8 +61,9 @@ def test_without_retries_doppler_loses_no_more_at_100_db_than_at_40(csi):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_recording_of_32_paths_at_40_db_decodes_as_the_live_link_did(seed):
-    reply = transmit(PAYLOAD, snr_db=40, seed=seed, record=True, **MANY_PATHS)
+@pytest.mark.parametrize("fields", [MANY_PATHS | {"snr_db": 40}, {"channel": "tdl-c", "snr_db": 15}], ids=str)
+def test_a_recording_decodes_as_the_live_link_did(fields, seed):
+    reply = transmit(PAYLOAD, seed=seed, record=True, **fields)
     recording = reply.recordings.received
     assert reply.payload.ok
     assert receive_capture(
@@ -123,6 +126,24 @@ def test_rx_pulls_in_eight_spacings(fields):
         slots_through(1000, 12, snr_db=20, sync=sync, **fields) for sync in ("ideal", "estimated")
     )
     assert estimated.effective_snr_db > ideal.effective_snr_db - 0.3
+
+
+@given(
+    st.floats(-2, 2),
+    st.sampled_from([16, 64, 272]),
+    st.sampled_from([0, 0.25, 1]),
+    st.integers(1, 2),
+    st.sampled_from(["estimated", "none"]),
+)
+def test_any_offset_is_found_under_any_numerology(spacings, size, prefix_share, num_tx, csi):
+    fields = {
+        "num_subcarriers": size,
+        "cyclic_prefix": int(prefix_share * size),
+        "num_tx": num_tx,
+        "csi": csi,
+    }
+    outcome = slots_through(4 * size, 2, channel="awgn", snr_db=30, cfo_hz=spacings * 1e6 / size, **fields)
+    assert outcome.effective_snr_db > 27
 
 
 def test_without_a_report_tx_plans_for_the_assumed_snr():

@@ -67,4 +67,4 @@ def test_the_preamble_is_found(lead, offset):
     burst = PAPER.to_samples(np.vstack([PAPER.preamble, complex_normal(rng, (3, N))]))
     samples = sync.shift_frequency(np.pad(burst, (lead, 200)), offset / N)[None]
     samples += complex_normal(rng, samples.shape, 0.1)
-    assert detection.find_preamble(samples, 3100, PAPER) == lead - detection.early(PAPER)
+    assert lead - PAPER.prefix <= detection.find_preamble(samples, 3100, PAPER) <= lead

@@ -9,7 +9,7 @@ from semlink.errors import InvalidInputError
 from semlink.link import acquisition, modem, sounding
 from semlink.link.bursts import check_length, read_samples
 from semlink.link.config import LinkConfig
-from semlink.link.context import LEVELS, Kept, read_measurements, write_measurements
+from semlink.link.context import LEVELS, RECORDED, Kept, read_measurements, write_measurements
 from semlink.link.csi import ChannelState
 from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.slots import Observation
@@ -79,10 +79,9 @@ class WaveformMedium:
         link = self.link
         contexts = [Kept.from_bytes(burst.context) if burst.context else None for burst in bursts]
         measurements = [kept.measurement if kept else b"" for kept in contexts]
-        shapes = (
-            (len(b.samples or b""), b.plan.depth, bool(m)) for b, m in zip(bursts, measurements, strict=True)
-        )
-        for (_, depth, sounded), positions in groups(shapes).items():
+        kinds = [kept.kind if kept and kept.measurement else None for kept in contexts]
+        shapes = ((len(b.samples or b""), b.plan.depth, kind) for b, kind in zip(bursts, kinds, strict=True))
+        for (_, depth, kind), positions in groups(shapes).items():
             batch = [bursts[position] for position in positions]
             samples = np.stack([read_samples(burst, link.num_rx, link) for burst in batch])
             num_blocks = samples.shape[2] // link.block_samples
@@ -93,7 +92,9 @@ class WaveformMedium:
                 estimate = self._perfect(grid, *self._genie(batch, num_blocks))
                 first = estimate.response[:, :, :, 0]
             else:
-                heard = read_measurements([measurements[i] for i in positions], link) if sounded else None
+                heard = read_measurements([measurements[i] for i in positions], link) if kind else None
+                if heard and kind == RECORDED:
+                    heard = sounding.carry_over(heard, samples, link)
                 acquired = acquisition.acquire(samples, link, heard)
                 grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
             states = [self._state(contexts[position]) for position in positions]

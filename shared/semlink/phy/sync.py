@@ -18,8 +18,11 @@ from semlink.phy.paths import Statistics, expected_delays
 MAX_SPACINGS = 8
 MAX_CLOCK_PPM = 200
 SEARCH_STEP = 0.25
-NEAR_SPACINGS = 0.75
-"""Offsets up to this are tried first, and the others only if none of these is convincing."""
+MAX_STEP_CYCLES = 1 / 3
+"""The search is made finer until one step turns the sounding's second block by no more than this."""
+NEAR_SPACINGS = 1.0
+"""Offsets up to this are tried first. The rest are left untried if the best is convincing and within one step of 0,
+as an offset further out could not have made it so."""
 CONVINCING_SCORE, CONVINCING_SHARE = 15.0, 0.2
 """A score is a log-likelihood ratio. A wrong offset explains less than this share of one block's energy."""
 TAP_COSTS = (4.0, 7.0)
@@ -64,21 +67,22 @@ def to_grid(samples: Array, spacings: Array, ofdm: Ofdm) -> Array:
 
 
 def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Array:
-    """The offset [batch], to the nearest `SEARCH_STEP`, under which the known symbols fit the fewest paths.
+    """The offset [batch], to within `SEARCH_STEP`, under which the known symbols fit the fewest paths.
 
     `samples` [batch, rx, n] hold the [symbols, size] values `known`.
     """
     best, score = _likeliest(samples, known, num_tx, ofdm, NEAR_SPACINGS)
     most = len(ofdm.used) * samples.shape[1] * num_tx
-    doubtful = (score < max(CONVINCING_SCORE, CONVINCING_SHARE * most)) | (abs(best) == NEAR_SPACINGS)
+    doubtful = (score < max(CONVINCING_SCORE, CONVINCING_SHARE * most)) | (abs(best) > SEARCH_STEP)
     for item in np.flatnonzero(doubtful):
         best[item] = _likeliest(samples[item, None], known, num_tx, ofdm, max_offset(ofdm))[0][0]
     return best
 
 
 def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
-    steps = int(reach / SEARCH_STEP)
-    tried = SEARCH_STEP * np.arange(-steps, steps + 1)
+    apart = (len(known) - num_tx) * ofdm.symbol_samples / ofdm.size
+    step = SEARCH_STEP / max(np.ceil(SEARCH_STEP * apart / MAX_STEP_CYCLES), 1)
+    tried = step * np.arange(-round(reach / step), round(reach / step) + 1)
     times = ofdm.windows(np.arange(samples.shape[2]))
     turned = ofdm.windows(samples)[:, None] * phasors(
         -2 * np.pi / ofdm.size * tried[:, None, None, None] * times

@@ -3,7 +3,7 @@
 import numpy as np
 
 from semlink.errors import InvalidInputError
-from semlink.link.context import without_measurement
+from semlink.link.context import Kept
 from semlink.phy import detection
 from semlink.pipeline.receiver import assemble, receive_in_turn
 from semlink.wire.blobs import read_array
@@ -18,7 +18,7 @@ def receive_capture(capture: Capture) -> Decoded:
     link = capture.link.model_copy(
         update={"sync": "estimated", "csi": capture.link.csi.replace("perfect", "estimated")}
     )
-    ofdm, early = link.ofdm, detection.early(link.ofdm)
+    ofdm = link.ofdm
     samples = read_array(capture.samples, "<c8", "the recording")
     edges = np.cumsum([0, *(burst.num_samples for burst in capture.bursts)])
     spare = len(samples) // link.num_rx - edges[-1]
@@ -27,13 +27,12 @@ def receive_capture(capture: Capture) -> Decoded:
     samples = samples.reshape(link.num_rx, -1)
     max_lead = min(max(spare, 0) + ofdm.prefix, MAX_LEAD)
     start = detection.find_preamble(samples, max_lead, ofdm)
-    padded = np.pad(samples, [(0, 0), (early, 3 * ofdm.prefix)])[:, start + early :]
+    context = capture.bursts[0].context
+    if not spare and start < 0 and context and Kept.from_bytes(context).measurement:
+        start = 0  # it is what reached rx, and the live timing gives the live noise
+    padded = np.pad(samples, [(0, 0), (ofdm.prefix, 3 * ofdm.prefix)])[:, start + ofdm.prefix :]
     bursts = [
-        Burst(
-            samples=padded[:, begin:end].tobytes(),
-            plan=burst.plan,
-            context=without_measurement(burst.context),
-        )
+        Burst(samples=padded[:, begin:end].tobytes(), plan=burst.plan, context=burst.context)
         for burst, begin, end in zip(capture.bursts, edges, edges[1:], strict=False)
     ]
     arrivals = receive_in_turn(link, bursts)

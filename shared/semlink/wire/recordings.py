@@ -19,7 +19,7 @@ from sigmf.error import SigMFError
 
 from semlink.errors import InvalidInputError, TooLargeError, explain
 from semlink.link.config import LinkConfig
-from semlink.link.context import without_measurement
+from semlink.link.context import for_recording
 from semlink.link.ledger import Ledger
 from semlink.wire.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
 from semlink.wire.migrations import upgrade_recording
@@ -36,12 +36,13 @@ def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recording
         RecordedBurst(
             num_samples=len(b.samples or b"") // (8 * link.num_tx),
             plan=b.plan,
-            context=without_measurement(b.context),
+            context=b.context,
         )
         for b, _ in ledger.recording
     ]
 
-    def recording(blobs: list[bytes | None], num_antennas: int) -> Recording:
+    def recording(blobs: list[bytes | None], num_antennas: int, received: bool) -> Recording:
+        stored = [b.model_copy(update={"context": for_recording(b.context, received)}) for b in bursts]
         parts = (np.frombuffer(blob or b"", "<c8").reshape(num_antennas, -1) for blob in blobs)
         samples = np.hstack([part[:, : burst.num_samples] for part, burst in zip(parts, bursts, strict=True)])
         file = SigMFFile(
@@ -54,15 +55,15 @@ def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recording
                 ],
                 "semlink:version": FORMAT_VERSION,
                 "semlink:link": link.model_dump(mode="json", exclude_none=True),
-                "semlink:bursts": [burst.model_dump(mode="json", exclude_none=True) for burst in bursts],
+                "semlink:bursts": [burst.model_dump(mode="json", exclude_none=True) for burst in stored],
             }
         )
         file.add_capture(0)
         return Recording(meta=file.ordered_metadata(), data_base64=samples.T.tobytes())
 
     return Recordings(
-        sent=recording([burst.samples for burst, _ in ledger.recording], link.num_tx),
-        received=recording([arrival.samples for _, arrival in ledger.recording], link.num_rx),
+        sent=recording([burst.samples for burst, _ in ledger.recording], link.num_tx, False),
+        received=recording([arrival.samples for _, arrival in ledger.recording], link.num_rx, True),
     )
 
 
