@@ -24,7 +24,7 @@ def query(stack, own_settings):
     (stack.checkout / "semlink-key").write_text(own_settings["SEMLINK_API_KEY"] + "\n")
     container = stack.engine.containers.run(
         stack.name,
-        ["/prometheus", "--config.file=/etc/prometheus/prometheus.yml"],
+        ["/prometheus", "--config.file=/etc/prometheus/prometheus.yml", "--storage.tsdb.path=/tmp/series"],
         volumes=[
             f"{program}:/prometheus:ro",
             f"{stack.checkout}/deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro",
