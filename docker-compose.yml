@@ -118,7 +118,7 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, python, -S, /opt/semlink/healthy.py, "8787", /health]
-    volumes: []
+    volumes: [*kernels]  # it imports semlink to read a task
     networks:
       default: {aliases: [scheduler.semlink.invalid]}
 
