@@ -5,10 +5,12 @@ import pytest
 import torch
 
 import semlink
+from semlink.channel.impairment import impairments_of
 from semlink.errors import InvalidInputError
 from semlink.plugins.registry import Registry
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.torch import Channel
+from semlink.torch.impairments import TWINS
 
 COUNT = 12_800
 
@@ -56,6 +58,10 @@ LINKS = [
     {"channel": "sui5", "doppler_hz": 50, "csi": "perfect"},
     {"channel": "sui3", "doppler_hz": 100, "estimator": "lmmse"},
     {"channel": "custom", "taps": "0:0,100:-3"},
+    {"channel": "sui5", "num_subcarriers": 64, "cyclic_prefix": 16, "guard_subcarriers": 5, "dc_null": True},
+    {"channel": "awgn", "pa_backoff_db": 0},
+    {"channel": "sui5", "iq_gain_db": 2, "iq_phase_deg": 15},
+    {"channel": "awgn", "phase_noise_hz": 100},
 ]
 
 
@@ -78,6 +84,30 @@ def test_the_same_seed_gives_the_links_fade_snrs_and_errors(fields, on_the_link)
     np.testing.assert_allclose(
         quarters_db(*ours), quarters_db(*theirs), atol=1.5 if "none" in fields.values() else 0.6
     )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"pa_backoff_db": 1},
+        {"pa_backoff_db": -20, "pa_smoothness": 100},
+        {"iq_gain_db": 1, "iq_phase_deg": -7},
+        {"phase_noise_hz": 200},
+    ],
+)
+def test_an_impairments_twin_gives_the_emulators_samples_and_a_finite_gradient(fields):
+    channel = Channel(**fields)
+    (impairment,) = impairments_of(channel.spec, channel.link)
+    samples = gaussian(2, 2, 500)
+    samples[..., 0] = 0
+
+    def contexts():
+        return [semlink.BurstContext(channel.link, 1e6, 700, np.random.default_rng(row)) for row in range(2)]
+
+    expected = list(map(impairment.run, samples.numpy(), contexts()))
+    impaired = TWINS[type(impairment)](samples.requires_grad_(), impairment, contexts())
+    np.testing.assert_allclose(impaired.detach(), expected, atol=1e-5)
+    assert torch.autograd.grad(impaired.real.sum(), samples)[0].isfinite().all()
 
 
 def test_each_row_meets_its_own_snr_whatever_its_scale():

@@ -16,6 +16,7 @@ from torch.nn.functional import pad
 from semlink.arrays import Array, groups
 from semlink.channel import emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
+from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import ChannelFields, profile_of
 from semlink.errors import InvalidInputError, validated
 from semlink.link import acquisition, modem
@@ -28,15 +29,16 @@ from semlink.phy.batches import phasors
 from semlink.phy.estimation import Estimate
 from semlink.phy.paths import MAX_SNR
 from semlink.pipeline.router import resolve
-from semlink.randomness import FADING, generator
+from semlink.randomness import FADING, generator, named_purpose
 from semlink.torch import waveform
+from semlink.torch.impairments import TWINS
 from semlink.wire.frames import BurstKey, Frame, Propagation, Reception
 
-FIELDS = ({*ChannelFields.model_fields, *Numerology.model_fields, *Radio.model_fields} | {"seed"}) - {
-    "crossover",
-    "packet_loss",
-    "feedback_ber",
-}
+OWNERS = (ChannelFields, Numerology, Radio, *(kind.Config for kind in TWINS))
+NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber"}
+FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
+DATA_BURST = 1
+"""The number that the link gives the burst after the sounding."""
 LEAST_ENERGY = 2.0**-64
 """The square of the smallest scale that the link's header can carry."""
 
@@ -47,6 +49,8 @@ class Sounding:
 
     snr_db: Tensor
     """The mean SNR that rx reported for each, which is what a served codec gets as `snr_db`: [batch]."""
+    items: range
+    """Each transmission's number, which with the seed keys its random streams."""
     fades: list[Fade]
     noise: Array
     """The true variance of each one's noise."""
@@ -60,8 +64,9 @@ class Sounding:
 class Channel(torch.nn.Module):
     """Sends each row of a batch as one transmission, over a fade of its own.
 
-    It takes the channel's and the radio's fields of `semlink.transmit`, and `seed`. As on the link, a row goes at
-    mean energy 1 with its first symbols on the best subcarriers, and comes back at its own scale.
+    It takes `seed`, and the fields of `semlink.transmit` for the channel, the radio and the differentiable
+    impairments. As on the link, a row goes at mean energy 1 with its first symbols on the best subcarriers, and
+    comes back at its own scale.
 
     >>> channel = Channel(channel="awgn", snr_db=10, seed=1)
     >>> symbols = torch.full((4, 5000), 3 + 4j)
@@ -80,6 +85,7 @@ class Channel(torch.nn.Module):
         if not setup.channel.has_waveform:
             raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
         self.spec, self.link, self.seed = setup.channel, setup.link, setup.seed
+        self._impairments = impairments_of(self.spec, self.link)
         self._medium = WaveformMedium(self.link)
         self._rng = np.random.default_rng(self.seed)
         self._transmissions = 0
@@ -119,7 +125,9 @@ class Channel(torch.nn.Module):
             link.assumed_snr_db if state.mean_snr_db is None else state.mean_snr_db for state in states
         ]
         device = snr_db.device if isinstance(snr_db, Tensor) else None
-        return Sounding(torch.tensor(reported, device=device), fades, noise, states, measurements, start)
+        return Sounding(
+            torch.tensor(reported, device=device), items, fades, noise, states, measurements, start
+        )
 
     def forward(self, symbols: Tensor, sounding: Sounding | None = None) -> tuple[Tensor, Tensor]:
         """Equalised, unbiased `symbols` [batch, ...], and the linear SNR of each, both in that shape.
@@ -204,10 +212,27 @@ class Channel(torch.nn.Module):
         device = samples.device
         times = sounding.start + KNOT_SAMPLES * np.arange(samples.shape[2] // KNOT_SAMPLES + 2)
         taps = np.stack([fade.taps(times) for fade in sounding.fades])
-        faded = waveform.convolve(samples, torch.as_tensor(taps, device=device))
+        sent = self._through("transmitter", samples, sounding)
+        faded = self._through(
+            "antenna", waveform.convolve(sent, torch.as_tensor(taps, device=device)), sounding
+        )
         source = torch.Generator(device).manual_seed(int(self._rng.integers(1 << 62)))
         noise = torch.randn(faded.shape, dtype=faded.dtype, device=device, generator=source)
-        return faded + noise * torch.as_tensor(sounding.noise, device=device).sqrt()[:, None, None]
+        deviation = torch.as_tensor(sounding.noise, device=device).sqrt()[:, None, None]
+        return self._through("receiver", faded + noise * deviation, sounding)
+
+    def _through(self, stage: Stage, samples: Tensor, sounding: Sounding) -> Tensor:
+        for impairment in self._impairments:
+            if impairment.stage == stage:
+                streams = (
+                    generator(self.seed, named_purpose(impairment.name), i, DATA_BURST)
+                    for i in sounding.items
+                )
+                contexts = [
+                    BurstContext(self.link, self.spec.sample_rate_hz, sounding.start, rng) for rng in streams
+                ]
+                samples = TWINS[type(impairment)](samples, impairment, contexts)
+        return samples
 
     def _demodulate(self, samples: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
         """The equalised grid of data [batch, symbols, subcarriers], and its SNRs."""
