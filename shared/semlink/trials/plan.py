@@ -92,6 +92,8 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
         notes.append(
             f"The {len(entries):,} images are sent repeatedly, so the intervals are taken over images."
         )
+    elif frames < len(entries):
+        notes.append(f"Only {frames:,} of the {len(entries):,} images are used, chosen by the seed.")
     outlines = [
         PointOutline(
             **vars(place),

@@ -6,13 +6,14 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from semlink.errors import InvalidInputError
 from semlink.trials.labels import FRACTIONS, axis_title, place_label
+from semlink.trials.published import QuotedCurve, choose_quoted
 from semlink.trials.results import Difference, PointResult, Results, picture_caption
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 MARKERS = "osD^PX*"
 """The downward triangle is kept for a point with no errors."""
 DASHES = ("-", "--", ":", "-.")
+QUOTED_COLOUR, QUOTED_MARKERS = "#555555", "x+1234|_"
 NO_ERRORS = "No errors seen: the 95% upper limit"
 UNFINISHED = "Unfinished: these are the points so far"
 SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")
@@ -55,6 +57,7 @@ class Drawn:
 
     points: list[PointResult]
     has_no_errors: bool
+    quoted: Sequence[QuotedCurve] = ()
 
 
 @contextmanager
@@ -71,22 +74,40 @@ def render(figure: "Figure", kind: Format, dpi: int = 120) -> bytes:
     return buffer.getvalue()
 
 
-def plot(results: Results, metric: str | None, title: str, kind: Format, paired: bool = False) -> bytes:
+def plot(
+    results: Results,
+    metric: str | None,
+    title: str,
+    kind: Format,
+    paired: bool = False,
+    quoted: Sequence[str] = (),
+) -> bytes:
     """A PDF is made for a paper's column, and the others for a screen."""
-    return render(make_figure(results, metric, title, COLUMN if kind == "pdf" else SCREEN, paired), kind)
+    page = COLUMN if kind == "pdf" else SCREEN
+    return render(make_figure(results, metric, title, page, paired, quoted), kind)
 
 
 def make_figure(
-    results: Results, metric: str | None, title: str, page: Page, paired: bool = False
+    results: Results,
+    metric: str | None,
+    title: str,
+    page: Page,
+    paired: bool = False,
+    quoted: Sequence[str] = (),
 ) -> "Figure":
-    """By default, the first metric. A trial that has no points yet gives empty axes."""
+    """By default, the first metric. `quoted` names published curves. With no points yet, the axes are empty."""
     metric = metric or next(iter(results.metrics), "fer")
     results.require_metric(metric)
     if paired and len(results.curves) < 2:
         raise InvalidInputError("a paired difference needs two curves, and this trial has one")
+    if paired and quoted:
+        raise InvalidInputError("a quoted curve has no paired difference")
+    published = choose_quoted(results, quoted, metric)
     with new_figure(page.width_in, page.height_in, page.font_pt) as figure:
         axes = figure.subplots()
-        drawn = draw(axes, results, metric, paired, page)
+        drawn = replace(draw(axes, results, metric, paired, page), quoted=published)
+        for number, curve in enumerate(published):
+            axes.plot(*np.transpose(curve.points), **_quoted_style(number))
         heading = [] if page.plain else textwrap.wrap(title, 70)
         heading += [] if results.finished else [UNFINISHED]
         axes.set_title("\n".join(heading), parse_math=False, fontsize="medium" if page.plain else "large")
@@ -149,6 +170,10 @@ def add_legend(figure: "Figure", curves: list[str], panels: list[Drawn], page: P
         own = [point for point in points if point.curve == curve]
         if own and (label := _legend_label(curve, own, page)):
             entries.append((Line2D([], [], **_style(number)), textwrap.fill(label, page.characters)))
+    quoted = [curve for panel in panels for curve in panel.quoted]
+    for number, published in enumerate(quoted):
+        label = f"{published.name} (quoted{'' if page.plain else f': {published.conditions}'})"
+        entries.append((Line2D([], [], **_quoted_style(number)), textwrap.fill(label, page.characters)))
     short = all(len(label) <= page.characters // 2 - 6 for _, label in entries)
     if has_no_errors := any(panel.has_no_errors for panel in panels):
         entries.append(
@@ -197,6 +222,11 @@ def _span(points: list[PointResult], metric: str) -> str:
     means = [point.metrics[metric].mean for point in points]
     ends = (f"{mean / 1000:,.0f}k" if mean >= 10_000 else f"{mean:,.0f}" for mean in (min(means), max(means)))
     return "–".join(dict.fromkeys(ends))
+
+
+def _quoted_style(number: int) -> dict[str, Any]:
+    marker = QUOTED_MARKERS[number % len(QUOTED_MARKERS)]
+    return {"color": QUOTED_COLOUR, "marker": marker, "linestyle": "--", "markersize": 6, "linewidth": 1}
 
 
 def _style(number: int) -> dict[str, Any]:

@@ -183,6 +183,9 @@ def _notes(tally: Tally, points: list[PointResult]) -> list[str]:
     ]
     complete = [point for point in points if point.picture_sizes and point.finished]
     most = max((point.frames for point in complete), default=0)
-    if len({tuple(point.picture_sizes) for point in complete if point.frames == most}) > 1:
-        notes.append("The points' pictures differ in size, so their PSNR and MS-SSIM do not compare.")
-    return notes
+    return notes + size_notes([point for point in complete if point.frames == most])
+
+
+def size_notes(points: list[PointResult]) -> list[str]:
+    differ = len({tuple(point.picture_sizes) for point in points if point.picture_sizes}) > 1
+    return ["The points' pictures differ in size, so their PSNR and MS-SSIM do not compare."] * differ

@@ -24,7 +24,7 @@ from semlink_tx.trials.store import require_state_folder
 from semlink_tx.trials.unpacking import unpack
 
 UPLOAD_NAME = re.compile(r"upload-[0-9a-f]{16}")
-MAX_UPLOADS = 100
+MAX_UPLOADS = 1000
 MAX_STORED_BYTES = 8 << 30
 MAX_LISTED = 100
 ABANDONED_S = 3600
@@ -132,7 +132,7 @@ class DatasetStore:
                 size += sum(size for *_, size in self._index(name).images)
         if len(names) >= MAX_UPLOADS or size > MAX_STORED_BYTES:
             raise TooLargeError(
-                f"tx keeps at most {MAX_UPLOADS} uploads and {MAX_STORED_BYTES >> 30} GB; delete one from /datasets"
+                f"tx keeps at most {MAX_UPLOADS:,} uploads and {MAX_STORED_BYTES >> 30} GB; delete an upload first"
             )
 
 

@@ -1,5 +1,6 @@
 """/trials and /datasets."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,13 +10,15 @@ from starlette.datastructures import UploadFile
 from semlink.errors import ConflictError, InvalidInputError
 from semlink.service.app import as_json
 from semlink.trials import plots, tables
+from semlink.trials.comparison import MAX_TRIALS, combine
+from semlink.trials.published import QuotedCurve, quoted_curves
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.spec import MetricName, TrialSpec
 from semlink_tx.trials.datasets import Offered, Uploaded
 from semlink_tx.trials.store import DAMAGED_TALLY
+from semlink_tx.trials.unpacking import MAX_FILES
 from semlink_tx.trials.worker import Worker
 
-MAX_LOOSE_FILES = 2000
 MEDIA_TYPES = {
     "csv": "text/csv",
     "tex": "text/plain",
@@ -50,6 +53,13 @@ Subtracted = Annotated[
     str | None, Query(description="Draw each curve less this one, paired by transmission.")
 ]
 Metric = Annotated[MetricName | None, Query(description="By default, the first of the trial's metrics.")]
+Others = Annotated[
+    tuple[str, ...],
+    Query(alias="with", max_length=MAX_TRIALS - 1, description="The id of a trial whose curves to add."),
+]
+Quoted = Annotated[
+    tuple[str, ...], Query(description="The name of a published curve to add, from /trials/{id}/quoted.")
+]
 
 
 def _giving(kind: str) -> dict[str, Any]:
@@ -69,6 +79,14 @@ def trial_routes(worker: Worker) -> APIRouter:
         if (trial := worker.report(trial_id, baseline)).detail == DAMAGED_TALLY:
             raise ConflictError(f"trial {trial.id}: {DAMAGED_TALLY}")
         return trial
+
+    def with_others(trial: Trial, others: Sequence[str]) -> list[Trial]:
+        return [trial, *(exported(other) for other in dict.fromkeys(others) if other != trial.id)]
+
+    def compared(trial: Trial, others: Sequence[str], baseline: str | None) -> Trial:
+        if others and baseline:
+            raise InvalidInputError("curves of different trials are not paired, so they take no baseline")
+        return trial.model_copy(update={"results": combine(with_others(trial, others))})
 
     @router.post("", status_code=202, response_model=Trial)
     def start_trial(spec: TrialSpec) -> Response:
@@ -91,9 +109,14 @@ def trial_routes(worker: Worker) -> APIRouter:
         return list(map(worker.as_now, worker.store.newest(limit, offset)))
 
     @router.get("/{trial_id}", response_model=Trial)
-    def read_trial(trial_id: str, baseline: Baseline = None) -> Response:
+    def read_trial(trial_id: str, baseline: Baseline = None, others: Others = ()) -> Response:
         """Its state and progress, and the points so far."""
-        return as_json(worker.report(trial_id, baseline), exclude_none=False)
+        return as_json(compared(worker.report(trial_id, baseline), others, baseline), exclude_none=False)
+
+    @router.get("/{trial_id}/quoted")
+    def list_quoted(trial_id: str, others: Others = ()) -> list[QuotedCurve]:
+        """The published curves that fit its axes."""
+        return quoted_curves(compared(worker.report(trial_id), others, None).results)
 
     @router.post("/{trial_id}/cancel", response_model=Trial)
     def cancel_trial(trial_id: str) -> Response:
@@ -113,9 +136,10 @@ def trial_routes(worker: Worker) -> APIRouter:
         worker.store.remove(trial_id)
 
     @router.get("/{trial_id}/points.csv", **_giving("csv"))
-    def points_csv(trial_id: str) -> Response:
-        trial = exported(trial_id)
-        return _file(tables.points_csv(trial), trial, "points.csv")
+    def points_csv(trial_id: str, others: Others = ()) -> Response:
+        trials = with_others(exported(trial_id), others)
+        rows = [row for trial in trials for row in tables.trial_rows(trial)]
+        return _file(tables.to_csv(rows), trials[0], "points.csv")
 
     @router.get("/{trial_id}/differences.csv", **_giving("csv"))
     def differences_csv(trial_id: str, baseline: Baseline = None) -> Response:
@@ -129,11 +153,16 @@ def trial_routes(worker: Worker) -> APIRouter:
 
     def add_plot(kind: plots.Format) -> None:
         @router.get(f"/{{trial_id}}/plot.{kind}", name=f"plot_{kind}", **_giving(kind))
-        def plot(trial_id: str, metric: Metric = None, baseline: Subtracted = None) -> Response:
-            trial = exported(trial_id, baseline)
-            return _file(
-                plots.plot(trial.results, metric, trial.name, kind, bool(baseline)), trial, f"plot.{kind}"
-            )
+        def plot(
+            trial_id: str,
+            metric: Metric = None,
+            baseline: Subtracted = None,
+            others: Others = (),
+            quoted: Quoted = (),
+        ) -> Response:
+            trial = compared(exported(trial_id, baseline), others, baseline)
+            figure = plots.plot(trial.results, metric, trial.name, kind, bool(baseline), quoted)
+            return _file(figure, trial, f"plot.{kind}")
 
     for kind in get_args(plots.Format):
         add_plot(kind)
@@ -151,7 +180,7 @@ def dataset_routes(worker: Worker) -> APIRouter:
     @router.post("", status_code=201, openapi_extra=UPLOAD_FORM)
     async def upload_dataset(request: Request) -> Uploaded:
         """A sub-folder in a file's name is its class."""
-        async with request.form(max_files=MAX_LOOSE_FILES, max_fields=10) as form:
+        async with request.form(max_files=MAX_FILES, max_fields=10) as form:
             files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
             title = form.get("title", "")
             if (

@@ -1,0 +1,55 @@
+"""The curves of several trials, for one plot."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from semlink.errors import InvalidInputError
+from semlink.trials.record import Trial
+from semlink.trials.results import Results, size_notes
+
+MAX_TRIALS = 8
+
+
+def combine(trials: Sequence[Trial]) -> Results:
+    """Each curve is named after its trial too. Trials may meet other fading, so there are no paired differences."""
+    first, titles = trials[0].results, _titles(trials)
+    if len(trials) == 1:
+        return first
+    for trial, title in zip(trials, titles, strict=True):
+        if trial.results.x != first.x:
+            raise InvalidInputError(
+                f"{titles[0]} sweeps {first.x or 'nothing'} and {title} sweeps {trial.results.x or 'nothing'}, "
+                "so they cannot share a plot"
+            )
+    points = [
+        point.model_copy(update={"curve": f"{title}: {point.curve}"})
+        for trial, title in zip(trials, titles, strict=True)
+        for point in trial.results.points
+    ]
+    infos = {name: trial.results.info(name) for trial in trials for name in trial.results.metrics}
+    notes = [
+        f"{title}: {note}"
+        for trial, title in zip(trials, titles, strict=True)
+        for note in trial.results.notes
+    ]
+    if len({trial.provenance.dataset for trial in trials} - {None}) > 1:
+        notes.append("The trials ran on different data sets.")
+    return Results(
+        x=first.x,
+        curves=list(dict.fromkeys(point.curve for point in points)),
+        metrics=sorted(infos, key=lambda name: (infos[name].rank, name)),
+        metric_info=infos,
+        baseline=points[0].curve,
+        notes=notes + size_notes([point for point in points if point.finished]),
+        points=points,
+        differences=[],
+    )
+
+
+def _titles(trials: Sequence[Trial]) -> list[str]:
+    """A trial's name, with its id if that is needed to tell it from the others."""
+    uses = Counter(trial.name for trial in trials)
+    return [
+        trial.name if trial.name and uses[trial.name] == 1 else f"{trial.name or 'Trial'} {trial.id}"
+        for trial in trials
+    ]
