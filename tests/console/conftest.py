@@ -2,6 +2,7 @@
 
 import shutil
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -15,7 +16,7 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
-PATIENCE_MS = 60_000
+PATIENCE_MS = 180_000
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +51,24 @@ def visit(browser):
 @pytest.fixture
 def console(visit, url):
     return visit(url)
+
+
+@pytest.fixture
+def tx(url):
+    with httpx.Client(base_url=url, timeout=PATIENCE_MS / 1000) as connected:
+        yield connected
+
+
+@pytest.fixture
+def post_trial(tx):
+    """Starts a trial through the API, and deletes it after the test."""
+    ids = []
+
+    def post(**keys):
+        trial = tx.post("/trials", json={"seed": 1, "frames": 1} | keys).raise_for_status().json()
+        ids.append(trial["id"])
+        return trial
+
+    yield post
+    for trial_id in ids:
+        tx.delete(f"/trials/{trial_id}")

@@ -1,12 +1,10 @@
 """Single transmissions, in Chromium against the real stack."""
 
-import base64
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from console.driver import MARKUP
+from console.driver import MARKUP, as_file
 from semlink.media.images import to_png
 
 
@@ -20,8 +18,10 @@ def test_one_click_shows_everything_and_agrees_with_the_api(console):
     expect(semantic.locator(".classes li").first).to_contain_text("cat")
     for name in ("The sent picture", "Constellation of", "what each carries", "bits given to each"):
         expect(semantic.get_by_role("img", name=name)).to_be_visible()
-    for name in ("The received picture", "The mask"):
-        expect(carrier.get_by_alt_text(name)).to_have_js_property("naturalWidth", 224)
+    expect(carrier.get_by_alt_text("The mask")).to_be_visible()
+    for name in ("The sent picture", "The received picture"):
+        shown = console.picture("carrier tuned").get_by_alt_text(name)
+        expect(shown).to_have_js_property("naturalWidth", replies["carrier"]["image"]["width"])
     expect(carrier).to_contain_text("meet at noon")
     assert len(replies) == 3
     for name, reply in replies.items():
@@ -64,6 +64,20 @@ def test_the_slider_keeps_one_request_in_flight_and_ends_on_its_last_value(conso
     assert len(sent) == 2
 
 
+def test_every_card_follows_a_slider_that_never_rests(console):
+    console.choose("bits tuned", "bits paper")
+    held = []
+    console.page.route("**/transmit", lambda route: held.append(route))
+    console.field("SNR").fill("9")
+    for value in ("8", "7"):
+        console.wait_for(lambda: held)
+        console.field("SNR").fill(value)  # the slider moves on before each reply
+        held.pop().continue_()
+    expect(console.card("bits tuned")).to_contain_text("9 dB")
+    expect(console.card("bits paper")).to_contain_text("8 dB")
+    console.wait_for(lambda: held).pop().continue_()
+
+
 def test_a_new_seed_draws_a_new_fading_and_the_old_one_comes_back(console):
     console.choose("bits tuned")
     console.send()
@@ -80,15 +94,15 @@ def test_failure_and_idealisation_are_plain(console):
     console.choose("bits paper")
     console.set("csi", "perfect")
     console.set("SNR in dB", "-50")
-    expect(console.card("bits paper").locator(".badge")).to_have_text(["failed", "idealised: csi=perfect"])
-    expect(console.page.locator("#status")).to_have_text("Up to date. Failed: bits paper.")
+    expect(console.card("bits paper").locator(".badge")).to_have_text(["lost", "idealised: csi=perfect"])
+    expect(console.page.locator("#status")).to_have_text("Up to date. bits paper lost the payload.")
 
 
 def test_user_text_stays_text_and_arrives_exactly(console, cat_png):
     console.choose("bits tuned")
     text = f"{MARKUP}\nשלום 猫 🐈"
     console.field("Payload").fill(text)
-    console.field("Choose a picture").set_input_files({"name": "<b>x.png", "mimeType": "", "buffer": cat_png})
+    console.field("Choose a picture").set_input_files(as_file("<b>x.png", cat_png))
     expect(console.page.locator("#picture-name")).to_have_text("<b>x.png")
     console.send()
     assert console.page.locator(".message").text_content() == text
@@ -112,15 +126,7 @@ def test_a_dropped_picture_is_sent(console):
     console.send()
     sent = console.page.get_by_alt_text("The sent picture")
     cat = sent.get_attribute("src")
-    files = console.page.evaluate_handle(
-        """(base64) => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File([Uint8Array.from(atob(base64), c => c.charCodeAt(0))], "black.png"));
-            return transfer;
-        }""",
-        base64.b64encode(to_png(np.zeros((40, 60, 3), np.uint8))).decode(),
-    )
-    console.page.dispatch_event("#cards", "drop", {"dataTransfer": files})
+    console.drop("#cards", "black.png", to_png(np.zeros((40, 60, 3), np.uint8)))
     expect(sent).not_to_have_attribute("src", cat)
 
 
@@ -134,6 +140,9 @@ def test_errors_show_where_the_user_is_looking(visit, url, width):
         {"name": "notes.png", "mimeType": "", "buffer": b"words"}
     )
     expect(page.get_by_role("alert").filter(has_text="notes.png: the image is not")).to_be_in_viewport()
+    console.send()
+    expect(status).to_contain_text("needs a picture")
+    console.button("Use the sample").click()
 
     console.set("budget_bits", "7")
     console.send()
@@ -142,7 +151,7 @@ def test_errors_show_where_the_user_is_looking(visit, url, width):
     expect(status).to_be_in_viewport()
     console.set("budget_bits", "-1")
     expect(status).to_contain_text("budget_bits: ")
-    console.button("Clear these settings").click()
+    console.set("budget_bits", "")
     expect(status).to_have_text("Up to date. Nothing failed.")
 
     page.route("**/transmit", lambda route: route.abort())
@@ -158,6 +167,7 @@ def test_errors_show_where_the_user_is_looking(visit, url, width):
 def test_the_keyboard_is_enough(console, cat_png):
     page = console.page
     console.choose()
+    expect(page.locator("#picture-name")).to_have_text("Sample picture")
     page.evaluate("document.activeElement.blur()")
     with page.expect_file_chooser() as chooser:
         console.tab_to(console.field("Choose a picture"))
@@ -182,5 +192,8 @@ def test_a_narrow_screen_shows_the_result_and_does_not_scroll_sideways(visit, ur
     expect(console.button("Send")).to_be_in_viewport()
     console.send()
     expect(console.page.get_by_alt_text("The sent picture")).to_be_in_viewport(ratio=1)
-    console.page.get_by_text("More settings").click()
+    console.choose("semantic paper", "separate tuned")
+    console.settle()
+    console.page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     assert not console.overflows()
+    assert console.broken_words() == []

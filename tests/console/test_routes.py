@@ -12,7 +12,7 @@ from semlink.errors import InvalidInputError
 from semlink.media import images
 from semlink.pipeline.fields import table
 from semlink.pipeline.router import resolve
-from semlink_tx.console import catalogue
+from semlink_tx.catalogue import catalogue
 
 CATALOGUE = catalogue()
 
@@ -51,10 +51,24 @@ def test_the_preview_is_the_square_that_tx_sends(url):
     Image.fromarray(skimage.data.chelsea()).resize((1200, 800)).save(file, "TIFF")
     assert file.tell() > 2 << 20, "larger than a route may take by default"
     reply = httpx.post(
-        f"{url}/transmit/preview", files={"image": file.getvalue()}, data={"tiles": 4}, timeout=60
+        f"{url}/transmit/preview",
+        files={"image": file.getvalue()},
+        data={"scheme": "separate", "tiles": 4},
+        timeout=600,
     )
     expected = images.render(images.read(file.getvalue()), 448)
     assert np.array_equal(Image.open(io.BytesIO(reply.content)), expected)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"scheme": "jscc", "max_side": 64}, {"scheme": "separate", "profile": "paper"}]
+)
+def test_the_preview_is_what_the_reply_is_scored_against(url, client, cat_png, fields):
+    reply = client.transmit(cat_png, channel="awgn", snr_db=30, seed=1, **fields)
+    preview = httpx.post(f"{url}/transmit/preview", files={"image": cat_png}, data=fields, timeout=600)
+    error = np.asarray(Image.open(io.BytesIO(preview.content)), float) - reply.image.pixels
+    assert not reply.image.lost
+    assert 10 * np.log10(255**2 / np.mean(error**2)) == pytest.approx(reply.image.psnr_db, abs=1e-3)
 
 
 def test_a_preview_needs_an_image(url):

@@ -1,98 +1,137 @@
-"""Trials, in Chromium against the real stack."""
+"""Looking at trials and exporting them, in Chromium against the real stack."""
 
 import csv
 import io
-import zipfile
+import json
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from console.driver import MARKUP
+from semlink.media.images import to_png
+
+NO_ERRORS = "No errors seen: the 95% upper limit"
+UNCODED = {"payload_bits": 100, "channel": "awgn", "code": "none", "max_retransmissions": 0}
+TWO_CURVES = {
+    "fields": UNCODED,
+    "series": [{"name": "QPSK", "modulation": "qpsk"}, {"name": "16-QAM", "modulation": "16qam"}],
+    "grid": {"snr_db": [8, 10, 30]},
+    "frames": 16,
+}
 
 
 @pytest.fixture
-def trials(visit, url):
-    """The Trials page, at its narrowest."""
-    return visit(url, "/#trials", width=360)
+def watch(visit, url):
+    def open_trial(trial, query="", state="done"):
+        console = visit(url, f"/#trials?trial={trial['id']}{query}")
+        expect(console.page.locator("#trial-state")).to_have_text(state)
+        return console
+
+    return open_trial
 
 
-def start(console, name, values, frames):
-    console.field("Name").fill(name)
-    console.field("Values").fill(values)
-    console.field("Frames a point").fill(str(frames))
-    console.page.keyboard.press("Enter")
+def legend(console):
+    return console.page.locator("#curves .legend li")
 
 
-def downloaded(console, button):
-    with console.page.expect_download() as download:
-        console.button(button).click()
-    return download.value.path().read_bytes()
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
-def test_a_trial_draws_its_curves_and_gives_its_files(trials):
-    page = trials.page
-    trials.choose("semantic tuned", "semantic paper", "bits tuned")
-    trials.set("allocator", "eam")
-    start(trials, MARKUP, "−8, 0; 8", 8)
-    expect(page.locator("#trial-title")).to_have_text(MARKUP)
-    expect(page.locator("#trial-state")).to_have_text("done")
-    expect(page.locator("#trial-list button").first).to_contain_text(MARKUP)
-    expect(page.locator("#trials-page :is(b, img)")).to_have_count(0)
+def test_the_exports_are_the_figure_on_screen(watch, post_trial):
+    console = watch(post_trial(**TWO_CURVES), "&metric=fer")
+    page = console.page
+    rows = rows_of(console.saved("Points CSV"))
+    assert {"channel": "awgn", "code": "none", "snr_db": "8", "seed": "1", "dataset": ""}.items() <= rows[
+        0
+    ].items()
+    shown = page.locator("#points tbody td:nth-child(4)").all_text_contents()
+    assert list(map(float, shown)) == pytest.approx([float(row["fer"]) for row in rows], rel=1e-3)
 
-    trials.field("Metric").select_option("distortion")
-    expect(page.locator("#curves .point")).to_have_count(6)
-    expect(page.locator("#curves .interval")).to_have_count(6)
-    expect(page.locator("#curves")).to_contain_text("distortion does not apply to bits tuned")
-    page.get_by_text("The numbers", exact=True).click()
-    shown = [float(cell) for cell in page.locator("#points tbody td:nth-child(4)").all_inner_texts()]
-    rows = csv.DictReader(io.StringIO(downloaded(trials, "Points CSV").decode("utf-8-sig")))
-    assert shown == pytest.approx([float(row["distortion"]) for row in rows if row["distortion"]], rel=1e-3)
-    assert not trials.overflows()
+    clean = sum(row["fer"] == "0" for row in rows)
+    assert 2 <= clean < 6
+    expect(page.locator("#curves .no-errors")).to_have_count(clean)
+    expect(legend(console)).to_have_text(["QPSK", "16-QAM", NO_ERRORS])
+    ticks = page.locator("#curves text[text-anchor=end]")
+    assert {"0.01", "0.1", "1"} <= set(ticks.all_text_contents()), "a logarithmic axis"
+    right = page.locator("#curves .no-errors").last.bounding_box()["x"]
+    for line in page.locator("#curves .line").all():
+        assert line.bounding_box()["x"] + line.bounding_box()["width"] < right / 1.2, "no error floor"
+    assert NO_ERRORS in console.saved("SVG").decode()
 
-    trials.field("Subtract").select_option("semantic paper")
-    expect(page.locator("#curves .legend li")).to_have_text(["semantic tuned"])
-    assert b"semantic paper" in downloaded(trials, "Differences CSV")
-    assert b"<svg" in downloaded(trials, "SVG")
-    assert downloaded(trials, "PNG").startswith(b"\x89PNG")
-
-
-def test_a_long_trial_fills_in_and_can_be_cancelled_resumed_and_deleted(trials):
-    page, state = trials.page, trials.page.locator("#trial-state")
-    trials.choose("bits tuned")
-    start(trials, "endless", "10", 1_000_000)
-    expect(page.locator("#trial-title")).to_have_text("endless")
-    try:
-        expect(page.locator("#curves .point.hollow")).to_have_count(1)
-        trials.tab_to(trials.button("Cancel"))
-        page.keyboard.press("Enter")
-        expect(state).to_have_text("cancelled")
-        expect(page.locator("#trial-title")).to_be_focused()
-        page.reload()
-        expect(page.locator("#curves .point")).to_have_count(1)
-        trials.button("Resume").click()
-        expect(state).to_have_text("running")
-    finally:
-        trials.allowed_errors.append("404")  # a poll may ask for the trial just as it goes
-        page.once("dialog", lambda dialog: dialog.accept())
-        trials.button("Delete").click()
-        expect(page.locator("#trial-list button:visible", has_text="endless")).to_have_count(0)
+    console.field("Subtract").select_option("16-QAM")
+    expect(legend(console)).to_have_text(["QPSK"])
+    page.reload()
+    expect(legend(console)).to_have_text(["QPSK"])
+    assert "Frame error rate, less 16-QAM" in console.saved("SVG").decode()
+    assert {row["baseline"] for row in rows_of(console.saved("Differences CSV"))} == {"16-QAM"}
+    assert console.saved("PDF").startswith(b"%PDF")
+    assert json.loads(console.saved("JSON"))["spec"]["grid"] == TWO_CURVES["grid"]
 
 
-def test_the_form_shows_its_errors_and_keeps_class_names_as_text(trials, cat_png):
-    trials.allowed_errors.append("422")
-    error = trials.page.locator("#trial-form-error")
-    trials.choose("label tuned")
-    start(trials, "", "0, ten", 2)
-    expect(error).to_contain_text("“ten” is not a number")
-    start(trials, "", "0, 500", 2)
-    expect(error).to_contain_text("snr_db")
-    expect(error).to_be_in_viewport()
+def test_a_long_trial_is_cancelled_exported_as_unfinished_resumed_and_deleted(watch, post_trial):
+    trial = post_trial(name="endless", fields=UNCODED | {"snr_db": 0}, frames=1_000_000)
+    console = watch(trial, state="running")
+    page, state = console.page, console.page.locator("#trial-state")
+    expect(page.locator("#curves .point.hollow")).to_have_count(1)
+    console.tab_to(console.button("Cancel"))
+    page.keyboard.press("Enter")
+    expect(state).to_have_text("cancelled")
+    expect(page.locator("#trial-title")).to_be_focused()
+    expect(page.locator("#curves")).to_contain_text("Unfinished")
+    assert b"Unfinished" in console.saved("SVG")
+    console.button("Resume").click()
+    expect(state).to_have_text("running")
+    console.allowed_errors.append("404")  # a poll may ask for the trial just as it goes
+    address = page.url
+    page.once("dialog", lambda dialog: dialog.accept())
+    console.button("Delete").click()
+    expect(page.locator("#trial-list button:visible", has_text="endless")).to_have_count(0)
+    page.goto(address)
+    expect(page.locator("#trials-error")).to_contain_text(f"Trial {trial['id']}")
+    expect(page.locator("#trial")).to_be_hidden()
 
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as zipped:
-        zipped.writestr("<b>x/cat.png", cat_png)
-    upload = {"name": "set.zip", "mimeType": "application/zip", "buffer": archive.getvalue()}
-    trials.page.get_by_label("Upload").set_input_files(upload)
-    expect(trials.page.locator("#trial-note")).to_have_text("Uploaded 1 image, in the classes <b>x.")
-    assert trials.field("Data set").input_value().startswith("upload-")
-    expect(error).to_be_hidden()
+
+def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
+    picture = to_png(np.random.default_rng(1).integers(0, 256, (32, 32, 3), np.uint8))
+    dataset = tx.post("/datasets", files={"files": ("noise.png", picture)}).json()["name"]
+    other = post_trial(name="payloads", **TWO_CURVES)
+    fields = {"scheme": "jscc", "channel": "awgn", "bandwidth_ratio": "1/12"}
+    console = watch(post_trial(name="learned", dataset=dataset, fields=fields, grid={"snr_db": [4, 10]}))
+    console.field("Add a published curve").select_option("SwinJSCC at 1/12")
+    console.button("Compare with payloads").click()
+    expect(legend(console)).to_have_text(["learned: default", "SwinJSCC at 1/12 (quoted)"])
+    expect(console.page.locator("#curves")).to_contain_text("psnr_db does not apply to payloads: QPSK")
+    expect(console.page.locator("#points")).to_contain_text("34.41")
+    figure = console.saved("SVG").decode()
+    assert "SwinJSCC at 1/12 (quoted" in figure
+    assert "QPSK" not in figure
+
+    console.field("Metric").select_option("channel_uses")
+    console.page.reload()
+    expect(legend(console)).to_have_text(["learned: default", "payloads: QPSK", "payloads: 16-QAM"])
+    assert "payloads: QPSK" in console.saved("SVG").decode()
+    assert {row["trial"] for row in rows_of(console.saved("Points CSV"))} == {"learned", "payloads"}
+
+    console.allowed_errors.append("404")
+    tx.delete(f"/trials/{other['id']}")
+    console.page.reload()
+    expect(console.page.locator("#trial-error")).to_contain_text("Left off the plot")
+    expect(legend(console)).to_have_text(["default"])
+
+
+def test_the_oldest_of_many_trials_is_reached_and_survives_a_reload(visit, url, tx, post_trial):
+    for number in range(105):
+        trial = post_trial(name=f"number {number}", fields=UNCODED)
+        tx.post(f"/trials/{trial['id']}/cancel")  # the queue is short
+    console = visit(url, "/#trials")
+    page = console.page
+    expect(page.locator("#trial-title")).to_have_text("number 104")
+    for first in range(21, 102, 20):
+        console.button("Older").click()
+        expect(page.locator("#trial-range")).to_contain_text(f"{first} to ")
+    page.locator("#trial-list .opener", has_text="number 0").click()
+    expect(page.locator("#trial-title")).to_have_text("number 0")
+    page.reload()
+    expect(page.locator("#trial-title")).to_have_text("number 0")
+    expect(page.locator("#trial-list [aria-current]")).to_contain_text("number 0")

@@ -2,24 +2,29 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import skimage.data
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from semlink.channel.spec import CHANNELS, ChannelFields
+from semlink.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.media import images
-from semlink.models.tasks import task_folders
-from semlink.pipeline.fields import read_fields, refused_by_channel, refused_by_scheme, schemas
-from semlink.schemes.base.scheme import SCHEMES
+from semlink.media.source import Source, read_payload
+from semlink.models.tasks import load_task
+from semlink.pipeline.ends import open_end
+from semlink.pipeline.router import resolve
 from semlink_tx import forms
+from semlink_tx.catalogue import catalogue
 
 STATIC = Path(__file__).parent / "static"
+THUMBNAIL_SIDE = 192
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'",
     "Cache-Control": "no-cache",
@@ -35,36 +40,16 @@ class FreshFiles(StaticFiles):
         return response
 
 
-def catalogue() -> dict[str, Any]:
-    """What the console offers. A request may hold a field that both its scheme and its channel list."""
-    fields = schemas()
-    fields["task"]["enum"] = sorted(task_folders())
-    schemes = [
-        {
-            "scheme": scheme.name,
-            "summary": scheme.summary(),
-            "profile": scheme.profile,
-            "needs_image": scheme.needs_image,
-            "takes_payload": scheme.takes_payload,
-            "needs_payload": scheme.needs_payload,
-            "radio_only": scheme.radio_only,
-            "single_carrier": scheme.single_carrier,
-            "fields": sorted(fields.keys() - refused_by_scheme(scheme)),
-            "defaults": scheme.defaults | scheme.Config().model_dump(mode="json"),
-        }
-        for scheme in sorted(
-            SCHEMES.all().values(),
-            key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload),
-        )
-    ]
-    channels = {
-        name: {
-            "waveform": ChannelFields(channel=name).has_waveform,
-            "fields": sorted(fields.keys() - refused_by_channel(name)),
-        }
-        for name in CHANNELS
-    }
-    return {"schemes": schemes, "channels": channels, "fields": fields}
+def thumbnail(image: bytes) -> Array:
+    return np.asarray(images.read(image, THUMBNAIL_SIDE))
+
+
+def sent_picture(image: bytes, payload: Bits | None, fields: Mapping[str, Any]) -> Array:
+    """What a transmission with these fields takes of a picture: the scheme's reference, or the task's square."""
+    link = resolve(fields, True, payload is not None).link
+    source, end = Source(images.read(image, link.max_side), payload), open_end(link, "tx")
+    with end.running("reference"):
+        return end.scheme.reference(source) if "image" in end.returns else source.square()
 
 
 def console_routes() -> APIRouter:
@@ -75,9 +60,11 @@ def console_routes() -> APIRouter:
         image = forms.take_file(form, "image")
         if image is None:
             raise InvalidInputError("a preview needs an image")
-        side = images.tiled_side(read_fields(form).get("tiles") or 1)
+        payload = read_payload(
+            forms.take_file(form, "payload"), forms.take_text(form, "text"), forms.take_text(form, "bits")
+        )
         with reading:
-            pixels = images.render(images.read(image), side)
+            pixels = sent_picture(image, payload, form) if form else thumbnail(image)
         return Response(images.to_png(pixels), media_type="image/png")
 
     @router.get("/")
@@ -88,6 +75,10 @@ def console_routes() -> APIRouter:
     def offer() -> dict[str, Any]:
         return catalogue()
 
+    @router.get("/console/tasks/{name}/classes")
+    def classes(name: str) -> list[str]:
+        return load_task(name).manifest.classes
+
     @router.get("/console/sample.png")
     def sample() -> Response:
         """Chelsea the cat, by Stefan van der Walt (CC0), which comes with scikit-image."""
@@ -95,7 +86,10 @@ def console_routes() -> APIRouter:
 
     @router.post("/transmit/preview")
     async def preview(request: Request) -> Response:
-        """The square that tx would send: a browser shows no HEIC or TIFF. The path shares /transmit's size limit."""
+        """The picture that /transmit would send for this form, or with no fields a thumbnail of the whole.
+
+        A browser shows no HEIC or TIFF. The path shares /transmit's size limit.
+        """
         async with forms.open_form(request) as form:
             return await run_in_threadpool(render, form)
 

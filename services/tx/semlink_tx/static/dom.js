@@ -20,6 +20,9 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** A name such as max_channel_uses, which may break after its underscores and nowhere else. */
+export const breakable = (name) => name.split(/(?<=_)/).map((part, index) => [index > 0 && html("wbr"), part]);
+
 /** Leaves equal text alone, so that a screen reader does not repeat a live region. */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;

@@ -1,6 +1,7 @@
 // Numbers as text.
 
 const LOCALE = "en";
+const MAX_DENOMINATOR = 1000;
 const withMinus = (text) => text.replace(/^-/, "−");
 
 export const count = (value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 0 });
@@ -17,6 +18,24 @@ export function short(value, digits = 3) {
   return withMinus((value || 0).toLocaleString(LOCALE, { maximumSignificantDigits: digits, notation }).toLowerCase());
 }
 
-export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+/** A measured bandwidth ratio, as in "0.0831 (1/12.0)". */
+export const ratio = (value) => `${short(value)}${value > 0 && value < 1 ? ` (1/${fixed(1 / value, 1)})` : ""}`;
 
-export const assignments = (fields) => Object.entries(fields).map(([name, value]) => `${name}=${value}`).join(", ");
+/** A field's value as a user would type it: a bandwidth ratio of 0.0625 is 1/16. */
+export function typed(field, value) {
+  const denominator = Math.round(1 / value);
+  const isFraction = field === "bandwidth_ratio" && denominator > 1 && denominator <= MAX_DENOMINATOR && 1 / denominator === value;
+  return isFraction ? `1/${denominator}` : String(value);
+}
+
+export const plural = (number, noun, many = `${noun}s`) => `${count(number)} ${number === 1 ? noun : many}`;
+
+export const megabytes = (bytes) => `${count(bytes / 2 ** 20)} MB`;
+
+export const size = (width, height) => `${width}×${height}`;
+
+export const when = (date) => new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const someOf = (names, most = 10) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${count(names.length - most)} more` : "");
+
+export const assignments = (fields) => Object.entries(fields).map(([name, value]) => `${name}=${typed(name, value)}`).join(", ");

@@ -1,27 +1,26 @@
 // Starts the console, and switches between its two pages.
 
+import { currentPage, readState, showCurrentPage } from "./address.js";
 import { getJson } from "./api.js";
+import { Catalogue } from "./catalogue.js";
 import { byId } from "./dom.js";
-import { LinkPage } from "./link.js";
-import { Setup } from "./setup.js";
-import { TrialsPage } from "./trials.js";
+import { refuseStrayDrops } from "./files.js";
+import { LinkPage } from "./link/page.js";
+import { TrialsPage } from "./trials/page.js";
 
 async function start() {
-  const setup = new Setup(await getJson("/console/catalogue"));
-  const link = new LinkPage(setup);
-  const trials = new TrialsPage(setup, () => link.conditions);
-  await setup.loadPicture();
+  const catalogue = new Catalogue(await getJson("/console/catalogue"));
+  const link = new LinkPage(catalogue);
+  const pages = { link, trials: new TrialsPage(catalogue, link.setup) };
 
   function route() {
-    const page = location.hash === "#trials" ? "trials" : "link";
-    for (const name of ["link", "trials"]) {
-      byId(`${name}-page`).hidden = name !== page;
-      document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === page ? "page" : null;
-    }
-    link.refresh();
-    if (page === "trials") trials.open();
+    showCurrentPage();
+    for (const page of Object.values(pages)) page.close();
+    pages[currentPage()].open(readState(currentPage()));
   }
 
+  refuseStrayDrops();
+  link.setup.restore(readState("link")); // a trial may take its picture or its settings
   document.querySelector("main").hidden = false;
   addEventListener("hashchange", route);
   route();

@@ -4,6 +4,8 @@ export class Runner {
   #jobs = [];
   #done = new Map();
   #busy = false;
+  #turns = 0;
+  #lastTurns = new Map();
 
   /** `run(job)` does a job and never throws. `onProgress(pending)` is told the jobs that are still to do. */
   constructor(run, onProgress) {
@@ -21,8 +23,10 @@ export class Runner {
     this.#drain();
   }
 
+  /** The one that has waited longest goes first, so that all keep up while a slider moves. */
   #pending() {
-    return this.#jobs.filter((job) => this.#done.get(job.name) !== job.key);
+    const lastTurn = (job) => this.#lastTurns.get(job.name) ?? 0;
+    return this.#jobs.filter((job) => this.#done.get(job.name) !== job.key).sort((a, b) => lastTurn(a) - lastTurn(b));
   }
 
   async #drain() {
@@ -30,6 +34,7 @@ export class Runner {
     this.#busy = true;
     for (let job; (job = this.#pending()[0]); ) {
       this.#done.delete(job.name);
+      this.#lastTurns.set(job.name, ++this.#turns);
       await this.run(job);
       this.#done.set(job.name, job.key);
       this.onProgress(this.#pending());

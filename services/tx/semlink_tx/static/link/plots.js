@@ -1,10 +1,11 @@
-// The plots of one transmission: the constellation, the channel's response, and importance against bits.
+// The plots of one transmission: the constellation, the channel's response, the spectrum, and importance against bits.
 
-import { Chart, legend, linearAxis, lineSample, logAxis, text } from "./chart.js";
-import { html, svg } from "./dom.js";
-import { count, fixed, plural } from "./format.js";
+import { Chart, legend, linearAxis, lineSample, logAxis, text } from "../chart.js";
+import { html, svg } from "../dom.js";
+import { count, fixed, plural } from "../format.js";
 
 const WIDTH = 320;
+const SPECTRUM_RANGE_DB = 60;
 /** In a probe's `slot`, data slots count up from 0. */
 const [PILOT, EMPTY] = [-1, -2];
 
@@ -24,32 +25,37 @@ export function constellationPlot(points) {
   return [chart.element, html("p", { class: "hint" }, caption)];
 }
 
+/** From the FFT's order to that of frequency, with DC in the middle. */
+const centred = (values) => [...values.slice(Math.ceil(values.length / 2)), ...values.slice(0, Math.ceil(values.length / 2))];
+
+const lowestOf = (length) => -Math.floor(length / 2);
+
+/** [subcarrier, value] pairs for centred values. */
+const bySubcarrier = (values) => values.map((value, index) => [lowestOf(values.length) + index, value]);
+
+function subcarrierChart(label, length, yTitle, low, high) {
+  const x = linearAxis(lowestOf(length) - 0.5, lowestOf(length) + length - 0.5, 5);
+  return new Chart({ label, width: WIDTH, height: 140, margin: [4, 4, 30, 42], x, y: linearAxis(low, high), xTitle: "subcarrier", yTitle });
+}
+
 /** A single carrier spans the whole band, so there no subcarrier has anything of its own. */
-export function responsePlot({ gain_db, estimated_gain_db, slot: planned }, singleCarrier) {
-  const slot = singleCarrier ? [] : planned;
+export function responsePlot(probe, singleCarrier) {
+  const [gain_db, estimated_gain_db] = [probe.gain_db, probe.estimated_gain_db].map(centred);
+  const slot = singleCarrier ? [] : centred(probe.slot);
   const [weakest, strongest] = [Math.min(...gain_db), Math.max(...gain_db)];
   // The scale follows the true gain alone, so it holds still while the SNR moves.
   const floor = Math.max(weakest - 5, strongest - 45);
-  const chart = new Chart({
-    label: `Gain of ${gain_db.length} subcarriers, from ${fixed(weakest, 1)} to ${fixed(strongest, 1)} dB, and what each carries`,
-    width: WIDTH,
-    height: 140,
-    margin: [4, 4, 30, 42],
-    x: linearAxis(-0.5, gain_db.length - 0.5, 5),
-    y: linearAxis(floor, strongest + 3),
-    xTitle: "subcarrier",
-    yTitle: "gain, dB",
-  });
+  const label = `Gain of ${gain_db.length} subcarriers, from ${fixed(weakest, 1)} to ${fixed(strongest, 1)} dB, and what each carries`;
+  const chart = subcarrierChart(label, gain_db.length, "gain, dB", floor, strongest + 3);
   const [last, width] = [Math.max(1, ...slot), chart.width / gain_db.length];
-  slot.forEach((first, index) => {
-    const [x, y] = [chart.x(index - 0.5), chart.y(gain_db[index])];
+  bySubcarrier(slot).forEach(([subcarrier, first], index) => {
+    const [x, y] = [chart.x(subcarrier - 0.5), chart.y(gain_db[index])];
     const bar = { x, y, width, height: Math.max(0, chart.height - y), "shape-rendering": "crispEdges" };
     if (first >= 0) chart.add("rect", { ...bar, class: "solid series-0", opacity: 0.9 - (0.72 * first) / last });
     if (first === PILOT) chart.add("rect", { ...bar, class: "solid series-1" });
   });
-  const trace = (gains) => chart.path(gains.map((gain, index) => [index, gain]));
-  chart.add("path", { class: "trace ink", d: trace(gain_db) });
-  chart.add("path", { class: "trace dashed series-3", d: trace(estimated_gain_db) });
+  chart.add("path", { class: "trace ink", d: chart.path(bySubcarrier(gain_db)) });
+  chart.add("path", { class: "trace dashed series-3", d: chart.path(bySubcarrier(estimated_gain_db)) });
   const shades = [0.9, 0.5, 0.2].map((opacity, index) => block("series-0", opacity, 6 * index, 6));
   const entries = [
     ["true", lineSample("ink")],
@@ -59,6 +65,15 @@ export function responsePlot({ gain_db, estimated_gain_db, slot: planned }, sing
     slot.includes(EMPTY) && ["empty", svg("rect", { class: "hollow", x: 1, y: 1, width: 16, height: 10 })],
   ];
   return [chart.element, legend(entries.filter(Boolean))];
+}
+
+export function spectrumPlot({ spectrum_db, received_spectrum_db }) {
+  const spectra = [spectrum_db, received_spectrum_db].map(centred);
+  const [least, most] = [Math.min(...spectra.flat()), Math.max(...spectra.flat())];
+  const chart = subcarrierChart("The spectrum as sent, and as it reached rx", spectrum_db.length, "power, dB", Math.max(least, most - SPECTRUM_RANGE_DB) - 3, most + 3);
+  const styles = ["series-0", "series-1"];
+  spectra.forEach((levels, index) => chart.add("path", { class: `trace thin ${styles[index]}`, d: chart.path(bySubcarrier(levels)) }));
+  return [chart.element, legend(["sent", "at rx"].map((name, index) => [name, lineSample(styles[index])]))];
 }
 
 /** `allocation` is null for a scheme that sends no bits. */

@@ -1,0 +1,96 @@
+"""What the console offers, derived from the schemes, the fields' owners, the metrics and the tasks."""
+
+from typing import Any
+
+from semlink.channel.impairment import IMPAIRMENTS
+from semlink.channel.spec import CHANNELS, ChannelFields
+from semlink.media import images
+from semlink.media.source import MAX_PAYLOAD_BYTES
+from semlink.metrics.base import Metric
+from semlink.models.bundles import bundle_folders
+from semlink.models.tasks import task_folders
+from semlink.pipeline.fields import FIXED_OWNERS, OwnedField, refused_by_channel, refused_by_scheme, table
+from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.trials.comparison import MAX_TRIALS
+from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
+from semlink.trials.labels import AXIS_TITLES
+from semlink.trials.spec import DEFAULT_TRANSMISSIONS, MAX_POINTS
+from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
+
+DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
+
+
+def catalogue() -> dict[str, Any]:
+    """A request may hold a field that both its scheme and its channel list."""
+    fields = {name: _field(owned) for name, owned in table().items()}
+    fields["task"]["enum"] = sorted(task_folders())
+    fields["model"]["examples"] = sorted(bundle_folders())
+    metrics = Metric.registry.all().values()
+    fields["metrics"]["examples"] = [metric.name for metric in metrics if metric.opt_in]
+    schemes = sorted(
+        SCHEMES.all().values(), key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload)
+    )
+    return {
+        "schemes": [_scheme(scheme) for scheme in schemes],
+        "channels": {
+            name: {
+                "waveform": ChannelFields(channel=name).has_waveform,
+                "fields": sorted(fields.keys() - refused_by_channel(name)),
+            }
+            for name in CHANNELS
+        },
+        "fields": fields,
+        "trials": {
+            "payload_bits": OwnedField("payload_bits", PayloadLength).schema | {"group": "Content"},
+            "refused": sorted(SINGLE_FIELDS),
+            "default_frames": DEFAULT_TRANSMISSIONS,
+            "axis_titles": AXIS_TITLES,
+        },
+        "metrics": {one.name: {"title": one.label or one.name, "needs": one.needs} for one in metrics},
+        "limits": {
+            "image_bytes": images.MAX_BYTES,
+            "payload_bytes": MAX_PAYLOAD_BYTES,
+            "upload_bytes": MAX_UPLOAD_BYTES,
+            "upload_files": MAX_FILES,
+            "points": MAX_POINTS,
+            "compared_trials": MAX_TRIALS,
+        },
+    }
+
+
+def _scheme(scheme: type[Scheme]) -> dict[str, Any]:
+    return {
+        "scheme": scheme.name,
+        "summary": scheme.summary(),
+        "profile": scheme.profile,
+        "needs_image": scheme.needs_image,
+        "takes_payload": scheme.takes_payload,
+        "needs_payload": scheme.needs_payload,
+        "returns": scheme.returns,
+        "radio_only": scheme.radio_only,
+        "single_carrier": scheme.single_carrier,
+        "fields": sorted(table().keys() - refused_by_scheme(scheme)),
+        "defaults": scheme.defaults | scheme.Config().model_dump(mode="json"),
+    }
+
+
+def _field(owned: list[OwnedField]) -> dict[str, Any]:
+    """Its schema and its `group`. A name that schemes share takes whatever any of them takes."""
+    schemas = [field.schema for field in owned]
+    schema = {
+        key: value
+        for key, value in schemas[0].items()
+        if key in DESCRIPTIVE_KEYS or all(other.get(key) == value for other in schemas)
+    }
+    choices = list(dict.fromkeys(value for other in schemas for value in other.get("enum", ())))
+    if choices:
+        schema.pop("enum", None)
+        schema["enum" if all("enum" in other for other in schemas) else "examples"] = choices
+    return schema | {"group": _group(owned[0])}
+
+
+def _group(field: OwnedField) -> str:
+    if field.owner in FIXED_OWNERS:
+        return field.owner.__name__.removesuffix("Fields")
+    is_impairment = any(kind.Config is field.owner for kind in IMPAIRMENTS.all().values())
+    return "Impairments" if is_impairment else "Scheme"

@@ -1,0 +1,36 @@
+// The control for a field, built from its schema.
+
+import { isNumeric } from "./catalogue.js";
+import { html } from "./dom.js";
+
+let serial = 0;
+
+/** The limits of a field's schema, as the attributes of a number input. */
+export const limitsOf = (schema) => ({ min: schema.minimum ?? schema.exclusiveMinimum, max: schema.maximum });
+
+const choicesOf = (schema) => schema.enum ?? (schema.type === "boolean" ? ["true", "false"] : null);
+
+/** The control, and after it the list of its suggestions if it has one. With `several`, it takes a list as text. */
+export function fieldControl(schema, attributes, several = false) {
+  const common = { id: `control-${++serial}`, title: schema.description, ...attributes };
+  const options = (values) => values.map((value) => html("option", { value }, String(value)));
+  if (choicesOf(schema) && !several) return [html("select", common, html("option", { value: "" }), options(choicesOf(schema)))];
+  const numeric = isNumeric(schema) && !several && { type: "number", step: schema.type === "number" && "any", ...limitsOf(schema) };
+  const suggestions = choicesOf(schema) ?? schema.examples;
+  const list = suggestions && html("datalist", { id: `${common.id}-suggestions` }, options(suggestions));
+  return [html("input", { ...common, ...numeric, list: list?.id, autocapitalize: "off", spellcheck: "false" }), list];
+}
+
+/** A menu gains a value that it lacks, so that an address or an old trial is never changed in silence. */
+export function setValue(control, value) {
+  control.value = value;
+  if (control.options && control.value !== String(value)) control.append(new Option(value, value, false, true));
+}
+
+export function setPlaceholder(control, text) {
+  if (control.options) control.options[0].textContent = `(${text})`;
+  else control.placeholder = text;
+}
+
+/** [group, names] pairs, in the catalogue's order. */
+export const inGroups = (names, schemas) => [...Map.groupBy(names, (name) => schemas[name].group)];

@@ -1,0 +1,123 @@
+// One scheme's result: what arrived, what it cost, and what the radio saw.
+
+import { nameOf } from "../catalogue.js";
+import { html, setChildren } from "../dom.js";
+import { bytesOf, save } from "../files.js";
+import { assignments, count, fixed, short } from "../format.js";
+import { mask, payload, sentAndClass, topClasses } from "./arrival.js";
+import { outcome, sentence, wasSent } from "./outcome.js";
+import { badge, facts, saveButton, section } from "./parts.js";
+import { constellationPlot, importancePlot, responsePlot, spectrumPlot } from "./plots.js";
+
+let serial = 0;
+
+export class Card {
+  id = ++serial;
+  error = null;
+  result = null;
+  /** It outlives each result, so that it stays open. */
+  #details = html("details");
+
+  constructor(scheme, catalogue) {
+    Object.assign(this, { scheme, catalogue });
+    this.element = html("article", { class: "card panel", "aria-label": nameOf(scheme) });
+    setChildren(this.element, this.#header(null, html("p", { class: "hint" }, "Sending…")));
+  }
+
+  show(result) {
+    Object.assign(this, { error: null, result });
+    const { job, reply, sent, classes } = result;
+    const { tone, word } = outcome(reply);
+    const idealised = reply.idealised.map((name) => html("p", {}, badge("warn", `idealised: ${name}`)));
+    const reason = reply.reason && html("p", { class: "notice" }, explanation(reply));
+    const arrival = wasSent(reply) && [sentAndClass(reply, sent), topClasses(reply, job.task, classes), mask(reply), payload(reply, job.payload)];
+    setChildren(
+      this.element,
+      this.#header(badge(tone, word), html("p", { class: "hint conditions" }, conditions(job)), idealised, reason),
+      html("section", {}, arrival, reply.recordings && recordings(reply.recordings, job.name)),
+      section("Cost", cost(reply.cost), this.#everything(reply)),
+      wasSent(reply) && [
+        radio(reply),
+        reply.probe && section("Channel response", responsePlot(reply.probe, this.scheme.single_carrier)),
+        reply.probe?.spectrum_db && section("Spectrum", spectrumPlot(reply.probe)),
+        reply.features?.importance.length > 0 && features(reply.features),
+      ],
+    );
+  }
+
+  showError(message) {
+    Object.assign(this, { error: message, result: null });
+    setChildren(this.element, this.#header(null, html("p", { class: "error" }, message)));
+  }
+
+  #header(status, ...lines) {
+    const title = html("h3", {}, `${this.scheme.scheme} `, html("span", {}, this.scheme.profile));
+    return html("header", {}, html("div", { class: "title-row" }, title, status), lines);
+  }
+
+  #everything(reply) {
+    const titled = Object.entries(reply.metrics).map(([name, value]) => [this.catalogue.metrics[name]?.title ?? name, short(value, 4)]);
+    return setChildren(
+      this.#details,
+      html("summary", {}, "All metrics"),
+      reply.failed && html("p", { class: "hint" }, "What was lost is scored as the worst plain guess."),
+      facts(Object.fromEntries(titled), "facts single"),
+      saveButton("Save the reply", () => save(JSON.stringify(reply), `${nameOf(this.scheme)}.json`)),
+    );
+  }
+}
+
+/** Where nothing was sent, nothing was lost on the way, so only the cause is given. */
+const explanation = (reply) => sentence(wasSent(reply) ? reply.reason : reply.reason.replace(/^the [a-z ]+ lost: /, ""));
+
+function conditions({ fields, settings, picture }) {
+  const parts = [
+    fields.channel,
+    fields.snr_db && `${short(Number(fields.snr_db), 6)} dB`,
+    fields.crossover && `crossover ${fields.crossover}`,
+    `seed ${fields.seed}`,
+    assignments(settings),
+    picture?.name,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function cost(spent) {
+  return [
+    facts({ "Channel uses": count(spent.channel_uses), "Pilot uses": count(spent.pilot_uses) }, "headline pair"),
+    facts({
+      "Source bits": count(spent.source_bits),
+      "Side bits": count(spent.side_bits),
+      "Coded bits": count(spent.coded_bits),
+      "Feedback bits": count(spent.feedback_bits),
+    }),
+  ];
+}
+
+function radio({ link, probe }) {
+  const list = facts({
+    Modulation: link.modulation,
+    Code: link.code,
+    "SNR at rx": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
+    "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
+    PAPR: link.papr_db != null && `${fixed(link.papr_db, 1)} dB`,
+    EVM: link.evm_db != null && `${fixed(link.evm_db, 1)} dB`,
+    "Sent again": link.retransmissions > 0 && count(link.retransmissions),
+  });
+  if (!probe?.constellation.length) return section("Link", list);
+  const [plot, caption] = constellationPlot(probe.constellation);
+  return section("Constellation", html("div", { class: "scatter" }, plot, list), caption);
+}
+
+function features({ importance, allocation, distortion }) {
+  const title = allocation ? "Importance against bits" : "Importance";
+  return section(title, importancePlot(importance, allocation), facts({ Distortion: short(distortion) }));
+}
+
+function recordings(sides, name) {
+  const buttons = Object.entries(sides).flatMap(([side, { meta, data_base64 }]) => [
+    saveButton(`${side}.sigmf-meta`, () => save(JSON.stringify(meta, null, 1), `${name} ${side}.sigmf-meta`)),
+    saveButton(`${side}.sigmf-data`, () => save(bytesOf(data_base64), `${name} ${side}.sigmf-data`)),
+  ]);
+  return [html("h4", {}, "Recordings"), html("div", { class: "actions" }, buttons)];
+}

@@ -1,0 +1,44 @@
+// What became of a transmission, and how several compare, in words.
+
+import { count, size } from "../format.js";
+
+/** Costs within this factor count as the same: a codec fills its budget only to a few per cent. */
+const SAME_COST = 1.05;
+
+/** The reply to a recording has no cost. */
+export const wasSent = ({ cost }) => cost?.channel_uses !== 0;
+
+export const classChanged = ({ label, clean_label }) => label !== null && clean_label !== null && label !== clean_label;
+
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+/** A badge's `tone` and `word`, and unless all went well, the `news` for the status line. */
+export function outcome(reply) {
+  const { failed, image, prediction, payload } = reply;
+  if (!wasSent(reply)) return { tone: "bad", word: "nothing sent", news: "sent nothing" };
+  const parts = { picture: image?.lost, class: prediction && prediction.label === null, payload: payload && !payload.ok };
+  const lost = Object.keys(parts).filter((part) => parts[part]);
+  const wrong = payload?.ok && payload.bit_errors > 0;
+  const news = [
+    failed && `lost the ${lost.join(" and the ") || "frame"}`,
+    prediction && classChanged(prediction) && `gave the wrong class, “${prediction.label}” for “${prediction.clean_label}”`,
+    wrong && "passed a payload with wrong bits",
+  ].filter(Boolean);
+  if (!news.length) return { tone: "good", word: "arrived" };
+  const partly = Object.values(parts).includes(false);
+  const word = failed ? (partly ? "partly lost" : "lost") : wrong ? "wrong bits" : "wrong class";
+  return { tone: failed || wrong ? "bad" : "warn", word, news: news.join(" and ") };
+}
+
+/** Why these results, by their names, do not compare like for like. */
+export function differences(replies) {
+  const sent = [...replies].filter(([, reply]) => wasSent(reply));
+  const sizes = sent.filter(([, { image }]) => image).map(([name, { image }]) => [name, size(image.width, image.height)]);
+  const uses = sent.map(([, { cost }]) => cost.channel_uses);
+  const list = (pairs) => pairs.map((pair) => pair.join(" ")).join(", ");
+  return [
+    new Set(sizes.map(([, one]) => one)).size > 1 && `The pictures differ in size, so their scores do not compare: ${list(sizes)}.`,
+    Math.max(...uses) > SAME_COST * Math.min(...uses) &&
+      `The costs differ: ${list(sent.map(([name], index) => [name, count(uses[index])]))} channel uses.`,
+  ].filter(Boolean);
+}

@@ -1,0 +1,121 @@
+// The Link page: sends the source once for each chosen scheme, and again whenever something changes.
+
+import { writeState } from "../address.js";
+import { nameOf } from "../catalogue.js";
+import { byId, firstFault, html, setChildren, setText } from "../dom.js";
+import { Card } from "./card.js";
+import { Gallery } from "./gallery.js";
+import { differences, outcome } from "./outcome.js";
+import { offerDecoding } from "./recording.js";
+import { Runner } from "./runner.js";
+import { Setup } from "./setup.js";
+import { jobFor, transmit } from "./transmission.js";
+
+export class LinkPage {
+  #cards = new Map();
+  #gallery = new Gallery();
+  #runner = new Runner((job) => this.#send(job), (pending) => this.#report(pending));
+  #isOpen = false;
+  #started = false;
+  #presses = 0;
+  #fault = null;
+
+  constructor(catalogue) {
+    this.setup = new Setup(catalogue);
+    this.setup.addEventListener("change", () => this.#changed());
+    offerDecoding();
+    for (const dial of byId("bar").querySelectorAll(".dial")) this.#connect(dial);
+    byId("seed").addEventListener("change", () => this.#changed());
+    byId("new-seed").addEventListener("click", () => {
+      byId("seed").value = crypto.getRandomValues(new Uint32Array(1))[0] % 1_000_000;
+      this.#start();
+    });
+    byId("bar").addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.#presses++;
+      this.#start();
+      if (this.#fault?.control) {
+        this.#fault.control.closest("details")?.setAttribute("open", "");
+        this.#fault.control.focus();
+      } else if (byId("results").getBoundingClientRect().top > innerHeight / 2) {
+        byId("results").scrollIntoView();
+      }
+    });
+  }
+
+  open(state) {
+    this.setup.restore(state);
+    this.#started ||= state.has("sent");
+    this.#isOpen = true;
+    this.#changed();
+  }
+
+  close() {
+    this.#isOpen = false;
+    this.#runner.want([]);
+  }
+
+  #start() {
+    this.#started = true;
+    this.setup.changed();
+  }
+
+  #changed() {
+    if (!this.#isOpen) return;
+    writeState("link", { ...this.setup.state, sent: this.#started && 1 });
+    this.#refresh();
+  }
+
+  /** The address waits until a drag ends, as browsers limit how often it may change. */
+  #connect(dial) {
+    const [slider, box] = dial.querySelectorAll("input");
+    slider.addEventListener("input", () => {
+      [box.value, this.#started] = [slider.value, true];
+      this.#refresh();
+    });
+    dial.addEventListener("change", () => this.#start());
+  }
+
+  #refresh() {
+    const { setup } = this;
+    if (!this.#started) return;
+    this.#fault = setup.schemes.length ? firstFault(...setup.forms) : { message: "Choose at least one scheme." };
+    const names = setup.schemes.map(nameOf);
+    if (String(names) !== String([...this.#cards.keys()])) {
+      this.#cards = new Map(setup.schemes.map((one) => [nameOf(one), this.#cards.get(nameOf(one)) ?? new Card(one, setup.catalogue)]));
+      setChildren(byId("cards"), [...this.#cards.values()].map((card) => card.element));
+    }
+    byId("welcome").hidden = names.length > 0;
+    const jobs = this.#fault || setup.reading ? [] : setup.schemes.map((scheme) => jobFor(setup, scheme));
+    this.#runner.want(jobs.map((job) => ({ ...job, key: [job.key, this.#cards.get(job.name).id, this.#presses].join() })));
+  }
+
+  async #send(job) {
+    const card = this.#cards.get(job.name);
+    try {
+      card.show(await transmit(job));
+    } catch (error) {
+      card.showError(error.message);
+    }
+  }
+
+  /** The bar is always in view, so it repeats the first error, or what went wrong, from cards that may not be. */
+  #report(pending) {
+    if (!this.#isOpen) return;
+    const { reading } = this.setup;
+    const busy = reading ? [...this.#cards.keys()] : pending.map((job) => job.name);
+    const results = new Map([...this.#cards].filter(([, card]) => card.result).map(([name, card]) => [name, card.result]));
+    const replies = [...results].map(([name, { reply }]) => [name, reply]);
+    for (const [name, card] of this.#cards) card.element.ariaBusy = busy.includes(name);
+    byId("results").classList.toggle("outdated", Boolean(this.#fault));
+    this.#gallery.show(results, busy);
+    setChildren(byId("differences"), differences(replies).map((line) => html("p", {}, line)));
+
+    const [name, card] = [...this.#cards].find(([name, card]) => card.error && !busy.includes(name)) ?? [];
+    const problem = this.#fault?.message ?? (card && `${name}: ${card.error}`);
+    const news = replies.flatMap(([name, reply]) => (outcome(reply).news ? [`${name} ${outcome(reply).news}`] : []));
+    const progress = reading ? `Waiting for ${reading}…` : busy.length > 0 && `Sending ${busy.join(", ")}…`;
+    setText(byId("status"), problem || progress || `Up to date. ${news.length ? news.join("; ") : "Nothing failed"}.`);
+    byId("status").classList.toggle("problem", Boolean(problem || (!progress && news.length)));
+  }
+}

@@ -1,0 +1,47 @@
+// Decoding a SigMF recording. tx does not have its source, so there are no scores.
+
+import { getJson } from "../api.js";
+import { nameOf } from "../catalogue.js";
+import { byId, html, setChildren } from "../dom.js";
+import { bytesOf, onChosen, onDropped, pngUrl, save } from "../files.js";
+import { payload, topClasses } from "./arrival.js";
+import { outcome, sentence } from "./outcome.js";
+import { badge, saveButton } from "./parts.js";
+
+export function offerDecoding() {
+  const panel = byId("decoded");
+  let turns = 0;
+
+  function show(status, ...content) {
+    const close = saveButton("Close", () => (panel.hidden = true));
+    setChildren(panel, html("div", { class: "title-row" }, html("h3", {}, "Recording"), status, close), content).hidden = false;
+    panel.scrollIntoView({ block: "nearest" });
+  }
+
+  async function decode(files) {
+    const turn = ++turns;
+    const [meta, data] = ["meta", "data"].map((part) => [...files].find(({ name }) => name.toLowerCase().endsWith(`.sigmf-${part}`)));
+    try {
+      if (!meta || !data || files.length > 2) throw new Error("Choose two files together: a .sigmf-meta and its .sigmf-data.");
+      show(null, html("p", { class: "hint" }, `Decoding ${data.name}…`));
+      const reply = await getJson("/receive", { form: { meta, data } });
+      const { tone, word } = outcome(reply);
+      if (turn === turns) show(badge(tone, word), html("p", { class: "hint" }, `${data.name} · ${nameOf(reply)}`), contents(reply));
+    } catch (error) {
+      if (turn === turns) show(null, html("p", { class: "error", role: "alert" }, error.message));
+    }
+  }
+
+  onChosen(byId("recording-files"), decode);
+  onDropped(byId("recording"), ({ files }) => decode(files));
+}
+
+function contents(reply) {
+  const png = reply.image?.png_base64;
+  return [
+    reply.reason && html("p", { class: "notice" }, sentence(reply.reason)),
+    png && [html("img", { src: pngUrl(png), alt: "The decoded picture" }), html("p", {}, saveButton("Save the picture", () => save(bytesOf(png), "decoded.png")))],
+    topClasses(reply),
+    payload(reply),
+  ];
+}

@@ -1,0 +1,64 @@
+// A control for every field of /transmit that has none of its own, in groups by the field's owner.
+
+import { fieldControl, inGroups, setPlaceholder, setValue } from "../controls.js";
+import { breakable, byId, html } from "../dom.js";
+import { typed } from "../format.js";
+
+/** Fields that have a control of their own, or that the console sets itself. */
+const NOT_SETTINGS = ["scheme", "profile", "channel", "snr_db", "crossover", "seed", "probe", "show_mask"];
+/** Settings that define their channel, and so stand beside it. */
+const CHANNEL_SETTINGS = ["num_paths", "taps", "delay_spread_ns"];
+const BUDGET = "Budget";
+
+export class Settings {
+  #controls = new Map();
+  #groups = [];
+
+  constructor(catalogue) {
+    this.catalogue = catalogue;
+    const names = Object.keys(catalogue.fields).filter((name) => !NOT_SETTINGS.includes(name));
+    byId("channel-settings").append(...CHANNEL_SETTINGS.map((name) => this.#offer(name)));
+    for (const [title, members] of inGroups(names.filter((name) => !CHANNEL_SETTINGS.includes(name)), catalogue.fields)) {
+      const group = html("fieldset", {}, html("legend", {}, title), html("div", { class: "settings" }, members.map((name) => this.#offer(name))));
+      byId(title === BUDGET ? "budget" : "settings").append(group);
+      this.#groups.push(group);
+    }
+  }
+
+  /** Those that the user filled in, whether or not a chosen scheme honours them. */
+  get filled() {
+    return Object.fromEntries([...this.#controls].map(([name, { value }]) => [name, value.trim()]).filter(([, value]) => value));
+  }
+
+  restore(state) {
+    for (const [name, control] of this.#controls) setValue(control, state.get(name) ?? "");
+  }
+
+  clear() {
+    for (const control of byId("settings").querySelectorAll("input, select")) control.value = "";
+  }
+
+  /** Shows the settings that one of the schemes honours on the channel, each with its default. */
+  show(schemes, channel) {
+    const { catalogue } = this;
+    const isBudget = (name) => catalogue.fields[name].group === BUDGET;
+    const givenBudgets = Object.keys(this.filled).filter(isBudget);
+    for (const [name, control] of this.#controls) {
+      const users = schemes.filter(({ fields }) => fields.includes(name) && catalogue.channels[channel].fields.includes(name));
+      // One budget displaces the defaults of the others.
+      const defaulting = users.filter(({ fields }) => !isBudget(name) || !givenBudgets.some((one) => fields.includes(one)));
+      const value = catalogue.defaultOf(name, defaulting);
+      control.parentElement.hidden = !users.length;
+      setPlaceholder(control, !defaulting.length ? "none" : value === null || value === "" ? "default" : typed(name, value));
+    }
+    for (const group of this.#groups) group.hidden = !group.querySelector(".settings > :not([hidden])");
+    const given = [...byId("settings").querySelectorAll(".settings > :not([hidden]) > :is(input, select)")].filter(({ value }) => value.trim());
+    byId("settings-count").textContent = given.length ? `${given.length} set` : "";
+  }
+
+  #offer(name) {
+    const [control, suggestions] = fieldControl(this.catalogue.fields[name]);
+    this.#controls.set(name, control);
+    return html("div", {}, html("label", { for: control.id, title: control.title }, breakable(name)), control, suggestions);
+  }
+}

@@ -1,0 +1,58 @@
+// One scheme's transmission: its request, and everything that its card needs.
+
+import { getJson } from "../api.js";
+import { nameOf } from "../catalogue.js";
+import { preview } from "./picture.js";
+
+/** Fields of these owners cannot change which pixels are sent. */
+const AFTER_THE_SOURCE = ["Request", "Channel", "Impairments"];
+/** The latest picture that each scheme sent. */
+const sentPictures = new Map();
+
+export function jobFor(setup, scheme) {
+  const settings = setup.honoured(scheme, setup.settings.filled);
+  const fields = {
+    scheme: scheme.scheme,
+    profile: scheme.profile,
+    channel: setup.channel,
+    ...setup.honoured(scheme, { ...setup.conditions, probe: true, show_mask: true }),
+    ...settings,
+  };
+  const picture = scheme.needs_image && setup.picture.file ? { name: setup.picture.name, file: setup.picture.file } : null;
+  const payload = scheme.takes_payload ? setup.payload.current : null;
+  const source = [picture && setup.picture.key, payload && setup.payload.state];
+  const coding = Object.entries(settings).filter(([name]) => !AFTER_THE_SOURCE.includes(setup.catalogue.fields[name].group));
+  return {
+    name: nameOf(scheme),
+    key: JSON.stringify([source, fields]),
+    pictureKey: JSON.stringify([source, coding]),
+    form: { ...fields, image: picture?.file, ...payload?.form },
+    task: fields.task ?? scheme.defaults.task,
+    obstacle: obstacle(setup, scheme, picture, payload),
+    ...{ fields, settings, picture, payload },
+  };
+}
+
+function obstacle({ catalogue, channel, payload: { kind } }, scheme, picture, payload) {
+  if (scheme.radio_only && !catalogue.channels[channel].waveform) return `This scheme needs a waveform, and ${channel} has none.`;
+  if (scheme.needs_image && !picture) return "This scheme needs a picture: choose one.";
+  if (scheme.takes_payload && !payload && kind === "file") return "The payload is to be a file: choose one.";
+  if (scheme.needs_payload && !payload) return "This scheme needs a payload: type one.";
+  return null;
+}
+
+/** The reply, the URL of the picture that was sent, and the classes of the task that rx ran. */
+export async function transmit(job) {
+  if (job.obstacle) throw new Error(job.obstacle);
+  const reply = await getJson("/transmit", { form: job.form });
+  const [sent, classes] = await Promise.all([
+    job.picture && sentPicture(job),
+    reply.prediction && job.task && getJson(`/console/tasks/${encodeURIComponent(job.task)}/classes`),
+  ]);
+  return { job, reply, sent, classes };
+}
+
+async function sentPicture({ name, pictureKey, form }) {
+  if (sentPictures.get(name)?.pictureKey !== pictureKey) sentPictures.set(name, { pictureKey, url: await preview(form) });
+  return sentPictures.get(name).url;
+}

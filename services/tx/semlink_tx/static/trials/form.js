@@ -1,0 +1,174 @@
+// The form that starts a trial: its curves, the field to sweep, and the settings that all curves share.
+
+import { getJson } from "../api.js";
+import { nameOf } from "../catalogue.js";
+import { setValue } from "../controls.js";
+import { byId, firstFault, html, setChildren, setText } from "../dom.js";
+import { count, typed } from "../format.js";
+import { CurveEditor } from "./curve_editor.js";
+import { Datasets, THE_PICTURE } from "./datasets.js";
+import { PAYLOAD_BITS, specificationOf, trialSchemas } from "./draft.js";
+import { FieldList, fieldOptions } from "./field_list.js";
+
+const SUGGESTIONS = { snr_db: "-10:15:5", crossover: "0.01, 0.05, 0.1, 0.2", packet_loss: "0, 0.1, 0.2, 0.4", bandwidth_ratio: "1/48, 1/24, 1/16, 1/12" };
+const FRAMES_OF_ONE_PICTURE = 32;
+const SUGGESTED_PAYLOAD_BITS = "100";
+const TEXTS = { name: "trial-name", dataset: "dataset", frames: "frames", seed: "trial-seed", errors: "stop-errors", width: "stop-width", watched: "stop-metric", x: "sweep", values: "sweep-values" };
+const curveOf = (scheme) => ({ name: "", scheme, fields: {} });
+
+export class TrialForm {
+  #form = byId("trial-form");
+  #editors = [];
+  #swept = null;
+  #busy = false;
+
+  /** `setup` is the Link page's. */
+  constructor(catalogue, setup, { onChange, onStarted }) {
+    Object.assign(this, { catalogue, setup, onChange, schemas: trialSchemas(catalogue) });
+    this.datasets = new Datasets(catalogue.limits, setup.picture, (...action) => this.attempt(...action));
+    this.shared = new FieldList(this.schemas, true);
+    byId("shared").append(this.shared.element);
+    setChildren(byId("sweep"), html("option", { value: "" }, "nothing"), fieldOptions(Object.keys(this.schemas), this.schemas));
+    setChildren(byId("stop-metric"), html("option", { value: "" }, "(the first)"), Object.keys(catalogue.metrics).sort().map((name) => html("option", {}, name)));
+    this.draft = {};
+    this.blank = JSON.stringify(this.draft);
+
+    byId("sweep").addEventListener("change", () => this.#sweepChanged());
+    byId("curve-editors").addEventListener("change", ({ target }) => this.#editors.some(({ scheme }) => scheme === target) && this.#suggestPayload());
+    byId("add-curve").addEventListener("click", () => this.#addCurve(curveOf(this.#editors.at(-1)?.curve.scheme ?? nameOf(catalogue.schemes[0]))));
+    byId("copy-link").addEventListener("click", () => this.#copyLinkPage());
+    this.#form.addEventListener("change", () => this.#changed());
+    this.#form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.attempt("Starting…", async () => onStarted(await getJson("/trials", { json: await this.#specification() })));
+    });
+  }
+
+  get draft() {
+    const texts = Object.entries(TEXTS).map(([key, id]) => [key, byId(id).value.trim()]);
+    return { ...Object.fromEntries(texts), shared: this.shared.values, curves: this.#editors.map(({ curve }) => curve) };
+  }
+
+  /** What is left out takes the value that the form starts with. */
+  set draft(given) {
+    const start = { dataset: THE_PICTURE, seed: "1", x: "snr_db", values: SUGGESTIONS.snr_db, shared: { channel: this.catalogue.fields.channel.default } };
+    const draft = { ...start, curves: ["semantic tuned", "semantic paper"].map(curveOf), ...given };
+    for (const [key, id] of Object.entries(TEXTS)) setValue(byId(id), draft[key] ?? "");
+    [this.#swept, this.shared.values] = [draft.x, draft.shared];
+    this.#setEditors(draft.curves.map((curve) => this.#editorFor(curve)));
+    byId("stop").open ||= Boolean(draft.errors || draft.width);
+    this.show();
+  }
+
+  /** Fills the form in, for the user to change and start. */
+  offer(draft, note) {
+    this.draft = draft;
+    this.onChange();
+    setText(byId("trial-form-error"), "");
+    setText(byId("trial-note"), note);
+    byId("trial-name").focus();
+  }
+
+  show() {
+    const { draft, catalogue } = this;
+    this.#editors.forEach((editor, index) => editor.show(draft, index));
+    this.shared.offer(Object.keys(this.schemas).filter((name) => name !== draft.x));
+    byId("sweep-values").parentElement.hidden = !draft.x;
+    byId("dataset-field").hidden = !draft.curves.some(({ scheme }) => catalogue.scheme(scheme)?.needs_image ?? true);
+    const [choice, images] = [this.#datasetChoice(), this.datasets.chosen?.images];
+    const forEach = `one for each image${images ? `: ${count(images)}` : ""}`;
+    byId("frames").placeholder = !choice ? count(catalogue.trials.default_frames) : choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : forEach;
+    const isPart = choice && draft.frames && Number(draft.frames) < images;
+    setText(byId("frames-note"), isPart ? `Only ${count(Number(draft.frames))} of the ${count(images)} images will be used.` : "");
+  }
+
+  /** Runs one action at a time. It may return a note to show. */
+  async attempt(doing, action) {
+    const [note, error] = [byId("trial-note"), byId("trial-form-error")];
+    if (this.#busy) return setText(error, "Wait for this to end, and then try again.");
+    [this.#busy, note.textContent, error.textContent] = [true, doing, ""];
+    try {
+      [note.textContent, error.textContent] = [(await action()) ?? "", ""];
+    } catch (failure) {
+      [note.textContent, error.textContent] = ["", failure.message];
+      error.scrollIntoView({ block: "nearest" });
+    }
+    this.#busy = false;
+  }
+
+  #changed() {
+    this.show();
+    this.onChange();
+  }
+
+  #datasetChoice() {
+    return byId("dataset-field").hidden ? "" : byId("dataset").value;
+  }
+
+  #editorFor(curve) {
+    const editor = new CurveEditor(this.catalogue, curve, {
+      onCopy: () => this.#addCurve({ ...editor.curve, name: "" }),
+      onRemove: () => {
+        this.#setEditors(this.#editors.filter((one) => one !== editor));
+        this.#suggestPayload();
+        this.#changed();
+        byId("add-curve").focus();
+      },
+    });
+    return editor;
+  }
+
+  #setEditors(editors) {
+    this.#editors = editors;
+    setChildren(byId("curve-editors"), editors.map(({ element }) => element));
+  }
+
+  #addCurve(curve) {
+    this.#setEditors([...this.#editors, this.#editorFor(curve)]);
+    this.#suggestPayload();
+    this.#changed();
+    this.#editors.at(-1).scheme.focus();
+  }
+
+  /** A random payload is listed while a curve needs one, and goes when none can carry it. */
+  #suggestPayload() {
+    const { curves, x } = this.draft;
+    const schemeOf = (curve) => this.catalogue.scheme(curve.scheme);
+    const isNeeded = curves.some((curve) => schemeOf(curve)?.needs_payload && !curve.fields[PAYLOAD_BITS]);
+    if (isNeeded && x !== PAYLOAD_BITS && !this.shared.has(PAYLOAD_BITS)) this.shared.add(PAYLOAD_BITS, SUGGESTED_PAYLOAD_BITS);
+    if (curves.length && !curves.some((curve) => schemeOf(curve)?.takes_payload ?? true)) this.shared.remove(PAYLOAD_BITS);
+  }
+
+  /** An SNR that is no longer swept is listed, so that it is plain at which one the trial runs. */
+  #sweepChanged() {
+    const { x, shared } = this.draft;
+    const channel = this.catalogue.channels[shared.channel];
+    if (this.#swept === "snr_db" && x !== "crossover" && (channel?.fields.includes("snr_db") ?? true) && !this.shared.has("snr_db")) {
+      this.shared.add("snr_db", String(this.schemas.snr_db.default));
+    }
+    this.shared.remove(x);
+    this.#swept = x;
+    byId("sweep-values").value = SUGGESTIONS[x] ?? this.schemas[x]?.enum?.join(", ") ?? "";
+    this.#suggestPayload();
+  }
+
+  #copyLinkPage() {
+    const { setup, schemas } = this;
+    const given = { channel: setup.channel, ...setup.conditions, ...setup.settings.filled };
+    const used = Object.assign({}, ...setup.schemes.map((scheme) => setup.honoured(scheme, given)));
+    const x = ["snr_db", "crossover"].find((name) => name in used) ?? "";
+    const shared = Object.fromEntries(Object.keys(used).filter((name) => name in schemas && name !== x).map((name) => [name, typed(name, given[name])]));
+    const bits = setup.schemes.some((scheme) => scheme.takes_payload) && setup.payload.current?.bits;
+    if (bits) shared[PAYLOAD_BITS] = String(bits);
+    const curves = setup.schemes.map(nameOf).map(curveOf);
+    this.offer({ ...this.draft, x, values: SUGGESTIONS[x], shared, curves }, `Copied from the Link page.${bits ? " A trial's payloads are random." : ""}`);
+  }
+
+  async #specification() {
+    const fault = firstFault(this.#form);
+    if (fault) throw new Error(fault.message);
+    const [specification, choice] = [specificationOf(this.catalogue, this.draft), this.#datasetChoice()];
+    const frames = specification.frames ?? (choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : undefined);
+    return { ...specification, frames, dataset: await this.datasets.nameFor(choice) };
+  }
+}

@@ -1,0 +1,81 @@
+// The trial on show: its progress, its plot and what it ran.
+
+import { byId, html, setChildren, setOptions, setText } from "../dom.js";
+import { count } from "../format.js";
+import { conditionsList } from "./conditions.js";
+import { curvesChart } from "./curves.js";
+import { curvesTable } from "./measures.js";
+import { badgeClass, isFinal, titleOf } from "./state.js";
+
+export class TrialView {
+  /** What the plot shows, and so what an export must. */
+  figure = null;
+  #drawn = null;
+
+  /** `onRemove(key, value)` is told when the user takes a compared trial or a quoted curve off the plot. */
+  constructor(catalogue, datasets, onRemove) {
+    Object.assign(this, { catalogue, datasets, onRemove });
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(byId("curves"));
+  }
+
+  /** `trials` are the one on show, if any, and those compared with it. `choice` is the page's state. */
+  show({ trials, offered }, choice) {
+    const [trial, ...others] = trials;
+    byId("trial").hidden = !trial;
+    this.figure = trial && figureOf(trial.results, offered, choice);
+    if (!trial) return;
+    this.#showProgress(trial);
+    this.#showChoices(others, offered);
+    setChildren(byId("trial-conditions"), conditionsList(trials, (name) => this.datasets.titleOf(name)));
+    this.#draw();
+  }
+
+  #showProgress(trial) {
+    const { progress, results } = trial;
+    setText(byId("trial-title"), titleOf(trial));
+    setText(Object.assign(byId("trial-state"), { className: badgeClass(trial) }), trial.state);
+    byId("trial-cancel").hidden = isFinal(trial);
+    byId("trial-resume").hidden = !isFinal(trial) || trial.state === "done";
+    byId("trial-progress").value = trial.state === "done" ? 1 : progress.done / (progress.total || 1);
+    setText(byId("trial-facts"), `${count(progress.done)} of ${count(progress.total)} transmissions`);
+    setText(byId("trial-detail"), [trial.detail, ...results.notes].filter(Boolean).join(" "));
+  }
+
+  #showChoices(others, offered) {
+    const { results, metric, paired, quoted } = this.figure;
+    const canPair = results.curves.length > 1 && !others.length;
+    const left = offered.filter((curve) => curve.metric === metric && !paired && !quoted.includes(curve));
+    setOptions(byId("metric"), results.metrics.map((name) => [name, results.metric_info[name]?.title ?? name]));
+    setOptions(byId("baseline"), [["", "nothing"], ...results.curves.map((name) => [name, name])]);
+    setOptions(byId("quoted"), [["", "Add a published curve…"], ...left.map(({ name }) => [name, name])]);
+    [byId("metric").value, byId("baseline").value, byId("quoted").value] = [metric, paired ? results.baseline : "", ""];
+    byId("baseline").parentElement.hidden = !canPair;
+    byId("quoted").hidden = !left.length;
+    byId("downloads").querySelector("[data-file='differences.csv']").hidden = !canPair;
+    byId("downloads").querySelector("[data-file='table.tex']").hidden = paired || others.length > 0;
+
+    const added = [...others.map((other) => [titleOf(other), "with", other.id]), ...quoted.map(({ name }) => [name, "quoted", name])];
+    if (JSON.stringify(added) === byId("added").dataset.shown) return;
+    byId("added").dataset.shown = JSON.stringify(added);
+    const chip = ([title, ...what]) =>
+      Object.assign(html("button", { class: "small", "aria-label": `Remove ${title}` }, html("bdi", {}, title), " ×"), { onclick: () => this.onRemove(...what) });
+    setChildren(byId("added"), added.map(chip));
+  }
+
+  #draw() {
+    const [{ figure }, width] = [this, byId("curves").clientWidth];
+    const drawn = JSON.stringify([figure, width]);
+    if (!figure || !width || drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    const { x } = figure.results;
+    setChildren(byId("curves"), curvesChart(figure, this.catalogue.trials.axis_titles[x] ?? x ?? "", width));
+    setChildren(byId("points"), curvesTable(figure));
+  }
+}
+
+function figureOf(results, offered, choice) {
+  const metric = results.metrics.includes(choice.metric) ? choice.metric : results.metrics[0];
+  const paired = choice.baseline === results.baseline && results.curves.length > 1;
+  const fitting = paired ? [] : offered.filter((curve) => curve.metric === metric);
+  return { results, metric, paired, quoted: choice.quoted.flatMap((name) => fitting.filter((curve) => curve.name === name)) };
+}
