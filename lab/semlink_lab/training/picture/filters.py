@@ -33,28 +33,29 @@ class Pair(NamedTuple):
 class Convolution(nn.Module):
     """3×3, with its kernel stored as a matrix, which is what Muon optimises."""
 
-    def __init__(self, scale: float, dilation: int = 1) -> None:
+    def __init__(self, width: int, scale: float, dilation: int = 1) -> None:
         super().__init__()
         self.dilation = dilation
-        self.kernel = nn.Parameter(torch.randn(WIDTH, 9 * WIDTH) * scale / (9 * WIDTH) ** 0.5)
-        self.bias = nn.Parameter(torch.zeros(WIDTH))
+        self.kernel = nn.Parameter(torch.randn(width, 9 * width) * scale / (9 * width) ** 0.5)
+        self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        kernel = self.kernel.view(WIDTH, 3, 3, WIDTH).permute(0, 3, 1, 2)
+        kernel = self.kernel.view(len(self.bias), 3, 3, -1).permute(0, 3, 1, 2)
         return functional.conv2d(features, kernel, self.bias, padding=self.dilation, dilation=self.dilation)
 
 
 class Filter(nn.Module):
     """A residual network on the picture's detail, in units of the expected error, so one serves every quality."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH, dilations: tuple[int, ...] = DILATIONS) -> None:
         super().__init__()
-        self.detail = nn.Parameter(torch.randn(WIDTH, 3, 4, 4) * 0.1)
-        self.quality = nn.Conv2d(1, WIDTH, 1)
+        self.detail = nn.Parameter(torch.randn(width, 3, 4, 4) * 0.1)
+        self.quality = nn.Conv2d(1, width, 1)
         self.blocks = nn.ModuleList(
-            nn.Sequential(Convolution(1.4, each), nn.ReLU(), Convolution(0.5)) for each in DILATIONS
+            nn.Sequential(Convolution(width, 1.4, each), nn.ReLU(), Convolution(width, 0.5))
+            for each in dilations
         )
-        self.correction = nn.Conv2d(WIDTH, 3 * STRIDE**2, 3, padding=1)
+        self.correction = nn.Conv2d(width, 3 * STRIDE**2, 3, padding=1)
         for parameter in self.correction.parameters():
             nn.init.zeros_(parameter)
 
@@ -75,15 +76,22 @@ class Filter(nn.Module):
         return pixels + functional.pixel_shuffle(0.1 * correction.float() * error, STRIDE)
 
 
-def train_filter(pairs: list[Pair], steps: int, path: Path) -> None:
+def train_filter(
+    pairs: list[Pair],
+    steps: int,
+    path: Path,
+    width: int = WIDTH,
+    dilations: tuple[int, ...] = DILATIONS,
+    muon_rate: float = MUON_RATE,
+) -> None:
     """Minimise each picture's squared error relative to what it was, which is how a mean of PSNRs counts it."""
     torch.manual_seed(0)
-    rng, network = np.random.default_rng(0), Filter()
+    rng, network = np.random.default_rng(0), Filter(width, dilations)
     weights = [1 / (np.square(pair.original - pair.arrived.astype(np.float32)).mean() + 1) for pair in pairs]
     kernels = {name: value for name, value in network.named_parameters() if name.endswith("kernel")}
     others = [value for name, value in network.named_parameters() if name not in kernels]
     optimisers = [
-        torch.optim.Muon(kernels.values(), MUON_RATE, weight_decay=0.02),
+        torch.optim.Muon(kernels.values(), muon_rate, weight_decay=0.02),
         torch.optim.Adam(others, ADAM_RATE, betas=(0.9, 0.99)),
     ]
     schedules = [
