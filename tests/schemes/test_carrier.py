@@ -18,7 +18,7 @@ from semlink.media.source import Source
 from semlink.pipeline import transmitter
 from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
-from semlink.schemes.carrier import grid, mae, paper, tuned
+from semlink.schemes.carrier import grid, mae, paper, tiled, visible, whole
 
 CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
 NOISE = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
@@ -40,9 +40,9 @@ def source_of(pixels=CAT, payload=None):
     return Source(Image.fromarray(pixels), random_bits(100) if payload is None else payload)
 
 
-def scheme_of(**fields):
+def scheme_of(size=(224, 224), **fields):
     """The scheme's encode for a budget, and its decode, with no link between them."""
-    end = open_end(resolve(fields | {"show_mask": True}, True, True).link, "tx")
+    end = open_end(resolve(fields | {"show_mask": True}, True, True).link.for_picture(*size), "tx")
     return SimpleNamespace(
         encode=lambda source, budget: end.scheme.encode(source, end.context(budget_bits=budget)),
         decode=lambda packets: end.scheme.decode(packets, end.context()),
@@ -114,10 +114,10 @@ def test_paper_sends_nothing_of_what_lies_under_the_mask():
 
 def test_tuned_sends_nothing_of_what_lies_under_the_mask():
     patches = grid.split(CAT).copy()
-    mask = tuned.choose_mask(patches, random_bits(100))
-    step, first = tuned.write_picture(patches, mask, 50_000)
+    mask = random_bits(196) == 1
+    step, first = visible.write(patches, mask, 50_000)
     patches[mask] = 7
-    same_step, second = tuned.write_picture(patches, mask, 50_000)
+    same_step, second = visible.write(patches, mask, 50_000)
     assert step == same_step and all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
@@ -139,8 +139,10 @@ def test_paper_works_from_one_visible_patch():
         (np.ones(196, np.uint8), {"profile": "paper"}, "profile=tuned"),
         (random_bits(197), {"profile": "paper"}, "up to 196 bits"),
         (random_bits(2049), {}, r"256 bytes.*scheme=bits"),
+        (random_bits(2049), {"tiles": 16}, "leave tiles out"),
+        (random_bits(8), {"tiles": 1, "max_side": 100}, "max_side cannot be used with tiles"),
         (random_bits(8), {"budget_bits": 1}, "budget_bits is too small"),
-        (random_bits(8), {"budget_bits": 1500}, "budget_bits is too small"),
+        (random_bits(8), {"budget_bits": 1500, "tiles": 1}, "budget_bits is too small"),
         (random_bits(8), {"budget_bits": 1500, "profile": "paper"}, "budget_bits is too small"),
         (random_bits(8), {"decoder": "gan"}, "decoder cannot be used"),
         (random_bits(8), {"tiles": 4, "profile": "paper"}, "tiles cannot be used"),
@@ -151,22 +153,22 @@ def test_what_cannot_be_sent_is_refused(payload, fields, message):
         send(source_of(payload=payload), **fields)
 
 
-def test_a_longer_payload_takes_a_larger_picture():
-    reply = send(source_of(payload=np.ones(129, np.uint8)), budget_bits=20_000)
+def test_each_tile_has_the_budget():
+    reply = send(source_of(payload=np.ones(129, np.uint8)), tiles=4, budget_bits=20_000)
     assert reply.payload.ok and reply.image.width == 448 and reply.image.psnr_db > 33
     assert 75_000 < reply.cost.source_bits + reply.cost.side_bits <= 80_000
 
 
-@pytest.mark.parametrize(("length", "tiles", "side"), [(128, 1, 224), (8, 5, 672), (2048, None, 896)])
+@pytest.mark.parametrize(("length", "tiles", "side"), [(128, 1, 224), (8, 5, 672), (2048, 16, 896)])
 def test_tiles_and_capacity(no_decoder, length, tiles, side):
     reply = send(source_of(payload=random_bits(length)), tiles=tiles, budget_bits=10_000)
     assert reply.payload.ok and reply.payload.bit_errors == 0 and reply.image.width == side
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("fields", [{"profile": "paper"}, {"tiles": 1}, {}])
 @pytest.mark.parametrize("name", PICTURES)
-def test_the_budget_holds_for_any_picture(no_decoder, profile, name):
-    scheme, source = scheme_of(profile=profile), source_of(PICTURES[name])
+def test_the_budget_holds_for_any_picture(no_decoder, fields, name):
+    scheme, source = scheme_of(PICTURES[name].shape[:2], **fields), source_of(PICTURES[name])
     for budget in (4000, 4700, 75_000, 1_200_000):
         packets = scheme.encode(source, budget)
         assert sum(len(packet.bits) + PACKET_OVERHEAD_BITS for packet in packets) <= budget
@@ -188,13 +190,13 @@ def test_the_payload_outlives_every_picture_packet(no_decoder, profile):
 
 
 def test_tuned_inpaints_a_damaged_packet_and_keeps_the_others():
-    scheme = scheme_of()
+    scheme = scheme_of(tiles=1)
     packets = heard(scheme.encode(source_of(), 60_000))
     clean = scheme.decode(packets)
     damaged = scheme.decode(packets | {3: (1 - packets[3][0], False)})
-    visible = np.flatnonzero(clean.mask == 0)
-    lost = grid.deal(visible, len(packets) - 1)[2]
-    kept = np.setdiff1d(visible, lost)
+    sent = np.flatnonzero(clean.mask[::16, ::16] == 0)
+    lost = grid.deal(sent, len(packets) - 1)[2]
+    kept = np.setdiff1d(sent, lost)
     assert (patches_of(damaged)[kept] == patches_of(clean)[kept]).all()
     assert np.abs(patches_of(damaged)[lost].astype(int) - grid.split(CAT)[lost]).mean() < 15
 
@@ -209,16 +211,22 @@ def test_paper_uses_a_damaged_packet_and_the_error_stays_local(no_decoder):
     assert damaged.payload_ok and (patches_of(damaged) != patches_of(clean)).any(axis=(1, 2, 3)).sum() == 1
 
 
-def test_tuned_reads_the_payload_from_the_mask_and_notices_any_wrong_bit():
-    scheme, payload = scheme_of(), np.zeros(100, np.uint8)
+@pytest.mark.parametrize(("fields", "widths"), [({"tiles": 1}, tiled.FIELDS), ({}, whole.FIELDS)])
+def test_tuned_reads_the_payload_from_the_mask_and_notices_any_wrong_bit(fields, widths):
+    scheme, payload = scheme_of(**fields), np.zeros(100, np.uint8)
     first = scheme.encode(source_of(payload=payload), 10_000)[0].bits
-    for position in [*range(tuned.FIELDS[0]), *range(sum(tuned.FIELDS), len(first))]:
+    mask = scheme.decode({0: (first, True)}).mask
+    for position in [*range(widths[0]), *range(sum(widths), len(first))]:
         damaged = first.copy()
         damaged[position] ^= 1
-        assert not scheme.decode({0: (damaged, False)}).payload_ok
+        decoded = scheme.decode({0: (damaged, False)})
+        in_ans_stream = not fields and position >= whole.HEADER_BITS  # a few of its bits are spare
+        assert not decoded.payload_ok or (in_ans_stream and np.array_equal(decoded.mask, mask))
 
 
-@pytest.mark.parametrize("fields", [{}, {"profile": "paper"}, {"profile": "paper", "mask_coding": "tokens"}])
+@pytest.mark.parametrize(
+    "fields", [{}, {"tiles": 1}, {"profile": "paper"}, {"profile": "paper", "mask_coding": "tokens"}]
+)
 def test_rx_survives_any_bits_and_never_passes_a_wrong_payload(no_decoder, fields):
     scheme, source = scheme_of(**fields), source_of()
     sent = scheme.encode(source, 20_000)

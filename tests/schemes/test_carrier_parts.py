@@ -26,7 +26,7 @@ def patches():
 def test_patches_are_numbered_in_raster_order_and_tiles_are_squares():
     picture = np.kron(np.arange(784).reshape(28, 28), np.ones((16, 16), int))[..., None]
     assert (grid.split(picture)[:, 0, 0, 0] == np.arange(784)).all()
-    assert (grid.join(grid.split(picture)) == picture).all()
+    assert (grid.join(grid.split(picture), 28) == picture).all()
     assert (grid.tile_members(784)[1] == picture[:224:16, 224::16].ravel()).all()
 
 
@@ -56,7 +56,7 @@ def test_the_trellis_finds_the_cheapest_mask(length):
 def test_the_trellis_comes_near_the_bound_for_equal_costs():
     """Half a bit a patch needs 11% of the patches masked, by the binary entropy function."""
     payload = np.random.default_rng(0).integers(0, 2, 392, np.uint8)
-    assert 0.11 < trellis.embed(payload, np.ones(784)).mean() < 0.13
+    assert 0.11 < trellis.embed(payload, np.ones(784), 28).mean() < 0.13
 
 
 def test_the_trellis_refuses_more_bits_than_patches():

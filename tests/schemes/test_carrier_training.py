@@ -11,7 +11,7 @@ from semlink.models.graphs import open_graph
 from semlink.schemes.carrier import mae, refiner
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink_lab.training import carrier
-from semlink_lab.training.carrier import latents
+from semlink_lab.training.carrier import latents, restoring
 
 
 def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
@@ -24,6 +24,10 @@ def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
     for name, value in {"patch_model.ROUNDS": 2, "readout.EPOCHS": 3, "refiner.UPDATES": 4}.items():
         monkeypatch.setattr(f"semlink_lab.training.carrier.{name}", value)
     carrier.train_carrier(photos, folder)
+
+    monkeypatch.setattr("semlink_lab.training.picture.scaled.MIN_PHOTOS", 3)
+    monkeypatch.setattr(restoring, "UPDATES", 3)
+    restoring.train_carrier_filter(photos, folder)
 
     assert {path.name for path in folder.iterdir()} == {path.name for path in FOLDER.iterdir()}
     for path in FOLDER.glob("*.safetensors"):

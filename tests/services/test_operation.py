@@ -17,7 +17,8 @@ from semlink.errors import PeerError
 
 KEY = {"authorization": "Bearer sesame"}
 HEAVY_BITS = 2048
-"""With an image, this payload takes 16 tiles, on which rx spends seconds."""
+"""With an image, this payload fills 16 tiles, on which rx spends seconds."""
+HEAVY = {"tiles": 16, "channel": "ideal"}
 
 
 @pytest.fixture(scope="module")
@@ -115,14 +116,14 @@ def test_slow_services_finish_a_trial_and_answer_transmit_meanwhile(guarded, cat
 
     with Client(guarded.url, "sesame") as client, held_to_a_third(guarded):
         dataset = client.request("POST", "/datasets", files={"files": ("cat.png", cat_png)}).json()["name"]
-        spec = {"dataset": dataset, "frames": 1, "fields": {"payload_bits": HEAVY_BITS, "channel": "ideal"}}
+        spec = {"dataset": dataset, "frames": 1, "fields": {"payload_bits": HEAVY_BITS, **HEAVY}}
         trial_id = client.request("POST", "/trials", json=spec).json()["id"]
         until(lambda: state() in ("done", "failed"))
         assert state() == "done"
 
 
 def test_slow_services_drop_the_work_of_a_client_that_left(guarded, cat_png):
-    form = {"data": {"bits": "01" * (HEAVY_BITS // 2), "channel": "ideal"}, "files": {"image": cat_png}}
+    form = {"data": {"bits": "01" * (HEAVY_BITS // 2), **HEAVY}, "files": {"image": cat_png}}
     request = httpx.Request("POST", guarded.url, headers=KEY | {"x-request-id": "left"}, **form)
     with held_to_a_third(guarded):
         with closing(HTTPConnection(*guarded.addresses["tx"])) as connection:

@@ -138,14 +138,14 @@ def semantic(port: int, photo: bytes) -> None:
 def carrier(port: int, photo: bytes) -> None:
     patches, payload = grid.split(images.render(images.read(photo))), "01" * 50
     reply = Reply.model_validate_json(
-        sender(port, {"image": photo}, bits=payload, show_mask=True, channel="ideal")()
+        sender(port, {"image": photo}, bits=payload, tiles=1, show_mask=True, channel="ideal")()
     )
     assert reply.image and reply.image.mask_png_base64
     places = np.flatnonzero(
         np.asarray(Image.open(io.BytesIO(reply.image.mask_png_base64)))[:: grid.PATCH, :: grid.PATCH]
     )
     works = [
-        sender(port, {"image": photo}, bits=payload),
+        sender(port, {"image": photo}, bits=payload, tiles=1),
         lambda: mae.decode(mae.encode(patches[places], places), places),
     ]
     live, bare = medians(works, rounds=15)

@@ -56,6 +56,11 @@ def summarise(reply: Reply) -> str:
         lines["payload"] = f"{payload.num_bits:,} bits, {'ok' if payload.ok else 'failed'}"
         if payload.base64 and len(payload.base64) <= MAX_SHOWN_BYTES and payload.num_bits % 8 == 0:
             lines["payload"] += f": {payload.base64.decode(errors='backslashreplace')!r}"
+    if (carrier := reply.carrier) and carrier.padded_to:
+        lines["padded"] = (
+            f"the picture holds {carrier.capacity_bits:,} bits, so the mask was padded to "
+            f"{carrier.padded_to[0]}×{carrier.padded_to[1]} with empty patches"
+        )
     if cost := reply.cost:
         link = reply.link
         parts = [link.modulation or "analog", link.code and f"code {link.code}"]

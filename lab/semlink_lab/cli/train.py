@@ -152,6 +152,14 @@ def carrier(photos: Photos, output: Output = ARTEFACTS) -> None:
 
 
 @app.command()
+def carrier_filter(photos: Photos, output: Output = ARTEFACTS) -> None:
+    """Train the filter that the tuned carrier runs on a whole picture."""
+    from semlink_lab.training.carrier.restoring import train_carrier_filter
+
+    train_carrier_filter(photos, output / "carrier")
+
+
+@app.command()
 def lpips(
     weights: Annotated[
         Path, typer.Argument(help="weights/v0.1/vgg.pth of the package lpips.", exists=True, dir_okay=False)

@@ -1,52 +1,48 @@
-"""What paper B does not measure: the carrier at real bit budgets, and beside AVIF at equal channel uses."""
+"""What paper B does not measure: its decoders by LPIPS, and whole pictures beside AVIF at equal channel uses."""
 
 from typing import Any
 
-from semlink.trials.results import Results
-from semlink_lab.reproduce.bench import Bench, Curves, joined
-from semlink_lab.reproduce.output import Panel, save
+from semlink_lab.reproduce.bench import Bench, Curves
+from semlink_lab.reproduce.output import Panel, save, save_tables
 
 PAYLOAD_BITS = 100
-ON_IDEAL: Curves = {
+ONE_TILE: Curves = {
     **{f"paper, {name}": {"profile": "paper", "decoder": name} for name in ("readout", "stock", "gan")},
-    "tuned": {},
-    "tuned, 75,000 bits": {"budget_bits": 75_000},
-    "tuned, packet_loss=0.1": {"packet_loss": 0.1},
-    "separate": {"scheme": "separate"},
-    "separate, 75,000 bits": {"scheme": "separate", "budget_bits": 75_000},
+    "tuned": {"tiles": 1},
 }
-RIVALS: Curves = {
-    "tuned carrier": {},
-    "tuned separate, parity for the loss": {"scheme": "separate"},
-    "tuned separate, no parity": {"scheme": "separate", "parity": 0},
+RIVALS: Curves = {"tuned separate": {"scheme": "separate"}, "tuned carrier": {}}
+NO_PARITY: Curves = {"tuned separate, no parity": {"scheme": "separate", "parity": 0}}
+LINK = {"channel": "awgn", "snr_db": 10, "bandwidth_ratio": "1/12"}
+CONTESTS: dict[str, tuple[Curves, dict[str, Any], dict[str, Any]]] = {
+    "AWGN, ratio 1/12": (RIVALS | NO_PARITY, {"packet_loss": [0, 0.1]}, {}),
+    "AWGN": (RIVALS, {"bandwidth_ratio": ["1/48", "1/12"]}, {}),
 }
-CONTESTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "ideal": ({"max_channel_uses": [4000, 10_000, 20_000]}, {"channel": "ideal"}),
-    "ideal, 20,000 uses": ({"packet_loss": [0, 0.1, 0.3]}, {"channel": "ideal", "max_channel_uses": 20_000}),
-    "SUI-5, 40,000 uses": ({"snr_db": [0, 10, 20]}, {"max_channel_uses": 40_000}),
-}
-"""Each panel's grid and fields, by its title."""
+"""By its title, each panel's curves, its grid, and where its fields differ from `LINK`."""
 
 
 def quality(bench: Bench, name: str) -> None:
-    def measure(curves: Curves, frames: int, **fields: Any) -> Results:
-        return bench.measure(
-            name, curves, {}, frames, "photos", payload_bits=PAYLOAD_BITS, **fields
-        ).against()
+    fields: dict[str, Any] = {"data": "photos", "payload_bits": PAYLOAD_BITS}
+    sizes = bench.sizes
+    results = bench.measure(
+        name, ONE_TILE, {}, sizes.pictures, channel="ideal", metrics="lpips", **fields
+    ).against()
+    panels = [Panel(results, metric) for metric in ("psnr_db", "ms_ssim", "lpips")]
+    save(bench.folder / name, "One 224×224 tile with 100 payload bits, in 150,000 bits on ideal", panels)
 
-    results = joined(
-        measure(ON_IDEAL, bench.sizes.pictures, channel="ideal"),
-        measure({"tuned, sui5 at 10 dB": {}}, bench.sizes.payloads, snr_db=10),
-    )
-    panels = [Panel(results, "psnr_db"), Panel(results, "ms_ssim")]
-    save(bench.folder / name, "Pictures with 100 payload bits, in 150,000 bits on ideal unless named", panels)
+    # The payload is all in the mask. So the picture's packets are erased, which spares rx MAE's pass.
+    curve: Curves = {
+        "tuned, sui5 at 10 dB": {"tiles": 1, "snr_db": 10, "packet_loss": 1, "budget_bits": 30_000}
+    }
+    payloads = bench.measure(name, curve, {}, sizes.payloads, **fields).against()
+    save_tables(bench.folder / f"{name}-payloads", [payloads], ["payload_fer"])
 
 
 def rivals(bench: Bench, name: str) -> None:
     panels = []
-    for title, (grid, fields) in CONTESTS.items():
+    for title, (curves, grid, own) in CONTESTS.items():
+        fields = {key: value for key, value in (LINK | own).items() if key not in grid}
         measured = bench.measure(
-            name, RIVALS, grid, bench.sizes.pictures, "photos", payload_bits=PAYLOAD_BITS, **fields
+            name, curves, grid, bench.sizes.pictures, "photos", payload_bits=PAYLOAD_BITS, **fields
         )
         panels.append(Panel(measured.against(), "psnr_db", title))
-    save(bench.folder / name, "The carrier and AVIF under one cap on channel uses", panels)
+    save(bench.folder / name, "Whole pictures with 100 payload bits at 10 dB: the carrier and AVIF", panels)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from semlink.schemes.carrier.canvas import BITS_PER_TILE
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.schemes.carrier.paper import mask_of
-from semlink.schemes.carrier.tuned import BITS_PER_TILE
 from semlink.trials import plots, tables
 from semlink.trials.blocks import random_payload
 from semlink.trials.results import PointResult
@@ -24,7 +24,7 @@ PICTURES: Curves = {
     "proposed: sparse mask, GAN (paper)": PAPER | {"mask_coding": "sparse", "decoder": "gan"},
     "MAE with GAN: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "gan"},
     "MAE only: mask tokens (paper)": PAPER | {"mask_coding": "tokens", "decoder": "stock"},
-    "tuned carrier": SAME_USES,
+    "tuned carrier": {"tiles": 1, **SAME_USES},
     "tuned separate": {"scheme": "separate", "tiles": 1, **SAME_USES},
 }
 PAYLOAD_LENGTHS = (100, 120, 150)
@@ -39,7 +39,7 @@ QUOTED_BITS = {
 OVERHEAD = {
     "Traditional MAE": ("Traditional MAE", {"profile": "paper", "mask_coding": "tokens", "decoder": "gan"}),
     "Proposed": ("Proposed", {"profile": "paper", "mask_coding": "sparse", "decoder": "gan"}),
-    "tuned carrier": ("Proposed", {}),
+    "tuned carrier": ("Proposed", {"tiles": 1}),
     "tuned separate": ("Proposed", {"scheme": "separate", "tiles": 1}),
 }
 """Each measured row: the quoted row whose bits are its budget, and its fields."""
@@ -79,7 +79,7 @@ def bit_errors(bench: Bench, name: str) -> None:
         "proposed: sparse mask (paper)": PAPER | {"mask_coding": "sparse"},
         "mask tokens (paper)": PAPER | {"mask_coding": "tokens"},
         "one bit a patch": PAPER | {"mask_coding": "bitmap"},
-        "tuned carrier, coded": {},
+        "tuned carrier, coded": {"tiles": 1},
     }
     fields: dict[str, Any] = {"channel": "awgn", "packet_loss": 1, "budget_bits": 30_000}
     frames = bench.sizes.masks

@@ -21,7 +21,6 @@ from semlink.wire.recordings import record
 from semlink.wire.reply import LinkReport, Payload, Picture, Prediction, Reply
 
 GREY = 128
-MASK_PATCH = 16
 
 
 def score(
@@ -111,9 +110,7 @@ def _received(sent: Array, decoded: Decoded) -> Array:
 
 def _picture(source: Source, sent: Array, decoded: Decoded, brief: bool) -> Picture:
     pixels = _received(sent, decoded)
-    mask = None
-    if decoded.mask is not None:
-        mask = np.kron(decoded.mask == 0, np.full((MASK_PATCH, MASK_PATCH), 255, np.uint8))
+    mask = None if decoded.mask is None else np.uint8(255) * (decoded.mask == 0)
     picture = Picture(
         png_base64=None if brief else images.to_png(pixels),
         width=pixels.shape[1],

@@ -127,7 +127,7 @@ class Decoded(Strict):
     top: list[ClassScore] | None = None
     features: Tensor | None = Field(None, description="float32 [features], standardised.")
     image: Tensor | None = Field(None, description="uint8 [height, width, 3].")
-    mask: Tensor | None = Field(None, description="uint8 [rows, columns] of patches; 1 marks a masked one.")
+    mask: Tensor | None = Field(None, description="uint8 [height, width]; 1 marks a masked pixel.")
     payload: BitString | None = Field(None, description="The best guess, even if its CRC fails.")
     payload_ok: bool = False
     reason: str | None = Field(None, description="Why a part was lost, in words.")

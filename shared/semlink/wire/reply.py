@@ -67,6 +67,13 @@ class Payload(BaseModel):
     bit_errors: int | None
 
 
+class CarrierReport(BaseModel):
+    capacity_bits: int = Field(description="The longest payload that the picture's own patches hold.")
+    padded_to: tuple[int, int] | None = Field(
+        description="If the picture is too small for the payload: the mask's width and height, with empty patches."
+    )
+
+
 class LinkReport(BaseModel):
     modulation: str | None = None
     code: str | None = None
@@ -139,6 +146,7 @@ class Reply(BaseModel):
     features: Features | None = None
     image: Picture | None = None
     payload: Payload | None = None
+    carrier: CarrierReport | None = None
     link: LinkReport = LinkReport()
     cost: Cost | None = None
     metrics: dict[str, float] = Field({}, description="Every metric that applies, by name.")

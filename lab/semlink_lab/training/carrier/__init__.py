@@ -1,4 +1,4 @@
-"""Rebuild every artefact of the carrier scheme from a folder of photographs."""
+"""Rebuild the carrier scheme's artefacts from a folder of photographs. `restoring` trains the filter."""
 
 from collections.abc import Mapping
 from pathlib import Path

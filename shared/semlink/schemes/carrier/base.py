@@ -1,6 +1,6 @@
 """What both profiles of `carrier` share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,16 @@ from semlink.wire.blobs import BitString
 from semlink.wire.frames import Decoded
 
 
+class Unpacked(NamedTuple):
+    """What rx read from the packets."""
+
+    payload: Bits
+    check: Bits
+    mask: Array
+    """bool [height, width], of pixels."""
+    picture: Array | None
+
+
 class CarrierConfig(Config):
     show_mask: bool = Field(False, description="Add the mask that rx read to the reply, as a picture.")
 
@@ -22,12 +32,12 @@ class Carrier(PacketScheme):
     defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {"budget_bits": 150_000, "bandwidth_ratio": None}
     takes_payload = needs_payload = erasable = True
 
-    def result(self, payload: Bits, check: Bits, mask: Array, picture: Array | None) -> Decoded:
-        """What rx returns. `mask` is bool [patches], and `picture` is uint8 [side, side, 3]."""
-        across = round(len(mask) ** 0.5)
+    def result(self, unpacked: Unpacked | None) -> Decoded:
+        if unpacked is None:
+            return Decoded()
         return Decoded(
-            payload=BitString.of(payload),
-            payload_ok=np.array_equal(header.check_of(payload), check),
-            mask=mask.astype(np.uint8).reshape(across, across) if self.config.show_mask else None,
-            image=picture,
+            payload=BitString.of(unpacked.payload),
+            payload_ok=np.array_equal(header.check_of(unpacked.payload), unpacked.check),
+            mask=unpacked.mask.astype(np.uint8) if self.config.show_mask else None,
+            image=unpacked.picture,
         )

@@ -18,29 +18,33 @@ COLOURS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]
 
 
 def split(picture: Array) -> Array:
-    """[side, side, C] to [patches, 16, 16, C]."""
-    across = len(picture) // PATCH
-    blocks = picture.reshape(across, PATCH, across, PATCH, -1).swapaxes(1, 2)
-    return blocks.reshape(across**2, PATCH, PATCH, -1)
+    """[16 × rows, 16 × columns, C] to [patches, 16, 16, C]."""
+    rows, columns = picture.shape[0] // PATCH, picture.shape[1] // PATCH
+    blocks = picture.reshape(rows, PATCH, columns, PATCH, -1).swapaxes(1, 2)
+    return blocks.reshape(rows * columns, PATCH, PATCH, -1)
 
 
-def join(patches: Array) -> Array:
-    """[patches, 16, 16, C] to [side, side, C]."""
-    across = math.isqrt(len(patches))
-    blocks = patches.reshape(across, across, PATCH, PATCH, -1).swapaxes(1, 2)
-    return blocks.reshape(across * PATCH, across * PATCH, -1)
+def join(patches: Array, columns: int = ACROSS) -> Array:
+    """[patches, 16, 16, C] to [16 × rows, 16 × columns, C]."""
+    rows = len(patches) // columns
+    blocks = patches.reshape(rows, columns, PATCH, PATCH, -1).swapaxes(1, 2)
+    return blocks.reshape(rows * PATCH, columns * PATCH, -1)
+
+
+def over_pixels(mask: Array, columns: int = ACROSS) -> Array:
+    """A value for each patch, [patches], to one for each pixel, [16 × rows, 16 × columns]."""
+    return mask.reshape(-1, columns).repeat(PATCH, axis=0).repeat(PATCH, axis=1)
 
 
 def tile_members(count: int) -> Array:
-    """The patch numbers of each tile of a picture of `count` patches: int [tiles, 196]."""
+    """The patch numbers of each tile of a square of `count` patches: int [tiles, 196]."""
     across = math.isqrt(count // PATCHES)
     return np.arange(count).reshape(across, ACROSS, across, ACROSS).swapaxes(1, 2).reshape(-1, PATCHES)
 
 
-def neighbours(count: int) -> Array:
+def neighbours(count: int, columns: int) -> Array:
     """The patch above, below, left and right of each, or −1 past the picture's edge: int [count, 4]."""
-    across = math.isqrt(count)
-    grid = np.pad(np.arange(count).reshape(across, across), 1, constant_values=-1)
+    grid = np.pad(np.arange(count).reshape(-1, columns), 1, constant_values=-1)
     return np.stack([grid[:-2, 1:-1], grid[2:, 1:-1], grid[1:-1, :-2], grid[1:-1, 2:]], axis=2).reshape(-1, 4)
 
 

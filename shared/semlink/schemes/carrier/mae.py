@@ -11,6 +11,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from semlink.arrays import Array
+from semlink.cancellation import stop_if_abandoned
 from semlink.models.checkpoints import MAE
 from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER
@@ -45,12 +46,14 @@ def encode(patches: Array, places: Array) -> Array:
 
     Pixels run from 0 to 255, and n is at least 1. The first latent is the class token's.
     """
+    stop_if_abandoned()
     inputs = {"patches": patches.astype(np.float32), "places": places.astype(np.int64)}
     return encoder().run(None, inputs)[0]
 
 
 def decode(latents: Array, places: Array) -> Array:
     """Latents [1 + n, 768] and their `places` [n], to all of a tile's patches: float32 [196, 16, 16, 3]."""
+    stop_if_abandoned()
     inputs = {"latents": latents.astype(np.float32), "tokens": restore_order(places)}
     return decoder().run(None, inputs)[0]
 

@@ -23,7 +23,7 @@ from semlink.memo import Remembered
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.carrier import grid, header, latent_codec, mae, readout, refiner
-from semlink.schemes.carrier.base import Carrier, CarrierConfig
+from semlink.schemes.carrier.base import Carrier, CarrierConfig, Unpacked
 from semlink.schemes.carrier.grid import PATCHES
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.wire.frames import Decoded
@@ -115,7 +115,7 @@ class PaperCarrier(Carrier):
             if not heard[0]:
                 latents[0] = latent_codec.shipped().means[0]
             picture = grid.to_pixels(grid.join(rebuild(latents, places, self.config.decoder)))
-        return self.result(payload, first[-header.CHECK_BITS :], mask, picture)
+        return self.result(Unpacked(payload, first[-header.CHECK_BITS :], grid.over_pixels(mask), picture))
 
 
 @Remembered
