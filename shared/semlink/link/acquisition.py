@@ -10,13 +10,15 @@ from semlink.link import sounding as known
 from semlink.link.config import LinkConfig
 from semlink.link.sounding import Sounding
 from semlink.phy import antennas, estimation, paths, sync, tracking
-from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, per_item, power
+from semlink.phy.batches import TINY, chance_level, choose, item_mean, item_sum, per_item, power
 from semlink.phy.estimation import Estimate
 from semlink.phy.paths import Statistics
 from semlink.phy.tracking import Start
 
 CLOCK_ROUNDS = 2
 """The first estimate of the clock is made through the interference that its drift causes."""
+NEGLIGIBLE_BLUR = 0.005
+"""Interference from a frequency offset, as a share of the noise, for which the preamble is not measured again."""
 LEAST_WEIGHT = 0.05
 """A sounding that is worth less than this share of a preamble is left out."""
 
@@ -40,15 +42,17 @@ def acquire(
     if link.synchronises:
         first = sounding or known.measure(samples[..., : link.block_samples], ofdm.preamble[None], link)
         spacings = first.offset.spacings
+    grid = sync.to_grid(samples, spacings, ofdm) if link.synchronises else ofdm.to_grid(samples)
+    refines = link.synchronises and not link.single_carrier  # which has no pilots on subcarriers
+    if refines and follow_clock:
+        samples, grid, clock = _follow_clock(samples, grid, spacings, first.statistics, link)
+    start = _start(grid, link, sounding)
+    if refines:
+        residual = _residual_offset(grid, start, first.offset, link)
+        spacings = spacings + residual
         grid = sync.to_grid(samples, spacings, ofdm)
-        if not link.single_carrier:  # which has no pilots on subcarriers
-            if follow_clock:
-                samples, grid, clock = _follow_clock(samples, grid, spacings, first.statistics, link)
-            spacings = spacings + _residual_offset(grid, _start(grid, link, sounding), first.offset, link)
-            grid = sync.to_grid(samples, spacings, ofdm)
-    else:
-        grid = ofdm.to_grid(samples)
-    return Acquired(grid, _estimate(grid, link, _start(grid, link, sounding), clock != 0), spacings, clock)
+        start = _restart(start, residual, grid, link, sounding)
+    return Acquired(grid, _estimate(grid, link, start, clock != 0), spacings, clock)
 
 
 def _estimate(grid: Array, link: LinkConfig, start: Start, resampled: Array) -> Estimate:
@@ -119,6 +123,20 @@ def _start(grid: Array, link: LinkConfig, sounding: Sounding | None) -> Start:
         statistics = Statistics((found.noise + weight * before.noise) / count, powers)
     taps, error = paths.fit_taps(measured, count, statistics, ofdm)
     return Start(measured, count, statistics, scipy.fft.fft(taps), error, change)
+
+
+def _restart(
+    start: Start, residual: Array, grid: Array, link: LinkConfig, sounding: Sounding | None
+) -> Start:
+    """The start once `residual` spacings more are removed. It only turns, unless that offset had blurred it."""
+    middle = (link.block_samples + link.ofdm.prefix) / 2
+    turn = per_item(np.exp(-2j * np.pi * residual * middle / link.ofdm.size), start.response)
+    turned = replace(start, measured=start.measured * turn, response=start.response * turn)
+    blur = (
+        (np.pi * residual * link.block_samples / link.ofdm.size) ** 2 / 3 * item_mean(power(start.response))
+    )
+    blurred = blur > NEGLIGIBLE_BLUR * start.statistics.noise
+    return choose(blurred, _start(grid, link, sounding), turned) if blurred.any() else turned
 
 
 def _follow_clock(

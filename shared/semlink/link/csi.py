@@ -42,7 +42,7 @@ class ChannelState:
             return cls(
                 ofdm.data, np.full(len(ofdm.data), link.assumed_snr_db), assumed=True, report_bits=bits
             )
-        rounding = max(np.count_nonzero(report.taps), 1) / 6  # the taps' squared error, in steps
+        rounding = max(int(np.count_nonzero(report.taps)), 1) / 6  # the taps' squared error, in steps
         gain = power(scipy.fft.fft(report.taps)).sum(axis=0) + rounding
         gain = (1 - report.decorrelation) * gain / gain[ofdm.used].mean() + report.decorrelation
         levels = np.rint(LEVELS_PER_DB * 10 * np.log10(gain)) / LEVELS_PER_DB

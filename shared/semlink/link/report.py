@@ -20,6 +20,7 @@ LEAST_ERROR_DB, ERROR_STEPS_PER_OCTAVE = 0.05, 4
 DECORRELATION_STEPS = 8
 TAP_STEP = 1 / 64
 WIDTHS = (10, 5, 3, 1, 4)
+ORDERS = np.arange(8)[:, None]
 MAX_CODE_ZEROS = 24
 
 
@@ -42,8 +43,8 @@ class Report:
         )
         delays = np.flatnonzero(steps.any(axis=1))
         folded = 2 * np.abs(steps[delays]) - (steps[delays] > 0)
-        lengths = [np.sum(2 * np.frexp((folded >> order) + 1)[1] + order) for order in range(8)]
-        order = int(np.argmin(lengths))
+        lengths = 2 * np.frexp((folded.ravel() >> ORDERS) + 1)[1] + ORDERS
+        order = int(lengths.sum(axis=1).argmin())
         fields = (
             (self.mean_snr_db - LOWEST_SNR_DB) / SNR_STEP_DB,
             np.log2(max(self.error_db / LEAST_ERROR_DB, 1)) * ERROR_STEPS_PER_OCTAVE,

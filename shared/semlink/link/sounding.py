@@ -1,6 +1,7 @@
 """What rx learns from known symbols, what it reports of that, and what it keeps for the data."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
@@ -42,7 +43,14 @@ def known_symbols(ofdm: Ofdm) -> Array:
 
 def sounding_samples(link: LinkConfig) -> Array:
     """The preamble and one all-pilot symbol, from each antenna: [tx, n]."""
-    return link.ofdm.to_samples(_spread(known_symbols(link.ofdm), link.num_tx))
+    return _sounding_samples(link.ofdm, link.num_tx)
+
+
+@lru_cache(maxsize=8)
+def _sounding_samples(ofdm: Ofdm, num_tx: int) -> Array:
+    samples = ofdm.to_samples(_spread(known_symbols(ofdm), num_tx))
+    samples.flags.writeable = False
+    return samples
 
 
 def _spread(known: Array, num_tx: int) -> Array:

@@ -1,5 +1,8 @@
 """Arithmetic on arrays whose first axis is the batch, and in which no item's result depends on another's."""
 
+from dataclasses import fields, replace
+from typing import Any
+
 import numpy as np
 
 from semlink.arrays import Array
@@ -27,6 +30,16 @@ def per_item(values: Array, like: Array) -> Array:
     return values.astype(dtype).reshape(-1, *[1] * (like.ndim - 1))
 
 
+def choose(condition: Array, chosen: Any, other: Any) -> Any:
+    """Item by item, `chosen` where `condition` [batch] holds and `other` elsewhere: arrays, or dataclasses of them."""
+    if isinstance(chosen, np.ndarray):
+        return np.where(condition.reshape(-1, *[1] * (chosen.ndim - 1)), chosen, other)
+    names = [field.name for field in fields(chosen)]
+    return replace(
+        other, **{name: choose(condition, getattr(chosen, name), getattr(other, name)) for name in names}
+    )
+
+
 def phasors(radians: Array) -> Array:
     """exp(j · radians) as complex64. The angles are reduced first, so that large ones keep their precision."""
     reduced = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
@@ -35,7 +48,7 @@ def phasors(radians: Array) -> Array:
     return result
 
 
-def chance_level(count: Array | int) -> Array:
+def chance_level(count: Array | float) -> Array:
     """What the mean power of `count` complex Gaussian values of variance 1 passes about once in 10,000 times.
 
     It fits the gamma distribution's quantile, with a tenth added because the variance is only estimated.

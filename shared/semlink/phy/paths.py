@@ -140,8 +140,8 @@ def fit_taps(measured: Array, count: Array, statistics: Statistics, ofdm: Ofdm) 
     taps, error = np.zeros_like(measured), np.zeros(len(measured), np.float32)
     for num_paths, items in groups(np.count_nonzero(statistics.tap_powers, axis=1).tolist()).items():
         if num_paths:
-            rows, delays = np.array(items)[:, None], statistics.tap_powers[items].nonzero()[1]
-            delays = delays.reshape(len(items), num_paths)
+            rows = np.array(items)[:, None]
+            delays = statistics.tap_powers[items].nonzero()[1].reshape(len(items), num_paths)
             lags, spread = delays[:, :, None] - delays[:, None], np.sqrt(statistics.tap_powers[rows, delays])
             prior = spread[:, :, None].astype(float) * spread[:, None]
             covariance = prior * np.linalg.inv(prior * likeness[rows[..., None], lags] + np.eye(num_paths))

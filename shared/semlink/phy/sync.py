@@ -4,6 +4,7 @@ Known symbols give the frequency offset coarsely. How the pilots turn from block
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
@@ -33,6 +34,8 @@ MAX_SURPRISE = 8.0
 """No prior counts for more than this log-likelihood, so that the signal can always overrule it."""
 FALSE_CLOCKS = 1e-4
 """The share of bursts without a clock offset in which noise may pass for one."""
+LEAST_CLOCK_SNR = 100.0
+"""Below this ratio of its turn's energy to the noise, not even the largest offset could pass the test."""
 MIN_FREEDOM = 2
 """The least degrees of freedom of the scatter, in the t-test that judges the clock's offset."""
 RESAMPLING_TERMS = 11
@@ -79,14 +82,19 @@ def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Arra
     return best
 
 
-def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
-    apart = (len(known) - num_tx) * ofdm.symbol_samples / ofdm.size
+@lru_cache(maxsize=8)
+def _hypotheses(ofdm: Ofdm, num_symbols: int, num_tx: int, reach: float) -> tuple[Array, Array]:
+    """The offsets to try, and the phasors that remove each: [offsets, 1, symbols, size]."""
+    apart = (num_symbols - num_tx) * ofdm.symbol_samples / ofdm.size
     step = SEARCH_STEP / max(np.ceil(SEARCH_STEP * apart / MAX_STEP_CYCLES), 1)
     tried = step * np.arange(-round(reach / step), round(reach / step) + 1)
-    times = ofdm.windows(np.arange(samples.shape[2]))
-    turned = ofdm.windows(samples)[:, None] * phasors(
-        -2 * np.pi / ofdm.size * tried[:, None, None, None] * times
-    )
+    times = ofdm.windows(np.arange(num_symbols * ofdm.symbol_samples))
+    return tried, phasors(-2 * np.pi / ofdm.size * tried[:, None, None, None] * times)
+
+
+def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
+    tried, turns = _hypotheses(ofdm, len(known), num_tx, reach)
+    turned = ofdm.windows(samples)[:, None] * turns
     grid = scipy.fft.fft(turned.reshape(-1, *turned.shape[2:]), overwrite_x=True)
     measured = antennas.despread_known(grid, known, num_tx)
     taps = power(scipy.fft.ifft(measured.sum(axis=3), norm="forward")).reshape(
@@ -94,7 +102,7 @@ def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: flo
     )
     mean = item_mean(power(ofdm.windows(samples))) * (ofdm.size * len(ofdm.used) * len(known) / num_tx**2)
     levels = taps / (mean + TINY)[:, None, None, None] - np.where(
-        expected_delays(ofdm), *np.float32(TAP_COSTS)
+        expected_delays(ofdm), *np.array(TAP_COSTS, np.float32)
     )
     scores = np.maximum(levels, 0).sum(axis=(2, 3)) * (len(ofdm.used) / ofdm.size)
     scores = scores - np.minimum(tried**2 / (2 * TYPICAL_OFFSET**2), MAX_SURPRISE + np.abs(tried) / reach)
@@ -137,7 +145,7 @@ def turn_per_block(gains: Array, weights: Array, prior_variance: Array) -> Array
     precision = np.where(surprise[np.arange(len(gains)), peak] < MAX_SURPRISE, 1 / prior_variance, 0)
     turn, times = tried[peak], np.arange(blocks) - (weights * np.arange(blocks)).sum(1, keepdims=True) / total
     information = 2 * (weights * times**2).sum(axis=1) + TINY
-    for _ in range(3):
+    for _ in range(2):
         turned = gains * np.exp(-1j * turn[:, None] * times)
         pull = 2 * ((turned * np.exp(-1j * np.angle(turned.sum(axis=1, keepdims=True)))).imag * times).sum(
             axis=1
@@ -159,6 +167,10 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
     if count < 3:
         return np.zeros(batch)
     rates = -2 * np.pi * block_samples / ofdm.size * ofdm.frequencies[bins]
+    reach = MAX_CLOCK_PPM * 1e-6 * rates.std() * blocks  # the turn that the largest offset gives a pilot
+    visible = reach**2 * item_sum(power(pilots)) > LEAST_CLOCK_SNR * statistics.noise
+    if not visible.any():
+        return np.zeros(batch)
     common, clock, run = np.zeros((batch, 1)), np.zeros((batch, 1)), 1
     while True:
         runs = pilots[:, :, :, : blocks // run * run]
@@ -184,7 +196,7 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
     sure = (np.abs(clock[:, 0]) > stdtrit(freedom, 1 - FALSE_CLOCKS / 2) * deviation) & (
         deviation < 1e-6 * MAX_CLOCK_PPM
     )
-    sure &= np.abs(clock[:, 0]) < 2e-6 * MAX_CLOCK_PPM
+    sure &= visible & (np.abs(clock[:, 0]) < 2e-6 * MAX_CLOCK_PPM)
     for item in np.flatnonzero(sure & (scatter > statistics.noise / run * chance_level(count / 2))):
         corrected = pilots[item] * phasors(-clock[item] * rates * np.arange(blocks)[:, None])
         correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[bins[:, None] - bins]

@@ -46,13 +46,7 @@ class Start:
 def track(pilots: Array, start: Start, ofdm: Ofdm) -> Estimate:
     """The estimate for each block; or, if the channel stands still, one from the start and all pilots together."""
     blocks, reference = pilots.shape[3], start.response[..., None, ofdm.pilots]
-    phase = common_phase(pilots, reference, start.statistics.noise, start.error)
-    if (
-        start.change.any()
-    ):  # paths that turn apart can pass for a common phase, but seldom for nearly all of a change
-        turned = reference * phasors(phase)[:, None, None, :, None]
-        left, whole = (item_mean(power(pilots - model)) for model in (turned, reference))
-        phase *= ((start.change == 0) | (left < PHASE_ALONE * whole))[:, None]
+    phase = _phase_to_follow(pilots, reference, start) if blocks > 1 else np.zeros((len(pilots), 1))
     turn = phasors(phase)[:, None, None, :, None]
     pilots = pilots * turn.conj()
     noise = _noise(pilots, start.statistics.noise)
@@ -69,12 +63,22 @@ def track(pilots: Array, start: Start, ofdm: Ofdm) -> Estimate:
     disturbance = residual_noise(pilots, response[..., ofdm.pilots], noise + error)[:, None, None]
     if kept.any():
         response, disturbance = response.repeat(blocks, axis=3), disturbance.repeat(blocks, axis=1)
-    for item in np.flatnonzero(kept):
+    for item in np.flatnonzero(kept).tolist():
         smoothed = change[item].reshape(*pilots.shape[1:3], -1, blocks).swapaxes(2, 3) + reference[item]
         response[item], disturbance[item, :, 0] = _follow(
             pilots[item], smoothed, noise[item], kept[item], start, item, ofdm
         )
     return Estimate(response * turn if phase.any() else response, disturbance)
+
+
+def _phase_to_follow(pilots: Array, reference: Array, start: Start) -> Array:
+    """Paths that turn apart can pass for a common phase, but seldom for nearly all of a change."""
+    phase = common_phase(pilots, reference, start.statistics.noise, start.error)
+    if start.change.any():
+        turned = reference * phasors(phase)[:, None, None, :, None]
+        left, whole = (item_mean(power(pilots - model)) for model in (turned, reference))
+        phase *= ((start.change == 0) | (left < PHASE_ALONE * whole))[:, None]
+    return phase
 
 
 def _by_pilot(values: Array) -> Array:
@@ -112,7 +116,8 @@ def smooth(series: Array, noise: Array, bias: Array, focus: Array, moved: Array)
         limit = limit if low else limit + length * bias * chance_level(1)
         signal = focus * np.maximum(level - noise, 0) * ((level > limit) | (moved & (low < 2)))
         gains[:, low:high] = (signal / (signal + noise))[:, None]
-    return scipy.fft.idct(spectrum * gains[:, None], norm="ortho"), gains.mean(axis=1)
+    kept = spectrum * gains[:, None]
+    return scipy.fft.idct(kept, norm="ortho") if gains.any() else kept, gains.mean(axis=1)
 
 
 def common_phase(pilots: Array, reference: Array, noise: Array, error: Array) -> Array:

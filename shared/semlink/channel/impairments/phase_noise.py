@@ -35,7 +35,7 @@ class PhaseNoise(Impairment):
             )
 
     def apply(self, samples: Array, context: BurstContext) -> Array:
-        steps = context.rng.standard_normal(samples.shape[1])
+        steps = context.rng.standard_normal((samples.shape[1],))
         steps[0] *= context.start**0.5
         return samples * phasors(
             np.cumsum(steps) * (2 * np.pi * self.config.phase_noise_hz / context.sample_rate_hz) ** 0.5
