@@ -51,6 +51,14 @@ def test_so_does_the_report(fields):
     assert outcome.reported_snr_db < outcome.effective_snr_db + margin_db + 4 * ("doppler_hz" in fields)
 
 
+@pytest.mark.parametrize(
+    "fields", [{"channel": "multipath", "num_paths": 100}, {"phase_noise_hz": 10}], ids=str
+)
+def test_the_report_is_less_sure_of_noise_that_the_signal_makes(fields):
+    assert min(state.error_db for state in slots_through(256, 8, snr_db=50, **fields).states) > 0.6
+    assert np.median([state.error_db for state in slots_through(256, 8, snr_db=50).states]) < 0.25
+
+
 @pytest.mark.parametrize("csi", ["perfect", "estimated"])
 def test_without_retries_doppler_loses_no_more_at_100_db_than_at_40(csi):
     fields = {"doppler_hz": 50, "csi": csi, "max_retransmissions": 0}

@@ -21,6 +21,10 @@ SETTLED_OFFSET = 0.3
 """The offset's estimate is final once a step is less than this many of its standard deviations."""
 AGREEING_OFFSETS = 4.0
 """Two estimates within this many standard deviations are taken for the same offset."""
+ECHO_DOUBT_DB, PHASE_DOUBT_DB = 0.8, 5.0
+"""The report's error where all of the noise is of that kind, fitted to simulations of 100 paths and of 10 Hz."""
+PHASE_HARMONICS, PHASE_LEVEL = 3, 2.8
+"""Most of a random walk lies in a symbol's first harmonics. White noise passes this level there once in 1,000."""
 MAX_AGEING_ERROR_DB = 4.0
 DB_PER_NEPER = 10 / np.log(10)
 """A small relative error in a power, in dB."""
@@ -121,7 +125,8 @@ def assess(sounding: Sounding, link: LinkConfig) -> tuple[Sounding, list[Report]
     speed = _speed(measured, statistics, ofdm)
     gain = item_mean(power(response[..., ofdm.used]))
     disturbance = _disturbance(statistics, error, speed, link)
-    reports = _reports(taps, gain + error / 3, statistics, disturbance, speed, link)
+    doubt_db = np.hypot(_echo_doubt_db(statistics, ofdm), _phase_doubt_db(measured, response, ofdm))
+    reports = _reports(taps, gain + error / 3, statistics, disturbance, speed, doubt_db, link)
     return replace(sounding, statistics=statistics), reports
 
 
@@ -130,7 +135,8 @@ def perfect_reports(sounding: Sounding, truth: Array, noise: Array, link: LinkCo
     taps = scipy.fft.ifft(truth[:, :, :, -1])
     speed = item_mean(power((truth[:, :, :, -1] - truth[:, :, :, 0])[..., link.ofdm.used]))
     gain = item_mean(power(truth[:, :, :, -1, link.ofdm.used]))
-    return _reports(taps, gain, replace(sounding.statistics, noise=noise), noise, speed, link)
+    statistics = replace(sounding.statistics, noise=noise)
+    return _reports(taps, gain, statistics, noise, speed, _echo_doubt_db(statistics, link.ofdm), link)
 
 
 def _noise(measured: Array, response: Array, found: Statistics, ofdm: Ofdm) -> Array:
@@ -147,6 +153,27 @@ def _noise(measured: Array, response: Array, found: Statistics, ofdm: Ofdm) -> A
     echoes = second > noise * (1 + 2.5 / np.sqrt(left[0].size))  # 3.5 of this ratio's standard deviations
     least = item_mean(power(response)) / MAX_SNR + TINY
     return np.maximum(np.where(echoes, second, noise), least)
+
+
+def _echo_doubt_db(statistics: Statistics, ofdm: Ofdm) -> Array:
+    """Echoes past the prefix interfere through few samples, so one symbol measures them poorly."""
+    late = (np.arange(ofdm.size) - ofdm.prefix).clip(0) * (
+        np.arange(ofdm.size) < ofdm.size - paths.EARLY_DELAYS
+    )
+    interference = item_sum(statistics.tap_powers * (2 * late / ofdm.size))
+    return ECHO_DOUBT_DB * np.minimum(interference / statistics.noise, 1)
+
+
+def _phase_doubt_db(measured: Array, response: Array, ofdm: Ofdm) -> Array:
+    """Phase noise varies widely from symbol to symbol. It shows as a slow error at right angles to the samples."""
+    model = response[:, :, :, None]
+    signal, error = scipy.fft.ifft(
+        np.stack([model * np.ones_like(measured), measured - model]) * known_symbols(ofdm)
+    )
+    spectrum = power(scipy.fft.rfft((error * signal.conj()).imag.sum(axis=(1, 2))))
+    slow = spectrum[..., 1 : 1 + PHASE_HARMONICS]
+    level = item_mean(slow) / (item_mean(spectrum) + TINY)
+    return PHASE_DOUBT_DB * (level > PHASE_LEVEL) * (level - 1) * PHASE_HARMONICS / spectrum.shape[-1]
 
 
 def _speed(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Array:
@@ -180,9 +207,15 @@ def _movement(speed: Array, gain: Array, link: LinkConfig) -> Array:
 
 
 def _reports(
-    taps: Array, gain: Array, statistics: Statistics, disturbance: Array, speed: Array, link: LinkConfig
+    taps: Array,
+    gain: Array,
+    statistics: Statistics,
+    disturbance: Array,
+    speed: Array,
+    doubt_db: Array,
+    link: LinkConfig,
 ) -> list[Report]:
-    """`gain` is one antenna pair's mean."""
+    """`gain` is one antenna pair's mean, and `doubt_db` an error to add to those of noise and ageing."""
     pairs, noise, gain = link.num_rx * link.num_tx, statistics.noise, gain.astype(float) + TINY
     snr_db = 10 * np.log10(link.num_rx * gain / disturbance + TINY)
     powers = power(taps).reshape(len(taps), -1).astype(float)
@@ -191,6 +224,6 @@ def _reports(
     measuring = (1 + 2 * noise / gain) / (2 * pairs * len(link.ofdm.used))
     estimating = (1 - noise / disturbance) ** 2 / diversity
     ageing_db = np.minimum(DB_PER_NEPER * np.sqrt(2 * movement / diversity), MAX_AGEING_ERROR_DB)
-    error_db = np.hypot(DB_PER_NEPER * np.sqrt(measuring + estimating), ageing_db)
+    error_db = np.hypot(DB_PER_NEPER * np.sqrt(measuring + estimating), np.hypot(ageing_db, doubt_db))
     fields = (snr_db, error_db, np.minimum(movement, 1), speed > 0)
     return list(map(Report, *(values.tolist() for values in fields), taps.reshape(len(taps), pairs, -1)))
