@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+import semlink
 from helpers import CAT, comparable
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source, read_payload
 from semlink.pipeline.transmitter import transmit
 from semlink.settings import Settings
 
@@ -52,10 +52,8 @@ def test_a_photo_comes_back_classified(http, cat_png):
     ],
 )
 def test_the_services_give_what_one_process_gives(client, cat_png, has_image, text, fields):
-    local = transmit(Source(CAT.image if has_image else None, read_payload(text=text)), seed=3, **fields)
-    assert comparable(
-        client.transmit(cat_png if has_image else None, text=text, seed=3, **fields)
-    ) == comparable(local)
+    image, fields = cat_png if has_image else None, fields | {"text": text, "seed": 3}
+    assert comparable(client.transmit(image, **fields)) == comparable(semlink.transmit(image, **fields))
 
 
 @pytest.mark.parametrize("text", ["meet at noon", " ", "正午に会おう 🛰️ مرحبا", "a\r\nb\n", "\ufeffx"])
