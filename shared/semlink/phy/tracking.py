@@ -124,14 +124,18 @@ def common_phase(pilots: Array, reference: Array, noise: Array, error: Array) ->
     """The phase that all pilots share in each block, in radians [batch, blocks]: zero if it is only noise."""
     energy = item_sum(power(reference)) + TINY
     gains = _by_pilot(pilots * reference.conj()).sum(axis=1) / energy[:, None]
-    mean = gains.mean(axis=1, keepdims=True)
     bias = error / energy.astype(float) * reference[0].size
     relative = np.minimum(noise / energy.astype(float), MAX_SNR) + TINY
-    wander, kept = smooth(
-        (gains - 1)[:, None], relative, bias, np.ones(len(gains)), np.zeros(len(gains), bool)
+    wanders = (
+        smooth((gains - 1)[:, None], relative, bias, np.ones(len(gains)), np.zeros(len(gains), bool))[1] > 0
     )
-    moved = np.angle(wander[:, 0] - wander[:, 0].mean(axis=1, keepdims=True) + mean)
-    return np.where(kept[:, None] > 0, moved, 0)
+    if not wanders.any():
+        return np.zeros(gains.shape, np.float32)
+    # For a random walk, the variance of its steps gives the whole Wiener filter. Half of the noise is in the phase.
+    steps = np.maximum(item_mean(power(np.diff(gains, axis=1))) - 2 * relative, relative / gains.shape[1])
+    falls = 4 * np.sin(np.pi / 2 * np.arange(gains.shape[1]) / gains.shape[1]) ** 2
+    passed = (1 / (1 + falls * (relative / (2 * steps))[:, None])).astype(np.float32)
+    return np.angle(scipy.fft.idct(scipy.fft.dct(gains) * passed)) * wanders[:, None]
 
 
 def _follow(
