@@ -63,7 +63,11 @@ def test_pictures_are_large_and_can_be_divided_zoomed_and_saved(visit, url):
     received = pixels(console.saved("Save the picture of jscc tuned"))
     picture.get_by_alt_text("The sent picture").evaluate("image => image.style.filter = 'brightness(0)'")
     frame.locator("span").evaluate_all("labels => labels.forEach(label => label.remove())")
-    console.field("Share of the sent picture, in per cent").fill("50")
+    frame.scroll_into_view_if_needed()
+    frame.hover(position={"x": 9, "y": 99})
+    page.mouse.down()
+    frame.hover()
+    page.mouse.up()
     halves = on_screen()
     assert halves[4:-4, 4:44].max() < 5
     assert np.abs(halves - received)[4:-4, 52:-4].mean() < 5

@@ -16,7 +16,13 @@ def test_one_click_shows_everything_and_agrees_with_the_api(console):
     console.send()
     semantic, carrier = console.card("semantic tuned"), console.card("carrier tuned")
     expect(semantic.locator(".classes li").first).to_contain_text("cat")
-    for name in ("The sent picture", "Constellation of", "what each carries", "bits given to each"):
+    for name in (
+        "The sent picture",
+        "Constellation of",
+        "what each carries",
+        "The spectrum",
+        "Importance of",
+    ):
         expect(semantic.get_by_role("img", name=name)).to_be_visible()
     expect(carrier.get_by_alt_text("The mask")).to_be_visible()
     for name in ("The sent picture", "The received picture"):

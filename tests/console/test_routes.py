@@ -71,5 +71,13 @@ def test_the_preview_is_what_the_reply_is_scored_against(url, client, cat_png, f
     assert 10 * np.log10(255**2 / np.mean(error**2)) == pytest.approx(reply.image.psnr_db, abs=1e-3)
 
 
+def test_a_folder_of_thousands_of_loose_files_is_one_upload(tx):
+    png = images.to_png(np.zeros((1, 1, 3), np.uint8))
+    files = [("files", (f"set/{number % 2}/{number}.png", png)) for number in range(2100)]
+    upload = tx.post("/datasets", files=files).json()
+    assert (upload["title"], upload["images"], upload["classes"]) == ("set", 2100, ["0", "1"])
+    tx.delete(f"/datasets/{upload['name']}")
+
+
 def test_a_preview_needs_an_image(url):
     assert httpx.post(f"{url}/transmit/preview", data={"tiles": 1}, timeout=60).status_code == 422

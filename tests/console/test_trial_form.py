@@ -58,7 +58,13 @@ def test_each_curve_has_its_own_settings_and_the_trial_runs_again_with_one_chang
 def test_any_field_is_swept_or_fixed_and_a_curve_gets_only_what_it_honours(trials):
     trials.draw("bits tuned", "label tuned")
     trials.set("Sweep", "modulation")
-    for label, value in {"Values": "qpsk, 16-QAM", "snr_db": "3; 6", "Frames a point": "1"}.items():
+    trials.set("channel", "several…")
+    for label, value in {
+        "channel": "awgn",
+        "Values": "qpsk, 16-QAM",
+        "snr_db": "3; 6",
+        "Frames a point": "1",
+    }.items():
         trials.set(label, value)
     expect(trials.curve(2)).to_contain_text("It runs without payload_bits, modulation.")
     points = started(trials)["results"]["points"]

@@ -103,6 +103,7 @@ def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
     expect(legend(console)).to_have_text(["learned: default", "SwinJSCC at 1/12 (quoted)"])
     expect(console.page.locator("#curves")).to_contain_text("psnr_db does not apply to payloads: QPSK")
     expect(console.page.locator("#points")).to_contain_text("34.41")
+    expect(console.page.locator("#curves")).to_contain_text("quoted curves are for other pictures")
     figure = console.saved("SVG").decode()
     assert "SwinJSCC at 1/12 (quoted" in figure
     assert "QPSK" not in figure

@@ -28,6 +28,8 @@ MARKERS = "osD^PX*"
 DASHES = ("-", "--", ":", "-.")
 QUOTED_COLOUR, QUOTED_MARKERS = "#555555", "x+1234|_"
 NO_ERRORS = "No errors seen: the 95% upper limit"
+NO_ERRORS_SIZES = (5, 8, 11)
+"""Curves with as many frames have the same upper limit, so their triangles nest."""
 UNFINISHED = "Unfinished: these are the points so far"
 SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")
 """A plain legend gives only the values of these."""
@@ -140,7 +142,8 @@ def draw(axes: "Axes", results: Results, metric: str, paired: bool = False, page
             limits = np.nan_to_num(
                 high[unseen], nan=1
             )  # one transmission has no interval, and proves nothing
-            axes.plot(x[unseen] + shift, limits, "v", color=style["color"], fillstyle="none")
+            size = NO_ERRORS_SIZES[number % len(NO_ERRORS_SIZES)]
+            axes.plot(x[unseen] + shift, limits, "v", color=style["color"], fillstyle="none", markersize=size)
             mean[unseen] = np.nan
             low = np.maximum(low, mean / 100)
         errors = np.maximum([mean - low, high - mean], 0)

@@ -57,9 +57,10 @@ def _swinjscc(x: str) -> Iterator[QuotedCurve]:
     table = figures()["swinjscc"]
     axes = {SNR: table[SNR], RATIO: [float(Fraction(ratio)) for ratio in table[RATIO]]}
     fixed, rows = (RATIO, zip(*table["psnr_db"], strict=True)) if x == SNR else (SNR, table["psnr_db"])
+    source = f"{table['source']}. {table['channel']}"
     for value, row in zip(axes[fixed], rows, strict=True):
         points = list(zip(axes[x], row, strict=True))
-        yield QuotedCurve(name=f"SwinJSCC at {_at(fixed, value)}", source=table["source"], points=points)
+        yield QuotedCurve(name=f"SwinJSCC at {_at(fixed, value)}", source=source, points=points)
 
 
 def _codecs_at_capacity(results: Results) -> Iterator[QuotedCurve]:

@@ -21,10 +21,12 @@ export function fieldControl(schema, attributes, several = false) {
   return [html("input", { ...common, ...numeric, list: list?.id, autocapitalize: "off", spellcheck: "false" }), list];
 }
 
-/** A menu gains a value that it lacks, so that an address or an old trial is never changed in silence. */
+/** A control takes even a value that it would drop, for tx to judge, so that an address is never changed in silence. */
 export function setValue(control, value) {
   control.value = value;
-  if (control.options && control.value !== String(value)) control.append(new Option(value, value, false, true));
+  if (control.value === String(value)) return;
+  if (control.options) control.append(new Option(value, value, false, true));
+  else Object.assign(control, { type: "text", value });
 }
 
 export function setPlaceholder(control, text) {

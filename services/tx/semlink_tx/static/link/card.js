@@ -39,7 +39,7 @@ export class Card {
       wasSent(reply) && [
         radio(reply),
         reply.probe && section("Channel response", responsePlot(reply.probe, this.scheme.single_carrier)),
-        reply.probe?.spectrum_db && section("Spectrum", spectrumPlot(reply.probe)),
+        reply.probe && section("Spectrum", spectrumPlot(reply.probe)),
         reply.features?.importance.length > 0 && features(reply.features),
       ],
     );
@@ -100,8 +100,8 @@ function radio({ link, probe }) {
     Code: link.code,
     "SNR at rx": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
     "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
-    PAPR: link.papr_db != null && `${fixed(link.papr_db, 1)} dB`,
-    EVM: link.evm_db != null && `${fixed(link.evm_db, 1)} dB`,
+    PAPR: link.papr_db !== null && `${fixed(link.papr_db, 1)} dB`,
+    EVM: link.evm_db !== null && `${fixed(link.evm_db, 1)} dB`,
     "Sent again": link.retransmissions > 0 && count(link.retransmissions),
   });
   if (!probe?.constellation.length) return section("Link", list);

@@ -40,14 +40,14 @@ export class Settings {
 
   /** Shows the settings that one of the schemes honours on the channel, each with its default. */
   show(schemes, channel) {
-    const { catalogue } = this;
+    const { catalogue, filled } = this;
     const isBudget = (name) => catalogue.fields[name].group === BUDGET;
-    const givenBudgets = Object.keys(this.filled).filter(isBudget);
+    const givenBudgets = Object.keys(filled).filter(isBudget);
     for (const [name, control] of this.#controls) {
       const users = schemes.filter(({ fields }) => fields.includes(name) && catalogue.channels[channel].fields.includes(name));
       // One budget displaces the defaults of the others.
       const defaulting = users.filter(({ fields }) => !isBudget(name) || !givenBudgets.some((one) => fields.includes(one)));
-      const value = catalogue.defaultOf(name, defaulting);
+      const value = name === "sample_rate_hz" && filled.numerology ? "the preset's" : catalogue.defaultOf(name, defaulting);
       control.parentElement.hidden = !users.length;
       setPlaceholder(control, !defaulting.length ? "none" : value === null || value === "" ? "default" : typed(name, value));
     }

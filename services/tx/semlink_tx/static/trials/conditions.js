@@ -2,6 +2,7 @@
 
 import { html } from "../dom.js";
 import { count, someOf, typed } from "../format.js";
+import { titleOf } from "./state.js";
 
 const distinct = (values) => [...new Set(values)];
 
@@ -22,7 +23,7 @@ function chosenBy(points) {
     const values = distinct(points.flatMap((point) => point[key]));
     return values.length > 0 && `${title} ${someOf(values, 4)}`;
   };
-  return [used("modulations", "sent as"), used("codes", "coded with"), used("picture_sizes", "pictures of"), points.some((point) => point.scaled_down) && "scaled down"];
+  return [used("modulations", "modulations used:"), used("codes", "codes used:"), used("picture_sizes", "pictures of"), points.some((point) => point.scaled_down) && "scaled down"];
 }
 
 /** `trials` are the one on show and those compared with it. The first has the results of them all. */
@@ -32,7 +33,7 @@ export function conditionsList(trials, titleOfDataset) {
   const settings = byCurve.map((own) => settingsOf(own, x));
   const common = settings[0].filter((one) => settings.every((others) => others.includes(one)));
   return [
-    trials.map((trial) => line(trials.length > 1 ? trial.name || `Trial ${trial.id}` : "Trial", factsOf(trial, titleOfDataset))),
+    trials.map((trial) => line(trials.length > 1 ? titleOf(trial) : "Trial", factsOf(trial, titleOfDataset))),
     line("Swept", [x && `${x}=${distinct(points.map((point) => typed(x, point.x))).join(", ")}`]),
     line("All curves", common),
     curves.map((curve, index) => line(curve, [...settings[index].filter((one) => !common.includes(one)), ...chosenBy(byCurve[index])])),

@@ -3,7 +3,7 @@
 import { nameOf } from "../catalogue.js";
 import { setValue } from "../controls.js";
 import { html, setText } from "../dom.js";
-import { commonOf, defaultName, takenBy, trialSchemas } from "./draft.js";
+import { commonOf, defaultName, SCHEME_FIELDS, takenBy, trialSchemas } from "./draft.js";
 import { FieldList } from "./field_list.js";
 
 export class CurveEditor {
@@ -33,9 +33,9 @@ export class CurveEditor {
     const common = commonOf(draft);
     const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? "any"]));
     const offered = Object.keys(takenBy(catalogue, curve, everything));
-    this.fields.offer(offered.filter((name) => name !== draft.x && !(curve.scheme && ["scheme", "profile"].includes(name))));
+    this.fields.offer(offered.filter((name) => name !== draft.x && !(curve.scheme && SCHEME_FIELDS.includes(name))));
     setText(this.#legend, `Curve ${index + 1}`);
-    this.#name.placeholder = defaultName(curve) || "Name";
+    this.#name.placeholder = `Name: ${defaultName(curve) || "optional"}`;
     const taken = takenBy(catalogue, curve, common);
     const without = Object.keys(common).filter((name) => !(name in taken) || curve.fields[name] === "");
     setText(this.#note, without.length ? `It runs without ${without.join(", ")}.` : "");

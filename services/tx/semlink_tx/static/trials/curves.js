@@ -8,7 +8,9 @@ import { infoOf, interval, measured, valueTitle } from "./measures.js";
 const COLOURS = 6;
 /** Curves differ in shape too, for those who cannot tell the colours apart. */
 const MARKERS = ["m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0", "m-3.5-3.5h7v7h-7z", "m0-5l5 5l-5 5l-5-5z", "m0-5l4.5 8h-9z", "m-1.5-4.5h3v3h3v3h-3v3h-3v-3h-3v-3h3z"];
-const NO_ERRORS = "m0 5l4.5-8h-9z";
+/** Curves with as many frames have the same upper limit, so their triangles nest. */
+const NO_ERRORS = ["m0 4.5l4-7h-8z", "m0 8l7-12h-14z", "m0 11.5l10-17h-20z"];
+const KODAK_SIZES = ["768×512", "512×768"];
 const QUOTED_MARKERS = ["m-4-4l8 8m0-8l-8 8", "m-5 0h10m-5-5v10", "m0 0v5m0-5l4.5-3m-4.5 3l-4.5-3", "m0 0v-5m0 5l4.5 3m-4.5-3l-4.5 3", "m0-5v10"];
 /** On a logarithmic axis, an interval is drawn down to this share of its mean. */
 const DEEPEST = 0.01;
@@ -41,13 +43,15 @@ export function curvesChart(view, xTitle, width) {
     const [colour, marker] = [`series-${index % COLOURS}`, MARKERS[index % MARKERS.length]];
     const shift = numeric ? 0 : (0.6 * ((index + 0.5) / results.curves.length - 0.5) * chart.width) / places.length;
     if (numeric) join(chart, points.sort((a, b) => a.x - b.x), colour);
-    for (const point of points) mark(chart, point, shift, colour, marker);
+    for (const point of points) mark(chart, point, shift, colour, point.noErrors ? NO_ERRORS[index % NO_ERRORS.length] : marker);
     return [[curve + idealisations(view, curve), numeric && lineSample(colour), sample(`solid ${colour}`, marker)]];
   });
   entries.push(...quoted.map((curve, index) => quote(chart, curve, QUOTED_MARKERS[index % QUOTED_MARKERS.length])));
-  if (rows.some((row) => row.noErrors)) entries.push(["No errors seen: the 95% upper limit", sample("hollow ink", NO_ERRORS)]);
+  if (rows.some((row) => row.noErrors)) entries.push(["No errors seen: the 95% upper limit", sample("hollow ink", NO_ERRORS[0])]);
   const sources = [...new Set(quoted.map(({ conditions, source }) => `Quoted, not measured here: ${conditions}. ${source}.`))];
-  return [chart.element, legend(entries), [notes(view, rows), ...sources].map((note) => html("p", { class: "hint" }, note))];
+  const likeKodak = ({ settings, picture_sizes }) => settings.channel === "awgn" && picture_sizes.every((one) => KODAK_SIZES.includes(one));
+  const caution = quoted.length > 0 && !rows.every(likeKodak) && html("p", { class: "notice" }, "The quoted curves are for other pictures or another channel.");
+  return [chart.element, legend(entries), caution, [notes(view, rows), ...sources].map((note) => html("p", { class: "hint" }, note))];
 }
 
 /** Zero has no place on the axis. One transmission has no interval, and proves nothing. */
@@ -112,7 +116,7 @@ function mark(chart, point, shift, colour, marker) {
   }
   const tip = svg("title", {}, `${point.curve} at ${short(point.x)}: ${short(point.mean, 4)} (${interval(point)})`);
   const fill = point.noErrors ? "hollow no-errors" : point.finished === false ? "hollow" : "solid";
-  chart.add("path", { class: `point ${fill} ${colour}`, d: `M${x} ${chart.y(point.y)}${point.noErrors ? NO_ERRORS : marker}` }, tip);
+  chart.add("path", { class: `point ${fill} ${colour}`, d: `M${x} ${chart.y(point.y)}${marker}` }, tip);
 }
 
 /** Draws a published curve, and gives its entry in the legend. */

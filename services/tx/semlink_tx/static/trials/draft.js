@@ -8,6 +8,7 @@ import { assignments, typed } from "../format.js";
 import { parseValues, WHOLE_FIELDS } from "./values.js";
 
 export const PAYLOAD_BITS = "payload_bits";
+export const SCHEME_FIELDS = ["scheme", "profile"];
 /** The longest name that tx takes for a curve. */
 const MAX_NAME_LENGTH = 120;
 
@@ -64,7 +65,7 @@ const whole = (text) => (!text ? undefined : Number.isSafeInteger(Number(text)) 
 
 /** In a series, null takes a common field away. */
 function seriesOf(catalogue, curve, index, common, grid) {
-  const clash = Object.keys(grid).find((name) => curve.fields[name]);
+  const clash = Object.keys(grid).find((name) => curve.fields[name] || (curve.scheme && SCHEME_FIELDS.includes(name)));
   if (clash) throw new Error(`Curve ${index + 1}: ${clash} is swept, so the curve cannot fix it too.`);
   const taken = takenBy(catalogue, curve, common);
   const narrowed = mapValues(only(common, (text, name) => taken[name] !== text), (_, name) => taken[name] ?? null);
@@ -78,7 +79,7 @@ const asText = (value, name) => (value === null ? "" : [value].flat().map((one) 
 export function draftOf(catalogue, { spec, results }) {
   const { x } = results;
   const curves = (spec.series.length ? spec.series : [{}]).map((series) => curveOf(spec, series, results.points));
-  const settled = (_, name) => name !== x && !(["scheme", "profile"].includes(name) && curves.every(({ scheme }) => scheme));
+  const settled = (_, name) => name !== x && !(SCHEME_FIELDS.includes(name) && curves.every(({ scheme }) => scheme));
   const draft = {
     ...mapValues({ name: spec.name, dataset: spec.dataset, frames: spec.frames, seed: spec.seed, x }, (value) => String(value ?? "")),
     ...mapValues({ errors: spec.stop?.errors, width: spec.stop?.width, watched: spec.stop?.metric }, (value) => String(value ?? "")),
@@ -103,6 +104,6 @@ function curveOf(spec, { name, ...own }, points) {
     (name ? point.curve === name || point.curve.startsWith(`${name}, `) : !label || point.curve.startsWith(label)) &&
     Object.entries(own).every(([field, value]) => String(point.fields[field] ?? null) === String(value) || typeof point.fields[field] === "number");
   const schemes = new Set(points.filter(isOwn).map(nameOf));
-  const isSettled = schemes.size === 1 && !("scheme" in spec.grid || "profile" in spec.grid);
+  const isSettled = schemes.size === 1 && !SCHEME_FIELDS.some((field) => field in spec.grid);
   return { name: name ?? "", scheme: isSettled ? [...schemes][0] : "", fields: mapValues(isSettled ? fields : own, asText) };
 }

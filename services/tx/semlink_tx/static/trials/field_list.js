@@ -31,19 +31,30 @@ export class FieldList {
     return this.#rows.has(name);
   }
 
+  /** A setting that is there already is replaced. */
   add(name, value) {
-    const [control, suggestions] = fieldControl(this.schemas[name] ?? {}, {}, this.several);
+    const schema = this.schemas[name] ?? {};
+    const isChoice = schema.enum?.length > 1 && (value === "" || schema.enum.includes(value));
+    const [control, suggestions] = fieldControl(schema, {}, this.several && !isChoice);
+    if (this.several && isChoice) {
+      const several = control.appendChild(html("option", {}, "several…"));
+      control.addEventListener("change", () => {
+        if (!several.selected) return;
+        this.add(name, schema.enum.slice(0, 2).join(", ")).select();
+        this.#changed();
+      });
+    }
     const remover = html("button", { type: "button", class: "remove", "aria-label": `Remove ${name}` }, "×");
     const row = html("div", {}, html("label", { for: control.id, title: control.title }, breakable(name)), control, suggestions, remover);
     remover.addEventListener("click", () => {
       this.remove(name);
       this.#adder.focus();
-      this.element.dispatchEvent(new Event("change", { bubbles: true }));
+      this.#changed();
     });
-    // A number box would drop text that it cannot read, such as a copied minus sign.
-    setValue(control, control.type === "number" ? value.replace(/[−–]/g, "-") : value);
+    setValue(control, value);
+    (this.#rows.get(name)?.row ?? this.#adder).before(row);
+    this.#rows.get(name)?.row.remove();
     this.#rows.set(name, { row, control });
-    this.#adder.before(row);
     return control;
   }
 
@@ -58,6 +69,10 @@ export class FieldList {
     if (String(left) === this.#offered) return;
     this.#offered = String(left);
     setChildren(this.#adder, html("option", { value: "" }, "Add a setting…"), fieldOptions(left, this.schemas));
+  }
+
+  #changed() {
+    this.element.dispatchEvent(new Event("change", { bubbles: true }));
   }
 }
 
