@@ -93,7 +93,7 @@ def _rates(replies: list[Reply]) -> Array:
 
 
 def gaps(bench: Bench, name: str) -> None:
-    frames, points = max(bench.sizes.payloads // 8, 2), []
+    frames, points = max(bench.sizes.payloads // 5, 8), []
     for channel, snrs_db in SNRS_DB.items():
         for retries in (True, False):
             curve = [measure(channel, snr_db, retries, frames, bench.seed) for snr_db in snrs_db]

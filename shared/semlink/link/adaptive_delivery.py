@@ -59,7 +59,7 @@ class AdaptiveDelivery(Delivery):
         """The bursts of the first try."""
         cap = self.link.max_channel_uses or float("inf")
         if self.link.max_retransmissions:
-            eager = self._lay_out(self._first_entries(Target(FIRST_LOSS)), self._rates)
+            eager = self._lay_out(self._first_entries(Target(FIRST_LOSS, final=False)), self._rates)
             if RETRY_ROOM * _slots(eager) <= cap:
                 return eager
         entries = self._first_entries(Target(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))

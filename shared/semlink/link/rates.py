@@ -16,6 +16,7 @@ from semlink.arrays import Array
 from semlink.link.burst_header import FIRST_BITS, HEADER_CHECK_BITS, NUM_STEPS, coded_bits
 from semlink.link.csi import ChannelState
 from semlink.link.loading import MAX_RATE, Subcarriers
+from semlink.link.sounding import DB_PER_NEPER
 from semlink.phy.coded_modulation import CodedBlock, segmentation
 from semlink.phy.codes import CODES
 from semlink.phy.codes.nr_ldpc import GRAPHS
@@ -37,6 +38,9 @@ UNPUNCTURED_DB = 0.3
 """What the code loses if labels, which are always sent, fill the two columns that it would puncture."""
 SHORTEST_TYPICAL = 4096
 """The rest of a transmission is taken to be in codewords like this packet's, but of at least so many bits."""
+DISTORTION_DB, MAX_DOUBT_DB = -37.0, 1.3
+"""At high SNR the noise may be distortion, which two sounding symbols misjudge. So a final try allows for an
+unseen share of the signal: the report's error grows by 0.1 dB at 20 dB, 0.9 dB at 30, and at most by the second."""
 MIN_SHAPED_BITS = 256
 """On a shorter packet, the matcher would stray from the law that rx assumes."""
 
@@ -48,6 +52,8 @@ class Target:
     bits_at_stake: int = 0
     """Of the whole transmission, if the chance is for that and not for one packet."""
     margin_db: float = 0.0
+    final: bool = True
+    """No retry will mend a loss."""
 
 
 class Rates:
@@ -116,7 +122,11 @@ class Rates:
 
     def _least_step(self, num_bits: int, shaped: bool, target: Target) -> int:
         information = self.information(shaped, target.margin_db)
-        report_db = NormalDist().inv_cdf(1 - target.loss) * self._error_db
+        distortion_db = min(
+            DB_PER_NEPER * 10 ** (((self.state.mean_snr_db or 0) + DISTORTION_DB) / 10), MAX_DOUBT_DB
+        )
+        error_db = math.hypot(self._error_db, distortion_db * target.final)
+        report_db = NormalDist().inv_cdf(1 - target.loss) * error_db
         report_margin = information - self.information(shaped, target.margin_db + report_db)
         _, redundancy, labels = self._sizes[shaped]
 
