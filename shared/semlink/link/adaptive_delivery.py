@@ -18,7 +18,7 @@ from semlink.wire.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unli
 
 FINAL_LOSS = 0.002
 """What tx plans to lose of whole transmissions when it cannot retry. The promise is 1%."""
-FIRST_LOSS = 0.05
+FIRST_LOSS = 0.1
 """What it plans to lose of packets when it can: further parity then costs less than a margin would."""
 ROBUST = Target(FINAL_LOSS, margin_db=2.0)
 RETRY_MARGINS_DB = (0.15, 0.5, 1.5, 3.0)
