@@ -25,6 +25,8 @@ ECHO_DOUBT_DB, PHASE_DOUBT_DB = 0.8, 5.0
 """The report's error where all of the noise is of that kind, fitted to simulations of 100 paths and of 10 Hz."""
 PHASE_HARMONICS, PHASE_LEVEL = 3, 2.8
 """Most of a random walk lies in a symbol's first harmonics. White noise passes this level there once in 1,000."""
+LEAKAGE_ALLOWANCE = 4.0
+"""A few paths' speed at one instant is a poor sample of it, so this many times its interference is added."""
 MAX_AGEING_ERROR_DB = 4.0
 DB_PER_NEPER = 10 / np.log(10)
 """A small relative error in a power, in dB."""
@@ -217,7 +219,10 @@ def _reports(
 ) -> list[Report]:
     """`gain` is one antenna pair's mean, and `doubt_db` an error to add to those of noise and ageing."""
     pairs, noise, gain = link.num_rx * link.num_tx, statistics.noise, gain.astype(float) + TINY
-    snr_db = 10 * np.log10(link.num_rx * gain / disturbance + TINY)
+    leakage = (
+        speed * (link.ofdm.size / link.block_samples) ** 2 / 12
+    )  # between subcarriers, at the measured speed
+    snr_db = 10 * np.log10(link.num_rx * gain / (disturbance + LEAKAGE_ALLOWANCE * leakage) + TINY)
     powers = power(taps).reshape(len(taps), -1).astype(float)
     diversity = (powers.sum(axis=1) ** 2 + TINY) / ((powers**2).sum(axis=1) + TINY)
     movement = _movement(speed, gain, link)
