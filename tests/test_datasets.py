@@ -47,15 +47,6 @@ def crops(side):
     return [CAT[100 : 100 + side, left : left + side] for left in (120, 270)]
 
 
-def test_a_trial_of_format_1_knows_its_data_set_by_the_dates(pets):
-    released = "21577d91a709b1c697d624815e9389cfdac2f40d7d70b76ab4320ec33e761842"
-    assert read_folder(pets).has_fingerprint(released)
-    resumed = read_folder(write_files(pets, {"dog/skipped then.pgm": b"P5"})).as_stored(released)
-    assert resumed.fingerprint() == released and len(resumed.entries) == 3
-    os.utime(pets / "dog/b.png")
-    assert not read_folder(pets).has_fingerprint(released)
-
-
 def test_the_hash_is_of_names_and_contents_as_sha256sum_gives_it(pets, tmp_path):
     # From: find * -type f | LC_ALL=C sort | xargs -d '\n' sha256sum | sha256sum
     expected = "sha256:d0e9d90ef80b4d1fbdeb73f62665376afefe4264248f55b1b7965252259a3b2d"
@@ -63,7 +54,7 @@ def test_the_hash_is_of_names_and_contents_as_sha256sum_gives_it(pets, tmp_path)
     assert read_folder(pets).fingerprint() == read_folder(copy).fingerprint() == expected
     (copy / "dog/b.png").rename(copy / "cat/b.png")
     write_files(pets, {"dog/b.png": b"bark"})
-    assert not read_folder(pets).has_fingerprint(expected) and not read_folder(copy).has_fingerprint(expected)
+    assert expected not in (read_folder(pets).fingerprint(), read_folder(copy).fingerprint())
 
 
 def test_imagenets_folders_name_the_classes_of_its_task():

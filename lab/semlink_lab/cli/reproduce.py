@@ -9,7 +9,7 @@ from semlink.errors import InvalidInputError
 
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, imagenet, "
-    "carrier, rivals, shannon, reference-curves. By default, all that the folders allow."
+    "carrier, rivals, back-off, papr, shannon, reference-curves. By default, all that the folders allow."
 )
 
 

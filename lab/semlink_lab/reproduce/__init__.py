@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from semlink_lab.reproduce import beyond, carrier, paper_a, paper_b, reference, shannon
+from semlink_lab.reproduce import amplifier, beyond, carrier, paper_a, paper_b, reference, shannon
 from semlink_lab.reproduce.bench import Bench
 
 
@@ -33,6 +33,8 @@ FIGURES = {
     "b-table1": Figure(paper_b.overhead, "photos"),
     "carrier": Figure(carrier.quality, "photos"),
     "rivals": Figure(carrier.rivals, "photos"),
+    "back-off": Figure(amplifier.against_back_off, "photos"),
+    "papr": Figure(amplifier.papr, "photos"),
     "shannon": Figure(shannon.gaps, None),
     "reference-curves": Figure(reference.curves, None),
 }

@@ -31,7 +31,6 @@ class Entry:
     path: str
     size: int
     """Of the file at `path`."""
-    modified: int = 0
     digest: str | None = None
     """The SHA-256 of its content, where that is known already."""
     record: int | None = None
@@ -82,17 +81,6 @@ class Dataset:
         """A hash of the images' names and contents, so a copy or an upload has the same."""
         return self._content_hash
 
-    def has_fingerprint(self, stored: str) -> bool:
-        """Whether this is the data set that a stored trial began with."""
-        return stored == self.as_stored(stored).fingerprint()
-
-    def as_stored(self, fingerprint: str | None) -> "Dataset":
-        """The data set as the trial that stored this fingerprint listed and hashed it."""
-        if fingerprint is None or fingerprint.startswith(CONTENT_HASH):
-            return self
-        later = formats.SUFFIXES["PPM"] + formats.SUFFIXES["JPEG2000"]
-        return _Format1Dataset([e for e in self.entries if not e.name.lower().endswith(later)], self.skipped)
-
     @cached_property
     def _content_hash(self) -> str:
         """The SHA-256 of what `sha256sum` prints for the images, in the order of their names."""
@@ -118,14 +106,6 @@ class Dataset:
             return next((known[name] for name in spellings if name in known), None)
 
         return {folder: match(folder) for folder in sorted({entry.folder for entry in self.entries})}
-
-
-class _Format1Dataset(Dataset):
-    """Trials of format 1 skipped PPM and JPEG 2000 files, and hashed the others' names, sizes and dates."""
-
-    def fingerprint(self) -> str:
-        lines = (f"{entry.name}\0{entry.size}\0{entry.modified}\0" for entry in self.entries)
-        return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def _plain(name: str) -> str:
@@ -194,8 +174,7 @@ def read_folder(folder: Path, within: Path | None = None) -> Dataset:
             else:
                 entries += _records(path, PurePosixPath(name), within)
         elif is_image(name, path):
-            status = path.stat()
-            entries.append(Entry(name, str(path), status.st_size, int(status.st_mtime)))
+            entries.append(Entry(name, str(path), path.stat().st_size))
         elif not binaries.holds_labels(path.name):
             skipped.append(name)
         if len(entries) + len(skipped) > MAX_IMAGES:

@@ -163,12 +163,20 @@ def task_folders() -> dict[str, Path]:
 
 def load_task(name: str) -> Task:
     """The task as it is on disk now, so that a newly trained one is offered without a restart."""
-    folders = {name: SHIPPED / name} if (SHIPPED / name / "task.json").is_file() else task_folders()
+    if shipped := _shipped(name):
+        return shipped
+    folders = task_folders()
     if name not in folders:
         name = next((known for known in folders if known.replace("-", "") == name.replace("-", "")), name)
     if name not in folders:
         raise InvalidInputError(f"there is no task {name}; the tasks are {', '.join(sorted(folders))}")
     return _load(name, folders[name], (folders[name] / "task.json").stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _shipped(name: str) -> Task | None:
+    """These never change, so the usual request touches no file."""
+    return Task(name, SHIPPED / name) if (SHIPPED / name / "task.json").is_file() else None
 
 
 @lru_cache(maxsize=16)

@@ -35,9 +35,13 @@ class Provenance(BaseModel):
 
     def require_same(self, plan: TrialPlan, dataset: Dataset | None) -> None:
         """Refuse to go on with a trial under other conditions. A library's update does not stop it."""
+        if self.version != __version__:
+            raise ConflictError(
+                f"the trial began under semlink {self.version}, whose numbers differ from those of {__version__}; "
+                "its points so far are kept, and the rest need a new trial"
+            )
         changed = _differing(self.models, _models(plan))
-        changed += ["the data set"] * bool(dataset and not dataset.has_fingerprint(self.dataset or ""))
-        changed += [f"semlink {self.version}"] * (self.version != __version__)
+        changed += ["the data set"] * bool(dataset and dataset.fingerprint() != self.dataset)
         if changed:
             raise ConflictError(
                 f"{', '.join(changed)} changed after the trial began; restore that and resume, or start a new trial"

@@ -78,7 +78,6 @@ class Run:
             trial, outline, tally = self._retrying(lambda: self._store.load(self.id))
             self._retrying(lambda: self._store.mark(self.id, "running"))
             dataset = datasets.open(trial.spec.dataset)
-            dataset = dataset and dataset.as_stored(trial.provenance.dataset)
             plan = make_plan(trial.spec, dataset)
             trial.provenance.require_same(plan, dataset)
 
