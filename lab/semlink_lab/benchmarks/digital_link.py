@@ -19,7 +19,7 @@ FIXED_FORMAT = {"code": "ldpc-1944-2/3", "modulation": "64qam"}
 PAYLOADS, BATCH = 1_000_000, 2000
 PAYLOAD_BITS = 8
 """The shortest codewords are those that most often decode to another codeword."""
-SLOTS, SNR_DB = 44, 4.0
+SLOTS, SNR_DB = 44, 2.5
 
 
 def mebibyte() -> bool:

@@ -48,6 +48,6 @@ def curves(bench: Bench, name: str) -> None:
             axes.semilogy(x, theirs, "o", color=colour, fillstyle="none", markersize=4)
         coded.set(xlabel="Eb/N0 (dB)", ylabel="Frame error rate", title="LDPC (648, 540), BPSK")
         plain.set(xlabel="Eb/N0 (dB)", ylabel="Bit error rate", title="Uncoded 64-QAM")
-        coded.legend()
+        coded.legend(fontsize=7)
         figure.suptitle("Bare codewords over AWGN: semlink (lines) and AFF3CT's published points (circles)")
         save_png(bench.folder / f"{name}.png", figure)

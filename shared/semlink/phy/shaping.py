@@ -90,7 +90,7 @@ def _convert(
         planned = 2 * total(entropies, slots)
         for index in range(count):
             number = np.int64(axes[index])
-            span_bits = 64 - leading_zeros(span - 1)
+            span_bits = 64 - leading_zeros(span - 1)  # type: ignore[call-arg]
             owed, width, left = num_bits - read + span_bits, widths[number], count - index
             more = min(_SPAN_BITS - span_bits, num_bits - read)
             if forward:
