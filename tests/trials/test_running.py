@@ -177,7 +177,7 @@ def test_pictures_of_different_sizes_are_noted(run, pets):
     fields = {"scheme": "separate", "profile": "paper", "channel": "ideal"}
     results = run(pets, fields=fields, grid={"tiles": [1, 4]}, frames=1)
     assert [point.picture_sizes for point in results.points] == [["224×224"], ["448×448"]]
-    assert "do not compare" in results.notes[0]
+    assert "do not compare" in results.notes[-1]
 
 
 def test_a_picture_that_is_sent_smaller_than_its_file_is_marked(run, tmp_path, cat_png):
