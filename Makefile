@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-docker test-wheels bench pins
+.PHONY: setup demo test test-docker test-wheels bench docs pins
 
 setup: .venv/installed
 
@@ -44,6 +44,9 @@ bench: setup .venv-sionna/installed
 	$(BIN)/python -m semlink_lab.benchmarks.digital_link
 	$(BIN)/python -m semlink_lab.benchmarks.services
 	$(if $(IMAGES),$(BIN)/python -m semlink_lab.benchmarks.sweep "$(IMAGES)")
+
+docs: setup
+	$(BIN)/python -X utf8 -m semlink_lab.field_reference > docs/fields.md
 
 pins:
 	head -n 2 constraints.txt > constraints.new

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from helpers import CAT
-from semlink.pipeline.fields import schemas
 from semlink.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +28,12 @@ def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
     lines = "".join(blocks("README.md", "sh") + blocks("docs/api.md", "sh")).splitlines()
     scripts = [line.replace("localhost:8000", url).replace("curl", "curl --fail") for line in lines]
     commands = [["sh", "-c", script] for script in scripts if not script.startswith("make")]
-    commands += [[sys.executable, "-c", program] for program in blocks("docs/api.md", "python")]
+    programs = [
+        block
+        for page in ("README.md", "docs/api.md", "docs/extending.md")
+        for block in blocks(page, "python")
+    ]
+    commands += [[sys.executable, "-c", program] for program in programs]
     assert len(commands) >= 7
     for command in commands:
         assert subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True).stdout
@@ -48,7 +52,11 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_every_field_and_setting_is_in_the_manual():
-    api, operation = ((ROOT / "docs" / name).read_text() for name in ("api.md", "operation.md"))
-    assert [name for name in schemas() if f"`{name}`" not in api] == []
+def test_the_page_of_fields_is_what_their_owners_say():
+    written = subprocess.check_output([sys.executable, "-X", "utf8", "-m", "semlink_lab.field_reference"])
+    assert (ROOT / "docs" / "fields.md").read_bytes() == written, "run `make docs`"
+
+
+def test_every_setting_is_in_the_manual():
+    operation = (ROOT / "docs" / "operation.md").read_text()
     assert [name for name in Settings.model_fields if f"`SEMLINK_{name.upper()}`" not in operation] == []

@@ -1,4 +1,4 @@
-"""Writes docs/fields.md from the owners of the fields: `python -m semlink_lab.field_reference`."""
+"""Writes docs/fields.md from the owners of the fields: `make docs`."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -13,7 +13,7 @@ from semlink.schemes.base.scheme import SCHEMES, Scheme
 INTRODUCTION = """# Fields
 
 The fields of [`/transmit`](api.md), `semlink.transmit`, the commands and trials.
-`python -m semlink_lab.field_reference` writes this page from the code.
+`make docs` writes this page from the code.
 """
 IMPAIRMENTS_INTRODUCTION = """## Impairments
 

@@ -76,7 +76,7 @@ class Radio(Config):
 
 
 class Coding(Config):
-    """How bits are protected. A scheme honours those that its `defaults` name."""
+    """How bits are protected. Each scheme says which of these it honours."""
 
     modulation: AutoModulation | None = Field(None, description="auto follows the CSI.")
     code: AutoCode | None = Field(
@@ -101,7 +101,7 @@ class Budget(Config):
 
 
 class Content(Config):
-    """What is taken from a picture. A scheme honours those that its `defaults` name."""
+    """What is taken from a picture. Each scheme says which of these it honours."""
 
     task: BundleName | None = Field(None, description="The classifier that rx runs; GET /tasks lists them.")
     max_side: int | None = Field(

@@ -79,7 +79,7 @@ class LearnedCodec(SymbolScheme):
 
     class Config(config.Config):
         model: BundleName = Field(
-            "deepjscc-v", description="jscc: deepjscc-v, swinjscc-mini, or a bundle in SEMLINK_BUNDLES_DIR."
+            "deepjscc-v", description="deepjscc-v, swinjscc-mini, or a bundle in SEMLINK_BUNDLES_DIR."
         )
 
     defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS | {"bandwidth_ratio": None}
