@@ -17,7 +17,7 @@ setup: .venv/installed
 	touch $@
 
 demo: $(or $(wildcard .venv/installed),.venv/serving)
-	$(BIN)/semlink demo
+	$(BIN)/semlink demo --folder results/demo
 
 test: setup
 	$(BIN)/ruff check .

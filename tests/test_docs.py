@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from helpers import CAT
 from semlink.settings import Settings
@@ -39,11 +40,15 @@ def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
         assert subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True).stdout
 
 
-def test_the_demo_starts_its_own_stack_and_runs_both_papers():
+def test_the_demo_starts_its_own_stack_and_runs_both_papers(tmp_path):
     demo = subprocess.run(
-        [sys.executable, "-m", "semlink_lab", "demo"], capture_output=True, text=True, check=True
+        [sys.executable, "-m", "semlink_lab", "demo", "--folder", tmp_path],
+        capture_output=True,
+        text=True,
+        check=True,
     )
-    assert demo.stdout.count("class     cat") == demo.stdout.count("'meet at noon'") == 2
+    assert demo.stdout.count("class     cat") >= demo.stdout.count("'meet at noon'") == 2
+    assert len(list(tmp_path.glob("*.png"))) == 5 and Image.open(tmp_path / "picture.png").size == (451, 300)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,7 +19,7 @@ import httpx
 import numpy as np
 import psutil
 from PIL import Image
-from skimage.data import chelsea
+from skimage.data import chelsea, coffee
 
 from semlink.media import images
 from semlink.models import backbone
@@ -152,6 +152,24 @@ def carrier(port: int, photo: bytes) -> None:
     report("One carrier tile, against one bare pass of MAE on the same patches", live, bare, "ms", 2.5)
 
 
+def picture(port: int) -> None:
+    """A new upload each time, so that no encode is remembered."""
+    photo = np.asarray(Image.fromarray(coffee()).resize((768, 512), Image.Resampling.LANCZOS))
+    options = {
+        "speed": 6,
+        "quality": 60,
+        "subsampling": "4:4:4",
+        "max_threads": 1,
+        "advanced": {"tune": "psnr"},
+    }
+    works = [
+        sender(port, {"image": images.to_png(photo)}, scheme="picture", channel="awgn", seed=1),
+        lambda: Image.fromarray(photo).save(io.BytesIO(), "AVIF", **options),
+    ]
+    live, bare = medians(works, rounds=5)
+    report("One 768×512 picture at 1/12 and 10 dB, against one AVIF encode at speed=6", live, bare, "ms", 8)
+
+
 def sizes(port: int, photo: Image.Image) -> None:
     payloads = [np.random.default_rng(0).bytes(size) for size in (1 << 20, (1 << 20) // 10)]
     large, small = medians(
@@ -190,6 +208,7 @@ def main() -> None:
     with running(port) as services:
         semantic(port, jpeg(photo))
         carrier(port, jpeg(photo))
+        picture(port)
         sizes(port, photo)
         memory(port, services)
 

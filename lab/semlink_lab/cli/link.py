@@ -32,6 +32,12 @@ SavePicture = Annotated[
 ]
 SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
 MAX_SHOWN_BYTES = 200
+WHOLE_PICTURES: dict[str, tuple[str, dict[str, Any]]] = {
+    "separate-jpeg": ("as a JPEG", {"scheme": "separate", "codec": "jpeg"}),
+    "picture": ("by semlink's best scheme", {"scheme": "picture"}),
+    "picture-no-csi": ("with no CSI", {"scheme": "picture", "csi": "none", "assumed_snr_db": 10}),
+}
+"""The demo's last transmissions, by the name of their file."""
 
 
 def _client(url: str | None) -> "Client":
@@ -145,8 +151,11 @@ def receive(
 def demo(
     url: Annotated[str | None, typer.Option(help="Use this running stack, and start none.")] = None,
     output: SavePicture = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Save every received picture here.", file_okay=False)
+    ] = None,
 ) -> None:
-    """Start the three services, and send a photo of a cat by both papers' schemes."""
+    """Start the three services, and send a photo of a cat by both papers' schemes, and whole."""
     from skimage.data import chelsea
 
     photo = images.to_png(chelsea())
@@ -165,4 +174,18 @@ def demo(
         for profile in ("paper", "tuned"):
             reply = client.transmit(photo, text="meet at noon", profile=profile, snr_db=20, seed=1)
             print(f"\nThe cat, with text in its mask, over SUI-5 at 20 dB:\n{summarise(reply)}")
+            _keep(folder, f"carrier-{profile}", reply)
         _save(output, reply.image.png_base64 if reply.image else None, "picture")
+        for name, (how, fields) in WHOLE_PICTURES.items():
+            reply = client.transmit(photo, bandwidth_ratio="1/24", snr_db=5, seed=1, **fields)
+            print(
+                f"\nThe whole cat {how}, at a bandwidth ratio of 1/24 over SUI-5 at 5 dB:\n{summarise(reply)}"
+            )
+            _keep(folder, name, reply)
+
+
+def _keep(folder: Path | None, name: str, reply: Reply) -> None:
+    if folder and reply.image and reply.image.png_base64:
+        folder.mkdir(parents=True, exist_ok=True)
+        (path := folder / f"{name}.png").write_bytes(reply.image.png_base64)
+        print(f"saved     {path}")

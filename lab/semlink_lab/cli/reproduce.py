@@ -9,7 +9,8 @@ from semlink.errors import InvalidInputError
 
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, imagenet, "
-    "carrier, rivals, back-off, papr, shannon, reference-curves. By default, all that the folders allow."
+    "carrier, rivals, back-off, papr, shannon, reference-curves. By default, all that the folders allow. "
+    "kodak and kodak-high, on the photos at full size, are made only when named."
 )
 
 
@@ -18,7 +19,9 @@ def reproduce(
     images: Annotated[
         Path | None, typer.Option(help="For paper A: STL-10's test images, one sub-folder a class.")
     ] = None,
-    photos: Annotated[Path | None, typer.Option(help="For paper B: photos, such as Kodak's.")] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="For paper B and kodak: photos, such as Kodak's.")
+    ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", help="Where the plots and CSVs go.")] = Path("figures"),
     quick: Annotated[bool, typer.Option("--quick", help="Few images, and so wide intervals.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=(1 << 63) - 1)] = 1,
@@ -34,7 +37,7 @@ def reproduce(
             "name the data: --images FOLDER for paper A, --photos FOLDER for paper B, or both"
         )
     allowed = [name for name, figure in FIGURES.items() if figure.needs is None or figure.needs in folders]
-    names = [name.lower() for name in figures or allowed]
+    names = [name.lower() for name in figures or []] or [name for name in allowed if FIGURES[name].by_default]
     for name in names:
         if name not in FIGURES:
             raise InvalidInputError(f"there is no figure {name}; the figures are {', '.join(FIGURES)}")

@@ -173,6 +173,19 @@ def lpips(
 
 
 @app.command()
+def picture(
+    photos: Photos,
+    digital_steps: Annotated[int, typer.Option(min=1, help="For the digital mode's filter.")] = 3500,
+    analog_steps: Annotated[int, typer.Option(min=1, help="For the analog mode's filter.")] = 1500,
+    output: Output = ARTEFACTS,
+) -> None:
+    """Fit the picture scheme's classes of blocks, and its filters at rx."""
+    from semlink_lab.training.picture import train_picture
+
+    train_picture(photos, output, digital_steps, analog_steps)
+
+
+@app.command()
 def neural_code(output: Output = ARTEFACTS) -> None:
     """Train the learned channel code."""
     from semlink_lab.training.neural_code import train_neural_code

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from semlink_lab.reproduce import amplifier, beyond, carrier, paper_a, paper_b, reference, shannon
+from semlink_lab.reproduce import amplifier, beyond, carrier, kodak, paper_a, paper_b, reference, shannon
 from semlink_lab.reproduce.bench import Bench
 
 
 class Figure(NamedTuple):
     make: Callable[[Bench, str], None]
     needs: Literal["images", "photos"] | None = "images"
+    by_default: bool = True
+    """It is made when no figure is named."""
 
 
 FIGURES = {
@@ -35,6 +37,8 @@ FIGURES = {
     "rivals": Figure(carrier.rivals, "photos"),
     "back-off": Figure(amplifier.against_back_off, "photos"),
     "papr": Figure(amplifier.papr, "photos"),
+    "kodak": Figure(kodak.benchmark, "photos", by_default=False),
+    "kodak-high": Figure(kodak.high_effort, "photos", by_default=False),
     "shannon": Figure(shannon.gaps, None),
     "reference-curves": Figure(reference.curves, None),
 }

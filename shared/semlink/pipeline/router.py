@@ -100,7 +100,7 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
 
 
 def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> LinkConfig:
-    """Of the channel's fields, a scheme learns only `packet_loss`, for which a baseline may plan its parity."""
+    """Of the channel, a scheme may plan only for `packet_loss`, and for whether it has any Doppler."""
     if given.get("csi") == "none" and given.get("matching") == "on":
         raise InvalidInputError("matching=on needs the CSI report, and csi=none has none")
     if given.get("csi") == "none":
@@ -115,7 +115,8 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         raise InvalidInputError(
             f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
         )
-    visible = _owned(given, *LINK_OWNERS, scheme.Config) | {"packet_loss": channel.packet_loss}
+    planned_for = {"packet_loss": channel.packet_loss, "has_doppler": channel.doppler_hz > 0}
+    visible = _owned(given, *LINK_OWNERS, scheme.Config) | planned_for
     with scheme.blamed("configure"):
         fields = scheme.configure(visible)
         values = validated(scheme.Config, _owned(fields, scheme.Config))

@@ -1,0 +1,165 @@
+"""The field's benchmark: PSNR on the Kodak photos at full size, against the SNR and the bandwidth ratio."""
+
+import importlib.util
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semlink.media.codecs import CODECS
+from semlink.trials import plots, published, tables
+from semlink.trials.results import Results
+from semlink_lab.reproduce import codec_curves
+from semlink_lab.reproduce.bench import Bench, Curves, write
+from semlink_lab.reproduce.output import ALWAYS_SAVED, save_png
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SNR_DB, RATIO = 7, "1/16"
+"""Where the two plots of a channel cross."""
+SNRS_DB, RATIOS = [1, 7, 13], ["1/48", "1/16", "1/8"]
+ASSUMED_SNR_DB, MISMATCHED_SNRS_DB = 10, [-5, 1, 10, 16]
+KODAK_PHOTOS, KODAK_SIZES = 24, {"768×512", "512×768"}
+PICTURE: Curves = {"picture": {"scheme": "picture"}}
+BOUND: Curves = {"picture, code=capacity (a bound)": {"scheme": "picture", "code": "capacity"}}
+LEARNED: Curves = {
+    f"{model} (small)": {"scheme": "jscc", "model": model} for model in ("swinjscc-mini", "deepjscc-v")
+}
+COLOURS = (*plots.COLOURS[:6], "#882255", "#999999")
+"""Black is kept for the quoted curve."""
+QUOTED = "SwinJSCC (quoted)"
+QUOTED_STYLE: dict[str, Any] = {"color": "black", "linestyle": "--", "marker": "x", "markersize": 5}
+
+
+def benchmark(bench: Bench, name: str) -> None:
+    """Each part is saved as soon as it is measured, the cheapest and most telling first."""
+    against_swinjscc(bench, f"{name}-table", PICTURE)
+    without_csi(bench, f"{name}-no-csi")
+    hevc = ["hevc"] if importlib.util.find_spec("pillow_heif") else []
+    over_channel(
+        bench, name, "awgn", PICTURE | _separate("avif", *hevc, "jpeg2000", "webp", "jpeg") | LEARNED
+    )
+    codec_curves.without_channel(bench, f"{name}-codecs", [c for c in CODECS if c != "hevc"] + hevc)
+    for channel in ("rayleigh", "sui5"):
+        over_channel(
+            bench, f"{name}-{channel}", channel, PICTURE | BOUND | _separate("avif", "jpeg") | LEARNED
+        )
+
+
+def high_effort(bench: Bench, name: str) -> None:
+    against_swinjscc(bench, name, {"picture, effort=high": {"scheme": "picture", "effort": "high"}})
+
+
+def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
+    """One curve at each of SwinJSCC's published points."""
+    quoted = published.figures()["swinjscc"]
+    rows, by_ratio = [], {}
+    for column, ratio in enumerate(quoted["bandwidth_ratio"]):
+        results = _measure(
+            bench, name, curve, "snr_db", quoted["snr_db"], channel="awgn", bandwidth_ratio=ratio
+        )
+        by_ratio[ratio] = results
+        for row, point, theirs in zip(_rows([results], name), results.points, quoted["psnr_db"], strict=True):
+            lead = point.metrics["psnr_db"].mean - theirs[column]
+            rows.append(
+                row | ({"swinjscc_quoted_db": theirs[column], "lead_db": lead} if _is_kodak(results) else {})
+            )
+    write(bench.folder / f"{name}.csv", tables.to_csv(rows))
+    with plots.new_figure(6, 4.6) as figure:
+        axes = figure.subplots()
+        for column, (ratio, results) in enumerate(by_ratio.items()):
+            _draw(axes, results, column, ratio)
+            if _is_kodak(results):
+                label = None if column < len(by_ratio) - 1 else QUOTED
+                style = QUOTED_STYLE | {"color": COLOURS[column]}
+                axes.plot(quoted["snr_db"], np.array(quoted["psnr_db"])[:, column], label=label, **style)
+        axes.set(
+            xlabel="SNR (dB)", ylabel="PSNR (dB)", title=f"{next(iter(curve))} on awgn, by bandwidth ratio"
+        )
+        figure.legend(loc="outside lower center", ncols=6, frameon=False)
+        save_png(bench.folder / f"{name}.png", figure)
+
+
+def without_csi(bench: Bench, name: str) -> None:
+    curves: Curves = {"picture": {"scheme": "picture"}, "separate, avif": {"scheme": "separate"}}
+    fields = {"channel": "awgn", "bandwidth_ratio": RATIO, "csi": "none", "assumed_snr_db": ASSUMED_SNR_DB}
+    sets = [
+        _measure(bench, name, {c: own}, "snr_db", MISMATCHED_SNRS_DB, **fields) for c, own in curves.items()
+    ]
+    write(bench.folder / f"{name}.csv", tables.to_csv(_rows(sets, name)))
+    with plots.new_figure(6, 3.8) as figure:
+        axes = figure.subplots()
+        for number, results in enumerate(sets):
+            _draw(axes, results, number, results.curves[0])
+        title = f"awgn at {RATIO} with no CSI, planned for {ASSUMED_SNR_DB} dB"
+        axes.set(xlabel="SNR (dB)", ylabel="PSNR (dB)", title=title)
+        axes.legend(frameon=False)
+        save_png(bench.folder / f"{name}.png", figure)
+
+
+def over_channel(bench: Bench, name: str, channel: str, curves: Curves) -> None:
+    """Every curve meets the same fades. The means have no error bars, as the photos are a fixed set."""
+    by_snr, by_ratio = [], []
+    for curve, own in curves.items():
+        by_snr.append(
+            _measure(bench, name, {curve: own}, "snr_db", SNRS_DB, channel=channel, bandwidth_ratio=RATIO)
+        )
+        by_ratio.append(
+            _measure(bench, name, {curve: own}, "bandwidth_ratio", RATIOS, channel=channel, snr_db=SNR_DB)
+        )
+    write(bench.folder / f"{name}.csv", tables.to_csv(_rows(by_snr + by_ratio, name)))
+    with plots.new_figure(9, 4.4) as figure:
+        left, right = figure.subplots(1, 2)
+        for number, curve in enumerate(curves):
+            _draw(left, by_snr[number], number, curve)
+            _draw(right, by_ratio[number], number, None)
+        if channel == "awgn" and _is_kodak(by_snr[0]):
+            quoted = published.figures()["swinjscc"]
+            table, ratios = np.array(quoted["psnr_db"]), quoted["bandwidth_ratio"]
+            left.plot(quoted["snr_db"], table[:, ratios.index(RATIO)], label=QUOTED, **QUOTED_STYLE)
+            right.plot(_numbers(ratios), table[quoted["snr_db"].index(SNR_DB)], **QUOTED_STYLE)
+        left.set(
+            xlabel="SNR (dB)", ylabel="PSNR (dB)", title=f"At a bandwidth ratio of {RATIO}", xticks=SNRS_DB
+        )
+        right.set(xlabel="Bandwidth ratio", title=f"At {SNR_DB} dB", xscale="log")
+        right.set_xticks(_numbers(RATIOS), RATIOS)
+        right.minorticks_off()
+        photos = "Kodak" if _is_kodak(by_snr[0]) else f"{by_snr[0].points[0].frames} photos"
+        figure.suptitle(f"{photos} at full size on {channel}, with estimated CSI and every header counted")
+        figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        save_png(bench.folder / f"{name}.png", figure)
+        write(bench.folder / f"{name}.pdf", plots.render(figure, "pdf"))
+
+
+def _separate(*codecs: str) -> Curves:
+    return {f"separate, {codec}": {"scheme": "separate", "codec": codec} for codec in codecs}
+
+
+def _measure(bench: Bench, name: str, curve: Curves, x: str, places: Sequence[Any], **fields: Any) -> Results:
+    frames = min(bench.sizes.pictures, len(bench.datasets["photos"].entries))
+    return bench.measure(
+        f"{name}: {next(iter(curve))}", curve, {x: places}, frames, "photos", **fields
+    ).against()
+
+
+def _is_kodak(results: Results) -> bool:
+    """Published means are shown only beside a run of as many photos, of Kodak's size."""
+    return all(p.frames == KODAK_PHOTOS and set(p.picture_sizes) <= KODAK_SIZES for p in results.points)
+
+
+def _rows(sets: list[Results], name: str) -> list[dict[str, Any]]:
+    saved = ["psnr_db", *ALWAYS_SAVED]
+    kept = (each.model_copy(update={"metrics": [m for m in saved if m in each.metrics]}) for each in sets)
+    return [row for results in kept for row in tables.point_rows(results, name)]
+
+
+def _numbers(ratios: list[str]) -> list[float]:
+    return [float(Fraction(ratio)) for ratio in ratios]
+
+
+def _draw(axes: "Axes", results: Results, number: int, label: str | None) -> None:
+    x, means = np.array([(point.x, point.metrics["psnr_db"].mean) for point in results.points], float).T
+    style = {"color": COLOURS[number], "marker": plots.MARKERS[number % len(plots.MARKERS)], "markersize": 4}
+    axes.plot(x, means, label=label, linewidth=1.3 if number else 2, **style)

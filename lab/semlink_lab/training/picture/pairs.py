@@ -1,0 +1,55 @@
+"""What each mode makes of a photograph, for its filter to learn from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from rich.progress import track
+
+from semlink.channel.fading import complex_normal
+from semlink.link.csi import ChannelState
+from semlink.link.slots import Observation
+from semlink.media.codecs import rate
+from semlink.schemes.picture import digital
+from semlink.schemes.picture.analog import AnalogCodec
+from semlink.schemes.picture.classes import Classes
+from semlink.schemes.picture.layout import AnalogLayout
+from semlink.schemes.picture.scheme import FADE_MARGIN_DB, POWER_HEDGE_DB
+from semlink_lab.training.picture.filters import Pair
+
+LEVELS = (12, 58)
+"""Of AV1's quantiser: from about 3 bits a pixel to 0.1."""
+BANDWIDTH_RATIOS, PLANNED_SNRS_DB, MISMATCHES_DB = (1 / 32, 1 / 8), (4, 14), (-11, 6)
+SHARE_WITHOUT_BASE = 0.15
+
+
+def digital_pairs(pictures: list[Image.Image]) -> list[Pair]:
+    rng, codec, pairs = np.random.default_rng(1), digital.ENCODERS["normal"], []
+    for picture in track(pictures, "Compressing them"):
+        rung = int(rng.integers(*(sum(codec.contrasts[:level]) for level in LEVELS)))
+        compressed = rate.encode_at(picture, codec, digital.choose_colours(picture, 1), rung, 0)
+        arrived = rate.decompress(compressed.stream, codec, picture.size)
+        assert arrived is not None
+        error = np.broadcast_to(digital.expected_error(digital.coarseness(compressed)), arrived.shape[:2])
+        pairs.append(Pair(np.asarray(picture), arrived, error))
+    return pairs
+
+
+def analog_pairs(pictures: list[Image.Image], tables: Mapping[bool, Classes]) -> list[Pair]:
+    """Over AWGN, at an SNR that may be far from the planned one."""
+    rng, pairs = np.random.default_rng(2), []
+    for picture in track(pictures, "Sending them in analog"):
+        pixels, planned = np.asarray(picture), rng.uniform(*PLANNED_SNRS_DB)
+        num_uses = int(pixels.size * np.exp(rng.uniform(*np.log(BANDWIDTH_RATIOS))))
+        layout = AnalogLayout.of(
+            *pixels.shape[:2], num_uses, planned - POWER_HEDGE_DB, planned - FADE_MARGIN_DB
+        )
+        if rng.random() < SHARE_WITHOUT_BASE:
+            layout = replace(layout, base_bytes=0)
+        codec, snr = AnalogCodec(tables, layout), 10 ** ((planned + rng.uniform(*MISMATCHES_DB)) / 10)
+        symbols = codec.encode(picture) + complex_normal(rng, (num_uses,), 1 / snr)
+        state = ChannelState(np.arange(1), np.zeros(1))
+        arrived, error = codec.decode(Observation(symbols, np.full(num_uses, snr, np.float32), state))
+        pairs.append(Pair(pixels, arrived.astype(np.float16), error.astype(np.float16)))
+    return pairs

@@ -1,0 +1,161 @@
+"""The analog mode: a coarse digital base, under a residual whose quality follows whatever SNR it meets.
+
+The base and the residual's map of classes are coded for an SNR far below the planned one. If a fade takes them even
+so, a thumbnail that needs neither is left. A picture too small for a base has the thumbnail in its place.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from semlink.arrays import Array, Bits, from_bits, pack, to_bits, unpack
+from semlink.link.slots import Observation, to_symbols
+from semlink.media.codecs import CODECS, rate
+from semlink.media.codecs.colours import MID_GREY
+from semlink.memo import Remembered
+from semlink.phy.codes.nr_transport import TransportBlock
+from semlink.phy.qam import MODULATIONS
+from semlink.schemes.picture import transform, values
+from semlink.schemes.picture.classes import Classes
+from semlink.schemes.picture.detail import Detail
+from semlink.schemes.picture.layout import FIELD_BITS, THRESHOLD_BITS, AnalogLayout
+from semlink.schemes.picture.thumbnail import UNSIGNALLED_STEP, Thumbnail, step_as_phase, step_from_phase
+from semlink.schemes.picture.transform import BLOCK, MEANS
+from semlink.schemes.picture.values import GAIN_BITS, Received
+
+FILTER = "picture/analog_filter.onnx"
+QPSK = MODULATIONS["qpsk"]
+SPARE_THUMBNAIL_POWER = 0.06
+"""The share of the values' power for a thumbnail that only stands in for a lost base."""
+HALVED_BASE_BITS_A_PIXEL = 0.12
+"""With fewer bits than this, the base is as good at half the picture's size, and four times as quick."""
+THUMBNAIL_ONLY_ERROR = 24.0
+"""The RMS error that rx expects of a picture without its detail."""
+
+
+class Estimate(NamedTuple):
+    pixels: Array
+    """float32 [H, W, 3]"""
+    error: Array
+    """The RMS error that rx expects of each pixel: float32 [H, W]."""
+
+
+@dataclass(frozen=True)
+class AnalogCodec:
+    tables: Mapping[bool, Classes]
+    """The classes, by whether they are for a base's residual."""
+    layout: AnalogLayout
+
+    def encode(self, picture: Image.Image) -> Array:
+        """The layout's symbols: complex64 [num_uses], of mean energy at most 1."""
+        layout, pixels = self.layout, np.asarray(picture, np.float32)
+        coefficients = transform.analyse(pixels - MID_GREY)
+        thumbnail = self._thumbnail.values(coefficients[MEANS])
+        if not layout.digital_uses:
+            step = values.gain_step(thumbnail, layout.num_values) if layout.phase_uses else UNSIGNALLED_STEP
+            return self._symbols(np.zeros(0), step, values.amplified(thumbnail, step, layout.num_values))
+        base = compress_base(picture, layout.base_bytes)
+        if base:
+            coefficients = transform.analyse(pixels - decompress_base(base, layout.height, layout.width))
+        else:
+            coefficients[MEANS] = 0
+        detail, map_bits = Detail.choose(coefficients, self.tables[bool(base)], layout)
+        residual, size = detail.values(coefficients), self._thumbnail.total_size(thumbnail)
+        share = SPARE_THUMBNAIL_POWER if base else size / (size + values.energy(residual) + values.TINY)
+        thumbnail_step = values.gain_step(thumbnail, share * layout.num_values)
+        thumbnail = values.amplified(thumbnail, thumbnail_step, layout.num_values)
+        left = layout.num_values - values.energy(thumbnail)
+        detail_step = values.gain_step(residual, left)
+        fields = (
+            to_bits(detail.threshold_step, THRESHOLD_BITS),
+            to_bits([thumbnail_step, detail_step], GAIN_BITS),
+        )
+        coded = self._code.encode(
+            np.concatenate([*fields, map_bits, unpack(base)]), QPSK.bits * layout.digital_uses
+        )
+        sent = np.concatenate([thumbnail, values.amplified(residual, detail_step, left)])
+        return self._symbols(to_symbols(coded, QPSK), thumbnail_step, sent)
+
+    def decode(self, observation: Observation) -> Estimate:
+        layout = self.layout
+        start = layout.digital_uses + layout.phase_uses
+        pairs = np.ascontiguousarray(observation.symbols[start:], np.complex64)
+        received = Received(np.sqrt(2) * pairs.view(np.float32), observation.snr[start:].repeat(2))
+        if (bits := self._read_digital(observation[: layout.digital_uses])) is not None:
+            return self._with_detail(bits, received)
+        coefficients = np.zeros((layout.rows, layout.columns, transform.BLOCK_VALUES), np.float32)
+        step = step_from_phase(observation[layout.digital_uses : start])
+        coefficients[MEANS] = self._thumbnail.estimate(received.part(0, layout.num_thumbnail), step)
+        return self._picture(MID_GREY, coefficients, np.full(coefficients.shape[:2], THUMBNAIL_ONLY_ERROR**2))
+
+    def _with_detail(self, bits: Bits, received: Received) -> Estimate:
+        layout, classes = self.layout, self.tables[bool(self.layout.base_bytes)]
+        threshold, gains, map_bits, base = np.split(
+            bits, [THRESHOLD_BITS, FIELD_BITS, FIELD_BITS + layout.map_bits]
+        )
+        (threshold_step,), (thumbnail_step, detail_step) = (
+            from_bits(threshold, THRESHOLD_BITS),
+            from_bits(gains, GAIN_BITS),
+        )
+        detail = Detail(classes, layout, threshold_step, classes.read(map_bits, *layout.cells))
+        coefficients, errors = detail.estimate(
+            received.part(layout.num_thumbnail, layout.num_detail), detail_step
+        )
+        if layout.base_bytes:
+            return self._picture(
+                decompress_base(pack(base), layout.height, layout.width), coefficients, errors
+            )
+        coefficients[MEANS] = self._thumbnail.estimate(received.part(0, layout.num_thumbnail), thumbnail_step)
+        return self._picture(MID_GREY, coefficients, errors)
+
+    def _picture(self, base: Array | int, coefficients: Array, squared_errors: Array) -> Estimate:
+        height, width = self.layout.height, self.layout.width
+        error = np.sqrt(squared_errors).astype(np.float32).repeat(BLOCK, axis=0).repeat(BLOCK, axis=1)
+        return Estimate(base + transform.synthesise(coefficients, height, width), error[:height, :width])
+
+    @property
+    def _thumbnail(self) -> Thumbnail:
+        return Thumbnail(self.layout.rows, self.layout.columns, self.layout.num_thumbnail)
+
+    @property
+    def _code(self) -> TransportBlock:
+        layout = self.layout
+        return TransportBlock(layout.digital_bits, layout.digital_bits / (QPSK.bits * layout.digital_uses))
+
+    def _symbols(self, digital: Array, thumbnail_step: int, sent: Array) -> Array:
+        pairs = np.pad(sent / np.sqrt(2), (0, self.layout.num_values - len(sent))).astype(np.float32)
+        phase = step_as_phase(thumbnail_step, self.layout.phase_uses)
+        return np.concatenate([digital, phase, pairs.view(np.complex64)], dtype=np.complex64)
+
+    def _read_digital(self, slots: Observation) -> Bits | None:
+        if not self.layout.digital_uses:
+            return None
+        bits, intact = self._code.decode([(0, slots.llr(QPSK))])
+        return bits if intact else None
+
+
+def compress_base(picture: Image.Image, num_bytes: int) -> bytes:
+    """Exactly `num_bytes`. AV1 allows zeros after a frame, and zeros alone stand for grey."""
+    small = _resized(picture, _base_size(num_bytes, picture.height, picture.width))
+    compressed = rate.compress(small, CODECS["avif"], num_bytes)
+    return (compressed.stream if compressed else b"").ljust(num_bytes, b"\0")
+
+
+def decompress_base(base: bytes, height: int, width: int) -> Array:
+    pixels = rate.decompress(base, CODECS["avif"], _base_size(len(base), height, width))
+    if pixels is None:
+        return np.full((height, width, 3), MID_GREY, np.uint8)
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS))
+
+
+def _base_size(num_bytes: int, height: int, width: int) -> tuple[int, int]:
+    factor = 2 if 8 * num_bytes < HALVED_BASE_BITS_A_PIXEL * height * width else 1
+    return -(-width // factor), -(-height // factor)
+
+
+@Remembered
+def _resized(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return picture.resize(size, Image.Resampling.LANCZOS)

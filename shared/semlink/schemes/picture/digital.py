@@ -1,0 +1,65 @@
+"""The digital mode's source coding: AV1 on orthogonal colour axes, and a learned filter at rx.
+
+file:  the coarseness (1 byte), which tells the filter how large the error is | the codec's stream
+"""
+
+import numpy as np
+from PIL import Image, ImageChops, ImageStat
+
+from semlink.arrays import Array
+from semlink.media.codecs import rate
+from semlink.media.codecs.avif import Avif
+from semlink.media.codecs.colours import AS_THEY_ARE, Colours
+from semlink.memo import Remembered
+from semlink.schemes.picture import filters
+
+FILTER = "picture/digital_filter.onnx"
+ENCODERS = {"normal": Avif(speed=6), "high": Avif(speed=4)}
+"""By `effort`."""
+HEADROOMS = (0, 4, 8, 12)
+"""Orthogonal axes clip the most saturated colours, unless the contrast is lowered by some of these steps."""
+ORTHOGONAL_GAIN = 0.3
+"""The mean square error that they save at one bit a pixel: 0.1 dB of about 12. It falls as the rate rises."""
+ROUNDING_ERROR = 0.31
+"""The mean square that rounding to 8 bits leaves on the way to any codec's planes and back."""
+FINEST_ERROR, LEVELS_AN_OCTAVE, CONTRAST_STEPS_A_LEVEL = 1.2, 15, 3
+"""The RMS error in a picture's detailed parts at AV1's level 0, and how it grows."""
+LEAST_FILTERED, MAX_COARSENESS = 10, 70
+"""A finer picture is so nearly perfect that the filter would only harm it."""
+
+
+def compress(picture: Image.Image, max_bytes: int, effort: str) -> bytes | None:
+    colours = choose_colours(picture, 8 * max_bytes / (picture.width * picture.height))
+    compressed = rate.compress(picture, ENCODERS[effort], max_bytes - 1, colours)
+    return compressed and bytes([coarseness(compressed)]) + compressed.stream
+
+
+def decompress(file: bytes, height: int, width: int) -> Array | None:
+    pixels = rate.decompress(file[1:], ENCODERS["normal"], (width, height))
+    if pixels is None or file[0] < LEAST_FILTERED:
+        return pixels
+    return filters.restore(pixels, expected_error(file[0]), FILTER)
+
+
+def coarseness(compressed: rate.Compressed) -> int:
+    """The level that would have left the same error at full contrast."""
+    return compressed.level + compressed.contrast_steps // CONTRAST_STEPS_A_LEVEL
+
+
+def expected_error(coarseness: int) -> float:
+    return FINEST_ERROR * 2 ** (min(coarseness, MAX_COARSENESS) / LEVELS_AN_OCTAVE)
+
+
+def choose_colours(picture: Image.Image, bits_a_pixel: float) -> Colours:
+    error, colours = _best_orthogonal(picture)
+    return colours if (error - ROUNDING_ERROR) * bits_a_pixel < ORTHOGONAL_GAIN else AS_THEY_ARE
+
+
+@Remembered
+def _best_orthogonal(picture: Image.Image) -> tuple[float, Colours]:
+    """The mean square error of clipping and rounding, in a quarter of the pixels, at the best headroom."""
+    sample = picture.resize((-(-picture.width // 2), -(-picture.height // 2)), Image.Resampling.NEAREST)
+    choices = [Colours(steps, orthogonal=True) for steps in HEADROOMS]
+    differences = (ImageChops.difference(sample, each.undo(each.apply(sample))) for each in choices)
+    errors = [float(np.square(ImageStat.Stat(difference).rms).mean()) for difference in differences]
+    return min(errors), choices[int(np.argmin(errors))]
