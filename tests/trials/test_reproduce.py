@@ -57,9 +57,10 @@ def test_the_table_tells_quoted_figures_from_measured_ones(pets, tmp_path, monke
     monkeypatch.setattr(bench, "QUICK", SMALLEST)
     reproduce("--photos", pets, "--out", tmp_path, "b-table1")
     rows = list(csv.DictReader((tmp_path / "b-table1.csv").read_text().splitlines()))
-    assert {row["origin"] for row in rows if "JSCC" in row["method"]} == {"quoted"}
-    quoted, measured = (row for row in rows if (row["method"], row["payload_bits"]) == ("Proposed", "100"))
-    assert 0.98 < float(measured["bits"]) / float(quoted["bits"]) <= 1
+    for method in "Proposed", "DeepJSCC-V", "SwinJSCC":
+        quoted, measured = (r for r in rows if r["method"].startswith(method) and r["payload_bits"] == "100")
+        assert (quoted["origin"], measured["origin"]) == ("quoted", "measured")
+        assert 0.98 < float(measured["bits"]) / float(quoted["bits"]) <= 1
 
 
 @pytest.mark.parametrize(

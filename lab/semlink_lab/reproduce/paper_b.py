@@ -43,6 +43,10 @@ OVERHEAD = {
     "tuned separate": ("Proposed", {"scheme": "separate", "tiles": 1}),
 }
 """Each measured row: the quoted row whose bits are its budget, and its fields."""
+LEARNED = {"DeepJSCC-V": "deepjscc-v", "SwinJSCC": "swinjscc-mini"}
+"""The quoted rows that a compact model of the same architecture stands beside."""
+BITS_PER_USE = 32
+"""The table counts 16 bits a value, as 2,408,448 for a 224×224 picture shows, and a channel use carries two."""
 
 
 def psnr(bench: Bench, name: str) -> None:
@@ -98,7 +102,7 @@ def bit_errors(bench: Bench, name: str) -> None:
 
 def overhead(bench: Bench, name: str) -> None:
     """The paper gives bits with no quality. Each scheme here gets those bits, and shows what they buy."""
-    rows = []
+    rows, learned = [], _learned_points(bench, name)
     for column, length in enumerate(PAYLOAD_LENGTHS):
         curves = {
             method: fields | {"budget_bits": QUOTED_BITS[quoted][column]}
@@ -113,8 +117,15 @@ def overhead(bench: Bench, name: str) -> None:
             for method, bits in QUOTED_BITS.items()
         ]
         rows += [_measured_row(point, length, bench.seed) for point in measured.against().points]
+        for point in learned:
+            bits = BITS_PER_USE * point.metrics["channel_uses"].mean + length
+            rows.append(_row(point, length, bits))
+    _save_table(bench, name, rows)
+
+
+def _save_table(bench: Bench, name: str, rows: list[dict[str, Any]]) -> None:
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
-    with plots.new_figure(9, 2.9) as figure:
+    with plots.new_figure(9, 3.4) as figure:
         axes = figure.subplots()
         axes.axis("off")
         cells: dict[str, list[str]] = {}
@@ -130,11 +141,32 @@ def overhead(bench: Bench, name: str) -> None:
         save_png(bench.folder / f"{name}.png", figure)
 
 
-def _measured_row(point: PointResult, length: int, seed: int) -> dict[str, Any]:
-    metrics, quality = point.metrics, point.metrics["psnr_db"]
+def _learned_points(bench: Bench, name: str) -> list[PointResult]:
+    """They carry no payload, which goes beside the picture, as in the paper. So one run serves every length."""
+    curves = {
+        f"{quoted}, compact": {
+            "model": model,
+            "max_channel_uses": (QUOTED_BITS[quoted][0] - PAYLOAD_LENGTHS[0]) // BITS_PER_USE,
+        }
+        for quoted, model in LEARNED.items()
+    }
+    fields: dict[str, Any] = {"scheme": "jscc", "channel": "ideal", "max_side": 224}
+    return bench.measure(name, curves, {}, bench.sizes.pictures, "photos", **fields).against().points
+
+
+def _row(point: PointResult, length: int, bits: float) -> dict[str, Any]:
+    quality = point.metrics["psnr_db"]
     row = {"method": point.curve, "origin": "measured", "payload_bits": length, "frames": point.frames}
-    row |= {"bits": metrics["source_bits"].mean + metrics["side_bits"].mean}
-    row |= {"psnr_db": quality.mean, "psnr_db_low": quality.low, "psnr_db_high": quality.high}
+    return row | {
+        "bits": bits,
+        "psnr_db": quality.mean,
+        "psnr_db_low": quality.low,
+        "psnr_db_high": quality.high,
+    }
+
+
+def _measured_row(point: PointResult, length: int, seed: int) -> dict[str, Any]:
+    row = _row(point, length, point.metrics["source_bits"].mean + point.metrics["side_bits"].mean)
     if coding := MASK_CODINGS.get(point.fields.get("mask_coding", "")):
         masks = (mask_of(random_payload(seed, item, length)) for item in range(point.frames))
         row["mask_bits"] = float(np.mean([len(coding.write(mask)) for mask in masks]))
