@@ -36,7 +36,7 @@ QUOTED_BITS = {
     "Proposed": (150_300, 140_220, 109_980),
 }
 """Table I as printed, for each of `PAYLOAD_LENGTHS`."""
-OVERHEAD = {
+OVERHEAD: dict[str, tuple[str, dict[str, Any]]] = {
     "Traditional MAE": ("Traditional MAE", {"profile": "paper", "mask_coding": "tokens", "decoder": "gan"}),
     "Proposed": ("Proposed", {"profile": "paper", "mask_coding": "sparse", "decoder": "gan"}),
     "tuned carrier": ("Proposed", {"tiles": 1}),

@@ -20,6 +20,7 @@ import onnxruntime as ort
 from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from semlink.arrays import Array
+from semlink.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.models.checkpoints import file_hash
 from semlink.models.graphs import ARTEFACTS, open_graph
@@ -170,9 +171,12 @@ class Bundle:
 
 
 def _run(graph: ort.InferenceSession, **offered: Array | list[float]) -> list[Array]:
-    return graph.run(
-        None, {i.name: np.ascontiguousarray(offered[i.name], np.float32) for i in graph.get_inputs()}
-    )
+    """The working memory is given back after each run, or each graph would keep that of its largest tile."""
+    stop_if_abandoned()
+    options = ort.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    inputs = {i.name: np.ascontiguousarray(offered[i.name], np.float32) for i in graph.get_inputs()}
+    return graph.run(None, inputs, options)
 
 
 def bundle_folders() -> dict[str, Path]:

@@ -18,6 +18,7 @@ from semlink.channel import emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import ChannelFields, profile_of
+from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.link import acquisition, modem
 from semlink.link.config import Radio
@@ -34,7 +35,7 @@ from semlink.torch import waveform
 from semlink.torch.impairments import TWINS
 from semlink.wire.frames import BurstKey, Frame, Propagation, Reception
 
-OWNERS = (ChannelFields, Numerology, Radio, *(kind.Config for kind in TWINS))
+OWNERS: tuple[type[Config], ...] = (ChannelFields, Numerology, Radio, *(kind.Config for kind in TWINS))
 NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber"}
 FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
 DATA_BURST = 1
@@ -111,7 +112,7 @@ class Channel(torch.nn.Module):
             Fade.draw(profile_of(spec, link.ofdm), antennas, doppler, generator(self.seed, FADING, i))
             for i in items
         ]
-        noise = np.float32([noise_variance(level) * (spec.channel != "ideal") for level in levels])
+        noise = np.array([noise_variance(level) * (spec.channel != "ideal") for level in levels], np.float32)
         if link.csi == "none":
             states, measurements, start = [self._medium.read_report(None)] * batch, [], 0
         else:
@@ -150,7 +151,7 @@ class Channel(torch.nn.Module):
         rows = symbols.flatten(1)
         with torch.autocast(symbols.device.type, enabled=False):
             if symbols.is_complex():
-                received, snr = self._send(rows.cfloat(), sounding)
+                received, snr = self._send(rows.to(torch.complex64), sounding)
                 return received.to(symbols.dtype).view(symbols.shape), snr.view(symbols.shape)
             count = rows.shape[1]
             pairs = pad(rows.float(), (0, count % 2)).unflatten(1, (-1, 2))
@@ -168,7 +169,7 @@ class Channel(torch.nn.Module):
         def receive(frame: Frame) -> Reception:
             return Reception(arrivals=self._medium.measure(frame.bursts))
 
-        burst, records = self._medium.sounding()[0], {}
+        burst, records = self._medium.sounding()[0], dict[int, Kept]()
         for level, positions in groups(levels).items():
             request = Propagation(
                 channel=self.spec.model_copy(update={"snr_db": level}),

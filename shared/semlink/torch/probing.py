@@ -61,7 +61,7 @@ class Codec:
     ) -> Any:
         if self.columns:
             snr_db, ratio = snr_db[:, None], ratio[:, None]
-        offered = {
+        offered: dict[str, Any] = {
             "snr_db": snr_db,
             "snr": snr_db if snr is None else snr,
             **dict.fromkeys(RATE_NAMES, ratio),
@@ -113,6 +113,7 @@ def probe(codec: Codec, tile: int | None) -> tuple[Codec, Layout]:
         styles.append(replace(codec, snr_in_db=True))
     if names & {*SNR_NAMES, *RATE_NAMES}:
         styles = [replace(style, columns=columns) for style in styles for columns in (False, True)]
+    attempts: list[tuple[Codec, Callable[[Codec, int], Layout], int]]
     attempts = [] if tile else [(style, _any_size, multiple) for style in styles for multiple in MULTIPLES]
     attempts += [(style, _one_size, side) for style in styles for side in ([tile] if tile else TILES)]
     faults: dict[object, _Misfit] = {}
@@ -129,11 +130,11 @@ def probe(codec: Codec, tile: int | None) -> tuple[Codec, Layout]:
                 stacklevel=4,
             )
         return style, layout
-    misfit = faults[_one_size, tile or 64]
+    fault = faults[_one_size, tile or 64]
     sizes = f"at tile={tile}" if tile else "at any size that was tried; if it has one size, give it as tile=N"
     raise InvalidInputError(
-        f"the codec must take pictures [batch, 3, H, W] in 0..1 and give them back, but does not {sizes}. {misfit}"
-    ) from misfit.__cause__
+        f"the codec must take pictures [batch, 3, H, W] in 0..1 and give them back, but does not {sizes}. {fault}"
+    ) from fault.__cause__
 
 
 def _refuse_ambiguous_snr(codec: Codec, layout: Layout) -> None:
