@@ -125,7 +125,7 @@ def overhead(bench: Bench, name: str) -> None:
 
 def _save_table(bench: Bench, name: str, rows: list[dict[str, Any]]) -> None:
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
-    with plots.new_figure(9, 3.4) as figure:
+    with plots.new_figure(11, 3.6) as figure:
         axes = figure.subplots()
         axes.axis("off")
         cells: dict[str, list[str]] = {}
