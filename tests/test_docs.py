@@ -27,6 +27,7 @@ def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
     lines = "".join(blocks("README.md", "sh") + blocks("docs/api.md", "sh")).splitlines()
+    lines += blocks("docs/over-the-air.md", "sh")[0].splitlines()
     scripts = [line.replace("localhost:8000", url).replace("curl", "curl --fail") for line in lines]
     commands = [["sh", "-c", script] for script in scripts if not script.startswith("make")]
     programs = [

@@ -1,3 +1,4 @@
+from .api.receive import receive as receive
 from .api.sweep import SweepError as SweepError
 from .api.sweep import SweepResult as SweepResult
 from .api.sweep import sweep as sweep

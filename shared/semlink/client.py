@@ -1,16 +1,15 @@
 """A typed client for a running stack."""
 
-from pathlib import Path
 from typing import Any, Self
 
 import httpx
 from pydantic import HttpUrl, ValidationError
 
 from semlink.addresses import is_this_machine
+from semlink.capture.files import CaptureInput, opened
 from semlink.errors import InvalidInputError, PeerError, from_response
 from semlink.media import images
 from semlink.settings import Settings
-from semlink.wire.recordings import file_pair
 from semlink.wire.reply import Reply
 
 
@@ -58,21 +57,44 @@ class Client:
         **fields: Any,
     ) -> Reply:
         """POST /transmit. It takes what `semlink.transmit` takes, and gives the same reply."""
-        file = None if image is None else images.as_file(image)
-        given = fields | {"text": text or "", "bits": bits}
-        try:
-            parts: dict[str, Any] = {
-                name: (None, str(value).encode()) for name, value in given.items() if value is not None
-            }
-        except UnicodeEncodeError as error:
-            raise InvalidInputError("the text is not valid Unicode; send its bytes as payload") from error
-        parts |= {
-            name: (name, data) for name, data in (("image", file), ("payload", payload)) if data is not None
-        }
+        parts = _form(image, payload, text, bits, fields)
         return Reply.model_validate_json(self.request("POST", "/transmit", files=parts).content)
 
-    def receive(self, recording: Path | str) -> Reply:
-        """POST /receive, for the SigMF recording at this path."""
-        meta, data = file_pair(Path(recording))
-        files = {"meta": (meta.name, meta.read_bytes()), "data": (data.name, data.read_bytes())}
-        return Reply.model_validate_json(self.request("POST", "/receive", files=files).content)
+    def receive(
+        self,
+        recording: CaptureInput,
+        image: images.ImageInput | None = None,
+        *,
+        payload: bytes | None = None,
+        text: str | None = None,
+        bits: str | None = None,
+        sent: CaptureInput | None = None,
+        **fields: Any,
+    ) -> Reply:
+        """POST /receive. It takes what `semlink.receive` takes, and gives the same reply."""
+        parts = _form(image, payload, text, bits, fields)
+        with opened(recording, sent) as files:
+            for name in ("meta", "sent", "archive", "data"):
+                if file := getattr(files, name):
+                    parts[name] = (files.data_name if name == "data" and files.data_name else name, file)
+            return Reply.model_validate_json(self.request("POST", "/receive", files=parts).content)
+
+
+def _form(
+    image: images.ImageInput | None,
+    payload: bytes | None,
+    text: str | None,
+    bits: str | None,
+    fields: dict[str, Any],
+) -> dict[str, Any]:
+    file = None if image is None else images.as_file(image)
+    given = fields | {"text": text or "", "bits": bits}
+    try:
+        parts: dict[str, Any] = {
+            name: (None, str(value).encode()) for name, value in given.items() if value is not None
+        }
+    except UnicodeEncodeError as error:
+        raise InvalidInputError("the text is not valid Unicode; send its bytes as payload") from error
+    return parts | {
+        name: (name, data) for name, data in (("image", file), ("payload", payload)) if data is not None
+    }

@@ -7,6 +7,8 @@ from typing import Literal
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+TCP_ADDRESS = r"^tcp://[A-Za-z0-9][\w.-]*:\d{1,5}$"
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SEMLINK_", env_ignore_empty=True)
@@ -17,6 +19,9 @@ class Settings(BaseSettings):
     rx_url: str = "http://127.0.0.1:8002"
     scheduler: str | None = None
     scheduler_if_present: str | None = None
+    external_send: str | None = Field(None, pattern=TCP_ADDRESS)
+    external_receive: str | None = Field(None, pattern=TCP_ADDRESS)
+    external_timeout_s: float = Field(5, gt=0)
     api_key: SecretStr | None = None
     allowed_hosts: list[str] = []
     peer_timeout_s: float = Field(20, gt=0)

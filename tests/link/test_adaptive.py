@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
+import semlink
 from helpers import CAT, Tap, random_bits, repeat, setup_for, tapped
 from semlink.arrays import pack
+from semlink.capture.marker import marker_of
 from semlink.channel.fading import complex_normal
 from semlink.errors import InvalidInputError
 from semlink.link import burst_header
@@ -22,17 +24,14 @@ from semlink.link.sender import Sender
 from semlink.media.source import Source
 from semlink.phy.water_filling import capacity, water_filling
 from semlink.pipeline import receiver
-from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.transmitter import LocalRoute, transmit
-from semlink.wire.recordings import file_pair, read_capture
 from semlink_lab.reproduce import shannon
 
 SHORT, LONG = Source(payload=random_bits(3000)), Source(payload=random_bits(100_000))
 
 
-def payload_of(meta, data):
-    decoded = receive_capture(read_capture(meta, data))
-    return decoded.payload_ok and decoded.payload.packed
+def payload_of(recording):
+    return semlink.receive(recording).payload.base64
 
 
 @pytest.mark.parametrize("retries", [True, False])
@@ -105,18 +104,19 @@ def test_retries_add_parity_until_a_channel_far_worse_than_assumed_gives_way():
 
 def test_a_recording_with_retries_holds_no_soft_bits_and_decodes():
     recording = transmit(SHORT, seed=1, channel="awgn", snr_db=-1, csi="none", record=True).recordings.sent
-    meta, bursts = json.dumps(recording.meta), recording.meta["global"]["semlink:bursts"]
-    assert len(bursts) > 1 and "llr" not in meta
-    samples, first = np.frombuffer(recording.data_base64, "<c8").copy(), bursts[0]["num_samples"]
-    samples[first // 2 : first] = 0  # what is left of the first try holds fewer bits than the payload
+    _, tap = tapped(SHORT, channel="awgn", snr_db=-1, csi="none")
+    assert len(tap.sent) > 1 and "llr" not in json.dumps(recording.meta)
+    frame, samples = tap.sent[0].frame, np.frombuffer(recording.data_base64, "<c8").copy()
+    first = samples[marker_of(frame.link).length :][: len(frame.bursts[0].samples) // 8]
+    first[len(first) // 2 :] = 0  # what is left of the first try holds fewer bits than the payload
     samples += complex_normal(np.random.default_rng(0), samples.shape, 0.1)
-    assert payload_of(meta.encode(), samples.tobytes()) == pack(SHORT.payload)
+    recording.data_base64 = samples.tobytes()
+    assert payload_of(recording) == pack(SHORT.payload)
 
 
 @pytest.mark.parametrize("name", ["retried", "polar", "paper-bits"])
 def test_recordings_of_format_1_with_named_codes_decode(name):
-    files = file_pair(Path(__file__).parents[1] / "services" / "stored-v1" / name)
-    assert payload_of(*map(Path.read_bytes, files)) == b"meet at noon, " * 5
+    assert payload_of(Path(__file__).parents[1] / "services" / "stored-v1" / name) == b"meet at noon, " * 5
 
 
 @pytest.mark.parametrize(

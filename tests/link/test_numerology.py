@@ -1,16 +1,13 @@
 """Every scheme under other numerologies, and the limits that follow from each."""
 
-import json
-
 import numpy as np
 import pytest
 
+import semlink
 from helpers import CAT, random_bits, repeat, setup_for, tapped
 from semlink.errors import InvalidInputError
 from semlink.media.source import Source
-from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.transmitter import transmit
-from semlink.wire.recordings import read_capture
 
 PAYLOAD = Source(payload=random_bits(3000))
 NUMEROLOGIES = [
@@ -45,9 +42,7 @@ def test_only_used_subcarriers_carry_energy_and_all_of_them_are_counted(numerolo
 @pytest.mark.parametrize("numerology", NUMEROLOGIES, ids=str)
 def test_a_recording_decodes(numerology):
     recording = transmit(PAYLOAD, seed=1, snr_db=20, record=True, **numerology).recordings.received
-    assert receive_capture(
-        read_capture(json.dumps(recording.meta).encode(), recording.data_base64)
-    ).payload_ok
+    assert semlink.receive(recording).payload.ok
 
 
 def test_a_preset_gives_way_to_the_fields_that_are_given():

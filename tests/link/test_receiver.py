@@ -1,17 +1,14 @@
 """rx under every kind of channel: its SNRs are true, its report is what the data meets, and more SNR never hurts."""
 
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import semlink
 from helpers import CAT, random_bits, repeat, setup_for, tapped
 from semlink.media.source import Source
-from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.transmitter import transmit
-from semlink.wire.recordings import read_capture
 from slots_through import slots_through
 
 PAYLOAD = Source(payload=random_bits(2000))
@@ -74,9 +71,7 @@ def test_a_recording_decodes_as_the_live_link_did(fields, seed):
     reply = transmit(PAYLOAD, seed=seed, record=True, **fields)
     recording = reply.recordings.received
     assert reply.payload.ok
-    assert receive_capture(
-        read_capture(json.dumps(recording.meta).encode(), recording.data_base64)
-    ).payload_ok
+    assert semlink.receive(recording).payload.ok
 
 
 @pytest.mark.parametrize("channel", ["awgn", "sui5", "tdl-c"])

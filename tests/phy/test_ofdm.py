@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from semlink.channel.fading import Fade, complex_normal
 from semlink.channel.profiles import Profile
 from semlink.link.numerology import PRESETS
-from semlink.phy import antennas, detection, ofdm, sync
+from semlink.phy import antennas, ofdm
 
 PAPER = PRESETS["paper-a"].ofdm
 N = PAPER.size
@@ -59,12 +59,3 @@ def test_the_preset_of_802_11a_has_the_standards_subcarriers():
 def test_the_preset_of_5g_is_51_resource_blocks_at_30_khz():
     nr = PRESETS["5g-30khz"]
     assert (len(nr.ofdm.used), nr.sample_rate_hz / nr.ofdm.size) == (51 * 12, 30e3)
-
-
-@given(st.integers(0, 3000), st.floats(-0.45, 0.45))
-def test_the_preamble_is_found(lead, offset):
-    rng = np.random.default_rng(lead)
-    burst = PAPER.to_samples(np.vstack([PAPER.preamble, complex_normal(rng, (3, N))]))
-    samples = sync.shift_frequency(np.pad(burst, (lead, 200)), offset / N)[None]
-    samples += complex_normal(rng, samples.shape, 0.1)
-    assert lead - PAPER.prefix <= detection.find_preamble(samples, 3100, PAPER) <= lead

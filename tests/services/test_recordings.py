@@ -39,7 +39,7 @@ def test_both_waveforms_are_valid_sigmf_and_decode(client, cat_png, tmp_path, fi
         recordings.save(recording, tmp_path / name)
         file = sigmf.fromfile(tmp_path / f"{name}.sigmf-meta")
         file.validate()
-        assert file.sample_count == reply.cost.samples - 688 * fields.get("num_tx", 1)
+        assert file.sample_count > reply.cost.samples and file.sample_count % 344 == 0
         received = client.receive(tmp_path / name)
         assert received.payload.base64 == b"hello"
         assert image is None or received.image.png_base64 == reply.image.png_base64
@@ -62,7 +62,6 @@ def test_16_bit_samples_decode_and_noise_alone_is_a_failed_result(client, tmp_pa
         ({"core:datatype": "rf32_le"}, None, "complex"),
         ({"core:num_channels": 0}, None, "not readable"),
         ({"semlink:link": 5}, None, "not readable"),
-        ({}, bytes(800), "at least the"),
         ({}, b"", "recording"),
     ],
 )
@@ -89,3 +88,17 @@ def test_a_weak_recording_still_gives_its_class(client, cat_png, tmp_path, anten
     reply = client.transmit(cat_png, channel="awgn", snr_db=-6, seed=1, record=True, **antennas)
     recordings.save(reply.recordings.received, tmp_path / "cat")
     assert client.receive(tmp_path / "cat").prediction.label == "cat"
+
+
+def test_an_archive_and_raw_samples_are_scored_against_their_source(client, cat_png, tmp_path):
+    live = client.transmit(cat_png, text="hello", snr_db=25, seed=1, record=True)
+    recordings.save(live.recordings.sent, tmp_path / "a-sent")
+    sigmf.fromfile(tmp_path / "a-sent.sigmf-meta").tofile(tmp_path / "a.sigmf")
+    samples = np.frombuffer(live.recordings.received.data_base64, "<f4")
+    (np.pad(samples, 2000) * 4000).astype("<i2").tofile(tmp_path / "air.cs16")
+    for name, start in {"a.sigmf": 0, "air.cs16": 1000}.items():
+        reply = client.receive(tmp_path / name, cat_png, text="hellp")
+        assert reply.image.psnr_db == pytest.approx(live.image.psnr_db)
+        assert reply.payload.bit_errors == 5 and reply.capture.start_sample == pytest.approx(start, abs=20)
+    with pytest.raises(InvalidInputError, match="snr_db: is not a known field"):
+        client.receive(tmp_path / "a.sigmf", snr_db=3)

@@ -62,6 +62,14 @@ def summarise(reply: Reply) -> str:
         lines["payload"] = f"{payload.num_bits:,} bits, {'ok' if payload.ok else 'failed'}"
         if payload.base64 and len(payload.base64) <= MAX_SHOWN_BYTES and payload.num_bits % 8 == 0:
             lines["payload"] += f": {payload.base64.decode(errors='backslashreplace')!r}"
+        if reply.capture and "ber" in reply.metrics:
+            lines["errors"] = f"{payload.bit_errors:,} bits, BER {reply.metrics['ber']:.2g}"
+    if (found := reply.capture) and found.start_sample is not None:
+        lines["found"] = (
+            f"at sample {found.start_sample:,}, SNR {found.snr_db:.1f} dB, EVM {found.evm_db:.1f} dB"
+        )
+        lines["offsets"] = f"frequency {found.cfo_hz:,.0f} Hz, clock {found.clock_offset_ppm:.1f} ppm"
+        lines["offsets"] += ", I and Q swapped" if found.iq_swapped else ""
     if (carrier := reply.carrier) and carrier.padded_to:
         lines["padded"] = (
             f"the picture holds {carrier.capacity_bits:,} bits, so the mask was padded to "
@@ -137,15 +145,35 @@ def send(
 
 
 def receive(
-    recording: Annotated[Path, typer.Argument(help="A .sigmf-meta or .sigmf-data file.")],
+    recording: Annotated[Path, typer.Argument(help="A SigMF recording or archive, or raw samples.")],
+    image: Annotated[
+        Path | None, typer.Option(help="The picture that was sent, to score the result.")
+    ] = None,
+    payload: Annotated[Path | None, typer.Option(help="The file that was sent.")] = None,
+    text: Annotated[str | None, typer.Option(help="The text that was sent.")] = None,
+    bits: Annotated[str | None, typer.Option(help="The bits that were sent.")] = None,
+    sent: Annotated[
+        Path | None,
+        typer.Option(help="The sent recording, if the capture has a radio's own metadata or none."),
+    ] = None,
+    sample_rate_hz: Annotated[
+        float | None, typer.Option(help="The capture's, if its metadata does not say.")
+    ] = None,
+    offset_hz: Annotated[
+        float | None, typer.Option(help="How far above the capture's centre frequency the transmission lies.")
+    ] = None,
     output: SavePicture = None,
     save_payload: SavePayload = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Decode a SigMF recording through a running stack."""
+    """Find and decode a recorded transmission in a capture, through a running stack."""
+    _spare([recording if recording.exists() else None, image, payload], [output, save_payload])
+    content = payload.read_bytes() if payload else None
+    fields: dict[str, Any] = {"sample_rate_hz": sample_rate_hz, "offset_hz": offset_hz}
     with _client(url) as client:
-        _show(client.receive(recording), as_json, output, save_payload)
+        reply = client.receive(recording, image, payload=content, text=text, bits=bits, sent=sent, **fields)
+    _show(reply, as_json, output, save_payload)
 
 
 def demo(

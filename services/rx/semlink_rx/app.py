@@ -5,12 +5,11 @@ from typing import Annotated
 from fastapi import Body, FastAPI, Response
 
 from semlink.pipeline import receiver
-from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import LINK, SOUNDING, examples
 from semlink.settings import Settings
-from semlink.wire.frames import Assembled, Assembly, Capture, Decoded, Frame, Reception
+from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Frame, Reception
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -30,9 +29,9 @@ def create_app(settings: Settings) -> FastAPI:
         """Put the packets of each transmission together, and check its payload."""
         return as_json(receiver.assemble(assembly))
 
-    @app.post("/capture", response_model=Decoded)
+    @app.post("/capture", response_model=Captured)
     def capture(capture: Capture) -> Response:
-        """Find a transmission in a recording, and decode it."""
-        return as_json(receive_capture(capture))
+        """Decode a burst that tx cut out of a capture, and measure it."""
+        return as_json(receiver.receive_captured(capture))
 
     return app

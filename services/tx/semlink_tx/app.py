@@ -3,12 +3,12 @@
 from fastapi import FastAPI
 from PIL import Image
 
+from semlink.capture.dataset import MAX_DATA_BYTES, MAX_META_BYTES
 from semlink.media import images
 from semlink.models.tasks import task_folders
 from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import create_service
 from semlink.settings import Settings
-from semlink.wire.frames import MAX_FRAME_BYTES
 from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
@@ -19,7 +19,7 @@ from semlink_tx.trials.worker import Worker
 
 BODY_LIMITS = {
     "transmit": images.MAX_BYTES + (2 << 20),
-    "receive": MAX_FRAME_BYTES + (8 << 20),
+    "receive": MAX_DATA_BYTES + 2 * MAX_META_BYTES + images.MAX_BYTES,
     "datasets": MAX_UPLOAD_BYTES,
 }
 

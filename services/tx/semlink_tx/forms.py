@@ -83,9 +83,15 @@ def _each_once(items: Iterable[tuple[str, str | UploadFile]]) -> Form:
 
 
 def take_file(form: Form, name: str) -> bytes | None:
+    upload = take_upload(form, name)
+    return None if upload is None else upload.file.read()
+
+
+def take_upload(form: Form, name: str) -> UploadFile | None:
+    """A file that may be too large for memory."""
     value = form.pop(name, "")
     if isinstance(value, UploadFile):
-        return value.file.read()
+        return value
     if value:
         raise InvalidInputError(f"{name} must be a file, as in curl -F {name}=@FILE")
     return None

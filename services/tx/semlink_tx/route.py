@@ -2,7 +2,7 @@
 
 from semlink.service.peers import READY_TIMEOUT_S, Peer
 from semlink.settings import Settings
-from semlink.wire.frames import Assembled, Assembly, Capture, Decoded, Propagation, Reception
+from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
 
 
 class HttpRoute:
@@ -18,8 +18,8 @@ class HttpRoute:
     def assemble(self, assembly: Assembly) -> Assembled:
         return self._rx.call("/assemble", assembly, Assembled)
 
-    def capture(self, capture: Capture) -> Decoded:
-        return self._rx.call("/capture", capture, Decoded)
+    def capture(self, capture: Capture) -> Captured:
+        return self._rx.call("/capture", capture, Captured)
 
     def check_ready(self) -> None:
         self._rx.check_ready()

@@ -6,18 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
 
+from semlink.arrays import Bits
 from semlink.cancellation import stop_if_abandoned
-from semlink.errors import InvalidInputError
+from semlink.capture.files import CaptureFiles
+from semlink.capture.opening import CaptureFields
+from semlink.errors import TooLargeError, validated
+from semlink.link.config import LinkConfig
 from semlink.link.sender import Sender
 from semlink.media import images
 from semlink.media.source import Source, read_payload
-from semlink.pipeline import scoring, transmitter
-from semlink.pipeline.ends import open_end
+from semlink.pipeline import transmitter
+from semlink.pipeline.capture import receive_capture
 from semlink.pipeline.router import resolve
 from semlink.service.app import as_json
 from semlink.service.logs import request_id
-from semlink.wire import recordings
 from semlink.wire.reply import Reply
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics
@@ -32,7 +36,29 @@ TRANSMIT_FORM = forms.form_body(
         **forms.option_schemas(),
     },
 )
-RECEIVE_FORM = forms.form_body({"meta": "The .sigmf-meta file.", "data": "The .sigmf-data file."})
+CAPTURE_FILES = {
+    "data": "The .sigmf-data file, or raw samples.",
+    "meta": "The .sigmf-meta file.",
+    "archive": "A .sigmf archive, in place of data and meta.",
+    "sent": "The .sigmf-meta file that semlink wrote, if meta is a radio's own, or there is none.",
+}
+RECEIVE_FORM = forms.form_body(
+    CAPTURE_FILES | {"image": "The picture that was sent.", "payload": "The payload that was sent."},
+    {
+        "text": {"type": "string", "description": "The text that was sent.", "example": ""},
+        "bits": {"type": "string", "description": "The bits that were sent.", "example": ""},
+        **{
+            name: {"type": "number", "description": field.description, "example": ""}
+            for name, field in CaptureFields.model_fields.items()
+        },
+    },
+)
+
+
+def _take_source(form: forms.Form) -> tuple[bytes | None, Bits | None]:
+    """The image's file, and the payload."""
+    image, data = forms.take_file(form, "image"), forms.take_file(form, "payload")
+    return image, read_payload(data, forms.take_text(form, "text"), forms.take_text(form, "bits"))
 
 
 def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
@@ -41,10 +67,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
     reading = threading.Lock()  # a large picture takes 400 MB to decode, so one is read at a time
 
     def send(form: forms.Form) -> Response:
-        image = forms.take_file(form, "image")
-        payload = read_payload(
-            forms.take_file(form, "payload"), forms.take_text(form, "text"), forms.take_text(form, "bits")
-        )
+        image, payload = _take_source(form)
         setup = resolve(form, image is not None, payload is not None)
         sender = Sender(setup, route, [0], request_id.get())
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
@@ -56,13 +79,23 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
         return as_json(replies[0], exclude_none=False)
 
     def decode(form: forms.Form) -> Response:
-        meta, data = forms.take_file(form, "meta"), forms.take_file(form, "data")
-        if meta is None or data is None or form:
-            raise InvalidInputError(
-                "/receive takes a SigMF recording as the two files meta and data, and no more"
-            )
-        capture = recordings.read_capture(meta, data)
-        reply = scoring.describe(request_id.get(), open_end(capture.link, "tx"), route.capture(capture))
+        uploads = {
+            name: file for name in CAPTURE_FILES if (file := forms.take_upload(form, name)) is not None
+        }
+        data_name = uploads["data"].filename or "" if "data" in uploads else ""
+        files = CaptureFiles(**{name: upload.file for name, upload in uploads.items()}, data_name=data_name)
+        if any(
+            isinstance(file, UploadFile) and (file.size or 0) > images.MAX_BYTES for file in form.values()
+        ):
+            raise TooLargeError(f"a source is at most {images.MAX_BYTES >> 20} MB")
+        image, payload = _take_source(form)
+        fields = validated(CaptureFields, {name: value for name, value in form.items() if value != ""})
+
+        def read_source(link: LinkConfig) -> Source:
+            with reading:
+                return Source(None if image is None else images.read(image, link.max_side), payload)
+
+        reply = receive_capture(files, fields, read_source, route, request_id.get())
         return as_json(reply, exclude_none=False)
 
     @router.post("/transmit", response_model=Reply, openapi_extra=TRANSMIT_FORM)
@@ -76,7 +109,10 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics) -> APIRouter:
 
     @router.post("/receive", response_model=Reply, openapi_extra=RECEIVE_FORM)
     async def receive(request: Request) -> Response:
-        """Decode a SigMF recording that `record=true` made, after any channel of your own."""
+        """Find and decode a transmission that `record=true` made, after any channel of your own.
+
+        Given its source, score the result. A capture in which nothing is found is a result, with `failed` set.
+        """
         async with forms.open_form(request) as form:
             return await run_in_threadpool(decode, form)
 

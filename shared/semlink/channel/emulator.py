@@ -7,12 +7,15 @@ from scipy.special import entr
 
 from semlink.arrays import Array, pack, unpack
 from semlink.cancellation import stop_if_abandoned
+from semlink.capture.marker import ORDERS, Header, marker_of
+from semlink.channel import external
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
-from semlink.channel.spec import profile_of
+from semlink.channel.spec import EXTERNAL, profile_of
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import check_size, read_bits, read_samples
 from semlink.link.config import CAPACITY, LinkConfig
+from semlink.link.sounding import sounding_samples
 from semlink.phy import water_filling
 from semlink.phy.paths import MAX_SNR
 from semlink.phy.signal_quality import spectrum_db
@@ -21,6 +24,8 @@ from semlink.wire.blobs import BitString, read_array
 from semlink.wire.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
 
 FIRST_DATA_BLOCK = np.ones(1)
+MARKER_ATTEMPT = 128
+"""Added to a burst's attempt, it keys the noise of the burst's marker."""
 
 
 def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Reception:
@@ -30,8 +35,9 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
         raise InvalidInputError("there must be one key for each burst")
     if (frame.link.medium == "bits") == request.channel.has_waveform:
         raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
-    medium = _BinaryChannel(request) if frame.link.medium == "bits" else _RadioChannel(request)
-    bursts = [medium.impair(burst, key) for burst, key in zip(frame.bursts, request.keys, strict=True)]
+    kind = _ExternalChannel if request.channel.channel == EXTERNAL else _RadioChannel
+    medium = _BinaryChannel(request) if frame.link.medium == "bits" else kind(request)
+    bursts = medium.carry()
     arrivals = receive(frame.model_copy(update={"bursts": bursts})).arrivals
     if len(arrivals) != len(bursts):
         raise PeerError("rx did not answer for every burst")
@@ -44,6 +50,7 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
         arrivals = [
             a.adding(capacity=medium.capacity(key)) for a, key in zip(arrivals, request.keys, strict=True)
         ]
+    arrivals = list(map(medium.feed_back, arrivals, request.keys))
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 
@@ -61,6 +68,23 @@ class _Channel:
 
     def rng(self, purpose: int, key: BurstKey) -> np.random.Generator:
         return generator(self.request.seed, purpose, key.item, key.number, key.attempt)
+
+    def carry(self) -> list[Burst]:
+        """The frame's bursts as they reach rx."""
+        return list(map(self.impair, self.request.frame.bursts, self.request.keys))
+
+    def impair(self, burst: Burst, key: BurstKey) -> Burst:
+        raise NotImplementedError
+
+    def capacity(self, key: BurstKey) -> float:
+        raise InvalidInputError(f"code={CAPACITY} cannot be used with channel={self.spec.channel}")
+
+    def feed_back(self, arrival: Arrival, key: BurstKey) -> Arrival:
+        if not (arrival.report and self.spec.feedback_ber):
+            return arrival
+        bits = unpack(arrival.report)
+        flips = self.rng(FEEDBACK, key).random(len(bits)) < self.spec.feedback_ber
+        return arrival.adding(report=pack(bits ^ flips))
 
     def erases(self, key: BurstKey) -> bool:
         loss = self.spec.packet_loss
@@ -141,15 +165,13 @@ class _RadioChannel(_Channel):
         for impairment in self.impairments:
             if impairment.stage == stage:
                 rng = self.rng(named_purpose(impairment.name), key)
-                context = BurstContext(self.link, self.spec.sample_rate_hz, self.start(key), rng)
+                context = BurstContext(
+                    self.link, self.spec.sample_rate_hz, self.start(key), rng, key.attempt >= MARKER_ATTEMPT
+                )
                 samples = impairment.run(samples, context)
         return samples
 
     def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
-        if arrival.report and self.spec.feedback_ber:
-            bits = unpack(arrival.report)
-            flips = self.rng(FEEDBACK, key).random(len(bits)) < self.spec.feedback_ber
-            return arrival.adding(report=pack(bits ^ flips))
         if arrival.estimate is None:
             return arrival
         truth, probe = self.response(key, FIRST_DATA_BLOCK), self.request.frame.probe
@@ -163,10 +185,49 @@ class _RadioChannel(_Channel):
             else None,
             estimate=arrival.estimate if probe else None,
             response=truth.tobytes() if probe else None,
-            spectrum_db=spectrum_db(
-                read_samples(burst, self.link.num_rx, self.link), self.link.ofdm.size
-            ).tolist()
-            if probe
-            else None,
-            samples=burst.samples if self.request.record else None,
+            spectrum_db=_spectrum(burst, self.link) if probe else None,
+            samples=self._with_marker(burst, key) if self.request.record else None,
         )
+
+    def _with_marker(self, arrived: Burst, key: BurstKey) -> bytes:
+        """The burst as it reached rx, behind a marker that met the same channel just before, with other noise."""
+        link, samples = self.link, read_samples(arrived, self.link.num_rx, self.link)
+        order, marker = key.samples_before // link.block_samples, marker_of(link)
+        sent = marker.samples(Header(samples.shape[1] // link.block_samples, order % ORDERS, key.plan_id))
+        earlier = {
+            "samples_before": max(key.samples_before - marker.length, 0),
+            "attempt": MARKER_ATTEMPT + key.attempt,
+        }
+        heard = self.impair(
+            Burst(samples=sent.tobytes()), key.model_copy(update=earlier | {"erasable": False})
+        )
+        before = read_samples(heard, link.num_rx, link)[:, : marker.length].copy()
+        if link.csi != "none" and not (self.impairments or self.spec.doppler_hz):
+            # Nothing has changed since the live sounding, so it ends the marker, and a replay decodes as rx did.
+            live = self.impair(Burst(samples=sounding_samples(link).tobytes()), BurstKey(item=key.item))
+            before[:, -2 * link.block_samples :] = read_samples(live, link.num_rx, link)
+        return np.hstack([before, samples]).tobytes()
+
+
+class _ExternalChannel(_Channel):
+    """Nothing is known of it but what rx estimates."""
+
+    def carry(self) -> list[Burst]:
+        request, keys = self.request, self.request.keys
+        external.check(self.spec, self.link)
+        returned = external.exchange(request.frame.bursts, keys, self.link, list(map(self.erases, keys)))
+        self._recorded = {id(each.burst): each.recorded for each in returned if request.record}
+        return [each.burst for each in returned]
+
+    def annotate(self, arrival: Arrival, burst: Burst, key: BurstKey) -> Arrival:
+        if arrival.estimate is None:
+            return arrival
+        estimate = arrival.estimate if self.request.frame.probe else None
+        spectrum = _spectrum(burst, self.link) if estimate else None
+        return arrival.adding(
+            estimate=estimate, response=estimate, spectrum_db=spectrum, samples=self._recorded.get(id(burst))
+        )
+
+
+def _spectrum(burst: Burst, link: LinkConfig) -> list[float]:
+    return list(spectrum_db(read_samples(burst, link.num_rx, link), link.ofdm.size).tolist())

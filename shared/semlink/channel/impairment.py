@@ -31,6 +31,8 @@ class BurstContext:
     """When the burst begins, in samples since its transmission did."""
     rng: np.random.Generator
     """Depends on the seed, the burst and the impairment alone."""
+    is_marker: bool = False
+    """These samples are a recording's marker, which ends where its burst begins."""
 
 
 class Impairment(Extension, ABC):

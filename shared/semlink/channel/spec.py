@@ -16,6 +16,8 @@ MAX_DOPPLER = 1e-3
 """In cycles a sample, so that moving taps may be joined by straight lines."""
 MAX_DOPPLER_SPACINGS = 0.3
 """The same in subcarrier spacings, where the subcarriers interfere at about −8 dB."""
+EXTERNAL = "external"
+"""The channel that a flowgraph or a radio makes."""
 WAVEFORM = {"sample_rate_hz", "feedback_ber"}
 NOISY = WAVEFORM | {"snr_db"}
 FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
@@ -31,7 +33,7 @@ CHANNELS = (
         name: FADING if table["unit"] == "us" else FADING | {"delay_spread_ns"}
         for name, table in STANDARD.items()
     }
-    | {"custom": FADING | {"taps"}}
+    | {"custom": FADING | {"taps"}, EXTERNAL: WAVEFORM}
 )
 """The fields that each channel honours, besides `channel` and `packet_loss`."""
 ChannelName = Annotated[str, *choice(CHANNELS)]

@@ -35,9 +35,16 @@ class Acquired:
 
 
 def acquire(
-    samples: Array, link: LinkConfig, sounding: Sounding | None, follow_clock: bool = True
+    samples: Array,
+    link: LinkConfig,
+    sounding: Sounding | None,
+    follow_clock: bool = True,
+    interpolated: bool = False,
 ) -> Acquired:
-    """[batch, rx, n] samples, with the help of their soundings if they had any."""
+    """[batch, rx, n] samples, with the help of their soundings if they had any.
+
+    Samples that were `interpolated` before they came here have lost the tone at half the sample rate.
+    """
     ofdm, spacings, clock = link.ofdm, np.zeros(len(samples)), np.zeros(len(samples))
     if link.synchronises:
         first = sounding or known.measure(samples[..., : link.block_samples], ofdm.preamble[None], link)
@@ -52,7 +59,8 @@ def acquire(
         spacings = spacings + residual
         grid = sync.to_grid(samples, spacings, ofdm)
         start = _restart(start, residual, grid, link, sounding)
-    return Acquired(grid, _estimate(grid, link, start, clock != 0), spacings, clock)
+    estimate = _estimate(grid, link, start, (clock != 0) | interpolated)
+    return Acquired(grid, _with_aliases(estimate, grid, link, clock != 0), spacings, clock)
 
 
 def _estimate(grid: Array, link: LinkConfig, start: Start, resampled: Array) -> Estimate:
@@ -77,6 +85,24 @@ def _estimate(grid: Array, link: LinkConfig, start: Start, resampled: Array) -> 
     speed *= (start.change > 0) | (speed > noise * (chance_level(steps[0].size) - 1))
     interference = per_item(antennas.pair_interference(speed, link.num_tx), estimate.disturbance)
     return replace(estimate, disturbance=estimate.disturbance + interference)
+
+
+def _with_aliases(estimate: Estimate, grid: Array, link: LinkConfig, resampled: Array) -> Estimate:
+    """A drifting clock and a short filter alias the band's edges. Where inner pilots show that, it counts as noise."""
+    if not resampled.any() or link.estimator != "preamble":
+        return estimate
+    ofdm, shapes = link.ofdm, np.ones((len(grid), 1, link.ofdm.size), np.float32)
+    for item in np.flatnonzero(resampled):
+        pilots = pilot_measurements(grid[item, None], link)[0, :, :, 1:]
+        errors = power(pilots - estimate.response[item][..., ofdm.pilots]).reshape(-1, len(ofdm.pilots))
+        levels = errors.mean(axis=0) / (np.median(errors.mean(axis=0)) + TINY)
+        raised = levels > chance_level(len(errors))
+        if raised[ofdm.inner_pilots].any():
+            logs, period = np.log(np.where(raised, levels, 1)), ofdm.size
+            shapes[item] = np.exp(
+                np.interp(ofdm.frequencies, ofdm.frequencies[ofdm.pilots], logs, period=period)
+            )
+    return estimate if (shapes == 1).all() else replace(estimate, disturbance=estimate.disturbance * shapes)
 
 
 def _mend_aliased_pilot(rows: Array, reference: Array, inner: Array) -> None:

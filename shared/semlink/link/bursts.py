@@ -29,6 +29,11 @@ def check_length(num_slots: int, depth: int, link: LinkConfig) -> None:
         )
 
 
+def check_depth(num_blocks: int, depth: int, link: LinkConfig) -> None:
+    if (num_blocks - 1) * link.num_tx % depth or depth % link.num_tx:
+        raise InvalidInputError("a burst's length does not fit its plan's depth")
+
+
 def read_samples(burst: Burst, num_antennas: int, link: LinkConfig) -> Array:
     """complex64 [antennas, n]: a preamble, at least one more block of OFDM symbols, and a tail of less than one."""
     samples = read_array(burst.samples, "<c8", "a burst's samples")

@@ -1,8 +1,8 @@
 """The context: what rx keeps of a sounding. tx hands it back unread with each data burst, so rx holds no state.
 
-    kind (1 byte) | the report's length (2) | the report | float32: the measurement, if there is one
+    kind (1 byte) | the report's length (2) | the report | for a live link, float32: the measurement
 
-The recording of what was sent keeps the report alone, as its samples are yet to pass through a channel.
+A recording keeps the report alone, as its samples may since have passed through another channel.
 """
 
 import struct
@@ -19,16 +19,15 @@ from semlink.phy.sync import Offset
 from semlink.wire.blobs import MAX_MAGNITUDE, read_array
 
 HEADER = struct.Struct("<BH")
-LEVELS, LIVE, RECORDED = 1, 2, 3
-"""The kinds of context. LEVELS holds the report of a recording of version 1. In RECORDED, the measurement's timing
-and gain are no longer those of the samples."""
+LEVELS, TAPS = 1, 2
+"""The kinds of report: each subcarrier's level, as recordings of version 1 hold it; and today's."""
 
 
 @dataclass(frozen=True)
 class Kept:
     report: bytes
     measurement: bytes = b""
-    kind: int = LIVE
+    kind: int = TAPS
 
     def to_bytes(self) -> bytes:
         return HEADER.pack(self.kind, len(self.report)) + self.report + self.measurement
@@ -36,16 +35,16 @@ class Kept:
     @classmethod
     def from_bytes(cls, blob: bytes) -> "Kept":
         kind, length = HEADER.unpack_from(blob.ljust(HEADER.size))
-        if kind not in (LEVELS, LIVE, RECORDED) or len(blob) < (end := HEADER.size + length):
+        if kind not in (LEVELS, TAPS) or len(blob) < (end := HEADER.size + length):
             raise InvalidInputError("the context is not one that rx returned")
         return cls(blob[HEADER.size : end], blob[end:], kind)
 
 
-def for_recording(context: bytes | None, received: bool) -> bytes | None:
+def without_measurement(context: bytes | None) -> bytes | None:
     if context is None:
         return None
     kept = Kept.from_bytes(context)
-    return Kept(kept.report, kept.measurement if received else b"", RECORDED).to_bytes()
+    return Kept(kept.report, kind=kept.kind).to_bytes()
 
 
 def write_measurements(sounding: Sounding) -> list[bytes]:

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from semlink.capture.marker import marker_of, plan_id
 from semlink.channel.spec import ChannelSpec
 from semlink.errors import InvalidInputError
 from semlink.link.bursts import burst_bytes
@@ -30,7 +31,9 @@ from semlink.wire.frames import (
 FRAME_BYTES = 4 << 20
 FRAME_BURSTS = 1024
 MAX_RECORDED_SAMPLES = MAX_FRAME_BYTES // 8
-"""Over all antennas: what /receive takes."""
+"""Over all antennas, without the markers."""
+MARKER_SHARE = 3
+"""The markers may take this many times as much."""
 
 
 class Route(Protocol):
@@ -101,7 +104,11 @@ class Sender:
             ]
         if self.setup.record:
             for ledger, _ in outgoing:
-                self.check_recordable(ledger.cost.samples)
+                self.check_recordable(ledger.cost.samples, len(ledger.recording) + len(outgoing))
+            keys = [
+                key.model_copy(update={"plan_id": plan_id(self.link, burst)})
+                for key, burst in zip(keys, bursts, strict=True)
+            ]
         with self.timed("channel_and_rx"):
             arrivals = self._propagate("data", bursts, keys)
         for (ledger, sent), burst, key, arrival in zip(outgoing, bursts, keys, arrivals, strict=True):
@@ -110,9 +117,15 @@ class Sender:
                 ledger.recording.append((burst, arrival))
         return arrivals
 
-    def check_recordable(self, num_samples: int) -> None:
-        """Refuse a recording of so many samples an antenna if /receive could not take it."""
-        if num_samples > (limit := MAX_RECORDED_SAMPLES // max(self.link.num_tx, self.link.num_rx)):
+    def check_recordable(self, num_samples: int, num_bursts: int = 1) -> None:
+        """Refuse a recording of so many samples an antenna, before it is made, if a reply could not hold it."""
+        limit = MAX_RECORDED_SAMPLES // max(self.link.num_tx, self.link.num_rx)
+        if num_bursts > (most := MARKER_SHARE * limit // marker_of(self.link).length):
+            raise InvalidInputError(
+                f"record=true holds up to {most:,} bursts, and this transmission takes at least {num_bursts:,}; "
+                "send less, or with code=auto, under which packets share bursts"
+            )
+        if num_samples > limit:
             raise InvalidInputError(
                 f"record=true holds up to {limit:,} samples, and this transmission takes at least {num_samples:,}; "
                 "send less, or at a higher rate"

@@ -19,8 +19,6 @@ AGEING_SYMBOLS = 16
 MAX_OFFSET_STEPS = 8
 SETTLED_OFFSET = 0.3
 """The offset's estimate is final once a step is less than this many of its standard deviations."""
-AGREEING_OFFSETS = 4.0
-"""Two estimates within this many standard deviations are taken for the same offset."""
 ECHO_DOUBT_DB, PHASE_DOUBT_DB = 0.8, 5.0
 """The report's error where all of the noise is of that kind, fitted to simulations of 100 paths and of 10 Hz."""
 PHASE_HARMONICS, PHASE_LEVEL = 3, 2.8
@@ -89,32 +87,6 @@ def measure(samples: Array, known: Array, link: LinkConfig) -> Sounding:
             break
         spacings[unsettled] += step.spacings[moves]
     return Sounding(measured, Statistics(noise, tap_powers), sync.Offset(spacings, variance))
-
-
-def carry_over(sounding: Sounding, samples: Array, link: LinkConfig) -> Sounding:
-    """A live sounding, moved to the timing and the gain of the preambles that start a recording's `samples`.
-
-    If the samples have met another channel since, it will not agree with them, and so is left out later.
-    """
-    ofdm, then = link.ofdm, sounding.measured
-    now = measure(samples[..., : link.block_samples], ofdm.preamble[None], link)
-    match = scipy.fft.ifft((now.measured * then.conj()).sum(axis=(1, 2, 3)), norm="forward")
-    delays = np.abs(match).argmax(axis=1)
-    gains = match[np.arange(len(match)), delays] / (item_sum(power(then)) + TINY)
-    energy = np.maximum(item_mean(power(then[..., ofdm.used])), TINY)
-    gains /= np.clip(1 - sounding.statistics.noise / (2 * energy), 0.5, 1)  # its own noise shrinks the match
-    turn = gains[:, None] * np.exp(-2j * np.pi * np.outer(delays, np.arange(ofdm.size)) / ofdm.size)
-    scale, before = power(gains).astype(np.float32), sounding.statistics
-    powers = (
-        np.array([np.roll(*pair) for pair in zip(before.tap_powers, delays, strict=True)]) * scale[:, None]
-    )
-    live, own = sounding.offset, now.offset
-    same = (live.spacings - own.spacings) ** 2 < AGREEING_OFFSETS**2 * (live.variance + own.variance)
-    offset = sync.Offset(
-        np.where(same, live.spacings, own.spacings), np.where(same, live.variance, own.variance)
-    )
-    measured = then * turn.astype(np.complex64)[:, None, None, None]
-    return Sounding(measured, Statistics(before.noise * scale + TINY, powers), offset)
 
 
 def assess(sounding: Sounding, link: LinkConfig) -> tuple[Sounding, list[Report]]:

@@ -7,9 +7,9 @@ import numpy as np
 from semlink.arrays import Array, groups
 from semlink.errors import InvalidInputError
 from semlink.link import acquisition, modem, sounding
-from semlink.link.bursts import check_length, read_samples
+from semlink.link.bursts import check_depth, check_length, read_samples
 from semlink.link.config import LinkConfig
-from semlink.link.context import LEVELS, RECORDED, Kept, read_measurements, write_measurements
+from semlink.link.context import LEVELS, Kept, read_measurements, write_measurements
 from semlink.link.csi import ChannelState
 from semlink.link.ledger import Ledger, Outgoing, Overhead
 from semlink.link.slots import Observation
@@ -79,32 +79,31 @@ class WaveformMedium:
         link = self.link
         contexts = [Kept.from_bytes(burst.context) if burst.context else None for burst in bursts]
         measurements = [kept.measurement if kept else b"" for kept in contexts]
-        kinds = [kept.kind if kept and kept.measurement else None for kept in contexts]
-        shapes = ((len(b.samples or b""), b.plan.depth, kind) for b, kind in zip(bursts, kinds, strict=True))
-        for (_, depth, kind), positions in groups(shapes).items():
+        shapes = (
+            (len(b.samples or b""), b.plan.depth, bool(m), b.interpolated)
+            for b, m in zip(bursts, measurements, strict=True)
+        )
+        for (_, depth, sounded, interpolated), positions in groups(shapes).items():
             batch = [bursts[position] for position in positions]
             samples = np.stack([read_samples(burst, link.num_rx, link) for burst in batch])
             num_blocks = samples.shape[2] // link.block_samples
-            if (num_blocks - 1) * link.num_tx % depth or depth % link.num_tx:
-                raise InvalidInputError("a burst's length does not fit its plan's depth")
+            check_depth(num_blocks, depth, link)
             if link.csi == "perfect":
                 grid = self.ofdm.to_grid(samples)
                 estimate = self._perfect(grid, *self._genie(batch, num_blocks))
                 first = estimate.response[:, :, :, 0]
             else:
-                heard = read_measurements([measurements[i] for i in positions], link) if kind else None
-                if heard and kind == RECORDED:
-                    heard = sounding.carry_over(heard, samples, link)
-                acquired = acquisition.acquire(samples, link, heard)
+                heard = read_measurements([measurements[i] for i in positions], link) if sounded else None
+                acquired = acquisition.acquire(samples, link, heard, interpolated=interpolated)
                 grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
-            states = [self._state(contexts[position]) for position in positions]
+            states = [self.state(contexts[position]) for position in positions]
             slots = modem.equalise(
                 grid, estimate, np.stack([state.subcarriers for state in states]), depth, link
             )
             for item, position in enumerate(positions):
                 yield position, Observation(slots.symbols[item], slots.snr[item], states[item]), first[item]
 
-    def _state(self, kept: Kept | None) -> ChannelState:
+    def state(self, kept: Kept | None) -> ChannelState:
         """A burst without a context says that tx had no report, or a damaged one."""
         if kept and kept.kind == LEVELS:
             return ChannelState.from_levels(kept.report, self.link)

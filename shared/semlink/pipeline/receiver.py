@@ -4,13 +4,16 @@ import math
 from itertools import count
 
 from semlink.cancellation import stop_if_abandoned
-from semlink.link.burst_header import MAX_ENTRIES
-from semlink.link.bursts import check_size
-from semlink.link.config import LinkConfig
+from semlink.capture.bursts import demodulate
+from semlink.capture.lock import listening
+from semlink.link.bursts import check_depth, check_size, read_samples
+from semlink.link.context import Kept, read_measurements
 from semlink.link.medium import medium_for
+from semlink.link.slots import Observation
+from semlink.link.waveform import WaveformMedium
 from semlink.pipeline.dispatch import driver_for
 from semlink.pipeline.ends import open_end
-from semlink.wire.frames import Arrival, Assembled, Assembly, Burst, Frame, Reception, SoftBits
+from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Frame, Reception
 
 CONSTELLATION_POINTS = 1024
 EVM_POINTS = 2048
@@ -44,21 +47,17 @@ def _evm_step(num_slots: int) -> int:
     return next(step for step in count(-(-num_slots // EVM_POINTS)) if math.gcd(step, num_slots) == 1)
 
 
-def receive_in_turn(link: LinkConfig, bursts: list[Burst]) -> list[Arrival]:
-    """The bursts of one transmission, as a recording has them. Each gets the soft bits that those before it left."""
-    held: dict[int, SoftBits] = {}
-    arrivals = []
-    for burst in bursts:
-        latest = list(held.values())[-MAX_ENTRIES:]
-        frame = Frame(
-            id="recording", kind="data", link=link, bursts=[burst.model_copy(update={"held": latest})]
-        )
-        (arrival,) = receive(frame).arrivals
-        for packet in arrival.packets:
-            held.pop(packet.index, None)
-        held |= {soft.index: soft for soft in arrival.soft}
-        arrivals.append(arrival.adding(soft=[], hard_bits=None))
-    return arrivals
+def receive_captured(capture: Capture) -> Captured:
+    """A burst from a capture, with what it shows of the radio."""
+    link, burst, depth = listening(capture.link, capture.num_rx), capture.burst, capture.burst.plan.depth
+    driver, kept = driver_for(open_end(capture.link, "rx")), Kept.from_bytes(burst.context or b"")
+    state = WaveformMedium(capture.link).state(kept)  # the report is of the live link's antennas
+    samples = read_samples(burst, link.num_rx, link)
+    check_depth(samples.shape[1] // link.block_samples, depth, link)
+    heard = read_measurements([kept.measurement], link) if kept.measurement else None
+    slots, quality = demodulate(samples, heard, state.subcarriers, depth, link, burst.interpolated)
+    arrival = driver.read(Observation(slots.symbols[0], slots.snr[0], state), burst)
+    return Captured(arrival=arrival.adding(hard_bits=None), quality=quality)
 
 
 def assemble(assembly: Assembly) -> Assembled:

@@ -4,8 +4,9 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from semlink.channel import external
 from semlink.channel.impairment import IMPAIRMENTS, impairments_of
-from semlink.channel.spec import ChannelFields, ChannelSpec, profile_of
+from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, profile_of
 from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.link.config import CAPACITY, LINK_OWNERS, PACKET_CODES, LinkConfig
@@ -34,6 +35,8 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
     link = _link(scheme, given, channel)
     parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
     impairments_of(channel, link)
+    if channel.channel == EXTERNAL:
+        external.check(channel, link)
     seed = secrets.randbits(48) if request.seed is None else request.seed
     return Setup(link, channel, seed, request.probe, request.record, measuring.choose(request.metrics, parts))
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from semlink.arrays import Array, Bits, pack
-from semlink.errors import PluginError
+from semlink.errors import InvalidInputError, PluginError
 from semlink.link.ledger import Ledger
 from semlink.link.sender import Sender
 from semlink.media import images
 from semlink.media.source import Source
 from semlink.memo import Remembered
-from semlink.metrics.measuring import instances, measure
+from semlink.metrics.measuring import choose, instances, measure
 from semlink.metrics.quality import ms_ssim, psnr_db
 from semlink.models.tasks import Task
 from semlink.pipeline.drivers import Delivered
@@ -18,7 +18,7 @@ from semlink.pipeline.probe import probe
 from semlink.wire.blobs import BitString
 from semlink.wire.frames import Decoded
 from semlink.wire.recordings import record
-from semlink.wire.reply import LinkReport, Payload, Picture, Prediction, Reply
+from semlink.wire.reply import CaptureReport, LinkReport, Payload, Picture, Prediction, Reply
 
 GREY = 128
 
@@ -57,32 +57,66 @@ def score(
     return reply
 
 
-def describe(reply_id: str, end: End, decoded: Decoded) -> Reply:
-    """The reply for a recording, whose source tx does not have: what arrived, with no scores."""
-    reply = Reply(id=reply_id, scheme=end.link.scheme, profile=end.link.profile, seed=None)
+def check_scorable(end: End, source: Source) -> None:
+    """Refuse, as the source of a recording, what cannot have been sent over its link."""
+    link, scheme = end.link, end.scheme
+    if source.payload is not None and not scheme.takes_payload:
+        raise InvalidInputError(f"the recording is of scheme={link.scheme}, which carries no payload")
+    if source.image is not None and not scheme.needs_image:
+        raise InvalidInputError(f"the recording is of scheme={link.scheme}, which takes no image")
+    if source.image is not None and link.height:
+        height, width = scheme.reference(source).shape[:2]
+        if (height, width) != (link.height, link.width):
+            raise InvalidInputError(
+                f"the recording is of a {link.width}×{link.height} picture, and the image is {width}×{height}"
+            )
+
+
+def score_capture(reply_id: str, end: End, source: Source, decoded: Decoded, found: CaptureReport) -> Reply:
+    """The reply for a capture: what arrived, scored against whichever parts of the source were given."""
+    link = LinkReport(estimated_snr_db=found.snr_db, evm_db=found.evm_db)
+    reply = Reply(
+        id=reply_id, scheme=end.link.scheme, profile=end.link.profile, seed=None, link=link, capture=found
+    )
+    scored, pictures = set[str](), list[Array]()
     if end.task:
-        reply.prediction = _prediction(decoded, None)
-    if (pixels := decoded.image) is not None:
+        reply.prediction = _prediction(decoded, _clean_label(source, end.task) if source.image else None)
+        scored |= {"prediction"} if source.image else set()
+    if source.image and "image" in end.returns:
+        sent = end.scheme.reference(source)
+        reply.image, pictures = _picture(source, sent, decoded, False), [sent, _received(sent, decoded)]
+        scored.add("image")
+    elif (pixels := decoded.image) is not None:
         height, width = pixels.shape[:2]
         png = images.to_png(pixels)
         reply.image = Picture(png_base64=png, width=width, height=height, psnr_db=None, ms_ssim=None)
-    if end.scheme.needs_payload or decoded.payload is not None:
+    if source.payload is not None:
+        reply.payload = _payload(source.payload, decoded)
+        scored.add("payload")
+    elif end.scheme.needs_payload or decoded.payload is not None:
         guess = decoded.payload or BitString(packed=b"", num_bits=0)
         content = guess.packed if decoded.payload_ok else None
         reply.payload = Payload(
             ok=decoded.payload_ok, num_bits=guess.num_bits, base64=content, bit_errors=None
         )
-    return _with_verdict(reply, end, decoded, None)
+    reply = _with_verdict(reply, end, decoded, None)
+    reply.metrics = measure(instances(choose("", scored)), reply, *pictures)
+    return reply
+
+
+def lost_parts(end: End, decoded: Decoded, has_payload: bool = False) -> list[str]:
+    has_payload = has_payload or end.scheme.needs_payload or decoded.payload is not None
+    parts = {
+        "picture": "image" in end.returns and decoded.image is None,
+        "class": end.task is not None and decoded.top is None,
+        "payload": has_payload and not decoded.payload_ok,
+    }
+    return [name for name, missing in parts.items() if missing]
 
 
 def _with_verdict(reply: Reply, end: End, decoded: Decoded, cause: str | None) -> Reply:
     """Set `failed` and its `reason`. tx's own `cause` goes before rx's."""
-    parts = {
-        "picture": "image" in end.returns and decoded.image is None,
-        "class": end.task is not None and decoded.top is None,
-        "payload": reply.payload is not None and not decoded.payload_ok,
-    }
-    if lost := [name for name, missing in parts.items() if missing]:
+    if lost := lost_parts(end, decoded, reply.payload is not None):
         cause = cause or decoded.reason or "what arrived was damaged or incomplete"
         reply.failed = True
         reply.reason = f"the {' and the '.join(lost)} {'were' if lost[1:] else 'was'} lost: {cause}"

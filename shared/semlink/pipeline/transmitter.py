@@ -15,7 +15,7 @@ from semlink.pipeline.dispatch import driver_for
 from semlink.pipeline.ends import open_end
 from semlink.pipeline.router import resolve
 from semlink.pipeline.scoring import score
-from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
+from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
 from semlink.wire.reply import Reply
 
 
@@ -27,6 +27,9 @@ class LocalRoute:
 
     def assemble(self, assembly: Assembly) -> Assembled:
         return receiver.assemble(assembly)
+
+    def capture(self, capture: Capture) -> Captured:
+        return receiver.receive_captured(capture)
 
 
 def run(

@@ -17,7 +17,7 @@ from semlink.arrays import Array, groups
 from semlink.channel import emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
-from semlink.channel.spec import ChannelFields, profile_of
+from semlink.channel.spec import EXTERNAL, ChannelFields, profile_of
 from semlink.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.link import acquisition, modem
@@ -85,6 +85,8 @@ class Channel(torch.nn.Module):
         setup = resolve(fields | {"scheme": "bits"}, has_image=False, has_payload=True)
         if not setup.channel.has_waveform:
             raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
+        if setup.channel.channel == EXTERNAL:
+            raise InvalidInputError(f"channel={EXTERNAL} runs outside this process, and has no gradient")
         self.spec, self.link, self.seed = setup.channel, setup.link, setup.seed
         self._impairments = impairments_of(self.spec, self.link)
         self._medium = WaveformMedium(self.link)

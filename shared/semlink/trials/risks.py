@@ -2,7 +2,7 @@
 
 import math
 
-from semlink.channel.spec import CHANNELS
+from semlink.channel.spec import CHANNELS, EXTERNAL
 from semlink.link.sender import Setup
 from semlink.metrics.base import Risks
 from semlink.wire.reply import Reply
@@ -11,7 +11,7 @@ from semlink.wire.reply import Reply
 def risks_of(setup: Setup, replies: list[Reply]) -> Risks:
     """Without fading or erasures, noise can lose only bits: analog symbols degrade alike in every transmission."""
     channel, link = setup.channel, setup.link
-    fading = "doppler_hz" in CHANNELS[channel.channel]
+    fading = "doppler_hz" in CHANNELS[channel.channel] or channel.channel == EXTERNAL
     noiseless = channel.channel == "ideal" or (not channel.has_waveform and channel.crossover == 0)
     noisy = not noiseless or bool(channel.impairments)
     digital = link.code != "capacity" and any(reply.cost and reply.cost.coded_bits for reply in replies)

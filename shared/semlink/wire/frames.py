@@ -73,6 +73,7 @@ class Burst(Strict):
     context: Blob | None = Field(None, description="What rx returned for the sounding, handed back unread.")
     held: list[SoftBits] = Field([], max_length=128, description="Of the packets that get further parity.")
     genie: Genie | None = None
+    interpolated: bool = Field(False, description="It was cut from a stream at times between its samples.")
 
 
 class Frame(Strict):
@@ -96,6 +97,7 @@ class BurstKey(Strict):
     erasable_packets: list[Annotated[int, Field(ge=0, lt=4096)]] = Field(
         [], max_length=128, description="In a burst that packets share, those that may be erased singly."
     )
+    plan_id: int = Field(0, ge=0, lt=1 << 24, description="For the burst's marker, if it is being recorded.")
 
 
 class Propagation(Strict):
@@ -170,19 +172,29 @@ class Assembly(Strict):
     messages: list[Annotated[list[HeardPacket], Field(max_length=4096)]] = Field(max_length=256)
 
 
-class RecordedBurst(Strict):
-    num_samples: int = Field(ge=1, le=MAX_FRAME_BYTES // 8)
-    plan: Plan
-    context: Blob | None = None
-
-
 class Capture(Strict):
-    """Bursts that follow one another, somewhere in a recording."""
+    """One burst that was cut out of a capture."""
 
     version: Literal[2] = 2
     link: LinkConfig
-    bursts: list[RecordedBurst] = Field(min_length=1, max_length=MAX_BURSTS)
-    samples: Blob = Field(description="cf32_le [rx, n].")
+    num_rx: int = Field(
+        ge=1, le=2, description="The capture's channels, which need not be the link's antennas."
+    )
+    burst: Burst
+
+
+class Quality(Strict):
+    """What rx measured on a burst."""
+
+    snr_db: float
+    evm_db: float
+    offset_spacings: float
+    clock_offset_ppm: float
+
+
+class Captured(Strict):
+    arrival: Arrival
+    quality: Quality
 
 
 class Assembled(Strict):

@@ -19,9 +19,18 @@ V1_STATISTICS_BYTES = 4 * (1 + 272)
 Json = dict[str, Any]
 
 
-def upgrade_recording(version: object, link: Json, bursts: list[Json]) -> tuple[object, Json, list[Json]]:
-    """A recording's `semlink:version`, `semlink:link` and `semlink:bursts`. An unknown version stays as it is."""
-    return (2, *_from_version_1(link, bursts)) if version == 1 else (version, link, bursts)
+def upgrade_recording(extension: Json) -> Json:
+    """A recording's `semlink` extension, by names without their prefix. An unknown version stays as it is."""
+    if extension["version"] != 1:
+        return extension
+    link, bursts = _from_version_1(extension["link"], extension["bursts"])
+    plans = {position: _only(burst, ("plan", "context")) for position, burst in enumerate(bursts)}
+    return {
+        "version": 2,
+        "link": link,
+        "plans": plans,
+        "unmarked": [burst["num_samples"] for burst in bursts],
+    }
 
 
 def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:

@@ -1,76 +1,82 @@
-"""Waveforms as SigMF recordings, with the link configuration in the `semlink` extension.
+"""Waveforms as SigMF recordings. Each burst follows a marker, which gives its length and names its plan.
 
-    semlink:version   2
-    semlink:link      the link configuration
-    semlink:bursts    for each data burst in turn: its length, its plan, and rx's context
+    semlink:version       2
+    semlink:sample_rate   as it was sent, which stays when a radio's own rate replaces core:sample_rate
+    semlink:link          the link configuration
+    semlink:plans         by id, each plan that was used, with the CSI report from which it was made
 
 No checksum is written, so that a user's own channel may rewrite the samples and keep the metadata.
 """
 
-import io
 import json
-import warnings
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import Field
 from sigmf import SigMFFile
-from sigmf.error import SigMFError
 
-from semlink.errors import InvalidInputError, TooLargeError, explain
+from semlink.capture.files import file_pair
+from semlink.capture.marker import marker_of, plan_id
+from semlink.config import Strict
+from semlink.errors import InvalidInputError, validated
 from semlink.link.config import LinkConfig
-from semlink.link.context import for_recording
+from semlink.link.context import without_measurement
 from semlink.link.ledger import Ledger
-from semlink.wire.frames import MAX_FRAME_BYTES, Capture, RecordedBurst
+from semlink.wire.blobs import Blob
+from semlink.wire.frames import MAX_BURSTS, MAX_FRAME_BYTES, Plan
 from semlink.wire.migrations import upgrade_recording
 from semlink.wire.reply import Recording, Recordings
 
 FORMAT_VERSION = 2
+PREFIX = "semlink:"
+
+
+class RecordedPlan(Strict):
+    plan: Plan
+    context: Blob | None = None
+
+
+class Sent(Strict):
+    """The `semlink` extension: what rx must be told of a transmission."""
+
+    version: Literal[2]
+    sample_rate: float | None = Field(None, ge=1, le=1e12)
+    link: LinkConfig
+    plans: dict[int, RecordedPlan] = Field(min_length=1)
+    unmarked: list[Annotated[int, Field(ge=1, le=MAX_FRAME_BYTES // 8)]] = Field([], max_length=MAX_BURSTS)
+    """From version 1, which had no markers: each burst's length in samples. Its plan's id is its position."""
 
 
 def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recordings | None:
     """The data bursts of a transmission, end to end: as tx sent them, and as they reached rx."""
     if not ledger.recording:
         return None
-    bursts = [
-        RecordedBurst(
-            num_samples=len(b.samples or b"") // (8 * link.num_tx),
-            plan=b.plan,
-            context=b.context,
-        )
-        for b, _ in ledger.recording
-    ]
+    plans, sent, received = {}, [], []
+    for order, (burst, arrival) in enumerate(ledger.recording):
+        name = plan_id(link, burst)
+        plans[name] = RecordedPlan(plan=burst.plan, context=without_measurement(burst.context))
+        sent += [marker_of(link).before(burst, order, name), _by_antenna(burst.samples, link.num_tx)]
+        received.append(_by_antenna(arrival.samples, link.num_rx))
+    told = Sent(version=2, sample_rate=sample_rate_hz, link=link, plans=dict(sorted(plans.items())))
+    extension = told.model_dump(mode="json", exclude_none=True, exclude={"unmarked"})
 
-    def recording(blobs: list[bytes | None], num_antennas: int, received: bool) -> Recording:
-        stored = [b.model_copy(update={"context": for_recording(b.context, received)}) for b in bursts]
-        parts = (np.frombuffer(blob or b"", "<c8").reshape(num_antennas, -1) for blob in blobs)
-        samples = np.hstack([part[:, : burst.num_samples] for part, burst in zip(parts, bursts, strict=True)])
-        file = SigMFFile(
-            global_info={
-                "core:datatype": "cf32_le",
-                "core:sample_rate": sample_rate_hz,
-                "core:num_channels": num_antennas,
-                "core:extensions": [
-                    {"name": "semlink", "version": f"{FORMAT_VERSION}.0.0", "optional": True}
-                ],
-                "semlink:version": FORMAT_VERSION,
-                "semlink:link": link.model_dump(mode="json", exclude_none=True),
-                "semlink:bursts": [burst.model_dump(mode="json", exclude_none=True) for burst in stored],
-            }
-        )
+    def recording(parts: list[np.ndarray]) -> Recording:
+        core = {
+            "core:datatype": "cf32_le",
+            "core:sample_rate": sample_rate_hz,
+            "core:num_channels": len(parts[0]),
+            "core:extensions": [{"name": "semlink", "version": f"{FORMAT_VERSION}.0.0", "optional": True}],
+        }
+        file = SigMFFile(global_info=core | {PREFIX + name: value for name, value in extension.items()})
         file.add_capture(0)
-        return Recording(meta=file.ordered_metadata(), data_base64=samples.T.tobytes())
+        return Recording(meta=file.ordered_metadata(), data_base64=np.hstack(parts).T.tobytes())
 
-    return Recordings(
-        sent=recording([burst.samples for burst, _ in ledger.recording], link.num_tx, False),
-        received=recording([arrival.samples for _, arrival in ledger.recording], link.num_rx, True),
-    )
+    return Recordings(sent=recording(sent), received=recording(received))
 
 
-def file_pair(path: Path) -> tuple[Path, Path]:
-    """The metadata and data files of the recording that `path` names, with or without either extension."""
-    base = path.with_suffix("") if path.suffix.lower() in (".sigmf-meta", ".sigmf-data") else path
-    return Path(f"{base}.sigmf-meta"), Path(f"{base}.sigmf-data")
+def _by_antenna(samples: bytes | None, num_antennas: int) -> np.ndarray:
+    return np.frombuffer(samples or b"", "<c8").reshape(num_antennas, -1)
 
 
 def save(recording: Recording, path: Path) -> None:
@@ -79,36 +85,22 @@ def save(recording: Recording, path: Path) -> None:
     meta.write_text(json.dumps(recording.meta, indent=2) + "\n", encoding="utf-8")
 
 
-def read_capture(meta: bytes, data: bytes) -> Capture:
-    """What rx needs from a recording of any complex sample type. Its gain is taken out."""
-    if len(data) > MAX_FRAME_BYTES:
-        raise TooLargeError(f"the recording is larger than {MAX_FRAME_BYTES >> 20} MB")
-    try:
-        info = json.loads(meta)["global"]
-        version, link, bursts = upgrade_recording(
-            *(info[f"semlink:{key}"] for key in ("version", "link", "bursts"))
+def read_extension(meta: dict[str, Any]) -> Sent:
+    """From the metadata of a recording of any version."""
+    told = {
+        name.removeprefix(PREFIX): value for name, value in meta["global"].items() if name.startswith(PREFIX)
+    }
+    if not told:
+        raise InvalidInputError(
+            "the recording's metadata lacks semlink:link; give the metadata that semlink wrote as `sent`"
         )
-        antennas = info.get("core:num_channels", 1)
-        file = SigMFFile(global_info={"core:datatype": info["core:datatype"], "core:num_channels": antennas})
-        with warnings.catch_warnings(action="ignore"):
-            file.set_data_file(data_buffer=io.BytesIO(data), skip_checksum=True)
-            samples = file.read_samples().reshape(-1, antennas).T
-        link = link | {"num_rx": antennas}
-    except KeyError as error:
-        raise InvalidInputError(
-            f"the recording's metadata lacks {error}; keep the metadata that semlink wrote"
-        ) from error
-    except (ValueError, TypeError, OSError, ArithmeticError, AttributeError, SigMFError) as error:
-        raise InvalidInputError(f"the recording is not readable SigMF: {error}") from error
-    if not np.iscomplexobj(samples) or not samples.size or not np.isfinite(samples).all():
-        raise InvalidInputError("the recording's samples must be complex and finite")
-    if samples.size > MAX_FRAME_BYTES // 8:
-        raise TooLargeError(f"the recording has more than {MAX_FRAME_BYTES // 8:,} samples")
-    samples = samples.astype(np.complex128)
-    levelled = (samples / (np.abs(samples).max() or 1)).astype("<c8")
     try:
-        return Capture(version=version, link=link, bursts=bursts, samples=levelled.tobytes())
-    except ValidationError as error:
-        raise InvalidInputError(
-            f"the recording's semlink extension is wrong: {explain(error.errors())}"
-        ) from error
+        sent = validated(Sent, upgrade_recording(told))
+    except KeyError as error:
+        raise InvalidInputError(f"the recording's semlink extension lacks {error}") from error
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InvalidInputError(f"the recording's semlink extension is not readable: {error}") from error
+    block = sent.link.block_samples
+    if sent.link.medium == "bits" or any(count % block or count == block for count in sent.unmarked):
+        raise InvalidInputError("the recording's semlink extension does not describe bursts of OFDM symbols")
+    return sent

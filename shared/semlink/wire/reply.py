@@ -134,6 +134,27 @@ class Recordings(BaseModel):
     received: Recording
 
 
+class CaptureReport(BaseModel):
+    """What /receive found. All is null if it found nothing. Of several bursts, the longest is measured."""
+
+    start_sample: int | None = Field(
+        None, description="Where the first burst's marker starts in the file, on the strongest path."
+    )
+    snr_db: float | None = Field(
+        None, description="A slot's mean, with all that disturbs it counted as noise."
+    )
+    evm_db: float | None = Field(None, description="Of the equalised slots, judged from the known symbols.")
+    cfo_hz: float | None = Field(None, description="How far above its expected frequency the signal lies.")
+    cfo_spacings: float | None = None
+    clock_offset_ppm: float | None = Field(
+        None,
+        description="How much faster the capture's clock ran; 0 if that does not stand out from the noise.",
+    )
+    iq_swapped: bool | None = None
+    num_bursts: int = 0
+    missing_samples: int = Field(0, description="Of those bursts, past the capture's end or in a gap.")
+
+
 class Reply(BaseModel):
     id: str
     scheme: str
@@ -152,4 +173,5 @@ class Reply(BaseModel):
     metrics: dict[str, float] = Field({}, description="Every metric that applies, by name.")
     probe: Probe | None = None
     recordings: Recordings | None = None
+    capture: CaptureReport | None = None
     timing_ms: dict[str, float] = {}

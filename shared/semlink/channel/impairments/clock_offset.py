@@ -35,4 +35,7 @@ class ClockOffset(Impairment):
         return RINGING_SAMPLES + math.ceil(max(self.config.clock_offset_ppm, 0) * 1e-6 * num_samples)
 
     def apply(self, samples: Array, context: BurstContext) -> Array:
-        return sync.resample(samples, 1 / (1 + self.config.clock_offset_ppm * 1e-6))
+        step = 1 / (1 + self.config.clock_offset_ppm * 1e-6)
+        if context.is_marker:  # n counts back from its end
+            return sync.resample(samples[:, ::-1], step)[:, ::-1]
+        return sync.resample(samples, step)

@@ -1,0 +1,165 @@
+"""The bursts of a stream: by their markers or, in a recording of version 1, by their preambles."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semlink.arrays import Array
+from semlink.capture import search
+from semlink.capture.lock import Lock, lock_on, measure
+from semlink.capture.marker import Header, Marker, marker_of, read_header, spread
+from semlink.capture.stream import Stream, Tuning
+from semlink.link import acquisition, modem, sounding
+from semlink.link.config import LinkConfig
+from semlink.link.context import Kept, write_measurements
+from semlink.link.sounding import Sounding
+from semlink.phy import sync
+from semlink.phy.batches import TINY
+from semlink.wire.frames import Burst, Quality
+
+MAX_SPACINGS = 16
+MAX_BAND_SHARE = 0.2
+"""The search covers frequency offsets up to both of these. The chirp loses this share of its length."""
+CHIRP_SCORE, TRAINING_SCORE = 15.0, 25.0
+"""Noise passes the first once in 3 million samples, and then the second once in a million times."""
+LONG_BURST = 4
+"""A burst that is this many times as long as the training shows the clock better, and is left to follow it itself."""
+FALSE_PREAMBLES = 1e-3
+"""Without markers: the share of captures of noise alone that may pass for a burst."""
+PREAMBLE_STEP = 0.5
+"""Between the offsets, in spacings, at which a preamble is looked for."""
+FOLLOWING_SCORE = 15.0
+"""A later preamble must score this to correct the time at which it was due."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A burst, whose samples are read only when they are needed."""
+
+    lock: Lock
+    start: float
+    """When its marker begins, or it does if it has none."""
+    after: int
+    """From the lock's known symbols to the burst."""
+    header: Header | None
+    """None if it was lost."""
+    quality: Quality | None = None
+    """Of the header."""
+    measurement: bytes = b""
+    """Of the marker's sounding."""
+
+    def num_samples(self, link: LinkConfig) -> int:
+        return self.header.num_blocks * link.block_samples if self.header else 0
+
+    def missing(self, link: LinkConfig) -> int:
+        return self.lock.stream.missing(self.lock.start + self.after, self.num_samples(link))
+
+    def fill(self, burst: Burst, link: LinkConfig) -> Burst:
+        """The burst with these samples. Its context gains the marker's sounding, in place of an older one."""
+        tail = (
+            link.ofdm.symbol_samples - 1
+        )  # the most that rx takes; a fast clock stretches the burst into it
+        samples = self.lock.read(self.after, self.num_samples(link), tail)
+        kept = replace(
+            Kept.from_bytes(burst.context) if burst.context else Kept(b""), measurement=self.measurement
+        )
+        filled = {
+            "samples": samples.tobytes(),
+            "context": kept.to_bytes(),
+            "interpolated": self.lock.interpolates,
+        }
+        return burst.model_copy(update=filled)
+
+
+def demodulate(
+    samples: Array,
+    heard: Sounding | None,
+    subcarriers: Array,
+    depth: int,
+    link: LinkConfig,
+    interpolated: bool,
+) -> tuple[modem.Equalised, Quality]:
+    """One burst's [rx, n] samples, equalised as a batch of one, and what that showed of the radio."""
+    acquired = acquisition.acquire(samples[None], link, heard, interpolated=interpolated)
+    slots = modem.equalise(acquired.grid, acquired.estimate, subcarriers[None], depth, link)
+    snr = slots.snr.astype(float) + TINY
+    return slots, Quality(
+        snr_db=10 * math.log10(snr.mean() / link.num_rx),
+        evm_db=10 * math.log10((1 / snr).mean()),
+        offset_spacings=float(acquired.offset_spacings[0]),
+        clock_offset_ppm=1e6 * float(acquired.clock_offset[0]),
+    )
+
+
+def marked_bursts(stream: Stream, link: LinkConfig, begin: int | None = None) -> Iterator[Found]:
+    """In the order in which they lie, from the start or from `begin`."""
+    marker, ofdm = marker_of(link), link.ofdm
+    band = len(ofdm.used) / ofdm.size  # noise that fills only the used band scores higher by as much
+    begin = -marker.chirp_length if begin is None else begin
+    for match in search.matches(stream, marker.chirp[None], CHIRP_SCORE / band, begin, stream.length):
+        max_cycles = min(MAX_SPACINGS / ofdm.size, MAX_BAND_SHARE * band)
+        reach = math.ceil((max_cycles * marker.chirp_length + 4) / band)
+        first = match.start + marker.training_start - reach
+        count = marker.training_samples.shape[1] + 2 * reach
+        samples = search.levelled(
+            stream.read(first, count, Tuning(match.swapped, dc=stream.mean(first, count)))
+        )
+        delay, cycles, score = search.delay_and_offset(
+            samples, marker.training_samples, max(int(0.5 / band), 1), max_cycles
+        )
+        if score > TRAINING_SCORE / band:
+            yield _read(
+                lock_on(stream, first + delay, Tuning(match.swapped, cycles), marker.training, link), marker
+            )
+
+
+def _read(lock: Lock, marker: Marker) -> Found:
+    link, ofdm = marker.link, marker.ofdm
+    samples = lock.read(marker.chirp_length - marker.training_start, marker.length - marker.chirp_length)
+    heard = measure(samples[:, -2 * link.block_samples :], sounding.known_symbols(ofdm), link)
+    heard = sounding.assess(heard, link)[0]
+    header = samples[:, : marker.training_start - marker.chirp_length]
+    slots, quality = demodulate(header, heard, ofdm.data, link.num_tx, link, lock.interpolates)
+    fields, after = read_header(slots.symbols[0], slots.snr[0]), marker.length - marker.training_start
+    start, clock = lock.start - marker.training_start, lock.tuning.clock
+    if fields and fields.num_blocks * link.block_samples > LONG_BURST * after:
+        lock = replace(lock, start=lock.start + clock * after, tuning=replace(lock.tuning, clock=0))
+    return Found(lock, start, after, fields, quality, write_measurements(heard)[0])
+
+
+def unmarked_bursts(stream: Stream, link: LinkConfig, lengths: list[int]) -> Iterator[Found]:
+    """Bursts of these many blocks that follow one another, for each preamble that could be their first."""
+    ofdm, known = link.ofdm, link.ofdm.preamble[None]
+    preambles = ofdm.to_samples(spread(known, link.num_tx))
+    offsets = np.arange(-sync.MAX_SPACINGS, sync.MAX_SPACINGS + PREAMBLE_STEP, PREAMBLE_STEP) / ofdm.size
+    templates = np.vstack([sync.shift_frequency(preambles, cycles) for cycles in offsets])
+    threshold = math.log(2 * len(templates) * (stream.length + ofdm.prefix) / FALSE_PREAMBLES)
+    last_start = stream.length - sum(lengths) * link.block_samples + ofdm.symbol_samples
+    for number, match in enumerate(search.matches(stream, templates, threshold, -ofdm.prefix, stream.length)):
+        if number and match.start > last_start:
+            return
+        lock = lock_on(
+            stream, match.start, Tuning(match.swapped, offsets[match.template // link.num_tx]), known, link
+        )
+        for order, num_blocks in enumerate(lengths):
+            yield Found(lock, lock.start, 0, Header(num_blocks, order, order))
+            lock = _following(
+                replace(lock, start=lock.start + num_blocks * link.block_samples), preambles, link
+            )
+
+
+def _following(lock: Lock, preambles: Array, link: LinkConfig) -> Lock:
+    """Follow the clock's drift to a preamble that is due. One that was erased leaves the lock as it is."""
+    reach = link.ofdm.prefix // 2
+    samples = lock.read(lock.lead - reach, 2 * reach + 1 + link.block_samples)
+    scores = search.scores(samples, search.filters_for(preambles, samples.shape[1]), link.block_samples).max(
+        axis=0
+    )
+    if scores.max() < max(FOLLOWING_SCORE, 2 * scores[reach]):
+        return lock
+    start = lock.start + int(scores.argmax()) - reach
+    return replace(
+        lock_on(lock.stream, start, lock.tuning, link.ofdm.preamble[None], link), tuning=lock.tuning
+    )

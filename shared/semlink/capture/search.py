@@ -1,0 +1,104 @@
+"""Looking for a known signal in a stream of any length, a block at a time.
+
+Every score is a correlation divided by the energy of the samples under it, less their DC. So it does not depend on
+the gain, and a loud neighbour scores no higher than a quiet one. Noise scores 1 on average, exponentially.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+from scipy.ndimage import maximum_filter1d
+
+from semlink.arrays import Array
+from semlink.capture.stream import Stream, Tuning
+from semlink.phy.batches import power
+
+BLOCK_SAMPLES = 1 << 16
+DYNAMIC_RANGE = 1e-11
+"""Samples with less than this share of a block's energy count as silence, since rounding would score there."""
+
+
+@dataclass(frozen=True)
+class Match:
+    start: int
+    swapped: bool
+    template: int
+
+
+def levelled(samples: Array) -> Array:
+    """complex64 with no value above 1, whatever the gain."""
+    return (samples / (np.abs(samples.view(float)).max() or 1)).astype(np.complex64)
+
+
+def matches(stream: Stream, templates: Array, threshold: float, begin: int, end: int) -> Iterator[Match]:
+    """In order, each start from `begin` to `end` at which one of [templates, n] scores best of all within n."""
+    length = templates.shape[1]
+    size = scipy.fft.next_fast_len(min(max(BLOCK_SAMPLES, 5 * length), max(end - begin, 1)) + 3 * length)
+    step, filters = size - 3 * length, filters_for(templates, size)
+    for first in range(begin, end, step):
+        dc = stream.mean(first - length, size)
+        samples = levelled(stream.read(first - length, size, Tuning(dc=dc)))
+        centred = stream.carrier_hz is None and not stream.offset_hz
+        mirrored = (
+            samples.conj() if centred else levelled(stream.read(first - length, size, Tuning(True, dc=dc)))
+        )
+        both = [scores(each, filters, length) for each in (samples, mirrored)]
+        best = np.maximum(both[0].max(axis=0), both[1].max(axis=0))
+        if best.max() < threshold:
+            continue
+        for peak in np.flatnonzero(
+            (best >= threshold) & (best == maximum_filter1d(best, 2 * length - 1))
+        ).tolist():
+            if 0 <= peak - length < min(step, end - first):
+                swapped = bool(both[1][:, peak].max() > both[0][:, peak].max())
+                yield Match(first - length + peak, swapped, int(both[swapped][:, peak].argmax()))
+
+
+def filters_for(templates: Array, size: int) -> Array:
+    """The spectra of their matched filters, each blind to DC and of energy 1."""
+    templates = templates - templates.mean(axis=1, keepdims=True)
+    units = templates / np.linalg.norm(templates, axis=1, keepdims=True)
+    return scipy.fft.fft(units.astype(np.complex64), size).conj()
+
+
+def scores(samples: Array, filters: Array, length: int) -> Array:
+    """[channels, size] samples to the [templates, size − length] scores of each start."""
+
+    def moving_sum(values: Array) -> Array:
+        totals = np.cumsum(values, axis=1, dtype=np.result_type(values, float))
+        return totals[:, length - 1 : -1] - totals[:, :-length] + values[:, :-length]
+
+    powers = power(samples)
+    energy = (moving_sum(powers) - power(moving_sum(samples)) / length).sum(axis=0)
+    weights = length / np.maximum(energy, DYNAMIC_RANGE * (1 + float(powers.sum())))
+    correlations = scipy.fft.ifft(scipy.fft.fft(samples)[:, None] * filters, overwrite_x=True)
+    return power(correlations[..., :-length]).sum(axis=0) * weights.astype(np.float32)
+
+
+def delay_and_offset(
+    samples: Array, known: Array, stride: int, max_cycles: float
+) -> tuple[int, float, float]:
+    """Where [channels, n] samples best match what [tx, length] sent: the delay, the cycles a sample, and the score."""
+    length = known.shape[1]
+    size = scipy.fft.next_fast_len(2 * length)
+    bins = np.arange(-int(max_cycles * size) - 1, int(max_cycles * size) + 2)
+    windows = np.lib.stride_tricks.sliding_window_view(samples, length, axis=1)[:, ::stride]
+    units = (known / np.linalg.norm(known, axis=1, keepdims=True)).conj().astype(np.complex64)
+    step = max(BLOCK_SAMPLES // length, 1)
+    levels = np.vstack(
+        [
+            power(scipy.fft.fft(windows[:, None, n : n + step] * units[:, None], size)[..., bins]).sum(
+                axis=(0, 1)
+            )
+            for n in range(0, windows.shape[1], step)
+        ]
+    )
+    delay, peak = np.unravel_index(levels[:, 1:-1].argmax(), (len(levels), len(bins) - 2))
+    below, top, above = np.sqrt(levels[delay, peak : peak + 3].astype(float))
+    if top <= 0:
+        return 0, 0.0, 0.0
+    vertex = np.clip((above - below) / (2 * max(2 * top - above - below, 1e-9 * top)), -1, 1)
+    score = top**2 * length / power(windows[:, delay]).sum()
+    return int(delay) * stride, float(bins[peak + 1] + vertex) / size, float(score)
