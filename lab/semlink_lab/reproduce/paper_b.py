@@ -4,10 +4,15 @@ The paper names no modulation or code. Its schemes go here as uncoded QPSK, so t
 the latents and the mask, and their rivals get no more channel uses than that takes.
 """
 
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from semlink.media import images
+from semlink.media.datasets import Dataset, read_folder
 from semlink.schemes.carrier.canvas import BITS_PER_TILE
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.schemes.carrier.paper import mask_of
@@ -150,8 +155,20 @@ def _learned_points(bench: Bench, name: str) -> list[PointResult]:
         }
         for quoted, model in LEARNED.items()
     }
-    fields: dict[str, Any] = {"scheme": "jscc", "channel": "ideal", "max_side": 224}
-    return bench.measure(name, curves, {}, bench.sizes.pictures, "photos", **fields).against().points
+    with tempfile.TemporaryDirectory() as folder:
+        squares = replace(bench, datasets={"photos": _centre_squares(bench.datasets["photos"], Path(folder))})
+        measured = squares.measure(
+            name, curves, {}, bench.sizes.pictures, "photos", scheme="jscc", channel="ideal"
+        )
+    return measured.against().points
+
+
+def _centre_squares(photos: Dataset, folder: Path) -> Dataset:
+    """The 224×224 pictures that the other rows send, under the same names. scheme=jscc would send the whole photos."""
+    for entry in photos.entries:
+        if (image := entry.read()) is not None:
+            write(folder / f"{entry.name}.png", images.to_png(images.render(image)))
+    return read_folder(folder)
 
 
 def _row(point: PointResult, length: int, bits: float) -> dict[str, Any]:

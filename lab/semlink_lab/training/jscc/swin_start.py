@@ -6,6 +6,7 @@ the other channels, which leaves a norm no mean to remove. The blocks start with
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -46,8 +47,8 @@ def start_linear(model: SwinJSCC, images: Tensor) -> None:
         if stage == 0:
             _set_embedding(model.encoder.embed, analysis)
         else:
-            _set_merge(model.encoder.layers[stage].get_submodule("downsample"), analysis)
-        _set_split(model.decoder.layers[-1 - stage].get_submodule("upsample"), synthesis, last=stage == 0)
+            _set_merge(cast(Merge, model.encoder.layers[stage].downsample), analysis)
+        _set_split(cast(Split, model.decoder.layers[-1 - stage].upsample), synthesis, last=stage == 0)
         values, to_channels, from_channels = gathered @ axes.T, gains, inverse
     _set_ends(model)
 
