@@ -118,7 +118,7 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         raise InvalidInputError(
             f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
         )
-    planned_for = {"packet_loss": channel.packet_loss, "has_doppler": channel.doppler_hz > 0}
+    planned_for = {"packet_loss": channel.packet_loss, "feedback_delay_ms": channel.feedback_delay_ms}
     visible = _owned(given, *LINK_OWNERS, scheme.Config) | planned_for
     with scheme.blamed("configure"):
         fields = scheme.configure(visible)
