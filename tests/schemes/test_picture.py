@@ -159,3 +159,10 @@ def test_a_filters_tiles_leave_no_seam(graph, monkeypatch):
     assert (
         np.count_nonzero(filters.restore(pixels, 12, graph) != whole) < 5 < np.count_nonzero(whole != pixels)
     )
+
+
+def test_stale_csi_comes_from_the_report_and_never_from_the_true_doppler():
+    fields = {"scheme": "picture", "channel": "rayleigh", "snr_db": 30, "max_side": 96}
+    assert setup_for(CAT, **fields).link == setup_for(CAT, doppler_hz=200, **fields).link
+    assert is_analog(repeat(CAT, 1, doppler_hz=200, **fields)[0])
+    assert not is_analog(repeat(CAT, 1, doppler_hz=1e-6, **fields)[0])

@@ -103,7 +103,9 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
 
 
 def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> LinkConfig:
-    """Of the channel, a scheme may plan only for `packet_loss`, and for whether it has any Doppler."""
+    """Of the channel's fields, a scheme learns two: `packet_loss`, for which a baseline may plan its parity, and
+    `feedback_delay_ms`, which either end could time.
+    """
     if given.get("csi") == "none" and given.get("matching") == "on":
         raise InvalidInputError("matching=on needs the CSI report, and csi=none has none")
     if given.get("csi") == "none":

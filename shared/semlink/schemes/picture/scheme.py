@@ -32,6 +32,8 @@ FADE_MARGIN_DB, POWER_HEDGE_DB = 10.0, 4.0
 """Without fresh CSI: how far below the planned SNR the digital part still arrives, and power is shared out."""
 REPORT_DEVIATIONS = 2
 """With fresh CSI: the digital part allows for this many standard deviations of the report's error."""
+MAX_FRESH_MS = 2.0
+"""A later report counts as stale, since motion too slow for the sounding to show may have outdated it."""
 LEAST_STALE_SNR_DB = 3.0
 """A deep fade in a stale report will have passed, so tx plans for at least this."""
 
@@ -44,7 +46,8 @@ class PictureConfig(Config):
         "auto", description="auto is digital with fresh CSI and enough bits, and otherwise analog."
     )
     stale_csi: bool | None = Field(
-        None, description="Plan for a channel that moves on from its report; by default, with doppler_hz."
+        None,
+        description="Plan for a channel that moves on from its report; by default, if that shows motion or is late.",
     )
 
 
@@ -58,7 +61,9 @@ class Picture(TwoModeScheme):
 
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
-        fields = {"stale_csi": given["has_doppler"]} | super().configure(given)
+        fields = super().configure(given)
+        if given["feedback_delay_ms"] > MAX_FRESH_MS:
+            fields = {"stale_csi": True} | fields
         if named := [name for name, neutral in PACKET_FIELDS.items() if fields.get(name) != neutral]:
             if fields.get("mode") == "analog":
                 raise InvalidInputError(f"{' and '.join(named)} cannot be used with mode=analog")
@@ -127,7 +132,8 @@ class AnalogMode(SymbolScheme):
 
 
 def _has_fresh_csi(config: PictureConfig, context: Context) -> bool:
-    return not context.state.assumed and not config.stale_csi
+    stale = context.state.moving if config.stale_csi is None else config.stale_csi
+    return not context.state.assumed and not stale
 
 
 def _equivalent_snr_db(snr_db: Array) -> float:
