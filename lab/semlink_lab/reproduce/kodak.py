@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SNR_DB, RATIO = 7, "1/16"
 """Where the two plots of a channel cross."""
 SNRS_DB, RATIOS = [1, 7, 13], ["1/48", "1/16", "1/8"]
-ASSUMED_SNR_DB, MISMATCHED_SNRS_DB = 10, [-5, 1, 10, 16]
+ASSUMED_SNR_DB, MISMATCHED_SNRS_DB = 10, [-5, -2, 1, 10, 16]
 KODAK_PHOTOS, KODAK_SIZES = 24, {"768×512", "512×768"}
 PICTURE: Curves = {"picture": {"scheme": "picture"}}
 BOUND: Curves = {"picture, code=capacity (a bound)": {"scheme": "picture", "code": "capacity"}}

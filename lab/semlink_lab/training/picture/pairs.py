@@ -20,7 +20,7 @@ from semlink_lab.training.picture.filters import Pair
 
 LEVELS = (12, 58)
 """Of AV1's quantiser: from about 3 bits a pixel to 0.1."""
-BANDWIDTH_RATIOS, PLANNED_SNRS_DB, MISMATCHES_DB = (1 / 32, 1 / 8), (4, 14), (-11, 6)
+BANDWIDTH_RATIOS, PLANNED_SNRS_DB, MISMATCHES_DB = (1 / 32, 1 / 8), (4, 14), (-13, 6)
 SHARE_WITHOUT_BASE = 0.15
 
 

@@ -28,7 +28,7 @@ from semlink.schemes.picture.values import GAIN_BITS, Received
 
 FILTER = "picture/analog_filter.onnx"
 QPSK = MODULATIONS["qpsk"]
-SPARE_THUMBNAIL_POWER = 0.06
+SPARE_THUMBNAIL_POWER = 0.1
 """The share of the values' power for a thumbnail that only stands in for a lost base."""
 HALVED_BASE_BITS_A_PIXEL = 0.12
 """With fewer bits than this, the base is as good at half the picture's size, and four times as quick."""

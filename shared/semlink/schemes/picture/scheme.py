@@ -28,7 +28,7 @@ PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max
 """The fields that only the digital mode can honour, and the values that ask nothing of it."""
 LEAST_DIGITAL_BITS = 300
 """With fewer, AV1's header takes so much that analog is better, as measured on photos of 32 to 160 pixels."""
-FADE_MARGIN_DB, POWER_HEDGE_DB = 10.0, 4.0
+FADE_MARGIN_DB, POWER_HEDGE_DB = 12.0, 4.0
 """Without fresh CSI: how far below the planned SNR the digital part still arrives, and power is shared out."""
 REPORT_DEVIATIONS = 2
 """With fresh CSI: the digital part allows for this many standard deviations of the report's error."""
