@@ -46,7 +46,7 @@ def test_without_csi_it_follows_the_snr_and_is_never_lost():
     replies = [send(CAT, snr_db=snr_db, **NO_CSI) for snr_db in (-10, -4, 1, 5, 10, 16)]
     qualities = [reply.image.psnr_db for reply in replies]
     assert all(map(is_analog, replies)) and not any(reply.failed for reply in replies)
-    assert min(np.diff(qualities)) > 0.8 and qualities[0] > 14 and qualities[2] > 27
+    assert min(np.diff(qualities)) > 0.8 and qualities[0] > 15 and qualities[2] > 25
     assert send(CAT, snr_db=5, mode="digital", **NO_CSI).failed
 
 

@@ -162,7 +162,7 @@ def picture(port: int) -> None:
         "max_threads": 1,
         "advanced": {"tune": "psnr"},
     }
-    works = [
+    works: list[Work] = [
         sender(port, {"image": images.to_png(photo)}, scheme="picture", channel="awgn", seed=1),
         lambda: Image.fromarray(photo).save(io.BytesIO(), "AVIF", **options),
     ]

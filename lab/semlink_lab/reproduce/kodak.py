@@ -73,7 +73,7 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
             _draw(axes, results, column, ratio)
             if _is_kodak(results):
                 label = None if column < len(by_ratio) - 1 else QUOTED
-                style = QUOTED_STYLE | {"color": COLOURS[column]}
+                style: dict[str, Any] = QUOTED_STYLE | {"color": COLOURS[column]}
                 axes.plot(quoted["snr_db"], np.array(quoted["psnr_db"])[:, column], label=label, **style)
         axes.set(
             xlabel="SNR (dB)", ylabel="PSNR (dB)", title=f"{next(iter(curve))} on awgn, by bandwidth ratio"
@@ -161,5 +161,9 @@ def _numbers(ratios: list[str]) -> list[float]:
 
 def _draw(axes: "Axes", results: Results, number: int, label: str | None) -> None:
     x, means = np.array([(point.x, point.metrics["psnr_db"].mean) for point in results.points], float).T
-    style = {"color": COLOURS[number], "marker": plots.MARKERS[number % len(plots.MARKERS)], "markersize": 4}
+    style: dict[str, Any] = {
+        "color": COLOURS[number],
+        "marker": plots.MARKERS[number % len(plots.MARKERS)],
+        "markersize": 4,
+    }
     axes.plot(x, means, label=label, linewidth=1.3 if number else 2, **style)

@@ -25,8 +25,12 @@ def ms_ssim(a: Array, b: Array) -> float | None:
     _check_shapes(a, b)
     if min(a.shape[:2]) <= TOO_SMALL:
         return None
-    pair = np.stack([a, b]).transpose(0, 3, 1, 2).astype(np.float64, order="C")
-    score = np.ones(a.shape[2])
+    return float(np.mean([_ms_ssim_of_plane(a[..., colour], b[..., colour]) for colour in range(a.shape[2])]))
+
+
+def _ms_ssim_of_plane(a: Array, b: Array) -> float:
+    """One colour at a time, since a large picture takes many planes of float64."""
+    pair, score = np.stack([a, b])[:, None].astype(np.float64), 1.0
     for scale, weight in enumerate(SCALE_WEIGHTS, 1):
         x, y = pair
         mean_x, mean_y, power, cross = (_blur(plane) for plane in (x, y, x * x + y * y, x * y))
@@ -34,9 +38,9 @@ def ms_ssim(a: Array, b: Array) -> float | None:
         similarity = _ratio(cross - mean_cross, power - mean_power, 0.03)
         if scale == len(SCALE_WEIGHTS):
             similarity *= _ratio(mean_cross, mean_power, 0.01)
-        score *= np.maximum(similarity.mean(axis=(1, 2)), 0) ** weight
+        score *= max(float(similarity.mean()), 0) ** weight
         pair = _halve(pair)
-    return float(score.mean())
+    return score
 
 
 def _check_shapes(a: Array, b: Array) -> None:

@@ -42,7 +42,7 @@ def fit_classes(pictures: list[Image.Image], residual: bool) -> Classes:
 
 def _energies(picture: Image.Image, residual: bool, rng: np.random.Generator) -> Array:
     """The squared coefficients of the whole blocks, in units of a threshold."""
-    share, base = np.exp(rng.uniform(*np.log(SENT_SHARES))), np.float32(MID_GREY)
+    share, base = np.exp(rng.uniform(*np.log(SENT_SHARES))), np.full(3, MID_GREY, np.uint8)
     if residual:
         num_bytes = int(share * BASE_BITS_A_VALUE * 3 * picture.width * picture.height / 8)
         base = decompress_base(compress_base(picture, num_bytes), picture.height, picture.width)

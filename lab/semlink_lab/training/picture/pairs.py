@@ -26,8 +26,9 @@ SHARE_WITHOUT_BASE = 0.15
 
 def digital_pairs(pictures: list[Image.Image]) -> list[Pair]:
     rng, codec, pairs = np.random.default_rng(1), digital.ENCODERS["normal"], []
+    finest, coarsest = (sum(codec.contrasts[:level]) for level in LEVELS)
     for picture in track(pictures, "Compressing them"):
-        rung = int(rng.integers(*(sum(codec.contrasts[:level]) for level in LEVELS)))
+        rung = int(rng.integers(finest, coarsest))
         compressed = rate.encode_at(picture, codec, digital.choose_colours(picture, 1), rung, 0)
         arrived = rate.decompress(compressed.stream, codec, picture.size)
         assert arrived is not None
@@ -43,7 +44,7 @@ def analog_pairs(pictures: list[Image.Image], tables: Mapping[bool, Classes]) ->
         pixels, planned = np.asarray(picture), rng.uniform(*PLANNED_SNRS_DB)
         num_uses = int(pixels.size * np.exp(rng.uniform(*np.log(BANDWIDTH_RATIOS))))
         layout = AnalogLayout.of(
-            *pixels.shape[:2], num_uses, planned - POWER_HEDGE_DB, planned - FADE_MARGIN_DB
+            picture.height, picture.width, num_uses, planned - POWER_HEDGE_DB, planned - FADE_MARGIN_DB
         )
         if rng.random() < SHARE_WITHOUT_BASE:
             layout = replace(layout, base_bytes=0)

@@ -51,7 +51,8 @@ class Avif(Codec):
         return load(boxes.picture_file(b"avif", b"av01", _properties(size), coded), "AVIF")
 
     def chroma_offset(self) -> float:
-        return 0.5 * _truncates_chroma()
+        """Just under a half, so that white stays white."""
+        return 0.45 * _truncates_chroma()
 
 
 @cache

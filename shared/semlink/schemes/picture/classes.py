@@ -78,7 +78,7 @@ class Classes:
         bordered, intervals = _bordered(*class_map.shape), []
         bordered[1:, 1:] = class_map
         for row, column in _diagonals(*class_map.shape):
-            chosen = class_map[row, column, None] + (0, 1)
+            chosen = class_map[row, column, None] + np.arange(2)
             intervals.append(np.take_along_axis(self._edges(bordered, row, column), chosen, axis=1))
         starts, ends = np.concatenate(intervals).T
         stream = ans.write(starts, ends - starts)
