@@ -14,6 +14,8 @@ from pathlib import Path
 import semlink
 
 SNR_DB, TAPS, CFO_HZ, CLOCK_OFFSET_PPM = 20, (1, 0.5, 0.25), 3 * 1e6 / 272, 20
+GUARDS = {"guard_subcarriers": 40}
+"""The default of channel=external, which the emulator gets too."""
 CHANNELS = [
     {"name": "GNU Radio", "channel": "external"},
     {
@@ -50,7 +52,7 @@ def main(folder, *fields):
         try:
             if "running\n" not in flowgraph.stdout:
                 sys.exit("the flowgraph did not start")
-            compare(folder, dict(field.split("=") for field in fields))
+            compare(folder, GUARDS | dict(field.split("=") for field in fields))
         finally:
             flowgraph.kill()
 

@@ -9,7 +9,7 @@ import pytest
 import zmq
 
 import semlink
-from helpers import CAT
+from helpers import CAT, setup_for
 from radios import PAYLOAD, noise
 from semlink.channel import external
 from semlink.errors import PeerError
@@ -119,3 +119,11 @@ def test_what_it_cannot_do_is_refused(fields, cause, monkeypatch):
     monkeypatch.delenv("SEMLINK_EXTERNAL_SEND", raising=False)
     with pytest.raises(semlink.InvalidInputError, match=cause):
         semlink.transmit(payload=PAYLOAD, channel="external", **fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "guards"),
+    [({}, (40, 40)), ({"guard_subcarriers": 0}, (0, 0)), ({"numerology": "802.11a"}, (6, 5))],
+)
+def test_a_full_band_gets_guards_by_default(fields, guards):
+    assert setup_for(CAT, channel="external", **fields).link.ofdm.guards == guards

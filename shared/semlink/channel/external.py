@@ -24,6 +24,7 @@ from semlink.channel.spec import ChannelSpec
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import read_samples
 from semlink.link.config import LinkConfig
+from semlink.phy.ofdm import Ofdm
 from semlink.settings import Settings
 from semlink.wire.frames import Burst, BurstKey
 
@@ -34,6 +35,8 @@ LEAD_SAMPLES, GAP_SAMPLES, FLUSH_SAMPLES = 1024, 512, 8192
 LATENCY_S, LATENCY_SAMPLES = 1.0, 1 << 24
 """Once as many samples are back as went out, a burst that is still not among them is awaited this long, at most."""
 POLL_S = 0.05
+GUARD_SHARE = 0.15
+"""Of the band, at each edge. GNU Radio's resampler is clean to about 0.35 of the sample rate."""
 _turn = threading.Lock()
 
 
@@ -43,6 +46,11 @@ class Returned:
     """Cut out for rx. It is silent if its marker was not found."""
     recorded: bytes
     """Its marker and itself, as the flowgraph gave them."""
+
+
+def default_fields(ofdm: Ofdm) -> dict[str, int]:
+    """Guards, for a numerology that has none. Real filters alias the band's edges in a way that no sounding shows."""
+    return {} if any(ofdm.guards) else {"guard_subcarriers": int(GUARD_SHARE * ofdm.size)}
 
 
 def check(spec: ChannelSpec, link: LinkConfig) -> None:

@@ -39,7 +39,10 @@ class Numerology(Config):
     num_subcarriers: int | None = Field(None, ge=16, le=4096, description="The FFT's size: 272 for paper-a.")
     cyclic_prefix: int | None = Field(None, ge=0, le=4096, description="In samples: 72 for paper-a.")
     guard_subcarriers: int | None = Field(
-        None, ge=0, le=2048, description="Empty subcarriers at each edge of the band: 0 for paper-a."
+        None,
+        ge=0,
+        le=2048,
+        description="Empty subcarriers at each edge: 0 for paper-a, or 40 with channel=external.",
     )
     dc_null: bool | None = Field(None, description="Leave the subcarrier at DC empty: false for paper-a.")
     num_pilots: int | None = Field(

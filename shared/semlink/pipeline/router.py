@@ -31,6 +31,8 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
         given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
     )
     channel = _channel(given)
+    if channel.channel == EXTERNAL:
+        given = external.default_fields(Numerology(**_owned(given, Numerology)).ofdm) | given
     _check_code(scheme, given)
     link = _link(scheme, given, channel)
     parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
