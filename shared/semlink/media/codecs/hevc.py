@@ -43,6 +43,11 @@ def _file(picture: Image.Image, level: int) -> bytes:
     import pillow_heif
 
     x265 = {"qp": level, "ipratio": 1, "pools": "none", "frame-threads": 1, "wpp": 0}
+    x265 |= {
+        "psy-rd": 0,
+        "psy-rdoq": 0,
+        "aq-mode": 0,
+    }  # libheif turns these on after the tuning has turned them off
     options = {"preset": "slow", "tune": "psnr"} | {
         f"x265:{name}": str(value) for name, value in x265.items()
     }
