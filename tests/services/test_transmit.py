@@ -109,7 +109,7 @@ def test_a_file_input_that_a_browser_left_empty_is_not_given(http):
         ({"allocator": "eam", "budget_bits": "100"}, "from 512 to 4096"),
         ({"allocator": "eam", "max_channel_uses": "100"}, "max_channel_uses"),
         ({"allocator": "eam", "profile": "tuned"}, "allocator cannot be used"),
-        ({"scheme": "separate", "budget_bits": "300"}, "budget_bits is too small"),
+        ({"scheme": "separate", "budget_bits": "90"}, "budget_bits is too small"),
         ({"scheme": "label", "profile": "paper"}, "no profile=paper"),
         ({"scheme": "semantic", "text": "x"}, "carries no payload"),
         ({"scheme": "bits", "text": "x"}, "takes no image"),
@@ -121,7 +121,7 @@ def test_a_file_input_that_a_browser_left_empty_is_not_given(http):
         ({"channel": "bsc", "num_pilots": "8"}, "num_pilots cannot be used with channel=bsc"),
         ({"channel": "bsc", "scheme": "analog"}, "needs a waveform"),
         ({"channel": "custom", "taps": "0:0,x"}, "taps must be"),
-        ({"sample_rate_hz": "1e8"}, "longest delay"),
+        ({"sample_rate_hz": "1e8"}, "has a delay of 1,000 samples"),
         ({"task": "nothing"}, "the tasks are"),
         ({"task": "../stl10"}, "task"),
     ],
@@ -245,5 +245,7 @@ def test_too_few_tiles_for_the_payload_are_refused(client, cat_png):
 
 @pytest.mark.parametrize("channel", [{"channel": "awgn", "snr_db": 60}, {"channel": "bsc", "crossover": 0}])
 def test_erased_packets_are_no_bit_errors(channel):
-    reply = transmit(CAT, scheme="separate", packet_loss=0.3, budget_bits=30_000, seed=1, **channel)
-    assert reply.link.raw_ber == 0 and 0 < reply.link.raw_bits < reply.cost.coded_bits
+    fields = {"scheme": "separate", "packet_loss": 0.3, "budget_bits": 30_000, "seed": 1} | channel
+    assert transmit(CAT, **fields).link.raw_ber == 0
+    named = transmit(CAT, code="ldpc-1944-5/6", **fields)  # here an erased packet's burst is silent
+    assert named.link.raw_ber == 0 and 0 < named.link.raw_bits < named.cost.coded_bits

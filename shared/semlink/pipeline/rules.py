@@ -139,10 +139,8 @@ def _counted(specimen: Specimen) -> str | None:
     cap = max(specimen.uses // 2, 1)
     try:
         cost = specimen.send(max_channel_uses=cap).cost or Cost()
-    except PluginError:
-        raise
     except InvalidInputError as error:
-        return f"it refuses a cap of {cap:,} channel uses: {error}"
+        return f"it cannot keep to a cap of {cap:,} channel uses: {error}"
     _require(cost.channel_uses <= cap, f"it takes {cost.channel_uses:,} channel uses under a cap of {cap:,}")
     return None
 
