@@ -99,9 +99,11 @@ def test_a_users_task_is_trained_and_offered_without_a_restart(stack, tmp_path, 
 
 def test_rx_says_why_it_refuses_another_bundle():
     frame = tapped(CAT)[1].at_rx[1]
-    with pytest.raises(ConflictError, match="different bundles of the task stl10"):
+    with pytest.raises(ConflictError, match="different versions of the task stl10"):
         receiver.receive(
-            frame.model_copy(update={"link": frame.link.model_copy(update={"task_hash": "0" * 64})})
+            frame.model_copy(
+                update={"link": frame.link.model_copy(update={"fingerprints": {"task:stl10": "0" * 64}})}
+            )
         )
 
 
