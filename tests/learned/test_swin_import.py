@@ -21,8 +21,8 @@ def known_weight(name, shape):
 
 
 @pytest.mark.parametrize("variant", ["SwinJSCC_w/_SA", "SwinJSCC_w/_SAandRA"])
-def test_the_latent_and_the_picture_are_the_authors(variant, standards_dir, data_dir, tmp_path):
-    reference = json.loads((standards_dir / "swinjscc_checkpoint.json").read_text())[variant]
+def test_the_latent_and_the_picture_are_the_authors(variant, data_dir, tmp_path):
+    reference = json.loads((data_dir.parent / "standards" / "swinjscc_checkpoint.json").read_text())[variant]
     state = {name: known_weight(name, shape) for name, shape in reference["parameters"].items()}
     state |= {name: torch.zeros(shape) for name, shape in reference["buffers"].items()}
     torch.save(state, tmp_path / "base.model")
