@@ -42,6 +42,8 @@ def test_the_key_guards_all_but_health_checks_and_static_pages(guarded, service)
                     == expected
                 )
         assert http.get("/docs").status_code == http.get("/metrics", headers=KEY).status_code == 200
+        for typed, status in {"bearer sesame": 200, "BEARER  sesame": 200, "bearer SESAME": 401}.items():
+            assert http.get("/metrics", headers={"authorization": typed}).status_code == status
 
 
 def test_another_origin_and_a_strangers_host_name_are_refused(stack):

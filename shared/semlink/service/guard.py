@@ -99,6 +99,7 @@ class Guard:
                 else problem(403, "this host name needs SEMLINK_API_KEY or SEMLINK_ALLOWED_HOSTS")
             )
         offered = headers.get("authorization") or f"Bearer {headers.get('x-api-key', '')}"
+        offered = re.sub(r"(?i)^bearer +", "Bearer ", offered)  # RFC 9110: a scheme's name has no letter case
         if OPEN_PATHS.fullmatch(scope["path"]) or secrets.compare_digest(
             offered.encode("latin-1"), self.credentials
         ):
