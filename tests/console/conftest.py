@@ -31,8 +31,8 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a path of a stack in a fresh browser profile."""
+def visit(browser, post_trial):
+    """Opens a path of a stack in a fresh browser profile. It closes before the trials that it shows are deleted."""
     consoles = []
 
     def open_page(origin, path="/", width=1280, **options):

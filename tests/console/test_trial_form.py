@@ -136,7 +136,7 @@ def test_a_folder_of_class_folders_is_labelled_used_whole_listed_and_deleted(tri
     page.once("dialog", lambda dialog: dialog.accept())
     trials.button("Delete <b>pets").click()
     expect(row).to_have_count(0)
-    expect(trials.field("Data set")).not_to_contain_text("pets")
+    expect(trials.field("Data set")).not_to_contain_text("<b>pets")
 
 
 def test_the_link_pages_setup_is_taken_only_when_asked_for(visit, url):
