@@ -245,7 +245,7 @@ class Idealised(Grey.Config):
         ({"encode": remembering, "decode": lambda *_: SHARED["image"]}, [1]),
         ({"encode": lambda _, image, __: np.ones(int(image.mean())), "unit_energy": True}, [1]),
         ({"encode": lambda *_: np.full(9, 1.8), "unit_energy": True}, [2]),
-        ({"encode": lambda *_: np.ones(5000)}, [3]),
+        ({"encode": lambda _, __, context: np.ones(context.channel_uses + 1)}, [3]),
         ({"encode": lambda *_: np.random.default_rng().random(9)}, [4]),
         ({"encode": lambda *_: np.ones(1), "decode": fails_in_noise, "unit_energy": True}, [5]),
         ({"Config": Idealised}, [6]),

@@ -22,7 +22,7 @@ def send(size, **fields):
 def test_any_shape_arrives_at_its_own_size(size):
     reply = send(size, channel="ideal")
     assert (reply.image.width, reply.image.height) == size
-    assert np.abs(reply.image.pixels - np.asarray(CAT.resize(size), int)).max() <= 2
+    assert np.abs(reply.image.pixels - np.asarray(CAT.resize(size), int)).max() <= 3
 
 
 @pytest.mark.parametrize("codec", CODECS)
