@@ -16,6 +16,7 @@ from semlink.media.source import Source
 from semlink.phy.codes.nr_transport import TransportBlock
 from semlink.pipeline.transmitter import transmit, transmit_batch
 from semlink.schemes.picture import analog, classes, digital, filters, layout, transform
+from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.values import Received
 
 
@@ -50,6 +51,35 @@ def test_without_csi_it_follows_the_snr_and_is_never_lost():
     assert send(CAT, snr_db=5, mode="digital", **NO_CSI).failed
 
 
+@pytest.mark.parametrize("fields", [{"csi": "none"}, NO_CSI], ids=str)
+def test_without_csi_a_cifar_picture_is_about_as_good_as_with_it(fields):
+    blind, informed = (send(CIFAR, snr_db=10, **own).image.psnr_db for own in (fields, {}))
+    assert blind > informed - 1
+    qualities = [send(CIFAR, snr_db=snr_db, **fields).image.psnr_db for snr_db in (-10, -5, 0, 5, 10)]
+    assert 0.5 < min(np.diff(qualities)) < max(np.diff(qualities)) < 4
+
+
+@pytest.mark.parametrize("source", [CIFAR, CAT], ids=["cifar", "cat"])
+@pytest.mark.parametrize("fields", [NO_CSI, {"mode": "analog"}], ids=str)
+def test_in_analog_more_bandwidth_gives_a_better_picture(source, fields):
+    replies = [send(source, bandwidth_ratio=ratio, **fields) for ratio in ("1/48", "1/12", "1/4", "1/2", "1")]
+    assert min(np.diff([reply.image.psnr_db for reply in replies])) > 0
+
+
+@given(st.integers(1, 24), st.integers(1, 24), st.integers(1, 3000), st.integers(0, 1000))
+def test_the_plain_spectrum_keeps_to_its_energy_whatever_the_contrast(height, width, num_uses, seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.choice(rng.integers(0, 256, 2, np.uint8), (height, width, 3))
+    symbols = PlainCodec(height, width, num_uses, 10).encode(Image.fromarray(pixels))
+    assert symbols.shape == (num_uses,) and np.square(np.abs(symbols)).mean() < 1.001
+
+
+def test_with_a_slot_for_every_coefficient_and_no_noise_the_plain_spectrum_is_the_picture():
+    codec = PlainCodec(32, 32, 1600, 1e6)
+    arrived = codec.decode(Observation(codec.encode(CIFAR.picture), np.full(1600, 1e7, np.float32), None))
+    np.testing.assert_allclose(arrived.pixels, CIFAR.pixels, atol=0.05)
+
+
 def test_on_a_moving_channel_it_goes_analog_and_loses_no_picture():
     fields = {"scheme": "picture", "channel": "rayleigh", "doppler_hz": 2, "feedback_delay_ms": 100}
     assert all(is_analog(reply) and not reply.failed for reply in repeat(CAT, 4, **fields))
@@ -66,7 +96,7 @@ def test_a_cifar_picture_takes_the_better_mode(snr_db, better, worse):
 
 def test_a_batch_may_mix_the_modes_and_each_result_is_its_own():
     source = CIFAR
-    setup = setup_for(source, scheme="picture", channel="rayleigh", snr_db=6)
+    setup = setup_for(source, scheme="picture", channel="rayleigh", snr_db=9)
     together = transmit_batch(setup, [source] * 6, range(6))
     assert {is_analog(reply) for reply in together} == {False, True}
     for item, reply in enumerate(together):

@@ -24,6 +24,8 @@ TILE = 224
 """The side of the square that the models take."""
 MAX_SIDE = 4 * TILE
 """The largest rendering that any scheme sends."""
+MID_GREY = 128
+"""What a lost picture is filled with, and the zero of the codecs' transforms."""
 
 
 def read(data: bytes, max_side: int | None = None) -> Image.Image:

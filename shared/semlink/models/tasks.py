@@ -11,7 +11,7 @@ A bundle is a folder, and the same one must be at tx and rx:
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -33,6 +33,7 @@ from semlink.wire.frames import ClassScore
 BUNDLE_FILES = ("task.json", "head.onnx", "tables.safetensors")
 BACKBONE_FILE = "backbone.onnx"
 SHIPPED = ARTEFACTS / "tasks"
+SHIPPED_NAMES = {manifest.parent.name for manifest in SHIPPED.glob("*/task.json")}
 TOP_CLASSES = 5
 
 
@@ -163,20 +164,20 @@ def task_folders() -> dict[str, Path]:
 
 def load_task(name: str) -> Task:
     """The task as it is on disk now, so that a newly trained one is offered without a restart."""
-    if shipped := _shipped(name):
-        return shipped
+    if name in SHIPPED_NAMES:  # these never change, so the usual request touches no file
+        return _shipped(name)
     folders = task_folders()
-    if name not in folders:
-        name = next((known for known in folders if known.replace("-", "") == name.replace("-", "")), name)
+    alike = [known for known in folders if known.replace("-", "") == name.replace("-", "")]
+    if alike and name not in folders:
+        return load_task(alike[0])
     if name not in folders:
         raise InvalidInputError(f"there is no task {name}; the tasks are {', '.join(sorted(folders))}")
     return _load(name, folders[name], (folders[name] / "task.json").stat().st_mtime_ns)
 
 
-@lru_cache(maxsize=64)
-def _shipped(name: str) -> Task | None:
-    """These never change, so the usual request touches no file."""
-    return Task(name, SHIPPED / name) if (SHIPPED / name / "task.json").is_file() else None
+@cache
+def _shipped(name: str) -> Task:
+    return Task(name, SHIPPED / name)
 
 
 @lru_cache(maxsize=16)

@@ -20,8 +20,6 @@ from semlink.wire.frames import Decoded
 from semlink.wire.recordings import record
 from semlink.wire.reply import CaptureReport, LinkReport, Payload, Picture, Prediction, Reply
 
-GREY = 128
-
 
 def score(
     sender: Sender, end: End, source: Source, delivered: Delivered, ledger: Ledger, brief: bool
@@ -139,7 +137,7 @@ def _prediction(decoded: Decoded, clean_label: str | None) -> Prediction:
 
 
 def _received(sent: Array, decoded: Decoded) -> Array:
-    return np.full_like(sent, GREY) if decoded.image is None else decoded.image
+    return np.full_like(sent, images.MID_GREY) if decoded.image is None else decoded.image
 
 
 def _picture(source: Source, sent: Array, decoded: Decoded, brief: bool) -> Picture:

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from semlink.arrays import Array
+from semlink.media.images import MID_GREY
 from semlink.media.source import Source
 from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
 from semlink.metrics.measuring import measure
 from semlink.metrics.quality import ms_ssim, psnr_db
-from semlink.pipeline.scoring import GREY
 from semlink.wire.reply import Reply
 
 LOST_PICTURE_ITEMS = 4
@@ -96,7 +96,7 @@ def _if_lost(reply: Reply, metrics: list[Metric]) -> dict[str, float]:
     """What the metrics of pictures would be, had this one been lost."""
     if reply.image is None:
         return {}
-    grey = np.full_like(sent := reply.image.sent_pixels, GREY)
+    grey = np.full_like(sent := reply.image.sent_pixels, MID_GREY)
     image = reply.image.model_copy(update={"psnr_db": psnr_db(sent, grey), "ms_ssim": ms_ssim(sent, grey)})
     lost = reply.model_copy(update={"failed": True, "image": image.holding(grey, sent)})
     return measure([metric for metric in metrics if metric.needs == "image"], lost, sent, grey)

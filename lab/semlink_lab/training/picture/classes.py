@@ -5,7 +5,7 @@ from PIL import Image
 from rich.progress import track
 
 from semlink.arrays import Array
-from semlink.media.codecs.colours import MID_GREY
+from semlink.media.images import MID_GREY
 from semlink.schemes.picture import transform
 from semlink.schemes.picture.analog import compress_base, decompress_base
 from semlink.schemes.picture.classes import NUM_CLASSES, OUTSIDE, STEPS_AN_OCTAVE, Classes

@@ -15,6 +15,7 @@ from semlink.schemes.picture import digital
 from semlink.schemes.picture.analog import AnalogCodec
 from semlink.schemes.picture.classes import Classes
 from semlink.schemes.picture.layout import AnalogLayout
+from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.scheme import FADE_MARGIN_DB, POWER_HEDGE_DB
 from semlink_lab.training.picture.filters import Pair
 
@@ -48,7 +49,9 @@ def analog_pairs(pictures: list[Image.Image], tables: Mapping[bool, Classes]) ->
         )
         if rng.random() < SHARE_WITHOUT_BASE:
             layout = replace(layout, base_bytes=0)
-        codec, snr = AnalogCodec(tables, layout), 10 ** ((planned + rng.uniform(*MISMATCHES_DB)) / 10)
+        plain = PlainCodec(picture.height, picture.width, num_uses, layout.snr)
+        codec = AnalogCodec(tables, layout) if layout.digital_uses else plain
+        snr = 10 ** ((planned + rng.uniform(*MISMATCHES_DB)) / 10)
         symbols = codec.encode(picture) + complex_normal(rng, (num_uses,), 1 / snr)
         state = ChannelState(np.arange(1), np.zeros(1))
         arrived, error = codec.decode(Observation(symbols, np.full(num_uses, snr, np.float32), state))

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from semlink.arrays import Array
+from semlink.media.images import MID_GREY
 
 YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 ORTHOGONAL = np.array([[1, 1, 1], [-1, 0, 1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 """The three-point DCT, which is close to the principal axes of the colours in photographs."""
 CONTRAST_STEP = 1 / 64
-MID_GREY = 128
 
 
 @dataclass(frozen=True)

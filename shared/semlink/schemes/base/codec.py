@@ -17,6 +17,7 @@ from semlink.config import Config
 from semlink.errors import InvalidInputError
 from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, checked_symbols, mean_energy
 from semlink.link.slots import Observation
+from semlink.media.images import MID_GREY
 from semlink.media.source import Source
 from semlink.memo import Remembered
 from semlink.schemes.base.context import Context
@@ -28,7 +29,6 @@ SCALE_BITS = 14
 STEPS_AN_OCTAVE = 256
 """So scales run from 2⁻³² to 2³², and rounding one up costs at most 0.024 dB."""
 SCALE_OF_ONE = 1 << SCALE_BITS - 1
-MID_GREY = 128
 
 
 class ImageCodec(Scheme):

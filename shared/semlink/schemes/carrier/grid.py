@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from semlink.arrays import Array
-from semlink.media.images import TILE
+from semlink.media.images import MID_GREY, TILE
 
 PATCH = 16
 ACROSS = TILE // PATCH
 PATCHES = ACROSS**2
 """The patches of one tile."""
-GREY = 128
 
 COLOURS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 """Rows: luma and two chroma axes. They are orthonormal, so a squared error is the same as in RGB."""
@@ -50,7 +49,7 @@ def neighbours(count: int, columns: int) -> Array:
 
 def to_planes(patches: Array) -> Array:
     """RGB [n, 16, 16, 3] to luma and chroma about mid-grey: float32 [n, 3, 16, 16]."""
-    planes = (patches - np.float32(GREY)) @ COLOURS.T.astype(np.float32)
+    planes = (patches - np.float32(MID_GREY)) @ COLOURS.T.astype(np.float32)
     return np.ascontiguousarray(planes.transpose(0, 3, 1, 2), np.float32)
 
 

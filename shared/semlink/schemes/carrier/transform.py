@@ -8,7 +8,8 @@ import numpy as np
 from scipy.fft import dct
 
 from semlink.arrays import Array
-from semlink.schemes.carrier.grid import COLOURS, GREY, PATCH, to_planes
+from semlink.media.images import MID_GREY
+from semlink.schemes.carrier.grid import COLOURS, PATCH, to_planes
 
 COEFFICIENTS = 3 * PATCH**2
 LENGTHS = (16, 8, 4)
@@ -76,7 +77,7 @@ def synthesise(modes: Array, coefficients: Array) -> Array:
     spectrum[:, :, 1:] = ROTATIONS[modes[:, 1], modes[:, 2]].swapaxes(1, 2) @ spectrum[:, :, 1:]
     down, across = _bases(modes[:, 0])
     planes = down.swapaxes(2, 3) @ spectrum.reshape(-1, 3, PATCH, PATCH) @ across
-    return planes.transpose(0, 2, 3, 1) @ COLOURS.astype(np.float32) + GREY
+    return planes.transpose(0, 2, 3, 1) @ COLOURS.astype(np.float32) + MID_GREY
 
 
 def _bases(shapes: Array) -> tuple[Array, Array]:

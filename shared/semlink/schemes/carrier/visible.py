@@ -7,6 +7,7 @@ import numpy as np
 
 from semlink.arrays import Array, Bits
 from semlink.link.packets import MAX_PACKET_BITS, MAX_PACKETS, PACKET_OVERHEAD_BITS
+from semlink.media.images import MID_GREY
 from semlink.schemes.carrier import context, grid, patch_codec
 
 PACKET_BITS = 4500
@@ -54,7 +55,7 @@ def write(patches: Array, mask: Array, budget_bits: int) -> tuple[int, list[Bits
 
 def read(contents: dict[int, Bits], mask: Array, step: int, count: int) -> Received:
     """From those of `count` packets that arrived intact, by their number."""
-    patches = np.full((len(mask), grid.PATCH, grid.PATCH, 3), grid.GREY, np.float32)
+    patches = np.full((len(mask), grid.PATCH, grid.PATCH, 3), MID_GREY, np.float32)
     holes, shapes = np.ones(len(mask), bool), np.zeros(len(mask), np.int64)
     hands = grid.deal(np.flatnonzero(~mask), count)
     if heard := [number for number, hand in enumerate(hands) if number in contents and len(hand)]:

@@ -1,12 +1,11 @@
 """The analog mode: a coarse digital base, under a residual whose quality follows whatever SNR it meets.
 
 The base and the residual's map of classes are coded for an SNR far below the planned one. If a fade takes them even
-so, a thumbnail that needs neither is left. A picture too small for a base has the thumbnail in its place.
+so, a thumbnail that needs neither is left. Without a base, the thumbnail takes its place.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -14,7 +13,7 @@ from PIL import Image
 from semlink.arrays import Array, Bits, from_bits, pack, to_bits, unpack
 from semlink.link.slots import Observation, to_symbols
 from semlink.media.codecs import CODECS, rate
-from semlink.media.codecs.colours import MID_GREY
+from semlink.media.images import MID_GREY
 from semlink.memo import Remembered
 from semlink.phy.codes.nr_transport import TransportBlock
 from semlink.phy.qam import MODULATIONS
@@ -22,9 +21,9 @@ from semlink.schemes.picture import transform, values
 from semlink.schemes.picture.classes import Classes
 from semlink.schemes.picture.detail import Detail
 from semlink.schemes.picture.layout import FIELD_BITS, THRESHOLD_BITS, AnalogLayout
-from semlink.schemes.picture.thumbnail import UNSIGNALLED_STEP, Thumbnail, step_as_phase, step_from_phase
+from semlink.schemes.picture.spectrum import Spectrum
 from semlink.schemes.picture.transform import BLOCK, MEANS
-from semlink.schemes.picture.values import GAIN_BITS, Received
+from semlink.schemes.picture.values import GAIN_BITS, Estimate, Received, gain
 
 FILTER = "picture/analog_filter.onnx"
 QPSK = MODULATIONS["qpsk"]
@@ -34,13 +33,6 @@ HALVED_BASE_BITS_A_PIXEL = 0.12
 """With fewer bits than this, the base is as good at half the picture's size, and four times as quick."""
 THUMBNAIL_ONLY_ERROR = 24.0
 """The RMS error that rx expects of a picture without its detail."""
-
-
-class Estimate(NamedTuple):
-    pixels: Array
-    """float32 [H, W, 3]"""
-    error: Array
-    """The RMS error that rx expects of each pixel: float32 [H, W]."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +46,6 @@ class AnalogCodec:
         layout, pixels = self.layout, np.asarray(picture, np.float32)
         coefficients = transform.analyse(pixels - MID_GREY)
         thumbnail = self._thumbnail.values(coefficients[MEANS])
-        if not layout.digital_uses:
-            step = values.gain_step(thumbnail, layout.num_values) if layout.phase_uses else UNSIGNALLED_STEP
-            return self._symbols(np.zeros(0), step, values.amplified(thumbnail, step, layout.num_values))
         base = compress_base(picture, layout.base_bytes)
         if base:
             coefficients = transform.analyse(pixels - decompress_base(base, layout.height, layout.width))
@@ -66,7 +55,7 @@ class AnalogCodec:
         residual, size = detail.values(coefficients), self._thumbnail.total_size(thumbnail)
         share = SPARE_THUMBNAIL_POWER if base else size / (size + values.energy(residual) + values.TINY)
         thumbnail_step = values.gain_step(thumbnail, share * layout.num_values)
-        thumbnail = values.amplified(thumbnail, thumbnail_step, layout.num_values)
+        thumbnail = values.amplified(thumbnail, gain(thumbnail_step), layout.num_values)
         left = layout.num_values - values.energy(thumbnail)
         detail_step = values.gain_step(residual, left)
         fields = (
@@ -76,19 +65,20 @@ class AnalogCodec:
         coded = self._code.encode(
             np.concatenate([*fields, map_bits, unpack(base)]), QPSK.bits * layout.digital_uses
         )
-        sent = np.concatenate([thumbnail, values.amplified(residual, detail_step, left)])
-        return self._symbols(to_symbols(coded, QPSK), thumbnail_step, sent)
+        sent = np.concatenate([thumbnail, values.amplified(residual, gain(detail_step), left)])
+        phase = values.step_as_phase(thumbnail_step, layout.phase_uses)
+        parts = [to_symbols(coded, QPSK), phase, values.to_symbols(sent, layout.num_values)]
+        return np.concatenate(parts, dtype=np.complex64)
 
     def decode(self, observation: Observation) -> Estimate:
         layout = self.layout
         start = layout.digital_uses + layout.phase_uses
-        pairs = np.ascontiguousarray(observation.symbols[start:], np.complex64)
-        received = Received(np.sqrt(2) * pairs.view(np.float32), observation.snr[start:].repeat(2))
+        received = Received.of(observation[start:])
         if (bits := self._read_digital(observation[: layout.digital_uses])) is not None:
             return self._with_detail(bits, received)
         coefficients = np.zeros((layout.rows, layout.columns, transform.BLOCK_VALUES), np.float32)
-        step = step_from_phase(observation[layout.digital_uses : start])
-        coefficients[MEANS] = self._thumbnail.estimate(received.part(0, layout.num_thumbnail), step)
+        step = values.step_from_phase(observation[layout.digital_uses : start])
+        coefficients[MEANS] = self._means(received, step)
         return self._picture(MID_GREY, coefficients, np.full(coefficients.shape[:2], THUMBNAIL_ONLY_ERROR**2))
 
     def _with_detail(self, bits: Bits, received: Received) -> Estimate:
@@ -108,8 +98,11 @@ class AnalogCodec:
             return self._picture(
                 decompress_base(pack(base), layout.height, layout.width), coefficients, errors
             )
-        coefficients[MEANS] = self._thumbnail.estimate(received.part(0, layout.num_thumbnail), thumbnail_step)
+        coefficients[MEANS] = self._means(received, thumbnail_step)
         return self._picture(MID_GREY, coefficients, errors)
+
+    def _means(self, received: Received, step: float) -> Array:
+        return self._thumbnail.estimate(received.part(0, self.layout.num_thumbnail), gain(step))[0]
 
     def _picture(self, base: Array | int, coefficients: Array, squared_errors: Array) -> Estimate:
         height, width = self.layout.height, self.layout.width
@@ -117,18 +110,14 @@ class AnalogCodec:
         return Estimate(base + transform.synthesise(coefficients, height, width), error[:height, :width])
 
     @property
-    def _thumbnail(self) -> Thumbnail:
-        return Thumbnail(self.layout.rows, self.layout.columns, self.layout.num_thumbnail)
+    def _thumbnail(self) -> Spectrum:
+        """That of the small picture which the blocks' means form."""
+        return Spectrum(self.layout.rows, self.layout.columns, self.layout.num_thumbnail)
 
     @property
     def _code(self) -> TransportBlock:
         layout = self.layout
         return TransportBlock(layout.digital_bits, layout.digital_bits / (QPSK.bits * layout.digital_uses))
-
-    def _symbols(self, digital: Array, thumbnail_step: int, sent: Array) -> Array:
-        pairs = np.pad(sent / np.sqrt(2), (0, self.layout.num_values - len(sent))).astype(np.float32)
-        phase = step_as_phase(thumbnail_step, self.layout.phase_uses)
-        return np.concatenate([digital, phase, pairs.view(np.complex64)], dtype=np.complex64)
 
     def _read_digital(self, slots: Observation) -> Bits | None:
         if not self.layout.digital_uses:

@@ -24,6 +24,8 @@ CODER_BITS = 32
 """What the entropy coder may add to the map's ideal length."""
 WORTH_SENDING = 0.5
 """Where the linear SNR is below the inverse of this, only their product's share of the slots is worth any power."""
+MOST_SENT_SHARE = 0.3
+"""Of the coefficients. The classes hold few more, and a threshold low enough for those understates every size."""
 LEAST_POWER_SHARE = 0.1
 LEAST_SQUARED_ERROR = 0.25
 
@@ -41,6 +43,7 @@ class Detail:
         energy_costs = _by_cell(classes.energy_costs(np.square(coefficients)), layout.cell_side)
         blocks = _by_cell(np.ones((layout.rows, layout.columns, 1), np.float32), layout.cell_side)
         wanted = layout.num_detail * min(WORTH_SENDING * layout.snr, 1)
+        wanted = min(wanted, MOST_SENT_SHARE * coefficients.size)
         entropy_coded = layout.map_bits < CLASS_BITS * blocks.size
 
         def cheapest(step: int, bit_price: float) -> tuple[Array, float]:

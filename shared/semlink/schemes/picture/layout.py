@@ -16,6 +16,8 @@ FIELD_BITS = THRESHOLD_BITS + 2 * GAIN_BITS
 CHECK_BITS = 16
 MAP_SHARE, BASE_SHARE, MAX_DIGITAL_SHARE = 0.075, 0.135, 0.65
 """Of the channel uses: what the map and the base take if they can use them, and the most that is worth paying."""
+MAX_LONE_MAP_SHARE = 0.25
+"""Without a base, a digital part that takes more of the channel uses does no better than `PlainCodec`."""
 LEAST_BASE_BYTES = 48
 """AV1's frame header would take too much of a smaller base."""
 LEAST_MAP_BITS_A_CELL, MOST_MAP_BITS_A_CELL = 2.0, 5.0
@@ -46,7 +48,7 @@ class AnalogLayout:
     map_bits: int = 0
     base_bytes: int = 0
     digital_uses: int = 0
-    """0 where too few channel uses leave only the thumbnail."""
+    """0 where there is no room for one. tx then sends the plain spectrum, but a recording may hold a lone thumbnail."""
 
     @classmethod
     def of(
@@ -66,6 +68,14 @@ class AnalogLayout:
         uses = math.ceil((layout.digital_bits + CHECK_BITS) / bits_a_use(digital_snr_db, layout.digital_bits))
         layout = replace(layout, digital_uses=uses)
         return layout if uses <= MAX_DIGITAL_SHARE * num_uses and layout.num_detail else bare
+
+    @property
+    def pays(self) -> bool:
+        """Whether the digital part gains more than its slots cost. An entropy-coded map with no base is starved."""
+        small_map = math.prod(self.cells) < CODED_MAP_FROM_CELLS
+        return bool(self.base_bytes) or (
+            small_map and 0 < self.digital_uses <= MAX_LONE_MAP_SHARE * self.num_uses
+        )
 
     @property
     def rows(self) -> int:

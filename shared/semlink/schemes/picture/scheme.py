@@ -22,12 +22,13 @@ from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.schemes.base.two_modes import TwoModeScheme
 from semlink.schemes.picture import analog, classes, digital, filters
 from semlink.schemes.picture.layout import MAX_DIGITAL_SHARE, AnalogLayout
+from semlink.schemes.picture.plain import PlainCodec
 from semlink.wire.frames import Decoded
 
 PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max_retransmissions": 0}
 """The fields that only the digital mode can honour, and the values that ask nothing of it."""
-LEAST_DIGITAL_BITS = 300
-"""With fewer, AV1's header takes so much that analog is better, as measured on photos of 32 to 160 pixels."""
+LEAST_DIGITAL_BITS = 500
+"""With fewer, AV1's header takes so much that analog is better, as measured on photos of 16 to 96 pixels."""
 FADE_MARGIN_DB, POWER_HEDGE_DB = 12.0, 4.0
 """Without fresh CSI: how far below the planned SNR the digital part still arrives, and power is shared out."""
 REPORT_DEVIATIONS = 2
@@ -98,6 +99,7 @@ class AnalogPlan(Config):
     spread: bool = Field(
         description="Interleave the symbols, since no slot is known to be better than another."
     )
+    plain: bool = Field(False, description="The picture's spectrum goes alone, with no digital part.")
 
 
 class AnalogMode(SymbolScheme):
@@ -110,18 +112,22 @@ class AnalogMode(SymbolScheme):
             slots = context.slot_snr_db(_num_uses(context))
             first = slots[: 1 + int(MAX_DIGITAL_SHARE * len(slots))]
             digital_snr_db = _equivalent_snr_db(first) - REPORT_DEVIATIONS * context.state.error_db
-            return AnalogPlan(snr_db=_equivalent_snr_db(slots), digital_snr_db=digital_snr_db, spread=False)
+            plan = AnalogPlan(snr_db=_equivalent_snr_db(slots), digital_snr_db=digital_snr_db, spread=False)
+            return plan.model_copy(update={"plain": not _layout(context, plan).pays})
         planned = context.snr_db if context.state.assumed else max(context.snr_db, LEAST_STALE_SNR_DB)
-        return AnalogPlan(
+        plan = AnalogPlan(
             snr_db=planned - POWER_HEDGE_DB, digital_snr_db=planned - FADE_MARGIN_DB, spread=True
         )
+        if _layout(context, plan).base_bytes:  # a map alone gains too little to risk its loss in a fade
+            return plan
+        return plan.model_copy(update={"snr_db": planned, "plain": True})
 
     def encode(self, source: Source, context: Context) -> Encoded:
-        codec = _codec(context)
-        symbols = codec.encode(source.picture)
+        symbols = _codec(context).encode(source.picture)
         if context.plan.spread:
             symbols[interleaver(len(symbols))] = symbols.copy()
-        return Encoded([Analog(symbols)], source_bits=codec.layout.digital_bits, code="analog")
+        digital_bits = 0 if context.plan.plain else _layout(context, context.plan).digital_bits
+        return Encoded([Analog(symbols)], source_bits=digital_bits, code="analog")
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
         slots = observation.first(_num_uses(context))
@@ -145,9 +151,13 @@ def _num_uses(context: Context) -> int:
     return min(context.channel_uses or MAX_BURST_USES, MAX_BURST_USES)
 
 
-def _codec(context: Context) -> analog.AnalogCodec:
-    plan = context.plan
-    layout = AnalogLayout.of(
+def _layout(context: Context, plan: AnalogPlan) -> AnalogLayout:
+    return AnalogLayout.of(
         context.height, context.width, _num_uses(context), plan.snr_db, plan.digital_snr_db
     )
-    return analog.AnalogCodec(classes.fitted(), layout)
+
+
+def _codec(context: Context) -> analog.AnalogCodec | PlainCodec:
+    if context.plan.plain:
+        return PlainCodec(context.height, context.width, _num_uses(context), 10 ** (context.plan.snr_db / 10))
+    return analog.AnalogCodec(classes.fitted(), _layout(context, context.plan))

@@ -6,16 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from semlink.arrays import Array
+from semlink.link.slots import Observation
 
 GAIN_BITS = 8
 GAIN_STEPS_AN_OCTAVE, LOWEST_GAIN = 32, 2.0**-7
+MIDDLE_STEP, PHASE_A_STEP = 1 << GAIN_BITS - 1, 0.9 * math.tau / (1 << GAIN_BITS)
+UNSIGNALLED_STEP = 32
+"""The gain's step where there are too few channel uses to tell it."""
 TINY = 1e-9
+
+
+class Estimate(NamedTuple):
+    pixels: Array
+    """float32 [H, W, 3]"""
+    error: Array
+    """The RMS error that rx expects of each pixel: float32 [H, W]."""
 
 
 class Received(NamedTuple):
     values: Array
     snr: Array
     """Each value's noise has the inverse of this as its variance."""
+
+    @classmethod
+    def of(cls, slots: Observation) -> "Received":
+        """The inverse of `to_symbols`."""
+        pairs = np.ascontiguousarray(slots.symbols, np.complex64)
+        return cls(np.sqrt(2) * pairs.view(np.float32), slots.snr.repeat(2))
 
     def part(self, start: int, count: int) -> "Received":
         return Received(self.values[start : start + count], self.snr[start : start + count])
@@ -25,6 +42,11 @@ class Received(NamedTuple):
         own_snr = np.square(gains * sizes) * self.snr
         trust = own_snr / (1 + own_snr)
         return trust * self.values / gains, trust * np.square(sizes)
+
+
+def to_symbols(values: Array, count: int) -> Array:
+    """Two a slot, with zeros up to `count` values."""
+    return np.pad(values / np.sqrt(2), (0, count - len(values))).astype(np.float32).view(np.complex64)
 
 
 def energy(values: Array) -> float:
@@ -41,6 +63,19 @@ def gain_step(values: Array, allowed: float) -> int:
     return min(max(math.floor(octaves * GAIN_STEPS_AN_OCTAVE), 0), (1 << GAIN_BITS) - 1)
 
 
-def amplified(values: Array, step: int, allowed: float) -> Array:
+def amplified(values: Array, factor: float, allowed: float) -> Array:
     """If they are too large even so, they are scaled down further, and the picture arrives paler."""
-    return values * min(gain(step), math.sqrt(max(allowed, 0) / (energy(values) + TINY)))
+    return values * min(factor, math.sqrt(max(allowed, 0) / (energy(values) + TINY)))
+
+
+def phase_of(slots: Observation) -> float:
+    """Of the symbol that all of these slots repeat; 0 if there are none."""
+    return float(np.angle(np.sum(slots.symbols * slots.snr)))
+
+
+def step_as_phase(step: int, num_uses: int) -> Array:
+    return np.full(num_uses, np.exp(1j * PHASE_A_STEP * (step - MIDDLE_STEP)))
+
+
+def step_from_phase(slots: Observation) -> float:
+    return MIDDLE_STEP + phase_of(slots) / PHASE_A_STEP if len(slots.symbols) else UNSIGNALLED_STEP

@@ -1,0 +1,73 @@
+"""The analog mode with too few channel uses for a digital part: the whole picture's spectrum, and nothing else.
+
+slots:  the picture's contrast, as a phase | the spectrum's largest coefficients
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from semlink.arrays import Array
+from semlink.link.slots import Observation
+from semlink.media.images import MID_GREY
+from semlink.schemes.picture import values
+from semlink.schemes.picture.detail import LEAST_SQUARED_ERROR
+from semlink.schemes.picture.spectrum import Spectrum
+from semlink.schemes.picture.transform import AXES
+from semlink.schemes.picture.values import Estimate, Received
+
+MIDDLE_CONTRAST, CONTRAST_OCTAVES = 2.0, 2.5
+"""Against a usual photograph's, the contrast goes as a phase from so many octaves below the middle to as many above."""
+RADIANS_AN_OCTAVE = 0.8 * math.pi / CONTRAST_OCTAVES
+"""The rest of the circle keeps noise from turning the least contrast into the most."""
+ERROR_SHARE = 0.7
+"""The filter does best when it is told this share of the expected RMS error, as measured on training photos."""
+
+
+@dataclass(frozen=True)
+class PlainCodec:
+    height: int
+    width: int
+    num_uses: int
+    snr: float
+    """The linear SNR for which power is shared out."""
+
+    def encode(self, picture: Image.Image) -> Array:
+        """complex64 [num_uses], of mean energy at most 1."""
+        sent = self._spectrum.values((np.asarray(picture, np.float32) - MID_GREY) @ AXES.T)
+        contrast = math.sqrt(values.energy(sent) / self._spectrum.usual_sizes.sum()) + values.TINY
+        reach = CONTRAST_OCTAVES * bool(self._phase_uses)
+        octaves = min(max(math.log2(contrast / MIDDLE_CONTRAST), -reach), reach)
+        phase = np.full(self._phase_uses, np.exp(1j * RADIANS_AN_OCTAVE * octaves))
+        sent = values.amplified(sent, self._gain(octaves), self._num_values)
+        return np.concatenate([phase, values.to_symbols(sent, self._num_values)], dtype=np.complex64)
+
+    def decode(self, observation: Observation) -> Estimate:
+        octaves = values.phase_of(observation[: self._phase_uses]) / RADIANS_AN_OCTAVE
+        received = Received.of(observation[self._phase_uses :]).part(0, len(self._spectrum.usual_sizes))
+        planes, squared_error = self._spectrum.estimate(received, self._gain(octaves))
+        error = ERROR_SHARE * math.sqrt(max(squared_error, LEAST_SQUARED_ERROR))
+        return Estimate(MID_GREY + planes @ AXES, np.full(planes.shape[:2], error, np.float32))
+
+    @property
+    def _phase_uses(self) -> int:
+        """This balances the error in the contrast against the coefficients that its slots could have carried."""
+        return math.isqrt(self.num_uses) // 2
+
+    @property
+    def _num_values(self) -> int:
+        return 2 * (self.num_uses - self._phase_uses)
+
+    @cached_property
+    def _spectrum(self) -> Spectrum:
+        """The coefficients that water-filling would give any power."""
+        sizes = Spectrum.of_pixels(self.height, self.width, self._num_values).usual_sizes
+        levels = np.cumsum(sizes) / (self._num_values * self.snr + np.arange(1, len(sizes) + 1))
+        return Spectrum.of_pixels(self.height, self.width, int((sizes > levels).sum()) or 1)
+
+    def _gain(self, octaves: float) -> float:
+        usual = math.sqrt(self._num_values / self._spectrum.usual_sizes.sum())
+        return usual / (MIDDLE_CONTRAST * 2**octaves)
