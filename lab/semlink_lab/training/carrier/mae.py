@@ -13,6 +13,7 @@ from semlink.models.checkpoints import MAE, fetch
 from semlink.schemes.carrier import mae
 from semlink.schemes.carrier.grid import PATCH
 from semlink_lab.training.export import export_graph
+from semlink_lab.training.precision import has_bfloat16
 from semlink_lab.training.resnet import MEAN, STD
 
 NORM_EPSILON = 1e-12
@@ -115,16 +116,12 @@ def export_mae(folder: Path) -> None:
     )
 
 
-def has_fast_bfloat16() -> bool:
-    return torch.cpu._is_amx_tile_supported()
-
-
 class Teacher:
     """MAE for the fits, with numpy in and out. Its matrices are bfloat16 where the CPU is quick at that."""
 
     def __init__(self) -> None:
         self.encoder, self.decoder = Encoder(), Decoder()
-        if has_fast_bfloat16():
+        if has_bfloat16():
             for name, module in (*self.encoder.named_modules(), *self.decoder.named_modules()):
                 if name.endswith(("query", "key", "value", "dense")):
                     module.bfloat16()

@@ -12,10 +12,11 @@ from semlink.media.images import TILE
 from semlink.schemes.carrier import latent_codec, readout, refiner
 from semlink.schemes.carrier.grid import ACROSS, PATCH
 from semlink_lab.training.carrier.latents import Encoded
-from semlink_lab.training.carrier.mae import Teacher, has_fast_bfloat16
+from semlink_lab.training.carrier.mae import Teacher
 from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.readout import as_received
 from semlink_lab.training.export import export_graph
+from semlink_lab.training.precision import has_bfloat16
 
 CHANNELS = 64
 FOLD = 4
@@ -82,7 +83,7 @@ def train_refiner(photos: Array, received: Array, rng: np.random.Generator) -> R
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 1e-3, UPDATES, pct_start=0.1, cycle_momentum=False
     )
-    precision = torch.autocast("cpu", torch.bfloat16, has_fast_bfloat16(), cache_enabled=False)
+    precision = torch.autocast("cpu", torch.bfloat16, has_bfloat16(), cache_enabled=False)
     for update in steps(range(UPDATES), "refiner"):
         planes, truth = _crops(photos, received, rng)
         with precision:

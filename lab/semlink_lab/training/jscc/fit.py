@@ -16,6 +16,7 @@ from semlink_lab.training.jscc import swin_start
 from semlink_lab.training.jscc.deepjscc_v import SNR_RANGE_DB, DeepJSCCV
 from semlink_lab.training.jscc.photos import crops
 from semlink_lab.training.jscc.swinjscc import Shape, SwinJSCC
+from semlink_lab.training.precision import has_bfloat16
 
 Model = DeepJSCCV | SwinJSCC
 COMPACT_WIDTHS = {"deepjscc-v": 48, "swinjscc": 16}
@@ -94,10 +95,7 @@ def transmit(model: Model, images: Tensor, channel: Channel, snr_db: float, rati
 
 
 def _autocast(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it, which about halves a step."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    native |= device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 class Run:

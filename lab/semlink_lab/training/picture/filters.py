@@ -12,6 +12,7 @@ from torch.nn import functional
 from semlink.arrays import Array
 from semlink.schemes.picture.filters import STRIDE
 from semlink_lab.training.export import export_graph
+from semlink_lab.training.precision import has_bfloat16
 
 WIDTH = 32
 DILATIONS = (1, 2, 3, 1)
@@ -66,10 +67,12 @@ class Filter(nn.Module):
             functional.pad(pixels, (1, 1, 1, 1), "replicate"), high_pass, stride=STRIDE
         )
         features = detail / error + self.quality(torch.log(error / TYPICAL_ERROR))
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
-            features = (
-                features.to(torch.bfloat16, memory_format=torch.channels_last) if self.training else features
+        halved = self.training and has_bfloat16()
+        if self.training:
+            features = features.to(
+                torch.bfloat16 if halved else torch.float32, memory_format=torch.channels_last
             )
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
             for block in self.blocks:
                 features = features + block(features)
             correction = self.correction(features)
