@@ -43,6 +43,21 @@ def test_a_wrong_class_is_named_and_so_is_what_the_task_knows(visit, url, client
     expect(console.card("semantic tuned")).to_contain_text("The task stl10 knows 10 classes")
 
 
+def test_a_picture_that_is_all_noise_is_not_called_arrived(visit, url):
+    console = visit(url, "/#link?scheme=picture+tuned&max_side=64&snr_db=-50&sent=1")
+    status, card = console.page.locator("#status"), console.card("picture tuned")
+    expect(status).to_contain_text("little or no better than plain grey")
+    expect(card.locator(".badge")).to_have_text("poor picture")
+    expect(card).to_contain_text("Est. SNR")
+    console.set("SNR in dB", "10")
+    expect(status).to_have_text("Up to date. Nothing failed.")
+
+
+def test_a_mask_that_is_shown_in_part_says_so(visit, url):
+    console = visit(url, "/#link?scheme=carrier+tuned&max_side=64&budget_bits=4000&channel=awgn&sent=1")
+    expect(console.card("carrier tuned")).to_contain_text("the pattern goes on beyond what is shown")
+
+
 def test_pictures_are_large_and_can_be_divided_zoomed_and_saved(visit, url):
     console = visit(url, SMALL)
     page, picture = console.page, console.picture("jscc tuned")
@@ -161,3 +176,5 @@ def test_the_address_and_the_browser_keep_the_setup(visit, url, cat_png):
     expect(other.page.locator("#picture-error")).to_contain_text("mine.png: the address names this file")
     expect(other.card("label tuned")).to_contain_text("needs a picture")
     expect(other.page.locator("#address-error")).to_contain_text("gone tuned")
+    other.page.goto(f"{url}/#link?scheme=bits+tuned")
+    expect(other.page.locator("#address-error")).to_be_empty()

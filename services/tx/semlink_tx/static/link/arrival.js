@@ -40,10 +40,8 @@ export function mask({ image, payload, carrier }) {
   const note = payload?.ok
     ? "Black patches were left out, for rx to inpaint. Their pattern is the payload."
     : "It is damaged: this is what rx read, and not what tx sent.";
-  const room = carrier && [
-    `This picture holds up to ${plural(carrier.capacity_bits, "bit")}.`,
-    carrier.padded_to && ` The mask was padded to ${size(...carrier.padded_to)}.`,
-  ];
+  const padding = carrier?.padded_to ? `, so the pattern goes on beyond what is shown, to ${size(...carrier.padded_to)}` : "";
+  const room = carrier && `This picture holds up to ${plural(carrier.capacity_bits, "bit")}${padding}.`;
   const words = html("div", {}, html("h4", {}, "Mask at rx"), html("p", { class: "hint" }, note, " ", room));
   return html("div", { class: "aside" }, html("img", { class: "mask", src: pngUrl(image.mask_png_base64), alt: "The mask" }), words);
 }

@@ -27,7 +27,7 @@ export class Card {
   show(result) {
     Object.assign(this, { error: null, result });
     const { job, reply, sent, classes } = result;
-    const { tone, word } = outcome(reply);
+    const { tone, word } = outcome(result);
     const idealised = reply.idealised.map((name) => html("p", {}, badge("warn", `idealised: ${name}`)));
     const reason = reply.reason && html("p", { class: "notice" }, explanation(reply));
     const arrival = wasSent(reply) && [sentAndClass(reply, sent), topClasses(reply, job.task, classes), mask(reply), payload(reply, job.payload)];
@@ -98,7 +98,7 @@ function radio({ link, probe }) {
   const list = facts({
     Modulation: link.modulation,
     Code: link.code,
-    "SNR at rx": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
+    "Est. SNR": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
     "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
     PAPR: link.papr_db !== null && `${fixed(link.papr_db, 1)} dB`,
     EVM: link.evm_db !== null && `${fixed(link.evm_db, 1)} dB`,

@@ -4,6 +4,8 @@ import { count, size } from "../format.js";
 
 /** Costs within this factor count as the same: a codec fills its budget only to a few per cent. */
 const SAME_COST = 1.05;
+/** A picture that beats plain grey by less than this has told rx next to nothing. */
+const LEAST_GAIN_DB = 1;
 
 /** The reply to a recording has no cost. */
 export const wasSent = ({ cost }) => cost?.channel_uses !== 0;
@@ -12,21 +14,23 @@ export const classChanged = ({ label, clean_label }) => label !== null && clean_
 
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
-/** A badge's `tone` and `word`, and unless all went well, the `news` for the status line. */
-export function outcome(reply) {
+/** A badge's `tone` and `word`, and unless all went well, the `news` for the status line. A recording has no `greyDb`. */
+export function outcome({ reply, greyDb }) {
   const { failed, image, prediction, payload } = reply;
   if (!wasSent(reply)) return { tone: "bad", word: "nothing sent", news: "sent nothing" };
   const parts = { picture: image?.lost, class: prediction && prediction.label === null, payload: payload && !payload.ok };
   const lost = Object.keys(parts).filter((part) => parts[part]);
   const wrong = payload?.ok && payload.bit_errors > 0;
+  const blank = image?.lost === false && (image.psnr_db ?? Infinity) < greyDb + LEAST_GAIN_DB;
   const news = [
     failed && `lost the ${lost.join(" and the ") || "frame"}`,
+    blank && "gave a picture little or no better than plain grey",
     prediction && classChanged(prediction) && `gave the wrong class, “${prediction.label}” for “${prediction.clean_label}”`,
     wrong && "passed a payload with wrong bits",
   ].filter(Boolean);
   if (!news.length) return { tone: "good", word: "arrived" };
   const partly = Object.values(parts).includes(false);
-  const word = failed ? (partly ? "partly lost" : "lost") : wrong ? "wrong bits" : "wrong class";
+  const word = failed ? (partly ? "partly lost" : "lost") : wrong ? "wrong bits" : blank ? "poor picture" : "wrong class";
   return { tone: failed || wrong ? "bad" : "warn", word, news: news.join(" and ") };
 }
 

@@ -113,7 +113,7 @@ export class LinkPage {
 
     const [name, card] = [...this.#cards].find(([name, card]) => card.error && !busy.includes(name)) ?? [];
     const problem = this.#fault?.message ?? (card && `${name}: ${card.error}`);
-    const news = replies.flatMap(([name, reply]) => (outcome(reply).news ? [`${name} ${outcome(reply).news}`] : []));
+    const news = [...results].flatMap(([name, result]) => (outcome(result).news ? [`${name} ${outcome(result).news}`] : []));
     const progress = reading ? `Waiting for ${reading}…` : busy.length > 0 && `Sending ${busy.join(", ")}…`;
     setText(byId("status"), problem || progress || `Up to date. ${news.length ? news.join("; ") : "Nothing failed"}.`);
     byId("status").classList.toggle("problem", Boolean(problem || (!progress && news.length)));

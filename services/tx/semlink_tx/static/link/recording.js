@@ -25,7 +25,7 @@ export function offerDecoding() {
       if (!meta || !data || files.length > 2) throw new Error("Choose two files together: a .sigmf-meta and its .sigmf-data.");
       show(null, html("p", { class: "hint" }, `Decoding ${data.name}…`));
       const reply = await getJson("/receive", { form: { meta, data } });
-      const { tone, word } = outcome(reply);
+      const { tone, word } = outcome({ reply });
       if (turn === turns) show(badge(tone, word), html("p", { class: "hint" }, `${data.name} · ${nameOf(reply)}`), contents(reply));
     } catch (error) {
       if (turn === turns) show(null, html("p", { class: "error", role: "alert" }, error.message));

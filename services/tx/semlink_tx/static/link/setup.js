@@ -82,7 +82,7 @@ export class Setup extends EventTarget {
       ...[channel].filter((name) => name !== this.channel),
       ...[...state.keys()].filter((key) => !Object.hasOwn(catalogue.fields, key) && !OWN_KEYS.includes(key)),
     ];
-    if (unknown.length) setText(byId("address-error"), `Left out of this address, as this stack has none: ${unknown.join(", ")}.`);
+    setText(byId("address-error"), unknown.length ? `Left out of this address, as this stack has none: ${unknown.join(", ")}.` : "");
     this.changed();
   }
 

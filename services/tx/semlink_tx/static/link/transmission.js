@@ -2,6 +2,7 @@
 
 import { getJson } from "../api.js";
 import { nameOf } from "../catalogue.js";
+import { greyPsnrDb } from "./grey.js";
 import { preview } from "./picture.js";
 
 /** Fields of these owners cannot change which pixels are sent. */
@@ -41,18 +42,21 @@ function obstacle({ catalogue, channel, payload: { kind } }, scheme, picture, pa
   return null;
 }
 
-/** The reply, the URL of the picture that was sent, and the classes of the task that rx ran. */
+/** The reply, the URL of the picture that was sent, what plain grey scores against it, and the classes of the task that rx ran. */
 export async function transmit(job) {
   if (job.obstacle) throw new Error(job.obstacle);
   const reply = await getJson("/transmit", { form: job.form });
-  const [sent, classes] = await Promise.all([
+  const [picture, classes] = await Promise.all([
     job.picture && sentPicture(job),
     reply.prediction && job.task && getJson(`/console/tasks/${encodeURIComponent(job.task)}/classes`),
   ]);
-  return { job, reply, sent, classes };
+  return { job, reply, sent: picture?.url, greyDb: picture?.greyDb, classes };
 }
 
 async function sentPicture({ name, pictureKey, form }) {
-  if (sentPictures.get(name)?.pictureKey !== pictureKey) sentPictures.set(name, { pictureKey, url: await preview(form) });
-  return sentPictures.get(name).url;
+  if (sentPictures.get(name)?.pictureKey !== pictureKey) {
+    const url = await preview(form);
+    sentPictures.set(name, { pictureKey, url, greyDb: await greyPsnrDb(url) });
+  }
+  return sentPictures.get(name);
 }
