@@ -1,6 +1,8 @@
 """The console as a user works it: by labels and roles."""
 
 import base64
+import csv
+import io
 
 from playwright.sync_api import expect
 
@@ -27,6 +29,10 @@ BROKEN_WORDS = r"""() => {
 
 def as_file(name, content):
     return {"name": name, "mimeType": "", "buffer": content}
+
+
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
 def enter(control, value):

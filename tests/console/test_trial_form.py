@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from console.driver import MARKUP, add_setting
+from console.driver import MARKUP, add_setting, rows_of
 from semlink.media.images import to_png
+
+PETS = '=<b>"pets"'
 
 
 @pytest.fixture
@@ -103,6 +105,7 @@ def test_errors_are_in_the_words_of_the_form(trials):
         "0:20:-5": "Values: the range 0:20:-5 must be",
         "": "Values: give those of snr_db",
         "0:49:0.1, -49:-1:0.1": "snr_db: must have at most 512",
+        "5, 5": "snr_db: give each value only once",
         "0, 500": "snr_db: must be less than or equal to 100",
     }.items():
         trials.set("Values", values)
@@ -111,15 +114,30 @@ def test_errors_are_in_the_words_of_the_form(trials):
         expect(error).not_to_contain_text("body")
         expect(error).to_be_in_viewport()
 
+    trials.set("Values", "0")
+    trials.page.get_by_text("Stop early").click()
+    for label, wrong, right, message in [
+        ("Trial seed", "x", "1", "Trial seed: Give a whole number"),
+        ("Width of", "ber", "", "“Width of” needs a value in “Stop at width”"),
+        ("payload_bits", "", "8", "needs payload_bits, or a data set"),
+    ]:
+        trials.set(label, wrong)
+        trials.button("Start trial").click()
+        expect(error).to_contain_text(message)
+        trials.set(label, right)
+    trials.button("Copy").click()
+    trials.button("Start trial").click()
+    expect(error).to_contain_text("give each curve its own name")
+
 
 def test_a_folder_of_class_folders_is_labelled_used_whole_listed_and_deleted(trials, tmp_path):
     page, rng = trials.page, np.random.default_rng(1)
     for number in range(34):
-        (folder := tmp_path / "<b>pets" / ("cat", "dog")[number % 2]).mkdir(parents=True, exist_ok=True)
+        (folder := tmp_path / PETS / ("cat", "dog")[number % 2]).mkdir(parents=True, exist_ok=True)
         (folder / f"{number}.png").write_bytes(to_png(rng.integers(0, 256, (8, 8, 3), np.uint8)))
     trials.draw("label tuned")
     trials.set("Values", "10")
-    trials.field("Upload a folder").set_input_files(tmp_path / "<b>pets")
+    trials.field("Upload a folder").set_input_files(tmp_path / PETS)
     expect(page.locator("#trial-note")).to_have_text("Uploaded 34 images, labelled by the folders cat, dog.")
     trials.set("Frames a point", "5")
     expect(page.locator("#frames-note")).to_have_text("Only 5 of the 34 images will be used.")
@@ -128,15 +146,16 @@ def test_a_folder_of_class_folders_is_labelled_used_whole_listed_and_deleted(tri
     expect(page.locator("#trial-facts")).to_have_text("34 of 34 transmissions")
     expect(page.locator("#trial-state")).to_have_text("done")
     expect(trials.field("Metric")).to_have_value("accuracy")
-    expect(page.locator("#trial-conditions")).to_contain_text("data set <b>pets")
+    expect(page.locator("#trial-conditions")).to_contain_text(f"data set {PETS}")
+    assert rows_of(trials.saved("Points CSV"))[0]["dataset_title"] == f"'{PETS}"
 
     page.locator("#uploads-title").click()
-    row = page.locator("#upload-list li", has_text="<b>pets")
+    row = page.locator("#upload-list li", has_text=PETS)
     expect(row).to_contain_text("34 images · 2 folders · ")
     page.once("dialog", lambda dialog: dialog.accept())
-    trials.button("Delete <b>pets").click()
+    trials.button(f"Delete {PETS}").click()
     expect(row).to_have_count(0)
-    expect(trials.field("Data set")).not_to_contain_text("<b>pets")
+    expect(trials.field("Data set")).not_to_contain_text(PETS)
 
 
 def test_the_link_pages_setup_is_taken_only_when_asked_for(visit, url):

@@ -1,13 +1,13 @@
 """Looking at trials and exporting them, in Chromium against the real stack."""
 
-import csv
-import io
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from console.driver import rows_of
 from semlink.media.images import to_png
 
 NO_ERRORS = "No errors seen: the 95% upper limit"
@@ -22,8 +22,8 @@ TWO_CURVES = {
 
 @pytest.fixture
 def watch(visit, url):
-    def open_trial(trial, query="", state="done"):
-        console = visit(url, f"/#trials?trial={trial['id']}{query}")
+    def open_trial(trial, query="", state="done", width=1280):
+        console = visit(url, f"/#trials?trial={trial['id']}{query}", width)
         expect(console.page.locator("#trial-state")).to_have_text(state)
         return console
 
@@ -32,10 +32,6 @@ def watch(visit, url):
 
 def legend(console):
     return console.page.locator("#curves .legend li")
-
-
-def rows_of(content):
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
 def test_the_exports_are_the_figure_on_screen(watch, post_trial):
@@ -63,6 +59,7 @@ def test_the_exports_are_the_figure_on_screen(watch, post_trial):
     expect(legend(console)).to_have_text(["QPSK"])
     page.reload()
     expect(legend(console)).to_have_text(["QPSK"])
+    expect(page.locator("#curves")).to_contain_text("Frame error rate, difference")
     assert "Frame error rate, less 16-QAM" in console.saved("SVG").decode()
     assert {row["baseline"] for row in rows_of(console.saved("Differences CSV"))} == {"16-QAM"}
     assert console.saved("PDF").startswith(b"%PDF")
@@ -101,7 +98,7 @@ def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
     console.field("Add a published curve").select_option("SwinJSCC at 1/12")
     console.button("Compare with payloads").click()
     expect(legend(console)).to_have_text(["learned: default", "SwinJSCC at 1/12 (quoted)"])
-    expect(console.page.locator("#curves")).to_contain_text("psnr_db does not apply to payloads: QPSK")
+    expect(console.page.locator("#curves")).to_contain_text("PSNR (dB) does not apply to payloads: QPSK")
     expect(console.page.locator("#points")).to_contain_text("34.41")
     expect(console.page.locator("#curves")).to_contain_text("quoted curves are for other pictures")
     figure = console.saved("SVG").decode()
@@ -119,6 +116,24 @@ def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
     console.page.reload()
     expect(console.page.locator("#trial-error")).to_contain_text("Left off the plot")
     expect(legend(console)).to_have_text(["default"])
+
+
+def test_trials_of_one_name_can_be_told_apart(watch, post_trial):
+    first, second = (post_trial(name="twin", fields=UNCODED, seed=seed) for seed in (1, 2))
+    console = watch(second, f"&with={first['id']}")
+    for trial in (first, second):
+        facts = console.page.locator("#trial-conditions dd", has_text=f"id {trial['id']}")
+        expect(facts).to_contain_text(f"seed {trial['spec']['seed']}")
+    assert [row["trial_id"] for row in rows_of(console.saved("Points CSV"))] == [second["id"], first["id"]]
+
+
+def test_the_names_along_an_axis_do_not_overlap_on_a_phone(watch, post_trial):
+    codes = [f"ldpc-648-{rate}" for rate in ("1/2", "2/3", "3/4", "5/6")]
+    console = watch(post_trial(fields={"payload_bits": 8}, grid={"code": codes}), width=360)
+    names = console.page.locator("#curves text", has_text="ldpc")
+    expect(names).to_have_text(codes)
+    for left, right in pairwise(name.bounding_box() for name in names.all()):
+        assert left["x"] + left["width"] <= right["x"]
 
 
 def test_the_oldest_of_many_trials_is_reached_and_survives_a_reload(visit, url, tx, post_trial):

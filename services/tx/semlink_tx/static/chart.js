@@ -34,7 +34,7 @@ export function axisAround(values, wanted) {
 }
 
 export class Chart {
-  /** `margin` is [top, right, bottom, left]. Marks added with `add` are clipped to the plotting area. */
+  /** `margin` is [top, right, bottom, left]. `x.upright` turns its ticks' text. Marks added with `add` are clipped to the plotting area. */
   constructor({ label, width, height, margin, x, y, xTitle, yTitle }) {
     const [top, right, bottom, left] = margin;
     this.width = width - left - right;
@@ -48,7 +48,7 @@ export class Chart {
       svg("rect", { class: "ground", width: this.width, height: this.height, rx: 3 }),
       x.ticks.map((tick) => [
         svg("path", { class: "grid", d: `M${this.x(tick)} 0V${this.height}` }),
-        text(x.text(tick), { x: this.x(tick), y: this.height, dy: "1.25em" }),
+        text(x.text(tick), x.upright ? upright(this.x(tick), this.height + 4) : { x: this.x(tick), y: this.height, dy: "1.25em" }),
       ]),
       y.ticks.map((tick) => [
         svg("path", { class: "grid", d: `M0 ${this.y(tick)}H${this.width}` }),
@@ -70,6 +70,8 @@ export class Chart {
     return points.map(([x, y], index) => `${index ? "L" : "M"}${this.x(x)} ${this.y(y)}`).join("");
   }
 }
+
+const upright = (x, y) => ({ transform: `translate(${x} ${y}) rotate(-90)`, dy: "0.35em", "text-anchor": "end" });
 
 const round = (value) => Math.round(100 * value) / 100;
 

@@ -42,5 +42,5 @@ export function firstFault(...forms) {
   const control = controls.find((one) => !one.validity.valid && !one.closest("[hidden]"));
   if (!control) return null;
   const label = control.ariaLabel ?? control.labels[0].textContent;
-  return { control, message: `${label}: ${control.validationMessage}` };
+  return { control, message: `${label}: ${control.validity.patternMismatch ? control.title : control.validationMessage}` };
 }

@@ -1,4 +1,5 @@
-// tx names a fault by its place in the request, as in "body.stop.errors". These are the forms' words for those places.
+// tx names a fault by its place in the request, as in "body.stop.errors". These are the forms' words for those places,
+// and for the phrases that speak of a trial's JSON.
 
 const PLACES = [
   [/^(?:grid|fields)\.(\w+).*/, (_, name) => name],
@@ -13,12 +14,20 @@ const PLACES = [
   [/^dataset$/, "Data set"],
 ];
 
+const PHRASES = [
+  [/: (?:Input|String|List|Tuple) should /g, ": must "],
+  [/^the grid's (\w+) has an empty or repeated value$/, "$1: give each value only once"],
+  [/give each series its own name$/, "give each curve its own name"],
+  [/or a dataset and a scheme for images$/, "or a data set and a scheme for images"],
+  [/needs errors, or a width and optionally its metric$/, "“Width of” needs a value in “Stop at width”"],
+];
+
 function place(path) {
   const [pattern, words] = PLACES.find(([one]) => one.test(path)) ?? [];
   return pattern ? path.replace(pattern, words) : path;
 }
 
-export const inFormWords = (detail) =>
-  detail
-    .replace(/(^|; )(?:body|query)\.([\w.[\]-]+): /g, (_, start, path) => `${start}${place(path)}: `)
-    .replace(/: (?:Input|String|List|Tuple) should /g, ": must ");
+export function inFormWords(detail) {
+  const placed = detail.replace(/(^|; )(?:body|query)\.([\w.[\]-]+): /g, (_, start, path) => `${start}${place(path)}: `);
+  return PHRASES.reduce((text, [pattern, words]) => text.replace(pattern, words), placed);
+}

@@ -68,6 +68,11 @@ class DatasetStore:
         uploads = filter(None, map(self._describe, self._names()))
         return folders + sorted(uploads, key=lambda upload: (upload.created, upload.name))
 
+    def title(self, name: str | None) -> str | None:
+        """Only an upload has one, and only until it is deleted."""
+        upload = self._describe(name) if name and UPLOAD_NAME.fullmatch(name) else None
+        return upload.title if upload else None
+
     def open(self, name: str | None) -> Dataset | None:
         if name is None:
             return None

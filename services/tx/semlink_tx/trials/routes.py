@@ -72,6 +72,11 @@ def _file(content: str | bytes, trial: Trial, name: str) -> Response:
     return Response(content, media_type=MEDIA_TYPES[name[-3:]], headers=headers)
 
 
+def _name_of(file: UploadFile) -> str:
+    """A form sends a quotation mark in a file's name as %22, by the HTML standard."""
+    return (file.filename or "unnamed").replace("%22", '"')
+
+
 def trial_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/trials", tags=["trials"])
 
@@ -138,8 +143,11 @@ def trial_routes(worker: Worker) -> APIRouter:
     @router.get("/{trial_id}/points.csv", **_giving("csv"))
     def points_csv(trial_id: str, others: Others = ()) -> Response:
         trials = with_others(exported(trial_id), others)
-        rows = [row for trial in trials for row in tables.trial_rows(trial)]
-        return _file(tables.to_csv(rows), trials[0], "points.csv")
+        rows: list[dict[str, Any]] = []
+        for trial in trials:
+            names = {"trial_id": trial.id, "dataset_title": worker.datasets.title(trial.spec.dataset)}
+            rows += [row | names for row in tables.trial_rows(trial)]
+        return _file(tables.to_csv(rows, ["trial", "trial_id", "dataset_title"]), trials[0], "points.csv")
 
     @router.get("/{trial_id}/differences.csv", **_giving("csv"))
     def differences_csv(trial_id: str, baseline: Baseline = None) -> Response:
@@ -191,7 +199,7 @@ def dataset_routes(worker: Worker) -> APIRouter:
                 raise InvalidInputError(
                     "/datasets takes only files and a title, as in curl -F files=@images.zip"
                 )
-            named = [(file.filename or "unnamed", file.file) for file in files]
+            named = [(_name_of(file), file.file) for file in files]
             return await run_in_threadpool(worker.datasets.add, named, title)
 
     @router.delete("/{name}", status_code=204)

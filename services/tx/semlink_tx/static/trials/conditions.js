@@ -40,7 +40,7 @@ export function conditionsList(trials, titleOfDataset) {
   ];
 }
 
-function factsOf({ spec: { dataset, seed, frames, stop }, provenance }, titleOfDataset) {
+function factsOf({ id, spec: { dataset, seed, frames, stop }, provenance }, titleOfDataset) {
   return [
     dataset ? `data set ${titleOfDataset(dataset)}` : "no data set",
     `seed ${seed}`,
@@ -48,5 +48,6 @@ function factsOf({ spec: { dataset, seed, frames, stop }, provenance }, titleOfD
     stop?.errors && `stops at ${count(stop.errors)} errors`,
     stop?.width && `stops at a width of ${stop.width}${stop.metric ? ` in ${stop.metric}` : ""}`,
     `semlink ${provenance.version}`,
+    `id ${id}`,
   ];
 }

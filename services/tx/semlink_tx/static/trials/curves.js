@@ -15,26 +15,30 @@ const QUOTED_MARKERS = ["m-4-4l8 8m0-8l-8 8", "m-5 0h10m-5-5v10", "m0 0v5m0-5l4.
 /** On a logarithmic axis, an interval is drawn down to this share of its mean. */
 const DEEPEST = 0.01;
 const MAX_MARKED_PLACES = 8;
+const SIDES = { left: 66, right: 8 };
+/** The mean width of a character in a tick's text, with a little to spare. */
+const CHARACTER_PX = 7.5;
 
 const sample = (style, marker) => svg("path", { class: style, d: `M9 6${marker}` });
 
 /** `view` has the results, the metric, whether to draw paired differences, and the quoted curves. */
 export function curvesChart(view, xTitle, width) {
-  const { results, metric, paired, quoted } = view;
+  const { results, paired, quoted } = view;
   const [info, found] = [infoOf(view), measured(view)];
   const logarithmic = info.logarithmic && !paired && found.length > 0 && (info.kind !== "mean" || found.every(({ mean }) => mean > 0));
   const rows = logarithmic ? found.map(forLogAxis) : found;
   const places = [...new Set([...results.points.map(({ x }) => x ?? "all"), ...quoted.flatMap(({ points }) => points.map(([x]) => x))])];
   const numeric = places.every((place) => typeof place === "number");
+  const upright = numeric ? 0 : uprightRoom(places, width - SIDES.left - SIDES.right);
   const chart = new Chart({
     label: `${valueTitle(view)} against ${xTitle}; the numbers are in the table below`,
     width,
-    height: Math.min(420, Math.max(280, width / 2)),
-    margin: [8, 8, 38, 66],
-    x: placeAxis(results.x, places, numeric, width),
+    height: Math.min(420, Math.max(280, width / 2)) + upright,
+    margin: [8, SIDES.right, 38 + upright, SIDES.left],
+    x: { ...placeAxis(results.x, places, numeric, width), upright: upright > 0 },
     y: valueAxis(view, rows, logarithmic),
     xTitle,
-    yTitle: paired ? `difference in ${metric}` : info.title,
+    yTitle: valueTitle(view),
   });
   if (paired) chart.add("path", { class: "zero", d: `M0 ${chart.y(0)}H${chart.width}` });
   const entries = results.curves.flatMap((curve, index) => {
@@ -66,6 +70,12 @@ function placeAxis(field, places, numeric, width) {
   return field === "bandwidth_ratio" && places.length <= MAX_MARKED_PLACES ? { ...axis, ticks: places, text: (place) => typed(field, place) } : axis;
 }
 
+/** The height that names need if they do not fit side by side, and else 0. */
+function uprightRoom(names, width) {
+  const longest = CHARACTER_PX * Math.max(...names.map((name) => String(name).length));
+  return longest * names.length > width ? longest : 0;
+}
+
 function valueAxis(view, rows, logarithmic) {
   const values = rows.flatMap(({ y, bottom, high }) => [y, bottom ?? y, high ?? y]);
   values.push(...view.quoted.flatMap(({ points }) => points.map(([, y]) => y)));
@@ -89,7 +99,7 @@ function notes({ results, metric, paired }, rows) {
     rows.length > 0 && !results.points.every((point) => point.finished) && "Unfinished: these are the points so far.",
     rows.some((row) => row.finished === false && !row.noErrors) && "A hollow point needs more frames.",
     paired && `Each curve less ${results.baseline}, ${rows.every((row) => row.paired) ? "frame by frame" : "over its own frames where their numbers differ"}.`,
-    without.length > 0 && `${metric} does not apply to ${without.join("; ")}.`,
+    without.length > 0 && `${infoOf({ results, metric }).title} does not apply to ${without.join("; ")}.`,
   ];
   return lines.filter(Boolean).join(" ");
 }

@@ -4,7 +4,7 @@ import { getJson } from "../api.js";
 import { nameOf } from "../catalogue.js";
 import { setValue } from "../controls.js";
 import { byId, firstFault, html, setChildren, setText } from "../dom.js";
-import { count, typed } from "../format.js";
+import { count, plural, typed } from "../format.js";
 import { CurveEditor } from "./curve_editor.js";
 import { Datasets, THE_PICTURE } from "./datasets.js";
 import { PAYLOAD_BITS, specificationOf, trialSchemas } from "./draft.js";
@@ -76,8 +76,8 @@ export class TrialForm {
     byId("sweep-values").parentElement.hidden = !draft.x;
     byId("dataset-field").hidden = !draft.curves.some(({ scheme }) => catalogue.scheme(scheme)?.needs_image ?? true);
     const [choice, images] = [this.#datasetChoice(), this.datasets.chosen?.images];
-    const forEach = `one for each image${images ? `: ${count(images)}` : ""}`;
-    byId("frames").placeholder = !choice ? count(catalogue.trials.default_frames) : choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : forEach;
+    const whole = images ? plural(images, "image") : "all images";
+    byId("frames").placeholder = !choice ? count(catalogue.trials.default_frames) : choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : whole;
     const isPart = choice && draft.frames && Number(draft.frames) < images;
     setText(byId("frames-note"), isPart ? `Only ${count(Number(draft.frames))} of the ${count(images)} images will be used.` : "");
   }

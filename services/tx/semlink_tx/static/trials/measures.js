@@ -5,7 +5,7 @@ import { count, short, typed } from "../format.js";
 
 export const infoOf = ({ results, metric }) => results.metric_info[metric] ?? { title: metric ?? "", kind: "mean" };
 
-export const valueTitle = (view) => (view.paired ? `Difference in ${view.metric}` : infoOf(view).title);
+export const valueTitle = (view) => `${infoOf(view).title}${view.paired ? ", difference" : ""}`;
 
 export const interval = ({ low, high }) => (low === null ? "no interval" : `${short(low, 4)} to ${short(high, 4)}`);
 
