@@ -253,3 +253,10 @@ def test_a_damaged_loading_or_damaged_soft_bits_are_refused_or_fail(retry, data)
     except InvalidInputError:
         return
     assert all(np.array_equal(p.content.unpack()[:3000], SHORT.payload) for p in packets if p.intact)
+
+
+def test_the_probe_shows_only_the_slots_that_were_sent():
+    reply = transmit(Source(payload=random_bits(96)), channel="ideal", probe=True, seed=1)
+    points, slots = np.array(reply.probe.constellation), np.array(reply.probe.slot)
+    assert len(points) == np.count_nonzero(slots >= 0) == reply.cost.channel_uses < 100
+    assert np.hypot(*points.T).min() > 0.01

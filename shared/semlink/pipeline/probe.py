@@ -28,11 +28,13 @@ def probe(link: LinkConfig, ledger: Ledger) -> Probe | None:
         power = np.abs(read_array(response, "<c8", "a response").reshape(-1, link.ofdm.size)) ** 2
         return _rounded(10 * np.log10(power.sum(axis=0, dtype=float) + 1e-12))
 
+    filled = np.flatnonzero(sent.symbols) if sent.unused_slots else np.arange(len(sent.symbols))
     first_slot = np.arange(len(ledger.state.subcarriers)) * sent.plan.depth
     slot = np.full(link.ofdm.size, -2)
     slot[link.ofdm.pilots] = -1
-    slot[ledger.state.subcarriers] = np.where(first_slot < len(sent.symbols), first_slot, -2)
-    points = np.frombuffer(arrival.constellation or b"", "<f4").reshape(-1, 2)[: len(sent.symbols)]
+    slot[ledger.state.subcarriers] = np.where(np.isin(first_slot, filled), first_slot, -2)
+    points = np.frombuffer(arrival.constellation or b"", "<f4").reshape(-1, 2)
+    points = points[filled[filled < len(points)]]
     return Probe(
         constellation=np.round(points.astype(float), 3).tolist(),
         gain_db=gain_db(arrival.response),

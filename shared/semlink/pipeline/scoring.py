@@ -117,7 +117,9 @@ def _with_verdict(reply: Reply, end: End, decoded: Decoded, cause: str | None) -
     if lost := lost_parts(end, decoded, reply.payload is not None):
         cause = cause or decoded.reason or "what arrived was damaged or incomplete"
         reply.failed = True
-        reply.reason = f"the {' and the '.join(lost)} {'were' if lost[1:] else 'was'} lost: {cause}"
+        *others, last = lost
+        subject = f"the {', the '.join(others)} and the {last} were" if others else f"the {last} was"
+        reply.reason = f"{subject} lost: {cause}"
     return reply
 
 

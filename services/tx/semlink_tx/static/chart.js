@@ -34,7 +34,7 @@ export function axisAround(values, wanted) {
 }
 
 export class Chart {
-  /** `margin` is [top, right, bottom, left]. `x.upright` turns its ticks' text. Marks added with `add` are clipped to the plotting area. */
+  /** `margin` is [top, right, bottom, left]. `x.upright` turns its ticks' text. `add` clips marks to the plot. */
   constructor({ label, width, height, margin, x, y, xTitle, yTitle }) {
     const [top, right, bottom, left] = margin;
     this.width = width - left - right;

@@ -147,7 +147,7 @@ def trial_routes(worker: Worker) -> APIRouter:
         for trial in trials:
             names = {"trial_id": trial.id, "dataset_title": worker.datasets.title(trial.spec.dataset)}
             rows += [row | names for row in tables.trial_rows(trial)]
-        return _file(tables.to_csv(rows, ["trial", "trial_id", "dataset_title"]), trials[0], "points.csv")
+        return _file(tables.to_csv(rows), trials[0], "points.csv")
 
     @router.get("/{trial_id}/differences.csv", **_giving("csv"))
     def differences_csv(trial_id: str, baseline: Baseline = None) -> Response:

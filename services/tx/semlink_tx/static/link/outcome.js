@@ -6,6 +6,7 @@ import { count, size } from "../format.js";
 const SAME_COST = 1.05;
 /** A picture that beats plain grey by less than this has told rx next to nothing. */
 const LEAST_GAIN_DB = 1;
+const LIST = new Intl.ListFormat("en-GB");
 
 /** The reply to a recording has no cost. */
 export const wasSent = ({ cost }) => cost?.channel_uses !== 0;
@@ -23,7 +24,7 @@ export function outcome({ reply, greyDb }) {
   const wrong = payload?.ok && payload.bit_errors > 0;
   const blank = image?.lost === false && (image.psnr_db ?? Infinity) < greyDb + LEAST_GAIN_DB;
   const news = [
-    failed && `lost the ${lost.join(" and the ") || "frame"}`,
+    failed && `lost ${LIST.format(lost.map((part) => `the ${part}`)) || "the frame"}`,
     blank && "gave a picture little or no better than plain grey",
     prediction && classChanged(prediction) && `gave the wrong class, “${prediction.label}” for “${prediction.clean_label}”`,
     wrong && "passed a payload with wrong bits",
