@@ -44,12 +44,12 @@ def test_a_wrong_class_is_named_and_so_is_what_the_task_knows(visit, url, client
 
 
 def test_a_picture_that_is_all_noise_is_not_called_arrived(visit, url):
-    console = visit(url, "/#link?scheme=picture+tuned&max_side=64&snr_db=-50&sent=1")
-    status, card = console.page.locator("#status"), console.card("picture tuned")
+    console = visit(url, "/#link?scheme=carrier+paper&snr_db=-10&sent=1")
+    status, card = console.page.locator("#status"), console.card("carrier paper")
     expect(status).to_contain_text("little or no better than plain grey")
     expect(card.locator(".badge")).to_have_text("poor picture")
     expect(card).to_contain_text("Est. SNR")
-    console.set("SNR in dB", "10")
+    console.set("SNR in dB", "30")
     expect(status).to_have_text("Up to date. Nothing failed.")
 
 

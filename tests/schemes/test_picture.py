@@ -80,6 +80,13 @@ def test_with_a_slot_for_every_coefficient_and_no_noise_the_plain_spectrum_is_th
     np.testing.assert_allclose(arrived.pixels, CIFAR.pixels, atol=0.05)
 
 
+def test_below_the_links_lowest_rate_it_goes_analog_and_in_mere_noise_it_is_lost():
+    fields = {"scheme": "picture", "channel": "awgn", "bandwidth_ratio": "1/2"}
+    weak, drowned = (repeat(CAT, 6, snr_db=snr_db, **fields) for snr_db in (-15, -40))
+    assert all(map(is_analog, weak)) and np.median([reply.image.psnr_db for reply in weak]) > 18
+    assert all(reply.image.lost and "signal from the noise" in reply.reason for reply in drowned)
+
+
 def test_on_a_moving_channel_it_goes_analog_and_loses_no_picture():
     fields = {"scheme": "picture", "channel": "rayleigh", "doppler_hz": 2, "feedback_delay_ms": 100}
     assert all(is_analog(reply) and not reply.failed for reply in repeat(CAT, 4, **fields))

@@ -24,9 +24,15 @@ ASSUMED_SNR_DB, MISMATCHED_SNRS_DB = 10, [-5, -2, 1, 10, 16]
 KODAK_PHOTOS, KODAK_SIZES = 24, {"768×512", "512×768"}
 PICTURE: Curves = {"picture": {"scheme": "picture"}}
 BOUND: Curves = {"picture, code=capacity (a bound)": {"scheme": "picture", "code": "capacity"}}
+SEPARATE: Curves = {
+    f"separate, {codec}": {"scheme": "separate", "codec": codec}
+    for codec in ("avif", "hevc", "jpeg2000", "webp", "jpeg")
+}
 LEARNED: Curves = {
     f"{model} (small)": {"scheme": "jscc", "model": model} for model in ("swinjscc-mini", "deepjscc-v")
 }
+ALL_CURVES = [*PICTURE, *SEPARATE, *LEARNED]
+"""A curve has the same colour and marker in every channel's plot."""
 COLOURS = (*plots.COLOURS[:6], "#882255", "#999999")
 """Black is kept for the quoted curve."""
 QUOTED = "SwinJSCC (quoted)"
@@ -37,11 +43,9 @@ def benchmark(bench: Bench, name: str) -> None:
     """Each part is saved as soon as it is measured, the cheapest and most telling first."""
     against_swinjscc(bench, f"{name}-table", PICTURE)
     without_csi(bench, f"{name}-no-csi")
-    hevc = ["hevc"] if importlib.util.find_spec("pillow_heif") else []
-    over_channel(
-        bench, name, "awgn", PICTURE | _separate("avif", *hevc, "jpeg2000", "webp", "jpeg") | LEARNED
-    )
-    codec_curves.without_channel(bench, f"{name}-codecs", [c for c in CODECS if c != "hevc"] + hevc)
+    codecs = [codec for codec in CODECS if codec != "hevc" or importlib.util.find_spec("pillow_heif")]
+    over_channel(bench, name, "awgn", PICTURE | _separate(*codecs) | LEARNED)
+    codec_curves.without_channel(bench, f"{name}-codecs", codecs)
     for channel in ("rayleigh", "sui5"):
         over_channel(
             bench, f"{name}-{channel}", channel, PICTURE | BOUND | _separate("avif", "jpeg") | LEARNED
@@ -102,21 +106,21 @@ def without_csi(bench: Bench, name: str) -> None:
 def over_channel(bench: Bench, name: str, channel: str, curves: Curves) -> None:
     """Every curve meets the same fades. The means have no error bars, as the photos are a fixed set."""
     by_snr, by_ratio = [], []
+    quoted = published.figures()["swinjscc"]
     for curve, own in curves.items():
-        by_snr.append(
-            _measure(bench, name, {curve: own}, "snr_db", SNRS_DB, channel=channel, bandwidth_ratio=RATIO)
-        )
-        by_ratio.append(
-            _measure(bench, name, {curve: own}, "bandwidth_ratio", RATIOS, channel=channel, snr_db=SNR_DB)
-        )
+        tabled = channel == "awgn" and curve in PICTURE  # and so measured already at every published point
+        snrs_db, ratios = (quoted["snr_db"], quoted["bandwidth_ratio"]) if tabled else (SNRS_DB, RATIOS)
+        alone = {curve: own | {"channel": channel}}
+        by_snr.append(_measure(bench, name, alone, "snr_db", snrs_db, bandwidth_ratio=RATIO))
+        by_ratio.append(_measure(bench, name, alone, "bandwidth_ratio", ratios, snr_db=SNR_DB))
     write(bench.folder / f"{name}.csv", tables.to_csv(_rows(by_snr + by_ratio, name)))
     with plots.new_figure(9, 4.4) as figure:
         left, right = figure.subplots(1, 2)
-        for number, curve in enumerate(curves):
-            _draw(left, by_snr[number], number, curve)
-            _draw(right, by_ratio[number], number, None)
+        for curve, along_snr, along_ratio in zip(curves, by_snr, by_ratio, strict=True):
+            number, line = (0, ":") if curve in BOUND else (ALL_CURVES.index(curve), "-")
+            _draw(left, along_snr, number, curve, line)
+            _draw(right, along_ratio, number, None, line)
         if channel == "awgn" and _is_kodak(by_snr[0]):
-            quoted = published.figures()["swinjscc"]
             table, ratios = np.array(quoted["psnr_db"]), quoted["bandwidth_ratio"]
             left.plot(quoted["snr_db"], table[:, ratios.index(RATIO)], label=QUOTED, **QUOTED_STYLE)
             right.plot(_numbers(ratios), table[quoted["snr_db"].index(SNR_DB)], **QUOTED_STYLE)
@@ -134,7 +138,7 @@ def over_channel(bench: Bench, name: str, channel: str, curves: Curves) -> None:
 
 
 def _separate(*codecs: str) -> Curves:
-    return {f"separate, {codec}": {"scheme": "separate", "codec": codec} for codec in codecs}
+    return {curve: own for curve, own in SEPARATE.items() if own["codec"] in codecs}
 
 
 def _measure(bench: Bench, name: str, curve: Curves, x: str, places: Sequence[Any], **fields: Any) -> Results:
@@ -159,11 +163,11 @@ def _numbers(ratios: list[str]) -> list[float]:
     return [float(Fraction(ratio)) for ratio in ratios]
 
 
-def _draw(axes: "Axes", results: Results, number: int, label: str | None) -> None:
+def _draw(axes: "Axes", results: Results, number: int, label: str | None, line: str = "-") -> None:
     x, means = np.array([(point.x, point.metrics["psnr_db"].mean) for point in results.points], float).T
     style: dict[str, Any] = {
         "color": COLOURS[number],
         "marker": plots.MARKERS[number % len(plots.MARKERS)],
         "markersize": 4,
     }
-    axes.plot(x, means, label=label, linewidth=1.3 if number else 2, **style)
+    axes.plot(x, means, label=label, linestyle=line, linewidth=1.3 if number else 2, **style)

@@ -23,6 +23,8 @@ MIDDLE_CONTRAST, CONTRAST_OCTAVES = 2.0, 2.5
 """Against a usual photograph's, the contrast goes as a phase from so many octaves below the middle to as many above."""
 RADIANS_AN_OCTAVE = 0.8 * math.pi / CONTRAST_OCTAVES
 """The rest of the circle keeps noise from turning the least contrast into the most."""
+USUAL_OCTAVES, OCTAVES_DEVIATION = -0.4, 0.5
+"""Over small training photos."""
 ERROR_SHARE = 0.7
 """The filter does best when it is told this share of the expected RMS error, as measured on training photos."""
 
@@ -46,7 +48,7 @@ class PlainCodec:
         return np.concatenate([phase, values.to_symbols(sent, self._num_values)], dtype=np.complex64)
 
     def decode(self, observation: Observation) -> Estimate:
-        octaves = values.phase_of(observation[: self._phase_uses]) / RADIANS_AN_OCTAVE
+        octaves = _likeliest_octaves(observation[: self._phase_uses])
         received = Received.of(observation[self._phase_uses :]).part(0, len(self._spectrum.usual_sizes))
         planes, squared_error = self._spectrum.estimate(received, self._gain(octaves))
         error = ERROR_SHARE * math.sqrt(max(squared_error, LEAST_SQUARED_ERROR))
@@ -71,3 +73,11 @@ class PlainCodec:
     def _gain(self, octaves: float) -> float:
         usual = math.sqrt(self._num_values / self._spectrum.usual_sizes.sum())
         return usual / (MIDDLE_CONTRAST * 2**octaves)
+
+
+def _likeliest_octaves(slots: Observation) -> float:
+    """The weaker the slots, the nearer to the usual contrast. With none, tx took the middle one."""
+    if not len(slots.symbols):
+        return 0
+    sureness = 2 * float(slots.snr.sum()) * (RADIANS_AN_OCTAVE * OCTAVES_DEVIATION) ** 2
+    return (sureness * values.phase_of(slots) / RADIANS_AN_OCTAVE + USUAL_OCTAVES) / (sureness + 1)

@@ -29,6 +29,10 @@ PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max
 """The fields that only the digital mode can honour, and the values that ask nothing of it."""
 LEAST_DIGITAL_BITS = 500
 """With fewer, AV1's header takes so much that analog is better, as measured on photos of 16 to 96 pixels."""
+LEAST_DIGITAL_SNR_DB = -12.0
+"""Below this, not even the link's lowest rate is sure to arrive."""
+LEAST_HEARD_SNR_DB = -21.0
+"""Below this, rx has locked onto noise, and the picture would be worse than plain grey."""
 FADE_MARGIN_DB, POWER_HEDGE_DB = 12.0, 4.0
 """Without fresh CSI: how far below the planned SNR the digital part still arrives, and power is shared out."""
 REPORT_DEVIATIONS = 2
@@ -82,7 +86,8 @@ class Picture(TwoModeScheme):
     def goes_analog(self, context: Context, fits: Callable[[int], bool]) -> bool:
         if self.config.mode != "auto" or context.link.medium == "bits":
             return self.config.mode == "analog"
-        return not (_has_fresh_csi(self.config, context) and fits(LEAST_DIGITAL_BITS))
+        planned = _has_fresh_csi(self.config, context) and context.snr_db >= LEAST_DIGITAL_SNR_DB
+        return not (planned and fits(LEAST_DIGITAL_BITS))
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
         file = digital.compress(source.picture, files.capacity(context.budget_bits or 0), self.config.effort)
@@ -131,6 +136,8 @@ class AnalogMode(SymbolScheme):
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
         slots = observation.first(_num_uses(context))
+        if slots.snr.mean() < 10 ** (LEAST_HEARD_SNR_DB / 10):
+            return Decoded(reason="rx could not tell the signal from the noise")
         if context.plan.spread:
             order = interleaver(len(slots.symbols))
             slots = Observation(slots.symbols[order], slots.snr[order], slots.state)
