@@ -112,6 +112,13 @@ def test_the_clock_is_tracked_over_a_long_burst(ppm):
     assert drifting.effective_snr_db > clean.effective_snr_db - 0.3
 
 
+def test_pilots_far_below_the_noise_do_not_pass_for_a_clock_offset():
+    found, told = (
+        slots_through(25_000, 24, channel="awgn", snr_db=-14, sync=sync) for sync in ("estimated", "ideal")
+    )
+    assert found.effective_snr_db > told.effective_snr_db - 0.5
+
+
 def test_evm_is_the_noise_and_papr_is_the_waveforms():
     reply, tap = tapped(
         PAYLOAD, channel="awgn", snr_db=20, modulation="16qam", code="none", max_retransmissions=0

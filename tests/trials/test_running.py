@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-from contextlib import nullcontext
 
 import pytest
 
@@ -157,21 +156,8 @@ def test_a_changed_task_or_data_set_is_named(pets):
         began.require_same(plan, Dataset(dataset.entries[1:], []))
     with pytest.raises(ConflictError, match=r"^task:stl10 changed"):
         began.model_copy(update={"models": began.models | {"task:stl10": "0"}}).require_same(plan, dataset)
-
-
-@pytest.mark.parametrize(
-    ("then", "scheme", "goes_on"),
-    [("0.2.0", "label", True), ("0.2.0", "picture", False), ("0.1.0", "label", False)],
-)
-def test_after_an_upgrade_a_trial_goes_on_only_if_its_numbers_are_the_same(
-    pets, monkeypatch, then, scheme, goes_on
-):
-    monkeypatch.setattr("semlink.trials.provenance.__version__", "0.2.1")
-    dataset = read_folder(pets)
-    plan = make_plan(TrialSpec(fields={"scheme": scheme}), dataset)
-    began = Provenance.of(plan, dataset).model_copy(update={"version": then})
-    with nullcontext() if goes_on else pytest.raises(ConflictError, match=f"began under semlink {then}"):
-        began.require_same(plan, dataset)
+    with pytest.raises(ConflictError, match=r"^the trial began under semlink 0\.2\.0"):
+        began.model_copy(update={"version": "0.2.0"}).require_same(plan, dataset)
 
 
 def test_a_tasks_own_policy_is_in_the_provenance(pets, tmp_path, monkeypatch):

@@ -161,6 +161,7 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
     A fast clock at rx turns each pilot in proportion to its frequency. A line is fitted to their turns between
     neighbouring runs of blocks, for ever longer runs. The pilots' scatter about it says how sure it is.
     Moving paths can draw such a line too, so if the scatter is more than noise, the paths must fit better for it.
+    Pilots below the noise can send the short runs astray, so those must add up better for it over the whole burst.
     """
     pilots, bins = pilots.compress(ofdm.inner_pilots, axis=-1), ofdm.pilots[ofdm.inner_pilots]
     batch, blocks, count = len(pilots), pilots.shape[3], len(bins)
@@ -197,13 +198,24 @@ def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm
         deviation < 1e-6 * MAX_CLOCK_PPM
     )
     sure &= visible & (np.abs(clock[:, 0]) < 2e-6 * MAX_CLOCK_PPM)
-    for item in np.flatnonzero(sure & (scatter > statistics.noise / run * chance_level(count / 2))):
+    scattered = scatter > statistics.noise / run * chance_level(count / 2)
+    weak = item_mean(power(pilots)) < 2 * statistics.noise
+    for item in np.flatnonzero(sure & (scattered | weak)):
         corrected = pilots[item] * phasors(-clock[item] * rates * np.arange(blocks)[:, None])
-        correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[bins[:, None] - bins]
-        inverse = np.linalg.inv(correlation + statistics.noise[item] * np.eye(count))
-        before, after = (np.vdot(values, values @ inverse.T).real for values in (pilots[item], corrected))
-        sure[item] = after < before
+        if scattered[item]:
+            correlation = scipy.fft.fft(statistics.tap_powers[item].astype(float))[bins[:, None] - bins]
+            inverse = np.linalg.inv(correlation + statistics.noise[item] * np.eye(count))
+            before, after = (np.vdot(values, values @ inverse.T).real for values in (pilots[item], corrected))
+            sure[item] = after < before
+        if weak[item]:
+            sure[item] &= _steadiness(corrected) > _steadiness(pilots[item])
     return clock[:, 0] * sure
+
+
+def _steadiness(pilots: Array) -> float:
+    """The energy of [rx, tx, blocks, pilots] that one turn, shared by all the pilots, explains at best."""
+    spectra = scipy.fft.fft(pilots, scipy.fft.next_fast_len(4 * pilots.shape[2]), axis=2)
+    return float(power(spectra).sum(axis=(0, 1, 3)).max())
 
 
 def resample(samples: Array, step: float) -> Array:

@@ -18,8 +18,6 @@ from semlink.trials.plan import Point, TrialPlan
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "onnxruntime", "pillow", "pi-heif", "pillow-heif")
 """Those whose arithmetic reaches the numbers. The image codecs come inside the last three."""
-ONLY_CHANGED = {("0.2.0", "0.2.1"): {"picture"}}
-"""From one version to another, the only schemes whose numbers differ. Between any other two, all may."""
 
 
 class Provenance(BaseModel):
@@ -37,8 +35,7 @@ class Provenance(BaseModel):
 
     def require_same(self, plan: TrialPlan, dataset: Dataset | None) -> None:
         """Refuse to go on with a trial under other conditions. A library's update does not stop it."""
-        schemes = {point.setup.link.scheme for point in plan.points}
-        if self.version != __version__ and schemes & ONLY_CHANGED.get((self.version, __version__), schemes):
+        if self.version != __version__:
             raise ConflictError(
                 f"the trial began under semlink {self.version}, whose numbers differ from those of {__version__}; "
                 "its points so far are kept, and the rest need a new trial"
