@@ -9,7 +9,7 @@ from semlink.errors import InvalidInputError
 
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, imagenet, "
-    "carrier, rivals, back-off, papr, shannon, reference-curves. By default, all that the folders allow. "
+    "small, carrier, rivals, back-off, papr, shannon, reference-curves. By default, all that the folders allow. "
     "kodak and kodak-high, on the photos at full size, are made only when named."
 )
 

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from semlink_lab.reproduce import amplifier, beyond, carrier, kodak, paper_a, paper_b, reference, shannon
+from semlink_lab.reproduce import (
+    amplifier,
+    beyond,
+    carrier,
+    kodak,
+    paper_a,
+    paper_b,
+    reference,
+    shannon,
+    small,
+)
 from semlink_lab.reproduce.bench import Bench
 
 
@@ -29,6 +39,7 @@ FIGURES = {
     "tuned": Figure(beyond.tuned),
     "receiver": Figure(beyond.receiver),
     "imagenet": Figure(beyond.imagenet),
+    "small": Figure(small.against_snr),
     "b2": Figure(paper_b.psnr, "photos"),
     "b3": Figure(paper_b.ms_ssim, "photos"),
     "b4": Figure(paper_b.bit_errors, "photos"),
