@@ -1,7 +1,8 @@
-"""Recordings of every scheme, mode and shipped model still decode. Never regenerate `stored-0.2.1`.
+"""Recordings of every scheme, mode and shipped model still decode. Never regenerate a `stored-*` folder.
 
-Version 0.2.1 wrote them, from a drawing of two shapes on a gradient. `decoded.json` has the fields of each, and the
-text and the classes that 0.2.1 decoded. The pictures that it decoded lie beside the recordings.
+Each was written by the release in its name, from drawings. `stored-0.3.0` adds what was new or changed in that one.
+`decoded.json` has the fields of each recording, and the text and the classes that its release decoded. The pictures
+that it decoded lie beside the recordings.
 """
 
 import json
@@ -14,13 +15,13 @@ from PIL import Image
 import semlink
 from semlink.client import Client
 
-STORED = Path(__file__).parent / "stored-0.2.1"
-DECODED = json.loads((STORED / "decoded.json").read_text())
+FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.2.1", "0.3.0")}
+DECODED = {release: json.loads((folder / "decoded.json").read_text()) for release, folder in FOLDERS.items()}
 PLUG_IN = "thumbnail"
 
 
-def assert_as_released(reply, name):
-    released = DECODED[name]
+def assert_as_released(reply, release, name):
+    released, picture = DECODED[release][name], FOLDERS[release] / f"{name}.png"
     assert not reply.failed
     assert (reply.payload and reply.payload.base64.decode()) == released.get("text")
     if "top" in released:
@@ -28,16 +29,20 @@ def assert_as_released(reply, name):
         top = {score.label: score.probability for score in reply.prediction.top}
         # A picture's class also passes through the int8 encoder, whose rounding differs between CPUs.
         assert top[label] == pytest.approx(probability, abs=0.15 if reply.image else 0.002)
-    assert (STORED / f"{name}.png").exists() == (reply.image is not None)
+    assert picture.exists() == (reply.image is not None)
     if reply.image:
-        assert np.abs(reply.image.pixels.astype(int) - Image.open(STORED / f"{name}.png")).max() <= 2
+        assert np.abs(reply.image.pixels.astype(int) - Image.open(picture)).max() <= 2
 
 
-@pytest.mark.parametrize("name", [name for name in DECODED if name != PLUG_IN])
-def test_a_recording_gives_what_it_gave(name):
-    assert_as_released(semlink.receive(STORED / name), name)
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release in FOLDERS for name in DECODED[release] if name != PLUG_IN],
+)
+def test_a_recording_gives_what_it_gave(release, name):
+    assert_as_released(semlink.receive(FOLDERS[release] / name), release, name)
 
 
-def test_a_recording_of_a_users_codec_gives_what_it_gave(new_stack):
-    with new_stack(plugins_dir=STORED / "plugins") as stack, Client(stack.url) as client:
-        assert_as_released(client.receive(STORED / PLUG_IN), PLUG_IN)
+@pytest.mark.parametrize("release", FOLDERS)
+def test_a_recording_of_a_users_codec_gives_what_it_gave(new_stack, release):
+    with new_stack(plugins_dir=FOLDERS[release] / "plugins") as stack, Client(stack.url) as client:
+        assert_as_released(client.receive(FOLDERS[release] / PLUG_IN), release, PLUG_IN)
