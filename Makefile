@@ -54,7 +54,7 @@ LOWEST_PYTHON := NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/kernels" PYTHONDONTWRIT
 	PYTHONPYCACHEPREFIX="$(CURDIR)/.venv-lowest/bytecode" .venv-lowest/bin/python
 
 test-lowest: .venv-lowest/installed
-	$(LOWEST_PYTHON) -c 'from semlink.pipeline.warmup import warm_schemes; warm_schemes(receiving=True)'
+	$(LOWEST_PYTHON) -c 'from semlink.session.warmup import warm_schemes; warm_schemes(receiving=True)'
 	$(LOWEST_PYTHON) -m pytest -n 2 --dist loadfile --disable-warnings $(LOWEST_TESTS:%='%')
 
 test-wheels: setup

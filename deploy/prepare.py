@@ -5,9 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from semlink.core.settings import Settings
 from semlink.errors import SemlinkError
 from semlink.models.checkpoints import CHECKPOINTS, download
-from semlink.settings import Settings
 
 
 def compile_kernels(folder: Path) -> None:
@@ -18,7 +18,7 @@ def compile_kernels(folder: Path) -> None:
         return
     print("compiling the kernels, which takes a minute or two")
     folder.mkdir(exist_ok=True)
-    from semlink.pipeline.warmup import warm_schemes  # numba looks for its folder on import
+    from semlink.session.warmup import warm_schemes  # numba looks for its folder on import
 
     warm_schemes(receiving=False)
     warm_schemes(receiving=True)

@@ -10,7 +10,7 @@ import skimage.data
 from hypothesis import settings
 
 from semlink.client import Client
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 from semlink_lab.stack import Stack, free_ports
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -6,11 +6,11 @@ import numpy as np
 import skimage.data
 
 from semlink.channel import emulator
-from semlink.media import images
-from semlink.media.source import Source
-from semlink.pipeline import receiver
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import LocalRoute, transmit_batch
+from semlink.session import receiver
+from semlink.session.router import resolve
+from semlink.session.transmission import LocalRoute, transmit_batch
+from semlink.sources.image import images
+from semlink.sources.source import Source
 
 
 def photo(name):

@@ -8,7 +8,7 @@ import scipy.signal
 
 import semlink
 from helpers import CAT
-from semlink.wire.reply import Recording
+from semlink.core.reply import Recording
 
 PAYLOAD = np.random.default_rng(0).bytes(200)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from helpers import random_bits, setup_for
 from semlink.channel import emulator
+from semlink.link.frames import Arrival, Plan, Reception
 from semlink.link.ledger import Outgoing
-from semlink.link.sender import Sender
-from semlink.link.waveform import WaveformMedium
-from semlink.media.source import Source
+from semlink.link.ofdm.medium import WaveformMedium
 from semlink.phy.qam import MODULATIONS
-from semlink.wire.frames import Arrival, Plan, Reception
+from semlink.session.transmitter import Sender
+from semlink.sources.source import Source
 
 
 @dataclass

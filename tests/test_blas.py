@@ -6,7 +6,7 @@ import sys
 import numpy  # noqa: F401 (loads BLAS)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from semlink.blas import one_blas_thread
+from semlink.core.blas import one_blas_thread
 
 USERS_PROGRAM = """
 import importlib, os, pkgutil

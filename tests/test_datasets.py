@@ -13,10 +13,10 @@ from PIL import Image
 
 import semlink
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.media import datasets
-from semlink.media.binaries import STL10_CLASSES, training_split
-from semlink.media.datasets import Dataset, Entry, read_folder, read_named
-from semlink.models.tasks import load_task
+from semlink.sources.image import datasets
+from semlink.sources.image.binaries import STL10_CLASSES, training_split
+from semlink.sources.image.datasets import Dataset, Entry, read_folder, read_named
+from semlink.sources.image.tasks import load_task
 from semlink_tx.trials.datasets import DatasetStore
 
 CAT = skimage.data.chelsea()

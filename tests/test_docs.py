@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from helpers import CAT
-from semlink.settings import Settings
+from semlink.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,8 +13,8 @@ import skimage.data
 from PIL import Image, ImageCms, ImageFile
 
 from semlink.errors import InvalidInputError
-from semlink.media import images
-from semlink.media.datasets import read_folder
+from semlink.sources.image import images
+from semlink.sources.image.datasets import read_folder
 
 PHOTO = skimage.data.coffee()[40:280:2, 160:480:2]
 GREY = np.asarray(Image.fromarray(PHOTO).convert("L"))

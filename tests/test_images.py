@@ -14,7 +14,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from helpers import CAT
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.media import images
+from semlink.sources.image import images
 
 PHOTO = CAT.image.resize((120, 120))
 

@@ -12,9 +12,10 @@ from transformers import ResNetConfig, ResNetModel
 
 from helpers import CAT, setup_for
 from semlink.errors import InvalidInputError, UnavailableError
-from semlink.media.source import Source
-from semlink.models import backbone, checkpoints, graphs
-from semlink.models.tasks import BUNDLE_FILES, SHIPPED, Task, load_task
+from semlink.models import checkpoints, graphs
+from semlink.sources.image import backbone
+from semlink.sources.image.tasks import BUNDLE_FILES, SHIPPED, Task, load_task
+from semlink.sources.source import Source
 
 
 def reference_resnet(weights):

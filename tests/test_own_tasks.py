@@ -12,8 +12,8 @@ from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
 import semlink
-from semlink.models import tasks
-from semlink.models.own_encoder import OwnEncoder
+from semlink.sources.image import tasks
+from semlink.sources.image.own_encoder import OwnEncoder
 from semlink_lab.cli import make_app
 from semlink_lab.training import dppo
 from semlink_lab.training.export import export_graph

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from semlink.media.codecs import CODECS, avif, hevc, jpeg, jpeg2000, rate, webp
-from semlink.media.codecs.colours import Colours
-from semlink.media.images import read
-from semlink.metrics.quality import psnr_db
+from semlink.sources.image.codecs import CODECS, avif, hevc, jpeg, jpeg2000, rate, webp
+from semlink.sources.image.codecs.colours import Colours
+from semlink.sources.image.images import read
+from semlink.sources.image.quality import psnr_db
 
 CAT = Image.fromarray(skimage.data.chelsea())
 each_codec = pytest.mark.parametrize("codec", CODECS.values(), ids=CODECS)

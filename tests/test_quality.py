@@ -7,7 +7,7 @@ import torch
 from skimage import data, metrics
 
 from semlink.errors import InvalidInputError
-from semlink.metrics.quality import ms_ssim, psnr_db
+from semlink.sources.image.quality import ms_ssim, psnr_db
 
 
 def noisy_pair(height, width, sigma):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import semlink
-from semlink import randomness
 from semlink.channel.impairment import IMPAIRMENTS
+from semlink.core import randomness
+from semlink.core.randomness import generator, named_purpose, scheme_generator
 from semlink.errors import PluginError
-from semlink.randomness import generator, named_purpose, scheme_generator
 
 SEED, ITEM = 5, 2
 NAMES = ("FADING", "NOISE", "ERASURE", "PAYLOAD", "FEEDBACK")

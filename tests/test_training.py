@@ -5,8 +5,8 @@ import torch
 from helpers import CAT, COFFEE
 from semlink.errors import InvalidInputError
 from semlink.models.graphs import open_graph
-from semlink.models.tasks import Task, load_task
 from semlink.schemes.semantic.policy import STATE_SIZE
+from semlink.sources.image.tasks import Task, load_task
 from semlink_lab.training import dppo, labelled
 from semlink_lab.training.task import fit_transform, train_task
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.channel.spec import CHANNELS
-from semlink.config import Config
-from semlink.pipeline.fields import FIXED_OWNERS, table
+from semlink.core.config import Config
 from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.session.fields import FIXED_OWNERS, table
 
 INTRODUCTION = """# Fields
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import uvicorn
 
-from semlink.settings import Settings
+from semlink.core.settings import Settings
 from semlink_lab.stack import listen
 
 if TYPE_CHECKING:

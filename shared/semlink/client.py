@@ -5,13 +5,14 @@ from typing import Any, Self
 import httpx
 from pydantic import HttpUrl, ValidationError
 
-from semlink.addresses import is_this_machine
 from semlink.capture.files import CaptureInput, opened
-from semlink.connections import Connections
-from semlink.errors import InvalidInputError, PeerError, from_response
-from semlink.media import images
-from semlink.settings import Settings
-from semlink.wire.reply import Reply
+from semlink.core.reply import Reply
+from semlink.core.settings import Settings
+from semlink.errors import InvalidInputError, PeerError
+from semlink.service.addresses import is_this_machine
+from semlink.service.connections import Connections
+from semlink.service.responses import from_response
+from semlink.sources.image import images
 
 STATELESS_PATHS = ("/transmit", "/receive")
 """A POST to these changes nothing at tx, so it can be sent again."""

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import httpx
 from pydantic import BaseModel, ValidationError
 
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -97,13 +96,3 @@ def blaming(culprit: str, action: str) -> Iterator[None]:
         place = f" ({Path(theirs.filename).name}, line {theirs.lineno})" if theirs else ""
         cause = f"{type(error).__name__}: {str(error)[:400]}"
         raise PluginError(f"{culprit} failed in {action}{place}: {cause}") from error
-
-
-def from_response(response: httpx.Response, peer: str) -> SemlinkError:
-    """The error that another semlink service reported."""
-    if not response.headers.get("content-type", "").startswith("application/problem+json"):
-        return PeerError(f"{peer} answered with status {response.status_code}")
-    kinds = (InvalidInputError, TooLargeError, NotFoundError, ConflictError, PeerError, UnavailableError)
-    detail = str(response.json().get("detail"))
-    kind = next((kind for kind in kinds if kind.status == response.status_code), None)
-    return kind(detail) if kind else PeerError(f"{peer} answered {response.status_code}: {detail}")

@@ -11,7 +11,7 @@ import zmq
 import semlink
 from helpers import CAT, setup_for
 from radios import PAYLOAD, noise
-from semlink.channel import external
+from semlink.capture import external
 from semlink.errors import PeerError
 from semlink_lab.stack import free_ports
 

@@ -14,7 +14,7 @@ import sigmf
 
 import semlink
 from radios import PAYLOAD, capture, noise, noisy, resampled, samples_of, sent_payload, shifted
-from semlink.wire import recordings
+from semlink.capture import recordings
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 import semlink
 from helpers import CAT, COFFEE
 from radios import PAYLOAD, capture, noise, noisy, resampled, samples_of, sent_cat, sent_payload, shifted
+from semlink.capture import recordings
 from semlink.capture.marker import Header, Marker
-from semlink.link.config import LinkConfig
-from semlink.wire import recordings
-from semlink.wire.reply import Recording
+from semlink.core.reply import Recording
+from semlink.schemes.base.link_config import LinkConfig
 
 STORED = Path(__file__).parents[1] / "services" / "stored-v1"
 MARKER = Marker(LinkConfig(scheme="bits", profile="tuned"))

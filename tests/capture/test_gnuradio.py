@@ -10,8 +10,8 @@ import pytest
 import semlink
 from helpers import CAT
 from radios import PAYLOAD, sent_cat, sent_payload
+from semlink.capture import recordings
 from semlink.errors import PeerError
-from semlink.wire import recordings
 from semlink_lab.stack import free_ports, listen
 
 PYTHON = "/usr/bin/python3"

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from console.driver import as_file
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 
 SMALL = "/#link?scheme=jscc+tuned&scheme=separate+paper&max_side=96&channel=awgn&snr_db=30&sent=1"
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from console.driver import MARKUP, as_file
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 
 
 def test_one_click_shows_everything_and_agrees_with_the_api(console):

@@ -9,9 +9,9 @@ import skimage.data
 from PIL import Image
 
 from semlink.errors import InvalidInputError
-from semlink.media import images
-from semlink.pipeline.fields import table
-from semlink.pipeline.router import resolve
+from semlink.session.fields import table
+from semlink.session.router import resolve
+from semlink.sources.image import images
 from semlink_tx.catalogue import catalogue
 
 CATALOGUE = catalogue()

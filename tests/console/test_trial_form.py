@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from console.driver import MARKUP, add_setting, rows_of
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 
 PETS = '=<b>"pets"'
 

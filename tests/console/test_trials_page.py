@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from console.driver import rows_of
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 
 NO_ERRORS = "No errors seen: the 95% upper limit"
 UNCODED = {"payload_bits": 100, "channel": "awgn", "code": "none", "max_retransmissions": 0}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from semlink.settings import Settings
+from semlink.core.settings import Settings
 
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())["services"]
 

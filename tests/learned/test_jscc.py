@@ -12,14 +12,14 @@ import torch
 from torch import nn
 
 import semlink
+from semlink.capture.recordings import save
 from semlink.errors import ConflictError, InvalidInputError
 from semlink.link.segments import Protection, SegmentError
 from semlink.models.bundles import SHIPPED, load_bundle
-from semlink.pipeline.ends import open_end
-from semlink.pipeline.router import resolve
 from semlink.schemes.jscc import mask
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
 from semlink.torch import Channel, export
-from semlink.wire.recordings import save
 
 PHOTO = skimage.data.astronaut()[32:288, 128:384]
 CIFAR = PHOTO.reshape(32, 8, 32, 8, 3).mean((1, 3)).astype(np.uint8)

@@ -12,19 +12,19 @@ from scipy.optimize import minimize
 
 import semlink
 from helpers import CAT, Tap, random_bits, repeat, setup_for, tapped
-from semlink.arrays import pack
 from semlink.capture.marker import marker_of
 from semlink.channel.fading import complex_normal
+from semlink.core.arrays import pack
 from semlink.errors import InvalidInputError
-from semlink.link import burst_header
-from semlink.link.budgets import bits_within, delivery_for
-from semlink.link.burst_header import Entry
-from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
-from semlink.link.sender import Sender
-from semlink.media.source import Source
+from semlink.link.framing import burst_header
+from semlink.link.framing.burst_header import Entry
+from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.harq.budgets import bits_within, delivery_for
 from semlink.phy.water_filling import capacity, water_filling
-from semlink.pipeline import receiver
-from semlink.pipeline.transmitter import LocalRoute, transmit
+from semlink.session import receiver
+from semlink.session.transmission import LocalRoute, transmit
+from semlink.session.transmitter import Sender
+from semlink.sources.source import Source
 from semlink_lab.reproduce import shannon
 
 SHORT, LONG = Source(payload=random_bits(3000)), Source(payload=random_bits(100_000))

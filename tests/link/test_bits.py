@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import random_bits, repeat, tapped
-from semlink.arrays import pack
 from semlink.channel.fading import complex_normal
-from semlink.link import packets
+from semlink.core.arrays import pack
 from semlink.link.bursts import burst_bytes
-from semlink.link.slots import Observation
-from semlink.media.source import Source
+from semlink.link.frames import Plan
+from semlink.link.framing import packets
+from semlink.link.framing.slots import Observation
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
-from semlink.pipeline.transmitter import transmit
 from semlink.schemes import erasure
-from semlink.wire.frames import Plan
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
 
 
 @pytest.mark.parametrize("count", [1, 7, 1100])

@@ -6,9 +6,9 @@ import skimage.data
 from PIL import Image
 
 from helpers import repeat, setup_for
-from semlink.link.waveform import WaveformMedium
-from semlink.media.source import Source
-from semlink.wire.frames import Burst
+from semlink.link.frames import Burst
+from semlink.link.ofdm.medium import WaveformMedium
+from semlink.sources.source import Source
 
 SMALL = Source(Image.fromarray(skimage.data.coffee()).resize((96, 64)))
 

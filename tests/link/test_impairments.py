@@ -8,8 +8,8 @@ from helpers import random_bits, repeat, setup_for, tapped
 from semlink.channel.fading import complex_normal
 from semlink.channel.impairment import BurstContext, impairments_of
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
 from slots_through import slots_through
 
 PAYLOAD = Source(payload=random_bits(20_000))

@@ -8,8 +8,8 @@ import semlink
 from helpers import CAT, random_bits, repeat, setup_for, tapped
 from semlink.channel.spec import profile_of
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
 from slots_through import slots_through
 
 PAYLOAD = Source(payload=random_bits(3000))

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import semlink
 from helpers import CAT, random_bits, repeat, setup_for, tapped
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
 from slots_through import slots_through
 
 PAYLOAD = Source(payload=random_bits(2000))

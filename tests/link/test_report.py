@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from helpers import CAT, random_bits, repeat
 from semlink.channel.fading import Fade, complex_normal
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.link.config import LinkConfig
-from semlink.link.csi import ChannelState
-from semlink.link.report import Report, _check
-from semlink.media.source import Source
+from semlink.link.csi.report import Report, _check
+from semlink.link.csi.state import ChannelState
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.sources.source import Source
 
 LINK = LinkConfig(scheme="bits", profile="tuned")
 PAYLOAD = Source(payload=random_bits(500))

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from helpers import CAT, COFFEE, comparable, random_bits, repeat, setup_for, tapped
-from semlink.link.context import Kept
-from semlink.media.source import Source
-from semlink.metrics.quality import psnr_db
-from semlink.pipeline import receiver
-from semlink.pipeline.rules import check_rules
-from semlink.pipeline.transmitter import transmit, transmit_batch
+from semlink.link.csi.measurements import Kept
 from semlink.schemes.base.scheme import SCHEMES
+from semlink.session import receiver
+from semlink.session.rules import check_rules
+from semlink.session.transmission import transmit, transmit_batch
+from semlink.sources.image.quality import psnr_db
+from semlink.sources.source import Source
 
 PAYLOAD = Source(payload=random_bits(5000))
 FOR_A_TASK = [

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from helpers import mean_and_margin, random_bits, repeat
 from semlink.channel.fading import ebn0_to_snr_db
-from semlink.media.source import Source
+from semlink.sources.source import Source
 
 PAYLOAD = Source(payload=random_bits(1500))
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semlink.arrays import from_bits, unpack
+from semlink.core.arrays import from_bits, unpack
 from semlink.errors import InvalidInputError
 from semlink.phy.codes.crc import CRCS, crc
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from semlink.channel.fading import complex_normal
-from semlink.link.numerology import PRESETS
 from semlink.phy import estimation, paths
+from semlink.radio.numerology import PRESETS
 
 DRAWS, DELAYS, NOISE = 200, [0, 4, 10], 0.01
 TWICE = np.full(DRAWS, 2, np.float32)

@@ -9,7 +9,7 @@ from scipy.special import j0
 from semlink.channel.fading import CHUNK_KNOTS, KNOT_SAMPLES, Fade, complex_normal, noise_variance
 from semlink.channel.profiles import STANDARD, Profile, filter_reach
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.link.numerology import PRESETS
+from semlink.radio.numerology import PRESETS
 
 OFDM = PRESETS["paper-a"].ofdm
 MANY = (60, 60)

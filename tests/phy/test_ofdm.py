@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from semlink.channel.fading import Fade, complex_normal
 from semlink.channel.profiles import Profile
-from semlink.link.numerology import PRESETS
 from semlink.phy import antennas, ofdm
+from semlink.radio.numerology import PRESETS
 
 PAPER = PRESETS["paper-a"].ofdm
 N = PAPER.size

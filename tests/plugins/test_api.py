@@ -13,13 +13,13 @@ from PIL import ExifTags, Image
 import semlink
 from helpers import comparable
 from semlink.channel import emulator
-from semlink.media.images import to_png
-from semlink.media.source import Source
-from semlink.pipeline import receiver
-from semlink.pipeline.router import resolve
-from semlink.pipeline.rules import check_rules
-from semlink.pipeline.transmitter import LocalRoute, transmit_batch
-from semlink.wire.frames import Reception
+from semlink.link.frames import Reception
+from semlink.session import receiver
+from semlink.session.router import resolve
+from semlink.session.rules import check_rules
+from semlink.session.transmission import LocalRoute, transmit_batch
+from semlink.sources.image.images import to_png
+from semlink.sources.source import Source
 
 PHOTO = skimage.data.chelsea()[100:148, 150:222]
 AWGN = {"channel": "awgn", "snr_db": 10, "seed": 1}

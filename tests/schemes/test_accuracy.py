@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from helpers import setup_for
-from semlink.media import images
-from semlink.media.binaries import STL10_CLASSES
-from semlink.media.source import Source
-from semlink.models import backbone
-from semlink.models.tasks import load_task
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image import backbone, images
+from semlink.sources.image.binaries import STL10_CLASSES
+from semlink.sources.image.tasks import load_task
+from semlink.sources.source import Source
 from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, build_episodes
 

@@ -5,8 +5,8 @@ import pytest
 
 import semlink
 from helpers import CAT, COFFEE, random_bits, repeat
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
 
 
 def mean_distortion(**fields):

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from semlink.arrays import pack
+from semlink.core.arrays import pack
 from semlink.errors import InvalidInputError
-from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
-from semlink.media import images
-from semlink.media.source import Source
-from semlink.pipeline import transmitter
-from semlink.pipeline.ends import open_end
-from semlink.pipeline.router import resolve
+from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
 from semlink.schemes.carrier import grid, mae, paper, tiled, visible, whole
+from semlink.session import transmission
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
+from semlink.sources.image import images
+from semlink.sources.source import Source
 
 CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
 NOISE = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
@@ -50,7 +50,7 @@ def scheme_of(size=(224, 224), **fields):
 
 
 def send(source, **fields):
-    return transmitter.transmit(source, **{"channel": "ideal", "seed": 0} | fields)
+    return transmission.transmit(source, **{"channel": "ideal", "seed": 0} | fields)
 
 
 def heard(packets):

@@ -9,7 +9,7 @@ import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semlink.arrays import pack, unpack
+from semlink.core.arrays import pack, unpack
 from semlink.errors import InvalidInputError
 from semlink.schemes.carrier import context, costs, grid, latent_codec, patch_codec, transform, trellis
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS

@@ -13,10 +13,10 @@ from scipy.stats import entropy
 import semlink
 from helpers import random_bits, tapped
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source
-from semlink.metrics.quality import psnr_db
 from semlink.schemes.carrier import canvas, grid, mae, restoring, visible, whole
 from semlink.schemes.carrier.canvas import Canvas
+from semlink.sources.image.quality import psnr_db
+from semlink.sources.source import Source
 
 CAT = skimage.data.chelsea()
 PART = CAT[60:210, 100:310]

@@ -11,13 +11,13 @@ from scipy.signal import lfilter
 
 from helpers import comparable, repeat, setup_for, tapped
 from semlink.errors import InvalidInputError
-from semlink.link.slots import Observation, to_symbols
-from semlink.media.source import Source
+from semlink.link.framing.slots import Observation, to_symbols
 from semlink.phy.codes.nr_transport import TransportBlock
-from semlink.pipeline.transmitter import transmit, transmit_batch
 from semlink.schemes.picture import analog, classes, digital, filters, layout, transform
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.values import Received
+from semlink.session.transmission import transmit, transmit_batch
+from semlink.sources.source import Source
 
 
 def photo(name, size):

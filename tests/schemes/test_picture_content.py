@@ -13,14 +13,14 @@ from PIL import Image, ImageDraw, ImageFont
 import semlink
 from helpers import Tap, repeat, tapped
 from semlink.errors import InvalidInputError
-from semlink.link.slots import Observation
-from semlink.media.source import Source
-from semlink.metrics.quality import psnr_db
+from semlink.link.frames import Frame
+from semlink.link.framing.slots import Observation
 from semlink.phy.ofdm import at_depth, slots_to_rows
 from semlink.phy.qam import MODULATIONS
-from semlink.pipeline import receiver
 from semlink.schemes.picture import flag
-from semlink.wire.frames import Frame
+from semlink.session import receiver
+from semlink.sources.image.quality import psnr_db
+from semlink.sources.source import Source
 
 WORDS = "the link counts every header and retry while rx decodes what arrived in 0123 uses".split()  # noqa: SIM905
 

@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from helpers import CAT, setup_for
-from semlink.arrays import to_bits
-from semlink.link.csi import ChannelState
-from semlink.models.backbone import inter_semantic_relevance
+from semlink.core.arrays import to_bits
+from semlink.link.csi.state import ChannelState
 from semlink.phy.qam import MODULATIONS
-from semlink.pipeline.ends import open_end
 from semlink.schemes.semantic import error_model, nested, quantiser
 from semlink.schemes.semantic.allocators import ALLOCATORS
 from semlink.schemes.semantic.repetition import Loader
+from semlink.session.ends import open_end
+from semlink.sources.image.backbone import inter_semantic_relevance
 
 depth_lists = st.lists(st.integers(1, 8), min_size=1, max_size=40).map(np.array)
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import semlink
 from semlink.errors import InvalidInputError
-from semlink.media.codecs import CODECS
+from semlink.sources.image.codecs import CODECS
 
 CAT = Image.fromarray(skimage.data.chelsea())
 

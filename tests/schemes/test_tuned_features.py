@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from helpers import CAT, COFFEE, repeat
-from semlink.pipeline.transmitter import transmit
 from semlink.schemes.semantic import axes, levels
+from semlink.session.transmission import transmit
 
 
 @pytest.mark.parametrize("depth", range(1, len(levels.STEPS)))

@@ -13,10 +13,10 @@ from PIL import ImageOps
 
 from helpers import CAT, COFFEE, tapped
 from radios import PAYLOAD, capture, noise, samples_of, sent_payload
+from semlink.capture import recordings
 from semlink.client import Client
 from semlink.errors import ConflictError
-from semlink.pipeline import receiver
-from semlink.wire import recordings
+from semlink.session import receiver
 from semlink_lab.stack import free_ports, listen
 
 SEMLINK = [sys.executable, "-m", "semlink_lab"]

@@ -12,10 +12,10 @@ from httpcore._backends import sync as backend
 from pydantic import BaseModel
 
 from semlink.client import Client
+from semlink.core.settings import Settings
 from semlink.errors import PeerError
 from semlink.service.peers import Peer
 from semlink.service.problems import PeerStoppedError
-from semlink.settings import Settings
 
 
 class Empty(BaseModel):

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from helpers import CAT, random_bits, tapped
 from semlink.errors import SemlinkError
-from semlink.link.config import LinkConfig
-from semlink.media.source import Source
-from semlink.pipeline import receiver
-from semlink.wire.frames import MAX_FRAME_BYTES, Frame
+from semlink.link.frames import MAX_FRAME_BYTES, Frame
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.session import receiver
+from semlink.sources.source import Source
 
 
 def encoded(samples):

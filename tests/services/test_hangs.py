@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from helpers import until
+from semlink.api import remote
 from semlink.client import Client
-from semlink.media.images import to_png
-from semlink.trials import remote
+from semlink.sources.image.images import to_png
 from semlink.trials.spec import TrialSpec
 
 PICTURE = {"image": to_png(np.zeros((64, 64, 3), np.uint8))}

@@ -13,17 +13,17 @@ from pydantic import BaseModel
 from starlette.datastructures import Headers
 
 from helpers import until
-from semlink.addresses import is_loopback, is_this_machine
-from semlink.cancellation import abandoned_when, stop_if_abandoned
 from semlink.client import Client
+from semlink.core.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, NotFoundError, PeerError, UnavailableError
 from semlink.plugins.calls import calling, under_way
 from semlink.service import replicas
+from semlink.service.addresses import is_loopback, is_this_machine
 from semlink.service.app import as_json, create_service
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.service.peers import Peer
 from semlink.service.problems import PeerDownError, PeerStoppedError
-from semlink.settings import Settings
 from semlink_lab.stack import free_ports, listen
 
 FIRST, SECOND = "127.0.0.1", "127.0.0.2"

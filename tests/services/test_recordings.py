@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import sigmf
 
+from semlink.capture import recordings
 from semlink.channel.fading import complex_normal
 from semlink.errors import InvalidInputError
-from semlink.wire import recordings
 
 
 def own_channel(path, lead, gain, offset, seed):

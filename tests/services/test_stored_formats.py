@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from semlink.client import Client
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 
 STORED = Path(__file__).parent / "stored-v1"
 

@@ -11,9 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import semlink
 from helpers import CAT, comparable
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError
-from semlink.pipeline.transmitter import transmit
-from semlink.settings import Settings
+from semlink.session.transmission import transmit
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,12 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from helpers import until
+from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
-from semlink.media.datasets import read_folder
-from semlink.models import bundles, tasks
-from semlink.pipeline.transmitter import LocalRoute
-from semlink.settings import Settings
+from semlink.models import bundles
+from semlink.session.transmission import LocalRoute
+from semlink.sources.image import tasks
+from semlink.sources.image.datasets import read_folder
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise

@@ -7,7 +7,7 @@ import pytest
 
 import semlink
 from semlink.errors import InvalidInputError
-from semlink.media.images import to_png
+from semlink.sources.image.images import to_png
 from semlink.trials import plots
 from semlink.trials.comparison import combine, dataset_names
 from semlink.trials.published import choose_quoted, quoted_curves

@@ -11,10 +11,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import semlink
+from semlink.core.reply import Prediction, Reply
 from semlink.errors import InvalidInputError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink.trials import plots, tables
-from semlink.wire.reply import Prediction, Reply
 from semlink_lab.cli import make_app
 from semlink_lab.cli.link import summarise
 

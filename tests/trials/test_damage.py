@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semlink.api import remote
 from semlink.client import Client
 from semlink.errors import ConflictError, InvalidInputError, UnavailableError
-from semlink.trials import remote
 from semlink.trials.record import Trial
 from semlink.trials.results import summarise
 from semlink.trials.spec import TrialSpec

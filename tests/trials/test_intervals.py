@@ -5,17 +5,17 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr
 
-from semlink.media.source import Source
+from semlink.core.reply import Cost, LinkReport, Payload, Reply
 from semlink.metrics.base import Metric, Risks
 from semlink.metrics.measuring import instances
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.router import resolve
+from semlink.session.transmission import transmit_batch
+from semlink.sources.source import Source
 from semlink.trials.blocks import random_payload
 from semlink.trials.measures import Batch, Measures, describe_metric, measure_batch
 from semlink.trials.risks import risks_of
 from semlink.trials.spec import Stop
 from semlink.trials.tally import Tally
-from semlink.wire.reply import Cost, LinkReport, Payload, Reply
 
 REPEATS = 400
 LEAST_COVERAGE = 0.93

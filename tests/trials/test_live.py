@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 import semlink
+from semlink.api import remote
 from semlink.client import Client
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError
-from semlink.trials import remote
 from semlink.trials.record import Trial
 from semlink.trials.results import Results
 from semlink.trials.spec import TrialSpec

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from scipy import stats
 
 import semlink
-from semlink.media.source import Source
-from semlink.pipeline.router import resolve
 from semlink.schemes.separate.tuned import TunedSeparate
+from semlink.session.router import resolve
+from semlink.sources.source import Source
 from semlink.trials import tables
 from semlink.trials.outage import bits_a_use
 from semlink.trials.risks import risks_of

@@ -6,12 +6,11 @@ import shutil
 import pytest
 
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.media import images
-from semlink.media.datasets import Dataset, Entry, folder_names, read_folder, read_named
-from semlink.media.source import Source
-from semlink.models import backbone, tasks
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.router import resolve
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image import backbone, images, tasks
+from semlink.sources.image.datasets import Dataset, Entry, folder_names, read_folder, read_named
+from semlink.sources.source import Source
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance

@@ -10,9 +10,9 @@ import zipfile
 import pytest
 from prometheus_client import CollectorRegistry
 
+from semlink.core.settings import Settings
 from semlink.errors import ConflictError, InvalidInputError, TooLargeError
-from semlink.pipeline.transmitter import LocalRoute
-from semlink.settings import Settings
+from semlink.session.transmission import LocalRoute
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials import store, unpacking

@@ -4,10 +4,10 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from helpers import until
+from semlink.core.settings import Settings
 from semlink.errors import PeerError, UnavailableError
-from semlink.pipeline.transmitter import LocalRoute
 from semlink.service.problems import PeerDownError, PeerStoppedError
-from semlink.settings import Settings
+from semlink.session.transmission import LocalRoute
 from semlink.trials.record import FINAL_STATES
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics

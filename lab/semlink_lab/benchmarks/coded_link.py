@@ -13,17 +13,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from semlink.arrays import Bits
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.profiles import Profile
-from semlink.link import acquisition, modem
-from semlink.link.config import LinkConfig
-from semlink.link.slots import deinterleave, interleave, to_symbols
+from semlink.core.arrays import Bits
+from semlink.link.framing.slots import deinterleave, interleave, to_symbols
+from semlink.link.ofdm import acquisition, modem
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.estimation import pilot_lmmse
 from semlink.phy.paths import Statistics
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import descramble, interleaver
+from semlink.schemes.base.link_config import LinkConfig
 from semlink_lab.benchmarks.peer import Rate, parse_arguments, report_errors, report_speed, run_here, run_peer
 
 BURSTS = 384

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes import CODES
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.codes.nr_ldpc import NrLdpcCode

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 
 from semlink.channel.fading import complex_normal
-from semlink.link.packets import CHECK_BITS
-from semlink.link.shared_burst import with_crc
+from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.shared_burst import with_crc
 from semlink.phy import constellations
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes.crc import crc

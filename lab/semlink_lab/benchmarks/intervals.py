@@ -13,18 +13,18 @@ import numpy as np
 from PIL import Image
 from scipy import stats
 
-from semlink.arrays import Array
-from semlink.link.sender import Setup
-from semlink.media.images import MID_GREY
-from semlink.media.source import Source
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.measuring import instances, measure
-from semlink.metrics.quality import psnr_db
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.router import resolve
+from semlink.session.setup import Setup
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image.images import MID_GREY
+from semlink.sources.image.quality import psnr_db
+from semlink.sources.source import Source
 from semlink.trials.measures import measure_batch
 from semlink.trials.risks import risks_of
 from semlink.trials.tally import Tally
-from semlink.wire.reply import Reply
 from semlink_lab.benchmarks.peer import verdict
 
 PSNR, USES = "psnr_db", "channel_uses"

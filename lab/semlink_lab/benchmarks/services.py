@@ -21,10 +21,9 @@ import psutil
 from PIL import Image
 from skimage.data import chelsea, coffee
 
-from semlink.media import images
-from semlink.models import backbone
+from semlink.core.reply import Reply
 from semlink.schemes.carrier import grid, mae
-from semlink.wire.reply import Reply
+from semlink.sources.image import backbone, images
 from semlink_lab.benchmarks.peer import verdict
 from semlink_lab.stack import free_ports
 

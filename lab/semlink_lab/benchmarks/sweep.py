@@ -15,13 +15,13 @@ from typing import Annotated, get_args
 import psutil
 import typer
 
+from semlink.api import remote
 from semlink.client import Client
+from semlink.core.settings import Settings
 from semlink.errors import SemlinkError
-from semlink.media.datasets import Entry, read_folder
-from semlink.models import backbone
-from semlink.models.backbone import Precision
-from semlink.settings import Settings
-from semlink.trials import remote
+from semlink.sources.image import backbone
+from semlink.sources.image.backbone import Precision
+from semlink.sources.image.datasets import Entry, read_folder
 from semlink.trials.spec import TrialSpec
 from semlink_lab.stack import Stack, free_ports
 

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from semlink import __version__
 from semlink.errors import SemlinkError, explain
-from semlink.text import escape_controls, escape_lines
+from semlink.escapes import escape_controls, escape_lines
 from semlink_lab.cli import services
 
 

@@ -30,7 +30,7 @@ def ber(
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A CSV file for the points.")] = None,
 ) -> None:
     """Error rates of bare codewords over AWGN against Eb/N0, with no OFDM, header, CRC or retry."""
-    from semlink.config import plain
+    from semlink.core.config import plain
     from semlink.phy.qam import MODULATIONS
     from semlink.trials.tables import to_csv
     from semlink_lab.bare_codewords import find_code, measure
@@ -56,7 +56,7 @@ def ber(
 
 
 def _decibels(text: str) -> list[float]:
-    from semlink.pipeline.fields import MINUS_SIGNS
+    from semlink.session.fields import MINUS_SIGNS
     from semlink_lab.cli.sweep import _values
 
     rule = f"--ebn0-db takes numbers within ±{MAX_EBN0_DB}, as in 1,2.5 or 0:3:0.25, not {text}"

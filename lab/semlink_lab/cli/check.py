@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink_lab.cli.fields import with_transmit_fields
 
 WORDS = {True: "holds", False: "BROKEN", None: "not tried"}
@@ -17,10 +17,10 @@ def check(
     file: Annotated[Path, typer.Argument(help="A plug-in.", exists=True, dir_okay=False)], **fields: Any
 ) -> None:
     """Try the seven rules that make a result true on each scheme in a file, and say which it breaks."""
-    from semlink.pipeline.rules import check_rules
     from semlink.plugins.fingerprints import source_file
     from semlink.plugins.loading import load_file
     from semlink.schemes.base.scheme import SCHEMES
+    from semlink.session.rules import check_rules
 
     load_file(file)
     schemes = [scheme for scheme in SCHEMES.all().values() if source_file(scheme) == file.resolve()]

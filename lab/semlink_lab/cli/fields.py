@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from semlink.pipeline.fields import schemas
+from semlink.session.fields import schemas
 
 
 def with_transmit_fields(command: Callable[..., None]) -> Callable[..., None]:

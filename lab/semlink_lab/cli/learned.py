@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from semlink.errors import InvalidInputError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 
 Output = Annotated[Path | None, typer.Option(help="Where bundles live.", show_default="SEMLINK_BUNDLES_DIR")]
 Replace = Annotated[bool, typer.Option("--replace", help="Replace a bundle of the same name.")]

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.media import images
-from semlink.text import escape_controls, escape_lines
-from semlink.wire.reply import Reply
+from semlink.escapes import escape_controls, escape_lines
+from semlink.sources.image import images
 from semlink_lab.cli.fields import with_transmit_fields
 from semlink_lab.stack import Stack, free_ports
 
@@ -129,7 +129,7 @@ def send(
     **fields: Any,
 ) -> None:
     """Send a picture, a payload or both through a running stack."""
-    from semlink.wire.recordings import save
+    from semlink.capture.recordings import save
 
     _spare([image, payload], [output, save_payload])
     if record:

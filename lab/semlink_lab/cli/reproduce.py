@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from semlink.errors import InvalidInputError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, imagenet, "
@@ -28,7 +28,7 @@ def reproduce(
     seed: Annotated[int, typer.Option(min=0, max=(1 << 63) - 1)] = 1,
 ) -> None:
     """Make both papers' figures. What is measured is kept in OUT/points, and a later run uses it."""
-    from semlink.media.datasets import read_folder
+    from semlink.sources.image.datasets import read_folder
     from semlink_lab.reproduce import FIGURES
     from semlink_lab.reproduce.bench import FULL, QUICK, Bench
 

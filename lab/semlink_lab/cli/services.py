@@ -11,10 +11,10 @@ from typing import Annotated
 
 import typer
 
-from semlink.addresses import is_loopback
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError
 from semlink.models.checkpoints import CHECKPOINTS, VGG, download
-from semlink.settings import Settings
+from semlink.service.addresses import is_loopback
 from semlink_lab.stack import Stack
 
 models = typer.Typer(help="The pretrained models.", no_args_is_help=True)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semlink.errors import InvalidInputError, SemlinkError, validated
-from semlink.pipeline.fields import MINUS_SIGNS
-from semlink.text import escape_controls, escape_lines
+from semlink.escapes import escape_controls, escape_lines
+from semlink.session.fields import MINUS_SIGNS
 from semlink_lab.cli.fields import with_transmit_fields
 
 if TYPE_CHECKING:
@@ -52,9 +52,9 @@ def sweep(
     **fields: Any,
 ) -> None:
     """Measure curves. A field with several values, as in --snr-db=0,5,10 or --snr-db=-4:20:4, is swept."""
+    from semlink.api.sweeping import Sweep
     from semlink.trials import files
     from semlink.trials.spec import TrialSpec
-    from semlink.trials.sweeping import Sweep
 
     base, saved = files.read_start(file) if file else (TrialSpec(), None)
     keys: dict[str, Any] = {"dataset": dataset, "frames": frames, "seed": seed, "name": name}

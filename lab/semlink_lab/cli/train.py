@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from semlink.core.config import BundleName
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, UnavailableError
-from semlink.link.config import BundleName
-from semlink.models.backbone import GRAPHS, Precision
+from semlink.escapes import escape_controls
 from semlink.models.graphs import ARTEFACTS
-from semlink.models.own_encoder import OwnEncoder, Scaling
-from semlink.settings import Settings
-from semlink.text import escape_controls
+from semlink.sources.image.backbone import GRAPHS, Precision
+from semlink.sources.image.own_encoder import OwnEncoder, Scaling
 
 app = typer.Typer(no_args_is_help=True)
 Labelled = Annotated[
@@ -60,7 +60,7 @@ def task(
     ] = "imagenet",
 ) -> None:
     """Fit a head, a knowledge base and the tuned tables, and offer them as task=NAME."""
-    from semlink.models.tasks import SHIPPED
+    from semlink.sources.image.tasks import SHIPPED
     from semlink_lab.training.export import gather_graph
     from semlink_lab.training.labelled import read_classes
     from semlink_lab.training.task import train_task
@@ -125,7 +125,7 @@ def dppo(
     """Train a bit allocation policy by PPO."""
     import torch
 
-    from semlink.models.tasks import load_task
+    from semlink.sources.image.tasks import load_task
     from semlink_lab.training.dppo import train_dppo
     from semlink_lab.training.labelled import read_classes
 

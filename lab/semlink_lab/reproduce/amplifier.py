@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from semlink.media.source import Source
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.router import resolve
+from semlink.session.transmission import transmit_batch
+from semlink.sources.source import Source
 from semlink.trials import plots, tables
 from semlink_lab.reproduce.bench import Bench, Curves, write
 from semlink_lab.reproduce.output import Panel, save, save_png

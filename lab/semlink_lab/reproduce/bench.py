@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from semlink import __version__
-from semlink.media.datasets import Dataset
+from semlink.api.sweeping import run_locally
+from semlink.sources.image.datasets import Dataset
 from semlink.trials.blocks import Encodings
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.plan import Point, make_plan
 from semlink.trials.provenance import models_of
 from semlink.trials.results import Outline, Results, summarise
 from semlink.trials.spec import TrialSpec
-from semlink.trials.sweeping import run_locally
 from semlink.trials.tally import DamagedTallyError, Tally
 
 Curves = dict[str, dict[str, Any]]

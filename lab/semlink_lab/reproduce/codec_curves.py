@@ -4,11 +4,11 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink.media.codecs import CODECS, rate
-from semlink.media.codecs.colours import AS_THEY_ARE
 from semlink.metrics.pictures import PERFECT_DB
-from semlink.metrics.quality import psnr_db
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
+from semlink.sources.image.codecs import CODECS, rate
+from semlink.sources.image.codecs.colours import AS_THEY_ARE
+from semlink.sources.image.quality import psnr_db
 from semlink.trials import plots, published, tables
 from semlink_lab.reproduce.bench import Bench, write
 from semlink_lab.reproduce.output import save_png

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from semlink.link.numerology import Numerology
-from semlink.media.codecs import CODECS
+from semlink.radio.numerology import Numerology
+from semlink.sources.image.codecs import CODECS
 from semlink.trials import plots, published, tables
 from semlink.trials.results import Results
 from semlink_lab.reproduce import codec_curves

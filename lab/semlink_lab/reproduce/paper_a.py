@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source
 from semlink.models.graphs import ARTEFACTS
-from semlink.pipeline import transmitter
+from semlink.session import transmission
+from semlink.sources.source import Source
 from semlink.trials import plots, tables
 from semlink.trials.results import Results
 from semlink_lab.reproduce.bench import Bench, Curves, Measured, joined, write
@@ -109,7 +109,9 @@ def one_allocation(bench: Bench, name: str) -> None:
         filter(None, (entry.read() for entry in bench.datasets["images"].shuffled(bench.seed))), None
     )
     fields = {"allocator": "dppo", "importance": "per-image", "side_info": "genie", "snr_db": 10}
-    if not image or not (features := transmitter.transmit(Source(image), seed=bench.seed, **fields).features):
+    if not image or not (
+        features := transmission.transmit(Source(image), seed=bench.seed, **fields).features
+    ):
         raise InvalidInputError("none of the data set's images can be read")
     importance, bits = np.array(features.importance), np.array(features.allocation)
     with plots.new_figure(11, 2.9) as figure:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from semlink.arrays import groups
+from semlink.core.arrays import groups
 from semlink.phy.qam import BPSK, MODULATIONS
 from semlink.trials import plots, tables
 from semlink_lab.bare_codewords import find_code, measure

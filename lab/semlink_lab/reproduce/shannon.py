@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array, groups
-from semlink.media.source import Source
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.core.arrays import Array, groups
+from semlink.core.reply import Cost, Reply
+from semlink.session.router import resolve
+from semlink.session.transmission import transmit_batch
+from semlink.sources.source import Source
 from semlink.trials import plots, tables
-from semlink.wire.reply import Cost, Reply
 from semlink_lab.reproduce.bench import Bench, write
 from semlink_lab.reproduce.output import save_png
 

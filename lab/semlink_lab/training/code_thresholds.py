@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.nr_ldpc import NrLdpcCode
 from semlink.phy.codes.thresholds import NR_ERROR_RATES, NR_TABLE, TABLE, bpsk_snr_db

@@ -9,10 +9,10 @@ import torch
 from rich.progress import track
 from torch import Tensor, nn
 
-from semlink.models.tasks import Task
 from semlink.schemes.semantic.allocators import WITHOUT_ISR
 from semlink.schemes.semantic.policy import STATE_SIZE
 from semlink.schemes.semantic.quantiser import MAX_BITS
+from semlink.sources.image.tasks import Task
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, Episodes, build_episodes, draw_case, scaled

@@ -9,12 +9,11 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PluginError
-from semlink.media import binaries, images
-from semlink.media.datasets import Entry, is_hidden, read_folder
-from semlink.models import backbone
-from semlink.models.backbone import Encoder
+from semlink.sources.image import backbone, binaries, images
+from semlink.sources.image.backbone import Encoder
+from semlink.sources.image.datasets import Entry, is_hidden, read_folder
 
 Example = tuple[Path, int, Callable[[], Image.Image]]
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.link.sender import Sender
-from semlink.models.backbone import NUM_FEATURES
-from semlink.models.tasks import Task
-from semlink.pipeline.ends import open_end
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import LocalRoute
+from semlink.core.arrays import Array
 from semlink.schemes.semantic import error_model, policy
 from semlink.schemes.semantic.paper import PaperConfig, PaperSemantic
 from semlink.schemes.semantic.quantiser import MAX_BITS
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
+from semlink.session.transmission import LocalRoute
+from semlink.session.transmitter import Sender
+from semlink.sources.image.backbone import NUM_FEATURES
+from semlink.sources.image.tasks import Task
 from semlink_lab.training.labelled import Examples
 
 BUDGETS = (800, 1300)

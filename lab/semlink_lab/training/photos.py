@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from rich.progress import track
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.media import images
+from semlink.sources.image import images
 
 MIN_PHOTOS = 16
 MAX_PHOTOS = 2000

@@ -9,8 +9,8 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
-from semlink.arrays import Array
-from semlink.models.backbone import GRAPHS
+from semlink.core.arrays import Array
+from semlink.sources.image.backbone import GRAPHS
 from semlink_lab.training.resnet import Backbone, export_backbone
 
 WEIGHT_LEVELS = 63

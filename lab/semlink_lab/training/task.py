@@ -11,13 +11,13 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.models.checkpoints import RESNET, fetch
-from semlink.models.own_encoder import OwnEncoder
-from semlink.models.tables import Tables
-from semlink.models.tasks import BACKBONE_FILE, Manifest
 from semlink.schemes.semantic import error_model
 from semlink.schemes.semantic.quantiser import MAX_BITS
+from semlink.sources.image.own_encoder import OwnEncoder
+from semlink.sources.image.task_tables import Tables
+from semlink.sources.image.tasks import BACKBONE_FILE, Manifest
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.labelled import Examples
 

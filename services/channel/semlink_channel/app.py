@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import Body, FastAPI, Response
 
 from semlink.channel import emulator
-from semlink.pipeline.warmup import warm_link
+from semlink.core.settings import Settings
+from semlink.link.frames import Propagation, Reception
 from semlink.plugins.calls import admit
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import PROPAGATION, examples
 from semlink.service.peers import Peer
-from semlink.settings import Settings
-from semlink.wire.frames import Propagation, Reception
+from semlink.session.warmup import warm_link
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Body, FastAPI, Response
 
-from semlink.pipeline import receiver
-from semlink.pipeline.warmup import warm_schemes
+from semlink.core.settings import Settings
+from semlink.link.frames import Assembled, Assembly, Capture, Captured, Frame, Reception
 from semlink.service.app import FRAME_BODY_BYTES, as_json, create_service
 from semlink.service.examples import LINK, SOUNDING, examples
-from semlink.settings import Settings
-from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Frame, Reception
+from semlink.session import receiver
+from semlink.session.warmup import warm_schemes
 
 
 def create_app(settings: Settings) -> FastAPI:

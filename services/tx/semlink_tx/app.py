@@ -6,13 +6,13 @@ from fastapi import FastAPI
 from PIL import Image
 
 from semlink.capture.dataset import MAX_DATA_BYTES, MAX_META_BYTES
+from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
-from semlink.media import images
-from semlink.models.tasks import task_folders
-from semlink.pipeline.warmup import warm_schemes
 from semlink.service.app import create_service
 from semlink.service.logs import TRIAL_PREFIX, request_id
-from semlink.settings import Settings
+from semlink.session.warmup import warm_schemes
+from semlink.sources.image import images
+from semlink.sources.image.tasks import task_folders
 from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute

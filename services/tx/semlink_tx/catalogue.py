@@ -4,14 +4,14 @@ from typing import Any
 
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.channel.spec import CHANNELS, ChannelFields
-from semlink.link.numerology import PRESETS
-from semlink.media import images
-from semlink.media.source import MAX_PAYLOAD_BYTES
 from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
-from semlink.models.tasks import task_folders
-from semlink.pipeline.fields import FIXED_OWNERS, OwnedField, refused_by_channel, refused_by_scheme, table
+from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.session.fields import FIXED_OWNERS, OwnedField, refused_by_channel, refused_by_scheme, table
+from semlink.sources.image import images
+from semlink.sources.image.tasks import task_folders
+from semlink.sources.source import MAX_PAYLOAD_BYTES
 from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
 from semlink.trials.labels import AXIS_TITLES

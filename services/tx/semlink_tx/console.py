@@ -13,13 +13,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
-from semlink.media import images
-from semlink.media.source import Source, read_payload
-from semlink.models.tasks import load_task
-from semlink.pipeline.ends import open_end
-from semlink.pipeline.router import resolve
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
+from semlink.sources.image import images
+from semlink.sources.image.tasks import load_task
+from semlink.sources.source import Source, read_payload
 from semlink_tx import forms
 from semlink_tx.catalogue import catalogue
 

@@ -11,8 +11,8 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from semlink.errors import InvalidInputError
-from semlink.media.source import MAX_PAYLOAD_BYTES
-from semlink.pipeline.fields import schemas as field_schemas
+from semlink.session.fields import schemas as field_schemas
+from semlink.sources.source import MAX_PAYLOAD_BYTES
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100

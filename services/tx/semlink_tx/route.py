@@ -1,8 +1,8 @@
 """tx's way to the channel and rx."""
 
+from semlink.core.settings import Settings
+from semlink.link.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
 from semlink.service.peers import READY_TIMEOUT_S, Peer
-from semlink.settings import Settings
-from semlink.wire.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
 
 
 class HttpRoute:

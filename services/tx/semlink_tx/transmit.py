@@ -8,21 +8,21 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from semlink.arrays import Bits
-from semlink.cancellation import stop_if_abandoned
 from semlink.capture.files import CaptureFiles
 from semlink.capture.opening import CaptureFields
+from semlink.core.arrays import Bits
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.reply import Reply
 from semlink.errors import TooLargeError, validated
-from semlink.link.config import LinkConfig
-from semlink.link.sender import Sender
-from semlink.media import images
-from semlink.media.source import Source, read_payload
-from semlink.pipeline import transmitter
-from semlink.pipeline.capture import receive_capture
-from semlink.pipeline.router import resolve
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.service.app import as_json
 from semlink.service.logs import request_id
-from semlink.wire.reply import Reply
+from semlink.session import transmission
+from semlink.session.captured import receive_capture
+from semlink.session.router import resolve
+from semlink.session.transmitter import Sender
+from semlink.sources.image import images
+from semlink.sources.source import Source, read_payload
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
@@ -73,7 +73,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
         with sender.timed("reading"), reading:
             stop_if_abandoned()  # it may have waited long for its turn
             source = Source(None if image is None else images.read(image, setup.link.max_side), payload)
-        replies = transmitter.run(sender, [source], sounded=sounding.result)
+        replies = transmission.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
         return as_json(replies[0], exclude_none=False)
 

@@ -3,16 +3,16 @@
 import uuid
 from typing import Any
 
-from semlink.blas import one_blas_thread
 from semlink.capture.files import CaptureInput, opened
 from semlink.capture.opening import CaptureFields
+from semlink.core.blas import one_blas_thread
+from semlink.core.reply import Reply
 from semlink.errors import validated
-from semlink.link.config import LinkConfig
-from semlink.media import images
-from semlink.media.source import Source, read_payload
-from semlink.pipeline.capture import receive_capture
-from semlink.pipeline.transmitter import LocalRoute
-from semlink.wire.reply import Reply
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.session.captured import receive_capture
+from semlink.session.transmission import LocalRoute
+from semlink.sources.image import images
+from semlink.sources.source import Source, read_payload
 
 
 def receive(

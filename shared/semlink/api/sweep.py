@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from semlink.api.sweeping import Sweep
 from semlink.errors import InvalidInputError, SemlinkError, validated
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink.trials import files, plots, tables
 from semlink.trials.record import Trial
 from semlink.trials.results import Difference, PointResult
 from semlink.trials.spec import TrialSpec
-from semlink.trials.sweeping import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from semlink.blas import one_blas_thread
-from semlink.media import images
-from semlink.media.source import Source, read_payload
-from semlink.pipeline.router import resolve
-from semlink.pipeline.transmitter import transmit_batch
-from semlink.wire.reply import Reply
+from semlink.core.blas import one_blas_thread
+from semlink.core.reply import Reply
+from semlink.session.router import resolve
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image import images
+from semlink.sources.source import Source, read_payload
 
 
 def transmit(

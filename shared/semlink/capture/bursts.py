@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semlink.arrays import Array
 from semlink.capture import search
 from semlink.capture.lock import Lock, listening, lock_on, measure
 from semlink.capture.marker import Header, Marker, marker_of, read_header, spread
+from semlink.capture.recordings import Sent
 from semlink.capture.stream import Stream, Tuning
-from semlink.link import acquisition, modem, sounding
-from semlink.link.config import LinkConfig
-from semlink.link.context import Kept, write_measurements
-from semlink.link.sounding import Sounding
+from semlink.core.arrays import Array
+from semlink.link.csi import sounding
+from semlink.link.csi.measurements import Kept, write_measurements
+from semlink.link.csi.sounding import Sounding
+from semlink.link.frames import Burst, Quality
+from semlink.link.ofdm import acquisition, modem
 from semlink.phy import sync
 from semlink.phy.batches import TINY
-from semlink.wire.frames import Burst, Quality
-from semlink.wire.recordings import Sent
+from semlink.radio.config import RadioConfig
 
 MAX_SPACINGS = 16
 MAX_BAND_SHARE = 0.2
@@ -51,13 +52,13 @@ class Found:
     measurement: bytes = b""
     """Of the marker's sounding."""
 
-    def num_samples(self, link: LinkConfig) -> int:
+    def num_samples(self, link: RadioConfig) -> int:
         return self.header.num_blocks * link.block_samples if self.header else 0
 
-    def missing(self, link: LinkConfig) -> int:
+    def missing(self, link: RadioConfig) -> int:
         return self.lock.stream.missing(self.lock.start + self.after, self.num_samples(link))
 
-    def fill(self, burst: Burst, link: LinkConfig) -> Burst:
+    def fill(self, burst: Burst, link: RadioConfig) -> Burst:
         """The burst with these samples. Its context gains the marker's sounding, in place of an older one."""
         tail = (
             link.ofdm.symbol_samples - 1
@@ -79,7 +80,7 @@ def demodulate(
     heard: Sounding | None,
     subcarriers: Array,
     depth: int,
-    link: LinkConfig,
+    link: RadioConfig,
     interpolated: bool,
 ) -> tuple[modem.Equalised, Quality]:
     """One burst's [rx, n] samples, equalised as a batch of one, and what that showed of the radio."""
@@ -101,7 +102,7 @@ def find_bursts(stream: Stream, sent: Sent) -> Iterator[Found]:
     return _unmarked_bursts(stream, link, lengths) if lengths else marked_bursts(stream, link)
 
 
-def marked_bursts(stream: Stream, link: LinkConfig, begin: int | None = None) -> Iterator[Found]:
+def marked_bursts(stream: Stream, link: RadioConfig, begin: int | None = None) -> Iterator[Found]:
     """In the order in which they lie, from the start or from `begin`."""
     marker, ofdm = marker_of(link), link.ofdm
     band = len(ofdm.used) / ofdm.size  # noise that fills only the used band scores higher by as much
@@ -137,7 +138,7 @@ def _read(lock: Lock, marker: Marker) -> Found:
     return Found(lock, start, after, fields, quality, write_measurements(heard)[0])
 
 
-def _unmarked_bursts(stream: Stream, link: LinkConfig, lengths: list[int]) -> Iterator[Found]:
+def _unmarked_bursts(stream: Stream, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:
     """Bursts of these many blocks that follow one another, for each preamble that could be their first."""
     ofdm, known = link.ofdm, link.ofdm.preamble[None]
     preambles = ofdm.to_samples(spread(known, link.num_tx))
@@ -158,7 +159,7 @@ def _unmarked_bursts(stream: Stream, link: LinkConfig, lengths: list[int]) -> It
             )
 
 
-def _following(lock: Lock, preambles: Array, link: LinkConfig) -> Lock:
+def _following(lock: Lock, preambles: Array, link: RadioConfig) -> Lock:
     """Follow the clock's drift to a preamble that is due. One that was erased leaves the lock as it is."""
     reach = link.ofdm.prefix // 2
     samples = lock.read(lock.lead - reach, 2 * reach + 1 + link.block_samples)

@@ -11,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError, TooLargeError, validated
 
 MAX_DATA_BYTES = 2 << 30

@@ -16,8 +16,8 @@ from typing import IO
 
 from semlink.capture import wav
 from semlink.capture.dataset import MAX_DATA_BYTES, MAX_META_BYTES, read_json
+from semlink.core.reply import Recording
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.wire.reply import Recording
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")

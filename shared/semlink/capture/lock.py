@@ -1,19 +1,21 @@
 """Locking on to known symbols that were found roughly: their exact time, both offsets, the DC and the gain."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
 from semlink.capture.marker import spread
 from semlink.capture.stream import Stream, Tuning
-from semlink.link import sounding
-from semlink.link.config import LinkConfig
-from semlink.link.sounding import Sounding
+from semlink.core.arrays import Array
+from semlink.link.csi import sounding
+from semlink.link.csi.sounding import Sounding
 from semlink.phy import paths, sync
 from semlink.phy.batches import TINY, phasors, power
+from semlink.radio.config import RadioConfig
 
+Link = TypeVar("Link", bound=RadioConfig)
 MAX_CORRECTION = 0.3
 """In spacings. The search leaves less of the offset than this, so a larger estimate is noise."""
 TYPICAL_CORRECTION = 0.02
@@ -54,13 +56,13 @@ class Lock:
         return np.clip(samples.view(float), -MAX_LEVEL, MAX_LEVEL).astype(np.float32).view(np.complex64)
 
 
-def listening(link: LinkConfig, num_rx: int) -> LinkConfig:
+def listening(link: Link, num_rx: int) -> Link:
     """The link as a real radio has it, with no idealisation."""
     csi = link.csi.replace("perfect", "estimated")
     return link.model_copy(update={"sync": "estimated", "csi": csi, "num_rx": num_rx})
 
 
-def lock_on(stream: Stream, start: float, tuning: Tuning, known: Array, link: LinkConfig) -> Lock:
+def lock_on(stream: Stream, start: float, tuning: Tuning, known: Array, link: RadioConfig) -> Lock:
     """The [blocks, size] values `known` begin within a sample of `start`, on their strongest path."""
     ofdm, count = link.ofdm, len(known) * link.block_samples
     tuning = replace(tuning, dc=stream.mean(start, count))
@@ -77,7 +79,7 @@ def lock_on(stream: Stream, start: float, tuning: Tuning, known: Array, link: Li
     return replace(lock, tuning=replace(tuning, dc=_dc(lock, known, link)))
 
 
-def measure(samples: Array, known: Array, link: LinkConfig) -> Sounding:
+def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
     """`sounding.measure` for one item's [rx, n] samples, of whose offset little is left."""
     heard = sounding.measure(samples[None], known, link)
     if abs(heard.offset.spacings[0]) < MAX_CORRECTION:
@@ -86,7 +88,7 @@ def measure(samples: Array, known: Array, link: LinkConfig) -> Sounding:
     return replace(heard, offset=sync.Offset(np.zeros(1), np.full(1, TYPICAL_CORRECTION**2)))
 
 
-def _timed(lock: Lock, heard: Sounding, link: LinkConfig) -> Lock:
+def _timed(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     ofdm, blocks, mean = link.ofdm, heard.measured.shape[3], heard.measured.mean(axis=3)
     fraction = _fraction(mean[0], float(heard.statistics.noise[0]) / (blocks * ofdm.size) + 1e-12, link)
     aligned = mean * phasors(2 * np.pi * fraction / ofdm.size * ofdm.frequencies)
@@ -107,7 +109,7 @@ def _timed(lock: Lock, heard: Sounding, link: LinkConfig) -> Lock:
     return replace(lock, start=start, lead=int(lead))
 
 
-def _fraction(measured: Array, tap_noise: float, link: LinkConfig) -> float:
+def _fraction(measured: Array, tap_noise: float, link: RadioConfig) -> float:
     """The delay, of up to half a sample, without which the [rx, tx, size] response has the fewest taps.
 
     A delay between two samples spreads over all others, and past the prefix. A single carrier is not equalised, so
@@ -129,7 +131,7 @@ def _fraction(measured: Array, tap_noise: float, link: LinkConfig) -> float:
     return best if without - with_it > CLEAR_FRACTION else 0.0
 
 
-def _clock(heard: Sounding, link: LinkConfig) -> float:
+def _clock(heard: Sounding, link: RadioConfig) -> float:
     """The clock's offset, from how the known blocks turn in proportion to frequency; 0 unless that alone fits."""
     ofdm, measured = link.ofdm, heard.measured[0][..., link.ofdm.used].astype(complex)
     blocks, mean = measured.shape[2], measured.mean(axis=2, keepdims=True)
@@ -147,7 +149,7 @@ def _clock(heard: Sounding, link: LinkConfig) -> float:
     return float(clock) if sure and 1e-7 < abs(clock) < 1e-6 * sync.MAX_CLOCK_PPM else 0.0
 
 
-def _dc(lock: Lock, known: Array, link: LinkConfig) -> Array:
+def _dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
     """The radio's DC [channels, 1], by least squares on what no channel could have made of the known symbols.
 
     The samples' mean will not do, since it holds the subcarrier at DC too.

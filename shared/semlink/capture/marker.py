@@ -10,22 +10,24 @@ one polar codeword in QPSK:
 """
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from semlink.arrays import Array, from_bits, to_bits
-from semlink.link import modem, sounding
-from semlink.link.config import LinkConfig
-from semlink.link.context import without_measurement
-from semlink.link.slots import deinterleave, interleave, to_symbols
+from semlink.core.arrays import Array, from_bits, to_bits
+from semlink.link.csi import sounding
+from semlink.link.csi.measurements import without_measurement
+from semlink.link.frames import Burst
+from semlink.link.framing.slots import deinterleave, interleave, to_symbols
+from semlink.link.ofdm import modem
 from semlink.phy import antennas
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar import decode_codewords, encode_codewords
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import descramble, pseudo_random_bits
-from semlink.wire.frames import Burst
+from semlink.radio.config import RadioConfig
 
 CHIRP_SLOTS, HEADER_SLOTS, TRAINING_SLOTS = 1024, 1536, 1024
 """With these the marker is heard down to about −9 dB."""
@@ -47,16 +49,17 @@ class Header:
     plan_id: int
 
 
-def plan_id(link: LinkConfig, burst: Burst) -> int:
+def plan_id(link: RadioConfig, burst: Burst) -> int:
     """A hash of all that rx must be told about a burst, by which it finds that in a recording's metadata."""
-    told = (link.model_dump_json() + burst.plan.model_dump_json()).encode()
-    return int.from_bytes(hashlib.sha256(told + (without_measurement(burst.context) or b"")).digest()[:3])
+    told = [each.model_dump(mode="json", exclude_defaults=True) for each in (link, burst.plan)]
+    text = json.dumps(told, sort_keys=True).encode()
+    return int.from_bytes(hashlib.sha256(text + (without_measurement(burst.context) or b"")).digest()[:3])
 
 
 class Marker:
     """The marker of one numerology and number of transmit antennas. Lengths and places are in samples."""
 
-    def __init__(self, link: LinkConfig) -> None:
+    def __init__(self, link: RadioConfig) -> None:
         self.link = link.model_copy(update={"single_carrier": False, "estimator": "preamble"})
         self.ofdm = ofdm = link.ofdm
         self.chirp_length = self._blocks(CHIRP_SLOTS, len(ofdm.used), 2) * link.block_samples
@@ -132,5 +135,5 @@ def spread(known: Array, num_tx: int) -> Array:
 
 
 @lru_cache(maxsize=8)
-def marker_of(link: LinkConfig) -> Marker:
+def marker_of(link: RadioConfig) -> Marker:
     return Marker(link)

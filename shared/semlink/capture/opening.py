@@ -12,11 +12,11 @@ from semlink.capture import wav
 from semlink.capture.bursts import find_bursts
 from semlink.capture.dataset import Dataset, Metadata, read_json, read_metadata
 from semlink.capture.files import RAW_TYPES, CaptureFiles
+from semlink.capture.recordings import Sent, read_extension
 from semlink.capture.stream import MAX_OVERSAMPLING, Stream
-from semlink.config import Config
+from semlink.core.config import Config
 from semlink.errors import InvalidInputError
-from semlink.link.numerology import PRESETS
-from semlink.wire.recordings import Sent, read_extension
+from semlink.radio.numerology import PRESETS
 
 BLIND_CARRIERS = 4
 """How many centre frequencies are tried where no segment shows a burst, as when the radio was retuned in a marker."""

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import maximum_filter1d
 
-from semlink.arrays import Array
 from semlink.capture.stream import Stream, Tuning
+from semlink.core.arrays import Array
 from semlink.phy.batches import power
 
 BLOCK_SAMPLES = 1 << 16

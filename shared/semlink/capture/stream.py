@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from semlink.arrays import Array
 from semlink.capture.dataset import Dataset, Segment
+from semlink.core.arrays import Array
 from semlink.phy.batches import phasors, power
 
 PIECE_SAMPLES = 1 << 18

@@ -5,23 +5,23 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import entr
 
-from semlink.arrays import Array, pack, unpack
-from semlink.cancellation import stop_if_abandoned
+from semlink.capture import external
 from semlink.capture.marker import ORDERS, Header, marker_of
-from semlink.channel import external
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import EXTERNAL, profile_of
+from semlink.core.arrays import Array, pack, unpack
+from semlink.core.blobs import BitString, read_array
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.randomness import ERASURE, FADING, FEEDBACK, NOISE, Purpose, generator, named_purpose
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import check_size, read_bits, read_samples
-from semlink.link.config import CAPACITY, LinkConfig
-from semlink.link.sounding import sounding_samples
+from semlink.link.csi.sounding import sounding_samples
+from semlink.link.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
 from semlink.phy import water_filling
 from semlink.phy.paths import MAX_SNR
 from semlink.phy.signal_quality import spectrum_db
-from semlink.randomness import ERASURE, FADING, FEEDBACK, NOISE, Purpose, generator, named_purpose
-from semlink.wire.blobs import BitString, read_array
-from semlink.wire.frames import Arrival, Burst, BurstKey, Frame, Genie, Propagation, Reception
+from semlink.radio.config import CAPACITY, RadioConfig
 
 FIRST_DATA_BLOCK = np.ones(1)
 MARKER_ATTEMPT = 128
@@ -54,7 +54,7 @@ def propagate(request: Propagation, receive: Callable[[Frame], Reception]) -> Re
     return Reception(arrivals=list(map(medium.annotate, arrivals, bursts, request.keys)))
 
 
-def true_response(fade: Fade, link: LinkConfig, start: int, blocks: Array) -> Array:
+def true_response(fade: Fade, link: RadioConfig, start: int, blocks: Array) -> Array:
     """The truth in the middle of these blocks of a burst, of which the preamble is 0, as rx would define it."""
     times = start + link.ofdm.prefix / 2 + link.block_samples * (0.5 + blocks)
     return fade.response(times, link.ofdm.size) * np.float32(link.num_tx**-0.5)
@@ -64,7 +64,7 @@ class _Channel:
     def __init__(self, request: Propagation) -> None:
         self.request = request
         self.spec = request.channel
-        self.link: LinkConfig = request.frame.link
+        self.link: RadioConfig = request.frame.link
 
     def rng(self, purpose: Purpose, key: BurstKey) -> np.random.Generator:
         return generator(self.request.seed, purpose, key.item, key.number, key.attempt)
@@ -229,5 +229,5 @@ class _ExternalChannel(_Channel):
         )
 
 
-def _spectrum(burst: Burst, link: LinkConfig) -> list[float]:
+def _spectrum(burst: Burst, link: RadioConfig) -> list[float]:
     return list(spectrum_db(read_samples(burst, link.num_rx, link), link.ofdm.size).tolist())

@@ -6,9 +6,9 @@ import numba
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
 from semlink.channel.profiles import Profile
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.phy.batches import phasors
 
 NUM_RAYS = 16

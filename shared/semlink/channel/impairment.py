@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.spec import ChannelSpec
+from semlink.core import config
+from semlink.core.arrays import Array
+from semlink.core.blobs import MAX_MAGNITUDE
+from semlink.core.randomness import named_purpose
 from semlink.errors import ConflictError, InvalidInputError, PluginError, validated
-from semlink.link.config import LinkConfig
 from semlink.plugins import fields
 from semlink.plugins.fingerprints import require_same
 from semlink.plugins.registry import Extension, Registry
-from semlink.randomness import named_purpose
-from semlink.wire.blobs import MAX_MAGNITUDE
+from semlink.radio.config import RadioConfig
 
 Stage = Literal["transmitter", "antenna", "receiver"]
 """Before the fading; between the fading and the noise; or after the noise."""
@@ -26,7 +26,7 @@ IMPAIRMENTS: Registry["Impairment"] = Registry("impairment", "semlink.channel.im
 class BurstContext:
     """What an impairment knows of the burst that it changes."""
 
-    link: LinkConfig
+    link: RadioConfig
     sample_rate_hz: float
     start: int
     """When the burst begins, in samples since its transmission did."""
@@ -70,7 +70,7 @@ class Impairment(Extension, ABC):
             if other.name != cls.name and named_purpose(other.name) == named_purpose(cls.name):
                 raise PluginError(f"{cls.title()} would share a random stream with {other.name}; rename it")
 
-    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+    def check(self, spec: ChannelSpec, link: RadioConfig) -> None:
         """Raise an InvalidInputError if its fields cannot be honoured on this channel and link."""
 
     def overrun(self, num_samples: int) -> int:
@@ -92,7 +92,7 @@ class Impairment(Extension, ABC):
         return result
 
 
-def impairments_of(spec: ChannelSpec, link: LinkConfig) -> list[Impairment]:
+def impairments_of(spec: ChannelSpec, link: RadioConfig) -> list[Impairment]:
     """Those that are on, in order. Raises if one is unknown here, or cannot be honoured."""
     if not spec.impairments:
         return []

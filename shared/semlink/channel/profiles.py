@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 from scipy.special import erfc
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 STANDARD = json.loads(Path(__file__).with_name("profiles.json").read_text(encoding="utf-8"))
 """By name: the source, the unit of delay, and each path's delay, power in dB and linear K factor."""

@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, JsonValue
 
-from semlink.arrays import Array
 from semlink.channel.profiles import STANDARD, Profile, filter_reach
-from semlink.config import Config, choice
+from semlink.core.arrays import Array
+from semlink.core.config import Config, choice
 from semlink.errors import InvalidInputError
 from semlink.phy.ofdm import Ofdm
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr, ndtri
 
+from semlink.core.blobs import BitString, read_array
 from semlink.errors import InvalidInputError
 from semlink.link.bursts import read_bits
-from semlink.link.config import LinkConfig
-from semlink.link.csi import ChannelState
+from semlink.link.csi.sounding import DB_PER_NEPER
+from semlink.link.csi.state import ChannelState
+from semlink.link.frames import Arrival, Burst
+from semlink.link.framing.slots import Observation, decide
 from semlink.link.ledger import Ledger, Outgoing, Overhead
-from semlink.link.slots import Observation, decide
-from semlink.link.sounding import DB_PER_NEPER
 from semlink.phy.qam import BPSK, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
-from semlink.wire.blobs import BitString, read_array
-from semlink.wire.frames import Arrival, Burst
+from semlink.radio.config import RadioConfig
 
 SOUNDING_BITS = 2048
 REPORT_BITS = 12
@@ -42,7 +42,7 @@ class BinaryState(ChannelState):
 
 
 class BinaryMedium:
-    def __init__(self, link: LinkConfig) -> None:
+    def __init__(self, link: RadioConfig) -> None:
         self.link = link
 
     def sounding(self) -> tuple[Burst, Overhead]:

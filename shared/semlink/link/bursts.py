@@ -1,10 +1,10 @@
 """Checks on the bursts of a frame, which the channel and rx both make before they trust one."""
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
+from semlink.core.blobs import read_array
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.link.config import LinkConfig
-from semlink.wire.blobs import read_array
-from semlink.wire.frames import MAX_FRAME_BYTES, Burst, Frame
+from semlink.link.frames import MAX_FRAME_BYTES, Burst, Frame
+from semlink.radio.config import RadioConfig
 
 
 def burst_bytes(burst: Burst) -> int:
@@ -18,7 +18,7 @@ def check_size(frame: Frame) -> None:
         raise TooLargeError(f"a frame holds at most {MAX_FRAME_BYTES // 8:,} samples or bits")
 
 
-def check_length(num_slots: int, depth: int, link: LinkConfig) -> None:
+def check_length(num_slots: int, depth: int, link: RadioConfig) -> None:
     """Refuse a burst, before it is made, if it would not fit a frame at tx or at rx."""
     symbols = -(-num_slots // (len(link.ofdm.data) * depth)) * depth + 2 * link.num_tx
     samples = symbols * link.ofdm.symbol_samples * max(link.num_tx, link.num_rx)
@@ -29,12 +29,12 @@ def check_length(num_slots: int, depth: int, link: LinkConfig) -> None:
         )
 
 
-def check_depth(num_blocks: int, depth: int, link: LinkConfig) -> None:
+def check_depth(num_blocks: int, depth: int, link: RadioConfig) -> None:
     if (num_blocks - 1) * link.num_tx % depth or depth % link.num_tx:
         raise InvalidInputError("a burst's length does not fit its plan's depth")
 
 
-def read_samples(burst: Burst, num_antennas: int, link: LinkConfig) -> Array:
+def read_samples(burst: Burst, num_antennas: int, link: RadioConfig) -> Array:
     """complex64 [antennas, n]: a preamble, at least one more block of OFDM symbols, and a tail of less than one."""
     samples = read_array(burst.samples, "<c8", "a burst's samples")
     length, rest = divmod(len(samples), num_antennas)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
-from semlink.link.csi import ChannelState
+from semlink.core.arrays import Array, Bits
+from semlink.core.reply import Cost
+from semlink.link.csi.state import ChannelState
+from semlink.link.frames import Arrival, Burst, BurstKey, Plan, SoftBits
 from semlink.link.meter import SignalMeter
 from semlink.phy.ofdm import at_depth
-from semlink.wire.frames import Arrival, Burst, BurstKey, Plan, SoftBits
-from semlink.wire.reply import Cost
 
 
 @dataclass(frozen=True)

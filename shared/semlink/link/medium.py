@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.link.binary import BinaryMedium
-from semlink.link.config import LinkConfig
-from semlink.link.csi import ChannelState
+from semlink.link.csi.state import ChannelState
+from semlink.link.frames import Arrival, Burst
+from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Ledger, Outgoing, Overhead
-from semlink.link.slots import Observation
-from semlink.link.waveform import WaveformMedium
-from semlink.wire.frames import Arrival, Burst
+from semlink.link.ofdm.medium import WaveformMedium
+from semlink.radio.config import RadioConfig
 
 
 class Medium(Protocol):
@@ -33,5 +33,5 @@ class Medium(Protocol):
         """At rx, in any order: each burst's position, equalised slots and channel estimate."""
 
 
-def medium_for(link: LinkConfig) -> Medium:
+def medium_for(link: RadioConfig) -> Medium:
     return BinaryMedium(link) if link.medium == "bits" else WaveformMedium(link)

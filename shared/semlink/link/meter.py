@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.link.frames import Arrival, Burst
 from semlink.phy.batches import power
-from semlink.wire.frames import Arrival, Burst
 
 LEAST_ERROR = 1e-20
 """Gives a noiseless link a finite EVM, of −200 dB."""

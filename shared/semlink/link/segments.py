@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import JsonValue
 
-from semlink.arrays import Array, Bits
-from semlink.link import adaptation
-from semlink.link.config import LinkConfig
-from semlink.link.csi import ChannelState, depth_for
+from semlink.core.arrays import Array, Bits
+from semlink.link.adaptation import mcs
+from semlink.link.csi.state import ChannelState, depth_for
+from semlink.link.frames import Plan
+from semlink.link.framing.packets import BLOCK_CHECK_BITS, encode_block
+from semlink.link.framing.slots import to_symbols
 from semlink.link.ledger import Outgoing
-from semlink.link.packets import BLOCK_CHECK_BITS, encode_block
-from semlink.link.slots import to_symbols
 from semlink.phy.qam import MODULATIONS, Modulation
-from semlink.wire.frames import Plan
+from semlink.radio.config import RadioConfig
 
 MAX_BURST_USES = 1 << 21
 """With the most pilots that leave room for data, such a burst still fits a frame."""
@@ -69,7 +69,7 @@ class Protection:
 
     check_bits: int = BLOCK_CHECK_BITS
     """From 1 to 16. Noise passes for a header once in 2^check_bits times."""
-    margin_db: float = adaptation.ROBUST_MARGIN_DB
+    margin_db: float = mcs.ROBUST_MARGIN_DB
     """Its modulation and code are chosen for an SNR this far below the reported one."""
 
     def __post_init__(self) -> None:
@@ -101,7 +101,7 @@ def amplitudes(power: Array) -> Array:
 
 def header_plan(state: ChannelState, num_bits: int, protection: Protection) -> Plan:
     """The modulation and code that protect a `Header` of this length on the reported channel."""
-    modulation, code = adaptation.protect(state, num_bits + protection.check_bits, protection.margin_db)
+    modulation, code = mcs.protect(state, num_bits + protection.check_bits, protection.margin_db)
     return Plan(header_modulation=modulation.name, header_code=code.name)
 
 
@@ -123,7 +123,7 @@ def side_bits(segments: Sequence[Segment]) -> int:
 def build_burst(
     segments: Sequence[Segment],
     state: ChannelState,
-    link: LinkConfig,
+    link: RadioConfig,
     scheme_plan: dict[str, JsonValue],
     ordered_uses: int | None,
 ) -> Outgoing:

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import PluginError
 from semlink.plugins.registry import Extension, Registry
 
 if TYPE_CHECKING:
-    from semlink.wire.reply import Reply
+    from semlink.core.reply import Reply
 
 Kind = Literal["share", "bit_rate", "mean"]
 Part = Literal["image", "prediction", "features", "payload", "link"]

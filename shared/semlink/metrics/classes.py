@@ -1,9 +1,9 @@
 """How well the class and the features of an image arrive."""
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric, Risks, Share
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 LOST_DISTORTION = 1.0
 """With no features, the error is the features themselves: their variances are 1, and their weights sum to 1."""

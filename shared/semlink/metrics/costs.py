@@ -2,10 +2,10 @@
 
 import math
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Cost, Reply
 from semlink.metrics.base import Metric, Risks
 from semlink.plugins.registry import register
-from semlink.wire.reply import Cost, Reply
 
 FIRST_COST_RANK = 100
 DEEPER_FADE_FACTOR = 8

@@ -1,9 +1,9 @@
 """Wrong bits and lost transmissions."""
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric, Risks, Share
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 GUESSING = 0.5
 """The bit error rate of a transmission that is lost."""

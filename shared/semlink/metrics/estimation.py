@@ -1,9 +1,9 @@
 """How well rx knows the channel."""
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric, Risks
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 
 @register

@@ -1,9 +1,9 @@
 """How far the equalised symbols lie from those that were sent."""
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 
 @register

@@ -11,13 +11,13 @@ from threading import Lock
 import numpy as np
 from onnxruntime import InferenceSession
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric
 from semlink.models.checkpoints import VGG
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 FOLDER = ARTEFACTS / "lpips"
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))

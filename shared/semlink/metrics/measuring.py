@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.config import plain
+from semlink.core.arrays import Array
+from semlink.core.config import plain
+from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError, PluginError
 from semlink.metrics.base import Metric
 from semlink.plugins import loading
-from semlink.wire.reply import Reply
 
 NO_PICTURE = np.empty((0, 0, 3), np.uint8)
 

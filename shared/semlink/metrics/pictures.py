@@ -2,10 +2,10 @@
 
 import math
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import Metric
 from semlink.plugins.registry import register
-from semlink.wire.reply import Reply
 
 PERFECT_DB = 100.0
 """What a perfect picture counts as, so that a mean stays finite."""

@@ -1,1 +1,1 @@
-"""The models that schemes run: pretrained checkpoints, ONNX graphs, and tasks."""
+"""Learned models: pretrained checkpoints, ONNX graphs, and the bundles of users' codecs."""

@@ -18,13 +18,13 @@ import numpy as np
 import onnxruntime as ort
 from pydantic import ValidationError
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.hashing import file_hash
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, SemlinkError, explain
-from semlink.models.checkpoints import file_hash
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.models.manifest import read_manifest
-from semlink.settings import Settings
 
 MANIFEST, ENCODER, DECODER = BUNDLE_FILES = ("bundle.json", "encoder.onnx", "decoder.onnx")
 SHIPPED = ARTEFACTS / "bundles"

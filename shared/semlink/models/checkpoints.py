@@ -1,14 +1,12 @@
 """Pretrained checkpoints, pinned by revision and SHA-256."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
+from semlink.core.hashing import file_hash
+from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
-from semlink.settings import Settings
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -46,11 +44,6 @@ VGG = Checkpoint(
     "semlink models pull --lpips",
 )
 """For LPIPS, and fetched only when that is asked for."""
-
-
-def file_hash(path: Path) -> str:
-    """A map of the file spares the copy that reading makes. An empty file cannot be mapped."""
-    return hashlib.sha256(np.memmap(path, mode="r").data if path.stat().st_size else b"").hexdigest()
 
 
 @cache

@@ -11,9 +11,9 @@ from pathlib import Path
 import onnxruntime as ort
 from safetensors import safe_open
 
+from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
 from semlink.models.checkpoints import Checkpoint, fetch
-from semlink.settings import Settings
 
 ARTEFACTS = Path(__file__).parents[1] / "artefacts"
 

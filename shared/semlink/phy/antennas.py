@@ -6,7 +6,7 @@ here includes that factor, so the sum of |H|² over antennas is the gain that a 
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 HALF_POWER = np.float32(0.5**0.5)
 

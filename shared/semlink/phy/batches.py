@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 TINY = np.float32(1e-30)
 """Keeps a division by a power finite when there is silence."""

@@ -14,7 +14,7 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy import shaping
 from semlink.phy.codes.base import split
 from semlink.phy.codes.nr_ldpc import GRAPHS, NrCodeword, standard_graph, unwind

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from scipy.special import entr, expit
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.qam import MAX_LLR, Modulation
 
 SHAPING_STEPS = 32

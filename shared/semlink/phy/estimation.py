@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.batches import chance_level, item_mean, phasors
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import MAX_SNR, Statistics

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.qam import MODULATIONS
 from semlink.phy.scrambling import pseudo_random_bits
 

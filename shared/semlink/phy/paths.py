@@ -12,7 +12,7 @@ import scipy.fft
 from scipy.ndimage import uniform_filter1d
 from scipy.special import gammainccinv
 
-from semlink.arrays import Array, groups
+from semlink.core.arrays import Array, groups
 from semlink.phy.batches import TINY, chance_level, item_mean, per_item, power
 from semlink.phy.ofdm import Ofdm
 

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 
 MAX_LLR = 60.0
 SNR_GRID_DB = np.arange(-60, 60.1, 0.25)

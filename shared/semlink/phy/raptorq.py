@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 MAX_SOURCE_SYMBOLS = 2048
 """The standard allows more, but the system is held as a dense matrix."""

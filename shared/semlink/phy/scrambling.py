@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from semlink.arrays import Array, Bits, unpack
+from semlink.core.arrays import Array, Bits, unpack
 
 
 @lru_cache(maxsize=16)

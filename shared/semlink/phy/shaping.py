@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.constellations import AMPLITUDE_BITS, PROBABILITIES, SHAPING, SHAPING_STEPS, as_bytes, total
 
 _PRECISION = 16

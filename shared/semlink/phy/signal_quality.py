@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.batches import TINY, power
 from semlink.phy.ofdm import Ofdm
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 from scipy.special import stdtrit
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy import antennas
 from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, phasors, power
 from semlink.phy.ofdm import Ofdm

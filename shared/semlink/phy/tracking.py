@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.fft
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, phasors, power
 from semlink.phy.estimation import Estimate
 from semlink.phy.ofdm import Ofdm

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 
 def water_filling(snr: Array, peak: float = np.inf) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from semlink.config import Config
+from semlink.core.config import Config
 from semlink.errors import PluginError
 
 RESERVED = {
@@ -26,7 +26,7 @@ RESERVED = {
 
 def check_fields(plugin: Any) -> None:
     """Every field needs a default, and a name that no other owner has. Two schemes may share a name."""
-    from semlink.pipeline.fields import names_taken_for  # the table of fields is built from the plug-ins
+    from semlink.session.fields import names_taken_for  # the table of fields is built from the plug-ins
 
     if not (isinstance(plugin.Config, type) and issubclass(plugin.Config, Config)):
         raise PluginError(f"the Config of {plugin.title()} must be a subclass of semlink.Config")

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType
 
+from semlink.core.hashing import file_hash
+from semlink.core.settings import Settings
 from semlink.errors import ConflictError, PluginError
-from semlink.models.checkpoints import file_hash
 from semlink.plugins.loading import plugin_files
-from semlink.settings import Settings
 
 
 def source_file(plugin: type) -> Path | None:

@@ -12,8 +12,8 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from semlink.core.settings import Settings
 from semlink.errors import PluginError, blaming
-from semlink.settings import Settings
 
 ENTRY_POINTS = "semlink.schemes"
 LOADING = threading.RLock()

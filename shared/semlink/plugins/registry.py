@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from semlink.config import plain
+from semlink.core.config import plain
 from semlink.errors import PluginError
 from semlink.plugins import loading
 from semlink.plugins.calls import calling

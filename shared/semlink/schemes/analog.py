@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array
-from semlink.config import Config
+from semlink.core.arrays import Array
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Analog
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.phy.antennas import mmse
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.features import MAX_USES, FeatureScheme, Shares, classified
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.symbols import Encoded
 from semlink.schemes.semantic.axes import Axes, AxesPlan
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 
 class AnalogPlan(Config):

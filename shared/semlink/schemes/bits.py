@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from semlink.arrays import Bits
-from semlink.link.packets import MAX_PACKET_BITS, Packet
-from semlink.media.source import MAX_PAYLOAD_BYTES, Source
+from semlink.core.arrays import Bits
+from semlink.core.decoded import Decoded
+from semlink.link.framing.packets import MAX_PACKET_BITS, Packet
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
-from semlink.wire.frames import Decoded
+from semlink.sources.source import MAX_PAYLOAD_BYTES, Source
 
 MAX_SEGMENTS = 8 * MAX_PAYLOAD_BYTES // MAX_PACKET_BITS + 1
 PAPER_FORMAT = {"modulation": "64qam", "code": "ldpc-1944-1/2"}

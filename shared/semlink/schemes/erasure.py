@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr
 
-from semlink.arrays import Bits, pack, unpack
-from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.core.arrays import Bits, pack, unpack
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.phy import raptorq
 
 HEADER_BYTES = 5

@@ -5,18 +5,18 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from semlink.arrays import Array, to_bits
+from semlink.core.arrays import Array, to_bits
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Digital
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.phy.qam import BPSK, MODULATIONS, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.features import TASK_DEFAULTS, uses_to_fill
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 MAX_SLOTS = 2048
 

@@ -12,15 +12,15 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from pydantic import BaseModel
 
 from semlink import __version__
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.settings import Settings
+from semlink.link.frames import MAX_FRAME_BYTES
 from semlink.service.bulkheads import Bulkheads
 from semlink.service.guard import Guard
 from semlink.service.heartbeat import Heartbeat
 from semlink.service.problems import PROBLEM_RESPONSES, handle_errors
 from semlink.service.readiness import Readiness
 from semlink.service.watchdog import Watchdog
-from semlink.settings import Settings
-from semlink.wire.frames import MAX_FRAME_BYTES
 
 FRAME_BODY_BYTES = 3 * MAX_FRAME_BYTES
 """Room for the largest frame in base64, with the true channel beside it."""

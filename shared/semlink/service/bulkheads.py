@@ -14,7 +14,7 @@ from functools import partial
 import anyio.to_thread
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import UnavailableError
 from semlink.plugins import calls
 from semlink.service.problems import as_problem

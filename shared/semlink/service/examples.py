@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from semlink.channel.spec import ChannelSpec
-from semlink.link.config import LinkConfig
-from semlink.link.sounding import sounding_samples
+from semlink.link.csi.sounding import sounding_samples
+from semlink.link.frames import Burst, BurstKey, Frame, Propagation
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.bits import TunedBits
-from semlink.wire.frames import Burst, BurstKey, Frame, Propagation
 
 LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
 SOUNDING = Frame(

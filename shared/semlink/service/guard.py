@@ -15,10 +15,10 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.service.logs import REQUEST_ID_HEADER, TRIAL_PREFIX, request_id
 from semlink.service.problems import problem
-from semlink.settings import Settings
 
 OPEN_PATHS = re.compile(r"/(healthz|readyz|docs|openapi\.json|(static|static-offline-docs)/.*)?")
 """The health checks and the static pages, which need no key."""

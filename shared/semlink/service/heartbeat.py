@@ -12,7 +12,7 @@ import time
 import httpx
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from semlink.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.cancellation import abandoned_when, stop_if_abandoned
 from semlink.service.problems import as_problem
 
 BEAT_S = 0.25

@@ -8,15 +8,15 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from semlink.cancellation import stop_if_abandoned
-from semlink.connections import DROPPED, Connections
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.settings import Settings
 from semlink.errors import PeerError, SemlinkError, UnavailableError
+from semlink.service.connections import DROPPED, Connections
 from semlink.service.heartbeat import PREFER_HEARTBEAT, read_answer
 from semlink.service.logs import REQUEST_ID_HEADER, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError, reported_by
 from semlink.service.readiness import Readiness
 from semlink.service.replicas import Replicas
-from semlink.settings import Settings
 
 Answer = TypeVar("Answer", bound=BaseModel)
 CONNECT_TIMEOUT_S = 3

@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from semlink.errors import PeerError, SemlinkError, explain, from_response
+from semlink.errors import PeerError, SemlinkError, explain
+from semlink.service.responses import from_response
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_LEFT = 499

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
-from semlink.cancellation import is_abandoned
+from semlink.core.cancellation import is_abandoned
+from semlink.core.settings import Settings
 from semlink.errors import PluginError, UnavailableError
 from semlink.plugins.calls import Call, under_way
 from semlink.service.bulkheads import POLL_S, Bulkheads, job_of
-from semlink.settings import Settings
 
 log = logging.getLogger("semlink")
 

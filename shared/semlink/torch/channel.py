@@ -14,28 +14,28 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from semlink.arrays import Array, groups
 from semlink.channel import emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.spec import EXTERNAL, ChannelFields, profile_of
-from semlink.config import Config
+from semlink.core.arrays import Array, groups
+from semlink.core.config import Config
+from semlink.core.randomness import FADING, generator, named_purpose
 from semlink.errors import InvalidInputError, validated
-from semlink.link import acquisition, modem
-from semlink.link.config import Radio
-from semlink.link.context import Kept, read_measurements
-from semlink.link.csi import ChannelState, depth_for
-from semlink.link.numerology import Numerology
-from semlink.link.waveform import WaveformMedium
+from semlink.link.csi.measurements import Kept, read_measurements
+from semlink.link.csi.state import ChannelState, depth_for
+from semlink.link.frames import BurstKey, Frame, Propagation, Reception
+from semlink.link.ofdm import acquisition, modem
+from semlink.link.ofdm.medium import WaveformMedium
 from semlink.phy.batches import phasors
 from semlink.phy.estimation import Estimate
 from semlink.phy.paths import MAX_SNR
-from semlink.pipeline.router import resolve
-from semlink.randomness import FADING, generator, named_purpose
+from semlink.radio.config import Radio
+from semlink.radio.numerology import Numerology
+from semlink.session.router import resolve
 from semlink.torch import waveform
 from semlink.torch.draws import Draws
 from semlink.torch.impairments import TWINS
-from semlink.wire.frames import BurstKey, Frame, Propagation, Reception
 
 OWNERS: tuple[type[Config], ...] = (ChannelFields, Numerology, Radio, *(kind.Config for kind in TWINS))
 NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber"}

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from semlink.core.config import BundleName
+from semlink.core.hashing import file_hash
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, validated
-from semlink.link.config import BundleName
 from semlink.models import bundles
 from semlink.models.bundles import DECODER, ENCODER, MANIFEST
-from semlink.models.checkpoints import file_hash
 from semlink.models.manifest import Manifest
-from semlink.settings import Settings
 from semlink.torch.arguments import RATE_NAMES, arguments
 from semlink.torch.borrowing import borrowed, uncompiled
 from semlink.torch.measuring import check_range, symbol_energy

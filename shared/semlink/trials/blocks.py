@@ -6,21 +6,20 @@ from typing import Any
 
 from PIL import Image
 
-from semlink.arrays import Bits
-from semlink.link.sender import Setup
-from semlink.media import images
-from semlink.media.datasets import Entry
-from semlink.media.source import Source
+from semlink.core.arrays import Bits
+from semlink.core.randomness import PAYLOAD, generator
+from semlink.core.reply import Reply
 from semlink.metrics import measuring
-from semlink.models import backbone
-from semlink.models.tasks import load_task
-from semlink.pipeline.transmitter import transmit_batch
 from semlink.plugins.fingerprints import require_same
-from semlink.randomness import PAYLOAD, generator
+from semlink.session.setup import Setup
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image import backbone, images
+from semlink.sources.image.datasets import Entry
+from semlink.sources.image.tasks import load_task
+from semlink.sources.source import Source
 from semlink.trials.measures import Batch, measure_batch
 from semlink.trials.plan import Point, TrialPlan, naming
 from semlink.trials.risks import risks_of
-from semlink.wire.reply import Reply
 
 KEPT_WHOLE = 64
 KEPT_PIXELS = (2 * images.MAX_SIDE) ** 2

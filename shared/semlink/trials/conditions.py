@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.channel.spec import ChannelFields
-from semlink.config import Config
-from semlink.link.config import Budget, Radio
-from semlink.link.numerology import Numerology
+from semlink.core.config import Config
+from semlink.radio.config import Radio
+from semlink.radio.numerology import Numerology
+from semlink.schemes.base.link_config import Budget
 from semlink.trials.labels import place_label
 from semlink.trials.published import RATIO, QuotedCurve
 from semlink.trials.results import PointResult, Results, picture_size

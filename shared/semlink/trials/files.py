@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from semlink.errors import InvalidInputError, validated
-from semlink.media.datasets import is_dataset
+from semlink.escapes import escape_lines
 from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
-from semlink.text import escape_lines
+from semlink.sources.image.datasets import is_dataset
 from semlink.trials import plots, tables
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.record import FORMAT_VERSION, Trial

@@ -19,7 +19,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 TAIL = 0.025
 SIDES = (-1, 1)

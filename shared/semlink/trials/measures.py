@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 from pydantic import BaseModel, Field
 
-from semlink.arrays import Array
-from semlink.media.images import MID_GREY
-from semlink.media.source import Source
+from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.metrics.base import CUSTOM_RANK, SOURCE_PARTS, Kind, Metric, Risks
 from semlink.metrics.measuring import measure
-from semlink.metrics.quality import ms_ssim, psnr_db
-from semlink.wire.reply import Reply
+from semlink.sources.image.images import MID_GREY
+from semlink.sources.image.quality import ms_ssim, psnr_db
+from semlink.sources.source import Source
 
 LOST_PICTURE_ITEMS = 4
 """A metric is also taken of a lost picture, once for each batch that begins among this many first items."""

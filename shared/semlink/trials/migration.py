@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.metrics.base import SOURCE_PARTS, Metric
 from semlink.metrics.classes import LOST_DISTORTION
 from semlink.metrics.costs import DEEPER_FADE_FACTOR

@@ -5,15 +5,15 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import entr
 
-from semlink.arrays import Array
 from semlink.channel.fading import complex_normal
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.link.config import LinkConfig
-from semlink.link.rates import MAX_SLOTS_A_BIT
+from semlink.core.arrays import Array
+from semlink.link.adaptation.rates import MAX_SLOTS_A_BIT
 from semlink.phy.batches import power
 from semlink.phy.codes.thresholds import bpsk_snr_db
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.trials.intervals import binomial
 
 FADES, SUBCARRIERS = 8192, 32

@@ -10,18 +10,19 @@ import numpy as np
 from PIL import Image
 
 from semlink.errors import InvalidInputError
-from semlink.link.config import Budget, Coding
-from semlink.link.sender import Setup
-from semlink.media.datasets import Dataset, Entry
-from semlink.media.source import Source
 from semlink.metrics import measuring
-from semlink.models.tasks import load_task
-from semlink.pipeline import transmitter
-from semlink.pipeline.ends import open_end
-from semlink.pipeline.fields import refused_by_channel
-from semlink.pipeline.router import resolve
+from semlink.radio.config import Coding
+from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.schemes.base.symbols import SymbolScheme
+from semlink.session import transmission
+from semlink.session.ends import open_end
+from semlink.session.fields import refused_by_channel
+from semlink.session.router import resolve
+from semlink.session.setup import Setup
+from semlink.sources.image.datasets import Dataset, Entry
+from semlink.sources.image.tasks import load_task
+from semlink.sources.source import Source
 from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
 from semlink.trials.results import Outline, PointOutline, some_of
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, TrialSpec
@@ -172,7 +173,7 @@ def _rehearse(points: list[Point]) -> None:
         source, scheme = _plain_source(point), open_end(point.setup.link, "tx").scheme
         with naming(point.title):
             if "image" not in point.returns and isinstance(scheme, SymbolScheme):
-                transmitter.transmit_batch(point.setup, [source], [0])
+                transmission.transmit_batch(point.setup, [source], [0])
             else:
                 scheme.check_source(source)
 

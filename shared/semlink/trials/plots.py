@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from semlink.errors import InvalidInputError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink.trials.conditions import Contrast
 from semlink.trials.labels import FRACTIONS, axis_title, place_label
 from semlink.trials.published import QuotedCurve, choose_quoted

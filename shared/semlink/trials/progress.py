@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink.trials.results import Progress
 
 BAR_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {n:,}/{total:,} [{elapsed}<{remaining}{postfix}]"

@@ -8,12 +8,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pydantic import BaseModel, Field
 
 from semlink import __version__
+from semlink.core.hashing import file_hash
 from semlink.errors import ConflictError
-from semlink.media.datasets import CONTENT_HASH, Dataset
-from semlink.models.checkpoints import CHECKPOINTS, file_hash
+from semlink.models.checkpoints import CHECKPOINTS
 from semlink.models.graphs import ARTEFACTS
-from semlink.models.tasks import load_task
 from semlink.schemes.semantic.allocators import ALLOCATORS
+from semlink.sources.image.datasets import CONTENT_HASH, Dataset
+from semlink.sources.image.tasks import load_task
 from semlink.trials.plan import Point, TrialPlan
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "onnxruntime", "pillow", "pi-heif", "pillow-heif")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from semlink.media.datasets import Dataset
+from semlink.sources.image.datasets import Dataset
 from semlink.trials.plan import TrialPlan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress, Results

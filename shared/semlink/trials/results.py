@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from semlink.errors import InvalidInputError
-from semlink.text import escape_controls
+from semlink.escapes import escape_controls
 from semlink.trials.intervals import Interval, Mean
 from semlink.trials.measures import MetricInfo
 from semlink.trials.tally import MAX_NAMED, Tally

@@ -7,19 +7,20 @@ import numpy as np
 from scipy.special import bdtrc
 
 from semlink.channel.spec import CHANNELS, EXTERNAL
-from semlink.link.adaptive_delivery import SILENCE_DB
-from semlink.link.config import CAPACITY, PACKET_CODES, LinkConfig
-from semlink.link.packets import CHECK_BITS
-from semlink.link.rates import FINAL_LOSS
-from semlink.link.sender import Setup
+from semlink.core.reply import Cost, Reply
+from semlink.link.adaptation.rates import FINAL_LOSS
+from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.harq.adaptive import SILENCE_DB
 from semlink.metrics.base import Risks
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
+from semlink.radio.config import CAPACITY, PACKET_CODES
 from semlink.schemes import erasure
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.picture.layout import MAX_BITS_A_USE
 from semlink.schemes.picture.plan import FADE_MARGIN_DB, LEAST_STALE_SNR_DB
+from semlink.session.setup import Setup
 from semlink.trials.outage import deep_fade_rate, isi_to_noise, outage_probability
-from semlink.wire.reply import Cost, Reply
 
 LOWEST_SNR_DB = -10.0
 """Below this the link runs out of rates, and rx begins to miss analog bursts."""

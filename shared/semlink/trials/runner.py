@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Protocol
 
-from semlink.blas import one_blas_thread
+from semlink.core.blas import one_blas_thread
+from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError
-from semlink.link.sender import Setup
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.setup import Setup
+from semlink.session.transmission import transmit_batch
+from semlink.sources.source import Source
 from semlink.trials.blocks import Block, BlockResult, Encodings, Transmit, run_block
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.plan import TrialPlan
 from semlink.trials.tally import Tally
-from semlink.wire.reply import Reply
 
 
 class Pending(Protocol):

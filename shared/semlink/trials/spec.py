@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
-from semlink.config import Strict
+from semlink.core.config import Strict
 from semlink.metrics import measuring
 
 MAX_POINTS = 512

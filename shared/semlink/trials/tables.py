@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from semlink.escapes import escape_controls
 from semlink.metrics.base import CUSTOM_RANK
-from semlink.text import escape_controls
 from semlink.trials.intervals import Interval
 from semlink.trials.labels import FRACTIONS, axis_title, place_label
 from semlink.trials.record import Trial

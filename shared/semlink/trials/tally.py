@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import ConflictError
 from semlink.trials import intervals
 from semlink.trials.intervals import Interval, Mean, Sample

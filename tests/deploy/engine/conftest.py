@@ -16,7 +16,8 @@ from PIL import Image
 from deploy.engine.base_image import base_image, download_wheels
 from deploy.engine.compose import Compose
 from deploy.engine.trial import Trial
-from semlink.models import checkpoints, tasks
+from semlink.models import checkpoints
+from semlink.sources.image import tasks
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]

@@ -7,7 +7,7 @@ import pytest
 
 from deploy.engine.compose import until
 from deploy.engine.trial import Trial
-from semlink.settings import Settings
+from semlink.core.settings import Settings
 
 TIMELY_S = 2 * Settings.model_fields["peer_timeout_s"].default
 """A peer may be silent for its timeout before it counts as gone; the rest is for a busy machine."""

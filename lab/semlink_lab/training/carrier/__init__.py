@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import latent_codec
 from semlink.schemes.carrier.context import MODEL_FILE
 from semlink.schemes.carrier.costs import COSTS_FILE

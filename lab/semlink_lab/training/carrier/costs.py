@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import costs
 from semlink.schemes.carrier.grid import split
 from semlink_lab.training.carrier.progress import steps

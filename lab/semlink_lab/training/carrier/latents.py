@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.grid import PATCHES, split
 from semlink.schemes.carrier.latent_codec import MAX_BITS, MAX_DEPTH, Model
 from semlink_lab.training.carrier.mae import Teacher

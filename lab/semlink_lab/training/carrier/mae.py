@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.models.checkpoints import MAE, fetch
 from semlink.schemes.carrier import mae
 from semlink.schemes.carrier.grid import PATCH

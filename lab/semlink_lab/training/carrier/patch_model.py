@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import context, patch_codec, transform
 from semlink.schemes.carrier.context import FLOORS, SCALES, TABLES, TOKEN_OF, TOKENS, UNIT, Model
 from semlink.schemes.carrier.grid import split

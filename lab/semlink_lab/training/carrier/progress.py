@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 
 def steps(items: Sequence[Any] | Array, stage: str) -> Iterable[Any]:

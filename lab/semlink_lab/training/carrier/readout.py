@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import latent_codec, readout
 from semlink.schemes.carrier.mae import WIDTH
 from semlink_lab.training.carrier.latents import Encoded, visible_pixels

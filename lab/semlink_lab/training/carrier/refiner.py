@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from semlink.arrays import Array
-from semlink.media.images import TILE
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import latent_codec, readout, refiner
 from semlink.schemes.carrier.grid import ACROSS, PATCH
+from semlink.sources.image.images import TILE
 from semlink_lab.training.carrier.latents import Encoded
 from semlink_lab.training.carrier.mae import Teacher
 from semlink_lab.training.carrier.progress import steps

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
 from semlink.torch import Channel
 from semlink_lab.training.jscc import swin_start

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.media.datasets import read_folder
+from semlink.sources.image.datasets import read_folder
 
 MAX_SIDE = 1024
 MAX_BYTES = 4 << 30

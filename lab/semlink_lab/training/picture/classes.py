@@ -4,13 +4,13 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink.arrays import Array
-from semlink.media.images import MID_GREY
+from semlink.core.arrays import Array
 from semlink.schemes.picture import transform
 from semlink.schemes.picture.analog import compress_base, decompress_base
 from semlink.schemes.picture.classes import NUM_CLASSES, OUTSIDE, STEPS_AN_OCTAVE, Classes
 from semlink.schemes.picture.detail import USUAL_BIT_PRICE
 from semlink.schemes.picture.transform import BLOCK
+from semlink.sources.image.images import MID_GREY
 
 ROUNDS, ROUNDS_WITHOUT_BITS = 24, 10
 SENT_SHARES = (1 / 50, 1 / 4)

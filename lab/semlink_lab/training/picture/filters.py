@@ -9,7 +9,7 @@ from rich.progress import track
 from torch import nn
 from torch.nn import functional
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.picture.filters import STRIDE
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.precision import has_bfloat16

@@ -8,15 +8,15 @@ from PIL import Image
 from rich.progress import track
 
 from semlink.channel.fading import complex_normal
-from semlink.link.csi import ChannelState
-from semlink.link.slots import Observation
-from semlink.media.codecs import rate
+from semlink.link.csi.state import ChannelState
+from semlink.link.framing.slots import Observation
 from semlink.schemes.picture import digital
 from semlink.schemes.picture.analog import AnalogCodec
 from semlink.schemes.picture.classes import Classes
 from semlink.schemes.picture.layout import AnalogLayout
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.plan import FADE_MARGIN_DB, POWER_HEDGE_DB
+from semlink.sources.image.codecs import rate
 from semlink_lab.training.picture.filters import Pair
 
 LEVELS = (12, 58)

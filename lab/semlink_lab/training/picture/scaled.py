@@ -7,7 +7,7 @@ from PIL import Image
 from rich.progress import track
 
 from semlink.errors import InvalidInputError
-from semlink.media.datasets import read_folder
+from semlink.sources.image.datasets import read_folder
 from semlink_lab.training.photos import MIN_PHOTOS
 from semlink_lab.training.picture.filters import CROP
 

@@ -17,7 +17,7 @@ from typing import IO, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from semlink.errors import InvalidInputError, NotFoundError, TooLargeError
-from semlink.media.datasets import (
+from semlink.sources.image.datasets import (
     Dataset,
     Entry,
     folder_names,

@@ -8,21 +8,22 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from semlink.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.reply import Reply
+from semlink.core.settings import Settings
 from semlink.errors import PeerError, SemlinkError, UnavailableError
-from semlink.link.sender import Route, Setup
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.link.frames import Assembled, Assembly, Propagation, Reception
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError
 from semlink.service.replicas import resolves
-from semlink.settings import Settings
+from semlink.session.setup import Setup
+from semlink.session.transmission import transmit_batch
+from semlink.session.transmitter import Route
+from semlink.sources.source import Source
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import TrialPlan, make_plan
 from semlink.trials.results import Progress
 from semlink.trials.runner import Workers, run_plan, threads
-from semlink.wire.frames import Assembled, Assembly, Propagation, Reception
-from semlink.wire.reply import Reply
 from semlink_tx.metrics import LinkMetrics, summarise
 from semlink_tx.trials.datasets import DatasetStore
 from semlink_tx.trials.store import Store

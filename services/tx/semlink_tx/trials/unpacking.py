@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.media import images
-from semlink.media.datasets import is_hidden, printable
+from semlink.sources.image import images
+from semlink.sources.image.datasets import is_hidden, printable
 
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 
+from semlink.core.settings import Settings
 from semlink.errors import SemlinkError, UnavailableError
-from semlink.link.sender import Route
-from semlink.settings import Settings
+from semlink.session.transmitter import Route
 from semlink.trials.plan import make_plan
 from semlink.trials.record import FINAL_STATES, Trial, TrialSummary
 from semlink.trials.results import summarise

@@ -6,14 +6,14 @@ An automatic gain control sets each antenna's full scale for each burst, `adc_he
 import numpy as np
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.impairment import BurstContext, Impairment
 from semlink.channel.spec import ChannelSpec
+from semlink.core import config
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
 from semlink.phy.batches import TINY, power
 from semlink.plugins.registry import register
+from semlink.radio.config import RadioConfig
 
 
 @register
@@ -30,7 +30,7 @@ class ClippingAdc(Impairment):
             12, ge=-10, le=40, description="Its full scale over the RMS of I or Q."
         )
 
-    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+    def check(self, spec: ChannelSpec, link: RadioConfig) -> None:
         if self.config.adc_bits is None:
             raise InvalidInputError("adc_headroom_db needs adc_bits")
 

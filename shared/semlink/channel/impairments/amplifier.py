@@ -7,13 +7,13 @@ output is not scaled back up, so the power that compression takes is lost to the
 import numpy as np
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.impairment import BurstContext, Impairment
 from semlink.channel.spec import ChannelSpec
+from semlink.core import config
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
 from semlink.plugins.registry import register
+from semlink.radio.config import RadioConfig
 
 
 @register
@@ -30,11 +30,11 @@ class RappAmplifier(Impairment):
         )
         pa_smoothness: float = Field(2, ge=0.5, le=100, description="Rapp's p; a large one clips hard.")
 
-    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+    def check(self, spec: ChannelSpec, link: RadioConfig) -> None:
         if self.config.pa_backoff_db is None:
             raise InvalidInputError("pa_smoothness needs pa_backoff_db")
 
-    def saturation(self, link: LinkConfig) -> float:
+    def saturation(self, link: RadioConfig) -> float:
         """The amplitude A that the output tends to."""
         mean_power = len(link.ofdm.used) / link.ofdm.size / link.num_tx
         return float(mean_power**0.5 * 10 ** (self.config.pa_backoff_db / 20))

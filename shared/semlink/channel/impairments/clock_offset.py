@@ -7,9 +7,9 @@ import math
 
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.impairment import BurstContext, Impairment
+from semlink.core import config
+from semlink.core.arrays import Array
 from semlink.phy import sync
 from semlink.plugins.registry import register
 

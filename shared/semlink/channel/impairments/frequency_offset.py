@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.impairment import BurstContext, Impairment
 from semlink.channel.spec import ChannelSpec
+from semlink.core import config
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
 from semlink.phy import sync
 from semlink.plugins.registry import register
+from semlink.radio.config import RadioConfig
 
 
 @register
@@ -20,7 +20,7 @@ class FrequencyOffset(Impairment):
     class Config(config.Config):
         cfo_hz: float = Field(0, description="The carrier frequency offset.")
 
-    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+    def check(self, spec: ChannelSpec, link: RadioConfig) -> None:
         spacings = sync.max_offset(link.ofdm)
         if abs(self.config.cfo_hz) > (limit := spacings * spec.sample_rate_hz / link.ofdm.size):
             raise InvalidInputError(

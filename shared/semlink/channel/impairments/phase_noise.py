@@ -8,14 +8,14 @@ the transmission began makes it.
 import numpy as np
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
 from semlink.channel.impairment import BurstContext, Impairment
 from semlink.channel.spec import ChannelSpec
+from semlink.core import config
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
 from semlink.phy.batches import phasors
 from semlink.plugins.registry import register
+from semlink.radio.config import RadioConfig
 
 
 @register
@@ -28,7 +28,7 @@ class PhaseNoise(Impairment):
             0, ge=0, le=1e9, description="The 3 dB linewidth of the two oscillators together."
         )
 
-    def check(self, spec: ChannelSpec, link: LinkConfig) -> None:
+    def check(self, spec: ChannelSpec, link: RadioConfig) -> None:
         if link.csi == "perfect":
             raise InvalidInputError(
                 "phase_noise_hz cannot be used with csi=perfect, under which rx tracks no phase"

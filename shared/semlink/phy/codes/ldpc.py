@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes import ldpc_kernels
 from semlink.phy.codes.base import Code
 from semlink.phy.codes.ldpc_kernels import COLUMNS

@@ -10,7 +10,7 @@ The graph is three uint32 arrays: `starts[layers + 1]`, and `columns` and `shift
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
     Vector,
     aligned_zeros,

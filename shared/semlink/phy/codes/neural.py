@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.base import Code, split
 
 MESSAGE_BITS = 8

@@ -10,7 +10,7 @@ A word is the `size` information bits and then the parity bits. The filler bits 
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
     Vector,
     aligned_zeros,

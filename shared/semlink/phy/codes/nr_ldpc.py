@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.phy.codes import nr_kernels
 from semlink.phy.codes.base import Code, split

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.phy.codes.base import split
 from semlink.phy.codes.crc import CRCS, crc

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes import polar_kernels
 from semlink.phy.codes.base import Code, split
 from semlink.phy.codes.crc import crc

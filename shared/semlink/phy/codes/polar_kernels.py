@@ -7,7 +7,7 @@ from, and a node's LLRs are permuted when they are next read. The arrays are tho
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
     highest,
     load,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.phy.codes.crc import CRCS
 
 MAX_LENGTH = 1024

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 
 TABLE = Path(__file__).with_name("thresholds.json")
 NR_TABLE = Path(__file__).with_name("nr_thresholds.json")

@@ -10,20 +10,20 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array, from_bits, to_bits
-from semlink.cancellation import stop_if_abandoned
-from semlink.config import Config
+from semlink.core.arrays import Array, from_bits, to_bits
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, checked_symbols, mean_energy
-from semlink.link.slots import Observation
-from semlink.media.images import MID_GREY
-from semlink.media.source import Source
-from semlink.memo import Remembered
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
-from semlink.wire.frames import Decoded
+from semlink.sources.image.images import MID_GREY
+from semlink.sources.source import Source
 
 
 class ImageCodec(Scheme):
@@ -52,6 +52,10 @@ class ImageCodec(Scheme):
     The link checks that, and that their number depends only on the picture's size, `context.channel_uses` and
     `context.snr_db`.
     """
+
+    @property
+    def burst_scheme(self) -> SymbolScheme:
+        return UnitSymbols(self) if self.unit_energy else ScaledSymbols(self)
 
     @abstractmethod
     def encode(self, image: Array, context: Context) -> Array:
@@ -146,10 +150,6 @@ class UnitSymbols(SymbolScheme):
 def _counts(_codec: ImageCodec) -> dict[tuple[int, int, int, float], int]:
     """The codec's number of symbols, by the picture's height and width, the cap and the reported SNR."""
     return {}
-
-
-def as_symbol_scheme(codec: ImageCodec) -> SymbolScheme:
-    return UnitSymbols(codec) if codec.unit_energy else ScaledSymbols(codec)
 
 
 def _cap(context: Context) -> int:

@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
+from semlink.core.decoded import Decoded
 from semlink.errors import PluginError
-from semlink.link.packets import Packet
+from semlink.link.framing.packets import Packet
 from semlink.link.segments import describe
-from semlink.media.source import Source
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PacketScheme
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 
 class ImageCompressor(PacketScheme):

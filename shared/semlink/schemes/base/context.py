@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
+from semlink.core.randomness import scheme_generator
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
-from semlink.link.csi import ChannelState, depth_for
-from semlink.link.packets import block_slots, decode_block
+from semlink.link.csi.state import ChannelState, depth_for
+from semlink.link.frames import Plan
+from semlink.link.framing.packets import block_slots, decode_block
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import ROBUST, Protection, header_plan
-from semlink.link.slots import Observation
-from semlink.models.tasks import Task
-from semlink.randomness import scheme_generator
-from semlink.wire.frames import Plan
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.sources.image.tasks import Task
 
 
 def seeded_streams(seed: int, item: int) -> Callable[[int], np.random.Generator]:

@@ -2,14 +2,14 @@
 
 from typing import Any, ClassVar, NamedTuple
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
+from semlink.core.decoded import Decoded
+from semlink.core.reply import Features
 from semlink.errors import PeerError
-from semlink.link.config import LinkConfig
-from semlink.media.source import Source
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.symbols import SymbolScheme
-from semlink.wire.frames import Decoded
-from semlink.wire.reply import Features
+from semlink.sources.source import Source
 
 TASK_DEFAULTS: dict[str, Any] = {"task": "stl10", "max_channel_uses": None}
 PAPER_BITS, PAPER_USES = 1100, 184

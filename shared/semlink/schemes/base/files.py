@@ -5,8 +5,8 @@ packet:  whether it is the last (1 bit) | the file's next bytes
 
 import numpy as np
 
-from semlink.arrays import Bits, pack, unpack
-from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.core.arrays import Bits, pack, unpack
+from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
 
 PACKET_BYTES = MAX_PACKET_BITS // 8 - 1
 

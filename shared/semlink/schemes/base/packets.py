@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from semlink.arrays import Bits
-from semlink.link.packets import MAX_PACKET_BITS, Packet
-from semlink.media.source import Source
+from semlink.core.arrays import Bits
+from semlink.core.decoded import Decoded
+from semlink.link.framing.packets import MAX_PACKET_BITS, Packet
 from semlink.phy.codes.crc import crc
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS, Scheme
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 PACKET_DEFAULTS: dict[str, Any] = {
     "modulation": "auto",

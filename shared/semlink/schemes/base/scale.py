@@ -7,7 +7,7 @@ a little power, and causes no gain error.
 import math
 from dataclasses import dataclass
 
-from semlink.arrays import Bits, from_bits, to_bits
+from semlink.core.arrays import Bits, from_bits, to_bits
 from semlink.link.segments import Protection, SegmentError
 
 OCTAVES = 64

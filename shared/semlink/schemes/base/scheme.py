@@ -4,15 +4,16 @@ import inspect
 from abc import ABC
 from typing import Any, ClassVar, Self
 
-from semlink import config
-from semlink.arrays import Array
+from semlink.core import config
+from semlink.core.arrays import Array
+from semlink.core.decoded import Decoded
 from semlink.errors import PluginError
-from semlink.link.config import Budget, Coding, Content, LinkConfig
-from semlink.media.source import Source
 from semlink.plugins import fields
 from semlink.plugins.registry import Extension, Registry
+from semlink.radio.config import Coding
 from semlink.schemes.base.context import Context
-from semlink.wire.frames import Decoded
+from semlink.schemes.base.link_config import Budget, Content, LinkConfig
+from semlink.sources.source import Source
 
 SCHEMES: Registry["Scheme"] = Registry("scheme", "semlink.schemes")
 """By `name/profile`."""
@@ -112,6 +113,11 @@ class Scheme(Extension, ABC):
     @classmethod
     def warm_up(cls, receiving: bool) -> None:
         """Load any large model that only rx, or only tx, needs."""
+
+    @property
+    def burst_scheme(self) -> Any:
+        """The SymbolScheme that makes and reads its single bursts, or None if it sends only packets."""
+        return None
 
     def check(self, link: LinkConfig) -> None:
         """Raise an InvalidInputError if the scheme cannot work over this link."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from semlink.config import Config
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Segment
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class SymbolScheme(Scheme):
 
     Plan: ClassVar[type[Config]] = Config
     """What tx chooses from the CSI alone. It reaches rx as link configuration, in `context.plan`."""
+
+    @property
+    def burst_scheme(self) -> "SymbolScheme":
+        return self
 
     def plan(self, context: Context) -> Config:
         """It never sees the source, so it can tell rx nothing of it."""

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Literal
 
-from semlink.link.packets import Packet
-from semlink.media.source import Source
+from semlink.link.framing.packets import Packet
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PacketScheme
 from semlink.schemes.base.symbols import SymbolScheme
+from semlink.sources.source import Source
 
 Mode = Literal["digital", "analog", "either"]
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit, uint64
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 
 PRECISION = 24
 TOTAL = 1 << PRECISION

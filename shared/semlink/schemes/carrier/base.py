@@ -5,12 +5,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array, Bits
-from semlink.config import Config
+from semlink.core.arrays import Array, Bits
+from semlink.core.blobs import BitString
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme
 from semlink.schemes.carrier import header
-from semlink.wire.blobs import BitString
-from semlink.wire.frames import Decoded
 
 
 class Unpacked(NamedTuple):

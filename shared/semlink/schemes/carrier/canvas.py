@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.grid import PATCH, PATCHES
 
 BITS_PER_TILE = 128

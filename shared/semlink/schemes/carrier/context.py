@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink.schemes.carrier.grid import PATCH
 from semlink.schemes.carrier.transform import COEFFICIENTS, SCAN

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink.schemes.carrier.grid import ACROSS, neighbours, to_planes
 

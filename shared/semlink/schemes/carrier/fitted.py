@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.models.graphs import ARTEFACTS
 
 FOLDER = ARTEFACTS / "carrier"

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.media.images import MID_GREY, TILE
+from semlink.core.arrays import Array
+from semlink.sources.image.images import MID_GREY, TILE
 
 PATCH = 16
 ACROSS = TILE // PATCH

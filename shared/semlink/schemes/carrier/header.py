@@ -5,10 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from semlink.arrays import Bits, from_bits, to_bits
+from semlink.core.arrays import Bits, from_bits, to_bits
 from semlink.errors import InvalidInputError
-from semlink.media.source import Source
 from semlink.phy.codes.crc import crc
+from semlink.sources.source import Source
 
 CHECK_BITS = 32
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink.schemes.carrier.mae import WIDTH
 

@@ -10,8 +10,8 @@ from threading import Lock
 import numpy as np
 from onnxruntime import InferenceSession
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.models.checkpoints import MAE
 from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array, Bits, from_bits, to_bits
+from semlink.core.arrays import Array, Bits, from_bits, to_bits
 from semlink.schemes.carrier.grid import PATCHES
 
 INDEX_BITS = 8

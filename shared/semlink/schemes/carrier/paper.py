@@ -14,19 +14,19 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array, Bits
-from semlink.config import choice
+from semlink.core.arrays import Array, Bits
+from semlink.core.config import choice
+from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
-from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
-from semlink.media.source import Source
-from semlink.memo import Remembered
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.carrier import grid, header, latent_codec, mae, readout, refiner
 from semlink.schemes.carrier.base import Carrier, CarrierConfig, Unpacked
 from semlink.schemes.carrier.grid import PATCHES
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 FIELDS = (8, 8, 12)
 REPEATS = 5

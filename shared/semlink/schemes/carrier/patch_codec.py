@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.schemes.carrier import ans, context, transform
 from semlink.schemes.carrier.context import FLOORS, RAW_VALUES, STEPS, TABLES, TOKEN_OF, Model
 from semlink.schemes.carrier.transform import COEFFICIENTS, SHAPES, TILTS, WAVES

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scipy.special import expit
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink.schemes.carrier.grid import PATCH
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from onnxruntime import InferenceSession
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER
 from semlink.schemes.carrier.grid import join, split

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.carrier import context, grid, mae
 from semlink.schemes.carrier.grid import ACROSS, PATCH
 from semlink.schemes.carrier.transform import LENGTHS

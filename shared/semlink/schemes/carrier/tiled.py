@@ -10,15 +10,15 @@ import math
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
-from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
-from semlink.media import images
-from semlink.media.source import Source
-from semlink.memo import Remembered
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.schemes.carrier import costs, grid, header, mae, trellis, visible
 from semlink.schemes.carrier.base import Unpacked
 from semlink.schemes.carrier.canvas import BITS_PER_TILE
+from semlink.sources.image import images
+from semlink.sources.source import Source
 
 TILE_COUNTS = (1, 4, 9, 16)
 CAPACITY_BITS = TILE_COUNTS[-1] * BITS_PER_TILE

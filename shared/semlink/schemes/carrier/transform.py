@@ -7,9 +7,9 @@ luma axis towards the colour in which the patch varies, which leaves less for ch
 import numpy as np
 from scipy.fft import dct
 
-from semlink.arrays import Array
-from semlink.media.images import MID_GREY
+from semlink.core.arrays import Array
 from semlink.schemes.carrier.grid import COLOURS, PATCH, to_planes
+from semlink.sources.image.images import MID_GREY
 
 COEFFICIENTS = 3 * PATCH**2
 LENGTHS = (16, 8, 4)

@@ -8,7 +8,7 @@ every stretch of it some cheap ones.
 import numpy as np
 from numba import njit
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.schemes.carrier.grid import ACROSS, scramble
 

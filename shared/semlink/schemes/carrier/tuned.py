@@ -6,20 +6,20 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from semlink.arrays import Array, Bits
-from semlink.config import Neutral
+from semlink.core.arrays import Array, Bits
+from semlink.core.config import Neutral
+from semlink.core.decoded import Decoded
+from semlink.core.reply import CarrierReport
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
-from semlink.link.packets import Packet
-from semlink.media import images
-from semlink.media.source import Source
+from semlink.link.framing.packets import Packet
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
 from semlink.schemes.carrier import canvas, header, tiled, visible, whole
 from semlink.schemes.carrier.base import Carrier, CarrierConfig
-from semlink.wire.frames import Decoded
-from semlink.wire.reply import CarrierReport
+from semlink.sources.image import images
+from semlink.sources.source import Source
 
 
 class TunedConfig(CarrierConfig):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
-from semlink.link.packets import MAX_PACKET_BITS, MAX_PACKETS, PACKET_OVERHEAD_BITS
-from semlink.media.images import MID_GREY
+from semlink.core.arrays import Array, Bits
+from semlink.link.framing.packets import MAX_PACKET_BITS, MAX_PACKETS, PACKET_OVERHEAD_BITS
 from semlink.schemes.carrier import context, grid, patch_codec
+from semlink.sources.image.images import MID_GREY
 
 PACKET_BITS = 4500
 """The mean length of a picture packet. A shorter one pays more for its header; a longer one is a larger loss."""

@@ -10,13 +10,13 @@ import math
 import numpy as np
 from PIL import Image
 
-from semlink.arrays import Array, Bits
-from semlink.link.packets import PACKET_OVERHEAD_BITS, Packet
-from semlink.media.source import Source
-from semlink.memo import Remembered
+from semlink.core.arrays import Array, Bits
+from semlink.core.memo import Remembered
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.schemes.carrier import ans, costs, grid, header, restoring, trellis, visible
 from semlink.schemes.carrier.base import Unpacked
 from semlink.schemes.carrier.canvas import Canvas
+from semlink.sources.source import Source
 
 FIELDS = (15, 5, 8, 10, 12)
 HEADER_BITS = sum(FIELDS) + header.CHECK_BITS

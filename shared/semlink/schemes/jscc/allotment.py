@@ -12,15 +12,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from semlink.config import Config
+from semlink.core.config import Config
 from semlink.errors import InvalidInputError
-from semlink.link.adaptation import MARGIN_DB, ROBUST_MARGIN_DB
-from semlink.link.config import MAX_PICTURE_SIDE
+from semlink.link.adaptation.mcs import MARGIN_DB, ROBUST_MARGIN_DB
 from semlink.link.segments import MAX_BURST_USES, Protection
 from semlink.models.bundles import Bundle
 from semlink.models.manifest import Manifest
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import MAX_PICTURE_SIDE
 from semlink.schemes.jscc import mask
 
 HEADER_MARGINS_DB = (ROBUST_MARGIN_DB, 2.5, 1.5, MARGIN_DB)

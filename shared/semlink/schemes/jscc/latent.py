@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.link.slots import Observation
+from semlink.core.arrays import Array
+from semlink.link.framing.slots import Observation
 
 UNSENT_SNR = 1e-6
 """The SNR of a value that was not sent. It is not 0, since a decoder may divide by it."""

@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 
 TIE_TOLERANCE = 1e-6
 """Scores that differ by less than this share of the largest tie: float32's rounding would decide between them."""

@@ -12,23 +12,24 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from semlink import config
-from semlink.arrays import Array
+from semlink.core import config
+from semlink.core.arrays import Array
+from semlink.core.config import BundleName
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import Budget, BundleName
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Analog, Header, mean_energy
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.models.bundles import load_bundle
 from semlink.models.manifest import Manifest
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.schemes.jscc import mask, stored
 from semlink.schemes.jscc.allotment import Allotment, Allotter
 from semlink.schemes.jscc.latent import from_slots, to_symbols
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 
 @register

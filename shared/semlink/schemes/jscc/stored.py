@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.link.slots import Observation
+from semlink.core.arrays import Array
+from semlink.link.framing.slots import Observation
 from semlink.models.manifest import Manifest
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scale import LONG

@@ -10,11 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from semlink.arrays import Array, Bits, from_bits, pack, to_bits, unpack
-from semlink.link.slots import Observation, to_symbols
-from semlink.media.codecs import CODECS, rate
-from semlink.media.images import MID_GREY
-from semlink.memo import Remembered
+from semlink.core.arrays import Array, Bits, from_bits, pack, to_bits, unpack
+from semlink.core.memo import Remembered
+from semlink.link.framing.slots import Observation, to_symbols
 from semlink.phy.codes.nr_transport import TransportBlock
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.picture import filters, transform, values
@@ -24,6 +22,8 @@ from semlink.schemes.picture.layout import FIELD_BITS, THRESHOLD_BITS, AnalogLay
 from semlink.schemes.picture.spectrum import Spectrum
 from semlink.schemes.picture.transform import BLOCK, MEANS
 from semlink.schemes.picture.values import GAIN_BITS, BitCounts, Estimate, Received, gain
+from semlink.sources.image.codecs import CODECS, rate
+from semlink.sources.image.images import MID_GREY
 
 FILTER = "picture/analog_filter.onnx"
 QPSK = MODULATIONS["qpsk"]

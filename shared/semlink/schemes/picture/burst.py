@@ -8,20 +8,20 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image
 
-from semlink.config import Config
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import NR_LDPC
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Analog
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.phy.scrambling import interleaver
+from semlink.radio.config import NR_LDPC
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.schemes.picture import analog, choice, flag
 from semlink.schemes.picture.coded import CodedCodec
 from semlink.schemes.picture.config import has_fresh_csi
 from semlink.schemes.picture.plan import AnalogPlan, Codec, burst_uses
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 
 class AnalogMode(SymbolScheme):

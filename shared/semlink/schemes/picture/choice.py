@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from semlink.arrays import Array
-from semlink.link.csi import ChannelState
-from semlink.link.slots import Observation
-from semlink.memo import Remembered
+from semlink.core.arrays import Array
+from semlink.core.memo import Remembered
+from semlink.link.csi.state import ChannelState
+from semlink.link.framing.slots import Observation
 from semlink.schemes.picture import analog, digital
 from semlink.schemes.picture.coded import CodedCodec
 from semlink.schemes.picture.plain import PlainCodec

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 from safetensors.numpy import load_file
 
-from semlink.arrays import Array, Bits, from_bits, to_bits
+from semlink.core.arrays import Array, Bits, from_bits, to_bits
 from semlink.models.graphs import ARTEFACTS
 from semlink.schemes.carrier import ans
 

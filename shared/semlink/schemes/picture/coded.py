@@ -13,16 +13,16 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from semlink.arrays import Array, pack, unpack
-from semlink.config import Config
+from semlink.core.arrays import Array, pack, unpack
+from semlink.core.config import Config
 from semlink.errors import InvalidInputError
-from semlink.link.config import ModulationName
-from semlink.link.rates import FINAL_LOSS, MAX_RATES
+from semlink.link.adaptation.rates import FINAL_LOSS, MAX_RATES
+from semlink.link.framing.slots import Observation, to_symbols
 from semlink.link.segments import MAX_BURST_USES, mean_energy
-from semlink.link.slots import Observation, to_symbols
 from semlink.phy.codes.nr_transport import TransportBlock
 from semlink.phy.codes.thresholds import nr_required_information
 from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.radio.config import ModulationName
 from semlink.schemes.picture import digital
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.values import BitCounts, Estimate

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from semlink.config import Config, choice
+from semlink.core.config import Config, choice
 from semlink.schemes.base.context import Context
 from semlink.schemes.picture import digital
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array, Bits
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.schemes.picture.classes import CLASS_BITS, STEPS_AN_OCTAVE, Classes
 from semlink.schemes.picture.layout import THRESHOLD_BITS, AnalogLayout
 from semlink.schemes.picture.transform import BLOCK_VALUES

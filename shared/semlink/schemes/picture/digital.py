@@ -13,14 +13,14 @@ from functools import partial
 import numpy as np
 from PIL import Image, ImageChops, ImageStat
 
-from semlink.arrays import Array
-from semlink.media.codecs import rate
-from semlink.media.codecs.avif import Avif
-from semlink.media.codecs.colours import AS_THEY_ARE, Colours
-from semlink.memo import Remembered
+from semlink.core.arrays import Array
+from semlink.core.memo import Remembered
 from semlink.metrics.pictures import PERFECT_DB
-from semlink.metrics.quality import psnr_db
 from semlink.schemes.picture import filters
+from semlink.sources.image.codecs import rate
+from semlink.sources.image.codecs.avif import Avif
+from semlink.sources.image.codecs.colours import AS_THEY_ARE, Colours
+from semlink.sources.image.quality import psnr_db
 
 FILTER = "picture/digital_filter.onnx"
 ENCODERS = {"normal": Avif(speed=6), "high": Avif(speed=4)}

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import onnxruntime as ort
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
 from semlink.models.graphs import ARTEFACTS, open_graph
 
 STRIDE = 2

@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.link.slots import Observation
+from semlink.core.arrays import Array
+from semlink.link.framing.slots import Observation
 
 ERROR_RATE = 1e-3
 """How often noise may turn the flag into another, at the lowest SNR that it is meant for."""

@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from semlink.arrays import Array
-from semlink.link.slots import Observation
-from semlink.media.images import MID_GREY
+from semlink.core.arrays import Array
+from semlink.link.framing.slots import Observation
 from semlink.schemes.picture import values
 from semlink.schemes.picture.detail import LEAST_SQUARED_ERROR
 from semlink.schemes.picture.spectrum import Spectrum
 from semlink.schemes.picture.transform import AXES, BLOCK
 from semlink.schemes.picture.values import BitCounts, Estimate, Received
+from semlink.sources.image.images import MID_GREY
 
 MIDDLE_CONTRAST, CONTRAST_OCTAVES = 2.0, 2.5
 """Against a usual photograph's, the contrast goes as a phase from so many octaves below the middle to as many above."""

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array
-from semlink.config import Config
+from semlink.core.arrays import Array
+from semlink.core.config import Config
 from semlink.link.segments import MAX_BURST_USES
 from semlink.schemes.base.context import Context
 from semlink.schemes.picture import classes, flag

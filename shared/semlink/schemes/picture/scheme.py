@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from semlink.arrays import Bits
+from semlink.core.arrays import Bits
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
-from semlink.link.packets import Packet
-from semlink.media.source import Source
+from semlink.link.framing.packets import Packet
 from semlink.plugins.registry import register
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.two_modes import Mode, TwoModeScheme
 from semlink.schemes.picture import digital
 from semlink.schemes.picture.burst import AnalogMode, FlaggedAnalogMode
 from semlink.schemes.picture.config import PictureConfig, has_fresh_csi
 from semlink.schemes.separate.base import TAG_BITS
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max_retransmissions": 0}
 """The fields that only the digital mode can honour, and the values that ask nothing of it."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.picture.values import Received, energy
 
 SIZES, SLOPE = (380.0, 90.0, 38.0), 1.1

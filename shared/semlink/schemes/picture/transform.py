@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from semlink.arrays import Array
-from semlink.media.codecs.colours import ORTHOGONAL
+from semlink.core.arrays import Array
+from semlink.sources.image.codecs.colours import ORTHOGONAL
 
 BLOCK = 16
 HALF = BLOCK // 2

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semlink.arrays import Array
-from semlink.link.slots import Observation
+from semlink.core.arrays import Array
+from semlink.link.framing.slots import Observation
 
 GAIN_BITS = 8
 GAIN_STEPS_AN_OCTAVE, LOWEST_GAIN = 32, 2.0**-7

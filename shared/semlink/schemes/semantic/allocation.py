@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from semlink.arrays import Array
-from semlink.models.tasks import Task
+from semlink.core.arrays import Array
 from semlink.phy.qam import Modulation
+from semlink.sources.image.tasks import Task
 
 
 @dataclass(frozen=True)

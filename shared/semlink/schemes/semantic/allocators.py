@@ -7,7 +7,7 @@ from functools import cache
 import numba
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.semantic import error_model, policy
 from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.quantiser import MAX_BITS, reliable_first

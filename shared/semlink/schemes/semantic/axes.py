@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array
-from semlink.config import Config
+from semlink.core.arrays import Array
+from semlink.core.blobs import Blob, read_array
+from semlink.core.config import Config
 from semlink.errors import InvalidInputError
-from semlink.link.slots import Observation
+from semlink.link.framing.slots import Observation
 from semlink.schemes.base.context import Context
-from semlink.wire.blobs import Blob, read_array
 
 SCALE_DEVIATION = 0.3
 """About how much the natural logarithm of an image's scale varies over the training images."""

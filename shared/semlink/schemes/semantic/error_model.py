@@ -7,7 +7,7 @@ the mean of s_l by 1 − 2p, so the moments of (a, s_1, …, s_b) in the knowled
 import numba
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.semantic.quantiser import MAX_BITS, quantise
 
 

@@ -5,7 +5,7 @@ Noise then moves a value to a neighbouring level, where a flipped bit would move
 
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.link.segments import Levels
 from semlink.schemes.semantic.axes import Axes
 

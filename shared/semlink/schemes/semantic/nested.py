@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.schemes.semantic.quantiser import MAX_BITS
 
 

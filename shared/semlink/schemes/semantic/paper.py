@@ -5,26 +5,26 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from semlink.arrays import Array
-from semlink.config import Config, choice
+from semlink.core.arrays import Array
+from semlink.core.blobs import Blob, read_array
+from semlink.core.config import Config, choice
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Digital, Header, Segment
-from semlink.link.slots import Observation
-from semlink.media.source import Source
-from semlink.models.backbone import NUM_FEATURES
-from semlink.models.tasks import Task, load_task
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.features import PAPER_BITS, TASK_DEFAULTS, FeatureScheme, Shares, classified
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.symbols import Encoded
 from semlink.schemes.semantic import quantiser
 from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.allocators import ALLOCATORS, WITHOUT_ISR
 from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink.schemes.semantic.stream import Stream
-from semlink.wire.blobs import Blob, read_array
-from semlink.wire.frames import Decoded
+from semlink.sources.image.backbone import NUM_FEATURES
+from semlink.sources.image.tasks import Task, load_task
+from semlink.sources.source import Source
 
 DITHER, RANDOM_ALLOCATION = range(2)
 """The scheme's random streams."""

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from onnxruntime import InferenceSession
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.models.graphs import open_graph
 from semlink.schemes.semantic.allocation import AllocationProblem
 from semlink.schemes.semantic.quantiser import MAX_BITS

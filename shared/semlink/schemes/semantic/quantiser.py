@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits
 from semlink.phy.qam import Modulation
 
 MAX_BITS = 8

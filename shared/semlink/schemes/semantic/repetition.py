@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from semlink.arrays import Array
+from semlink.core.arrays import Array
 from semlink.link.segments import amplitudes
 from semlink.phy.qam import Modulation
 from semlink.schemes.semantic.nested import PLANE_WORTH

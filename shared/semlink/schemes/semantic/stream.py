@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from semlink.arrays import Array, Bits
-from semlink.link.config import LinkConfig
-from semlink.link.slots import decide, deinterleave, interleave
+from semlink.core.arrays import Array, Bits
+from semlink.link.framing.slots import decide, deinterleave, interleave
 from semlink.phy.codes import CODES, Code
 from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.semantic import quantiser
 
 

@@ -9,15 +9,16 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from semlink.arrays import Array
-from semlink.config import Config
+from semlink.core.arrays import Array
+from semlink.core.blobs import Blob, read_array
+from semlink.core.config import Config
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.config import ModulationName
+from semlink.link.framing.slots import Observation
 from semlink.link.segments import Digital, amplitudes
-from semlink.link.slots import Observation
-from semlink.media.source import Source
 from semlink.phy.qam import MODULATIONS
 from semlink.plugins.registry import register
+from semlink.radio.config import ModulationName
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.features import (
     PAPER_BITS,
@@ -32,8 +33,7 @@ from semlink.schemes.semantic import levels, nested
 from semlink.schemes.semantic.axes import Axes, AxesPlan, axis_snr, weights_of
 from semlink.schemes.semantic.quantiser import MAX_BITS, write_indices
 from semlink.schemes.semantic.repetition import Loader
-from semlink.wire.blobs import Blob, read_array
-from semlink.wire.frames import Decoded
+from semlink.sources.source import Source
 
 AUTO_MODULATIONS = ("qpsk", "16qam", "64qam", "256qam")
 

@@ -11,20 +11,20 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from semlink.arrays import Array, Bits
-from semlink.config import Config, Neutral
+from semlink.core.arrays import Array, Bits
+from semlink.core.config import Config, Neutral
+from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
-from semlink.link.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
-from semlink.media import images
-from semlink.media.codecs.base import DAMAGED
-from semlink.media.source import Source
-from semlink.memo import Remembered
+from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
 from semlink.schemes import erasure
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme, checked_payload
 from semlink.schemes.bits import segment
-from semlink.wire.frames import Decoded
+from semlink.sources.image import images
+from semlink.sources.image.codecs.base import DAMAGED
+from semlink.sources.source import Source
 
 MAX_PAYLOAD_BITS = MAX_PACKET_BITS - 33
 TAG_BITS = 1

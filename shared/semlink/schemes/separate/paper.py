@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 from PIL import Image
 
-from semlink.arrays import Array
-from semlink.cancellation import stop_if_abandoned
-from semlink.media import images
-from semlink.media.codecs.base import save
-from semlink.media.source import Source
-from semlink.memo import Remembered
+from semlink.core.arrays import Array
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.memo import Remembered
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.bits import PAPER_FORMAT
 from semlink.schemes.separate.base import Separate, SeparateConfig, open_square, square_to_code
+from semlink.sources.image import images
+from semlink.sources.image.codecs.base import save
+from semlink.sources.source import Source
 
 QUALITIES = range(101)
 

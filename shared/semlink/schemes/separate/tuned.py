@@ -8,18 +8,18 @@ from typing import Annotated, Any, ClassVar
 from PIL import Image
 from pydantic import Field
 
-from semlink.arrays import Array
-from semlink.config import choice
+from semlink.core.arrays import Array
+from semlink.core.config import choice
 from semlink.errors import InvalidInputError
-from semlink.link.config import LinkConfig
-from semlink.media import images
-from semlink.media.codecs import CODECS, rate
-from semlink.media.source import Source
 from semlink.plugins.registry import register
 from semlink.schemes import erasure
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
 from semlink.schemes.separate.base import Separate, SeparateConfig, open_square, square_to_code
+from semlink.sources.image import images
+from semlink.sources.image.codecs import CODECS, rate
+from semlink.sources.source import Source
 
 SIDE_BYTES = 2
 

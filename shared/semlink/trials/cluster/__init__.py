@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from semlink.core.reply import Reply
 from semlink.errors import SemlinkError
-from semlink.wire.reply import Reply
 
 if TYPE_CHECKING:
     from semlink.trials.cluster.session import Session

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from semlink.models.tasks import tasks_dir
+from semlink.core.settings import Settings
 from semlink.plugins.loading import load_file
 from semlink.plugins.registry import register
-from semlink.settings import Settings
+from semlink.sources.image.tasks import tasks_dir
 from semlink.trials.cluster.classes import unpack_class
 from semlink.trials.cluster.kit import REGISTRIES, Kit, this_process
 

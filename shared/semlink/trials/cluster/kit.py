@@ -10,17 +10,17 @@ from functools import cached_property
 from pathlib import Path
 
 from semlink.channel.impairment import IMPAIRMENTS
-from semlink.link.sender import Setup
+from semlink.core.settings import Settings
 from semlink.metrics import measuring
 from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
 from semlink.models.graphs import ARTEFACTS
-from semlink.models.tasks import task_folders
 from semlink.plugins.fingerprints import companions, source_file
 from semlink.plugins.loading import plugin_files
 from semlink.plugins.registry import Extension
 from semlink.schemes.base.scheme import SCHEMES
-from semlink.settings import Settings
+from semlink.session.setup import Setup
+from semlink.sources.image.tasks import task_folders
 from semlink.trials.cluster.classes import pack_class
 
 REGISTRIES = (SCHEMES, IMPAIRMENTS, Metric.registry)

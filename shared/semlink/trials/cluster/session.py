@@ -14,12 +14,12 @@ from typing import Any
 import distributed
 
 from semlink import __version__
-from semlink.cancellation import stop_if_abandoned
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.reply import Reply
+from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, PeerError, UnavailableError
-from semlink.settings import Settings
 from semlink.trials.blocks import Block, BlockResult
 from semlink.trials.cluster import kit, worker
-from semlink.wire.reply import Reply
 
 CONNECT_TIMEOUT_S = 10
 POLL_S = 0.25

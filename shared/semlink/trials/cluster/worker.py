@@ -8,17 +8,17 @@ from typing import Any
 import distributed
 
 from semlink import __version__
-from semlink.blas import one_blas_thread
-from semlink.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.blas import one_blas_thread
+from semlink.core.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.reply import Reply
 from semlink.errors import ConflictError, UnavailableError
-from semlink.link.sender import Setup
-from semlink.media.datasets import Entry
-from semlink.media.source import Source
-from semlink.pipeline.transmitter import transmit_batch
+from semlink.session.setup import Setup
+from semlink.session.transmission import transmit_batch
+from semlink.sources.image.datasets import Entry
+from semlink.sources.source import Source
 from semlink.trials.blocks import BlockResult, run_block
 from semlink.trials.cluster.installation import Installation
 from semlink.trials.cluster.kit import Kit
-from semlink.wire.reply import Reply
 
 INSTALLATION = Installation()
 

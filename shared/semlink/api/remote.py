@@ -1,0 +1,52 @@
+"""Trials on a running stack."""
+
+import tempfile
+import time
+import zipfile
+from collections import deque
+from collections.abc import Iterator
+
+from semlink.client import Client
+from semlink.errors import PeerError, UnavailableError
+from semlink.sources.image.datasets import Dataset
+from semlink.trials.record import FINAL_STATES, Trial
+from semlink.trials.spec import TrialSpec
+
+POLL_S = 0.25
+
+
+def upload(client: Client, dataset: Dataset, title: str = "images") -> str:
+    """Its name on the stack."""
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for entry in dataset.entries:
+                archive.writestr(entry.name, entry.content())
+        file.seek(0)
+        files = {"files": ("images.zip", file)}
+        return client.request("POST", "/datasets", data={"title": title}, files=files).json()["name"]
+
+
+def start(client: Client, spec: TrialSpec) -> Trial:
+    return Trial.model_validate_json(client.request("POST", "/trials", json=spec.model_dump()).content)
+
+
+def watch(client: Client, trial: Trial, baseline: str | None = None) -> Iterator[Trial]:
+    """The trial, again and again until it has ended. It outlives a restart of tx, and so does this wait."""
+    query = {"baseline": baseline} if baseline else {}
+    while True:
+        asked = time.monotonic()
+        try:
+            trial = Trial.model_validate_json(
+                client.request("GET", f"/trials/{trial.id}", params=query).content
+            )
+        except (PeerError, UnavailableError) as error:
+            trial = trial.model_copy(update={"state": "waiting", "detail": str(error)})
+        yield trial
+        if trial.state in FINAL_STATES:
+            return
+        time.sleep(min(POLL_S + 10 * (time.monotonic() - asked), 5))  # a large trial is dear to report
+
+
+def follow(client: Client, trial: Trial, baseline: str | None = None) -> Trial:
+    """The trial once it has ended."""
+    return deque(watch(client, trial, baseline), maxlen=1)[0]

@@ -1,0 +1,143 @@
+"""A sweep from start to end: in this process, on a Dask cluster, or on a stack."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from semlink.api import remote
+from semlink.client import Client
+from semlink.core.settings import Settings
+from semlink.errors import InvalidInputError, SemlinkError
+from semlink.sources.image.datasets import Dataset, is_dataset, read_folder, read_named
+from semlink.trials.blocks import Encodings
+from semlink.trials.cluster import cluster
+from semlink.trials.interrupts import uninterrupted
+from semlink.trials.plan import TrialPlan, make_plan
+from semlink.trials.progress import progress_bar
+from semlink.trials.record import State, Trial, TrialSummary
+from semlink.trials.results import Progress, some_of, summarise
+from semlink.trials.runner import run_plan, threads
+from semlink.trials.spec import TrialSpec
+from semlink.trials.tally import Tally
+
+MAX_THREADS = 4
+"""More gain nothing, as they wait for the interpreter's lock."""
+log = logging.getLogger("semlink")
+
+
+def run_locally(
+    plan: TrialPlan,
+    tally: Tally,
+    title: str,
+    scheduler: str | None = None,
+    kept: Encodings | None = None,
+    progress: bool = True,
+) -> None:
+    """Fill `tally` from this process, on its own threads or a cluster's workers."""
+    count = min(Settings().threads, MAX_THREADS)
+    with (
+        cluster(scheduler) if scheduler else threads(plan, count, kept=kept) as workers,
+        progress_bar(title, Progress.of(plan.outline, tally), progress) as show,
+    ):
+        run_plan(plan, tally, workers, lambda: show(Progress.of(plan.outline, tally)))
+
+
+@dataclass
+class Sweep:
+    """A failure after the first points gives a failed trial that has them."""
+
+    spec: TrialSpec
+    url: str | None = None
+    scheduler: str | None = None
+    baseline: str | None = None
+    progress: bool = True
+    on_start: Callable[[TrialSummary], None] = lambda _: None
+    interrupted: Trial | None = field(default=None, init=False)
+    """The cancelled trial with the points so far, once Ctrl-C has ended `run` with KeyboardInterrupt."""
+
+    def run(self) -> Trial:
+        if self.url and self.scheduler:
+            raise InvalidInputError("give a stack's url or a cluster's scheduler, not both")
+        return self._on_stack(self.url) if self.url else self._here()
+
+    def _here(self) -> Trial:
+        dataset = _open(self.spec.dataset) if self.spec.dataset else None
+        plan = make_plan(self.spec, dataset)
+        trial, tally = TrialSummary.of(plan, dataset), plan.outline.empty_tally()
+        summarise(plan.outline, tally, self.baseline)  # a wrong baseline is found before the work
+        self.on_start(trial)
+
+        def ended(state: State, detail: str | None = None) -> Trial:
+            now = {"state": state, "detail": detail, "progress": Progress.of(plan.outline, tally)}
+            return Trial(**vars(trial) | now, results=summarise(plan.outline, tally, self.baseline))
+
+        try:
+            run_locally(plan, tally, self.spec.name or "sweep", self.scheduler, progress=self.progress)
+            return ended("done")
+        except KeyboardInterrupt:
+            with uninterrupted():
+                self.interrupted = ended("cancelled")
+            raise
+        except Exception as error:
+            if not tally.metrics:
+                raise
+            if not isinstance(error, SemlinkError):
+                log.exception("the sweep failed")
+            return ended("failed", str(error) or type(error).__name__)
+
+    def _on_stack(self, url: str) -> Trial:
+        """A data set that is a folder here is uploaded; any other is a name there."""
+        spec, notes = self.spec, []
+        with Client(url) as client:
+            if spec.dataset and is_dataset(Path(spec.dataset)):
+                dataset = read_folder(folder := Path(spec.dataset))
+                if dataset.skipped:
+                    notes.append(f"Skipped, as they are no images to send: {some_of(dataset.skipped)}.")
+                spec = spec.model_copy(
+                    update={"dataset": remote.upload(client, dataset, folder.resolve().name)}
+                )
+            return self._follow(client, remote.start(client, spec), notes)
+
+    def _follow(self, client: Client, started: Trial, notes: list[str]) -> Trial:
+        latest, cancel = started, f"/trials/{started.id}/cancel"
+
+        def as_asked(trial: Trial, **changes: str) -> Trial:
+            spec = trial.spec.model_copy(update={"dataset": self.spec.dataset})
+            results = trial.results.model_copy(update={"notes": trial.results.notes + notes})
+            return trial.model_copy(update={"spec": spec, "results": results, **changes})
+
+        try:
+            self.on_start(started)
+            with progress_bar(started.name or f"trial {started.id}", started.progress, self.progress) as show:
+                for latest in remote.watch(client, started, self.baseline):
+                    show(latest.progress, _remark(latest))
+            return as_asked(latest)
+        except KeyboardInterrupt:
+            # Kept at once, in case a second Ctrl-C ends the wait for tx.
+            self.interrupted = as_asked(latest, state="cancelled")
+            try:
+                client.request("POST", cancel)
+                self.interrupted = as_asked(remote.follow(client, latest, self.baseline))
+            except SemlinkError as error:
+                self.interrupted.detail = str(error)
+            raise
+        except SemlinkError as error:
+            with suppress(SemlinkError):
+                client.request("POST", cancel)
+            if not latest.progress.done:
+                raise
+            return as_asked(latest, state="failed", detail=str(error))
+
+
+def _remark(trial: Trial) -> str:
+    return {"queued": "queued", "waiting": f"waiting: {trial.detail}"}.get(trial.state, "")
+
+
+def _open(name: str) -> Dataset:
+    if is_dataset(Path(name)):
+        return read_folder(Path(name))
+    if (data_dir := Settings().data_dir) is None:
+        raise InvalidInputError(f"the data set {name} is not a folder, and SEMLINK_DATA_DIR is not set")
+    return read_named(data_dir, name)

@@ -1,0 +1,112 @@
+"""Bytes, bits and arrays in JSON. An array travels as base64 of its little-endian bytes."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pybase64
+from numpy.typing import DTypeLike
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+
+from semlink.core.arrays import Array, Bits, pack, unpack
+from semlink.core.config import Strict
+from semlink.errors import InvalidInputError
+
+MAX_MAGNITUDE = 1e6
+MAX_AXES = 64
+"""The most that numpy allows."""
+
+
+def _decode(value: object) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    if not isinstance(value, str):
+        raise ValueError("must be base64 text")
+    return pybase64.b64decode(value, validate=True)
+
+
+Blob = Annotated[
+    bytes,
+    PlainValidator(_decode),
+    PlainSerializer(pybase64.b64encode_as_string, return_type=str, when_used="json"),
+    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
+]
+
+
+def read_array(blob: bytes | None, dtype: DTypeLike, name: str, count: int | None = None) -> Array:
+    """A blob as a read-only flat array, checked to be whole, of `count` values if given, and finite."""
+    size = np.dtype(dtype).itemsize
+    if not blob or len(blob) % size or count not in (None, len(blob) // size):
+        raise InvalidInputError(f"{name} is missing or has the wrong length")
+    values = np.frombuffer(blob, dtype)
+    if values.dtype.kind in "fc":
+        parts = values.view(values.real.dtype)
+        if not -MAX_MAGNITUDE <= parts.min() <= parts.max() <= MAX_MAGNITUDE:
+            raise InvalidInputError(f"{name} must be finite, and at most {MAX_MAGNITUDE:g} in size")
+    return values
+
+
+class BitString(Strict):
+    packed: Blob
+    num_bits: int = Field(ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pack(cls, value: Any) -> Any:
+        """A scheme may give bytes, or bits of any type and shape, which are read row by row."""
+        if isinstance(value, dict | BitString):
+            return value
+        if isinstance(value, bytes | bytearray):
+            return {"packed": bytes(value), "num_bits": 8 * len(value)}
+        bits = np.asarray(value)
+        if not bits.ndim or not ((bits == 0) | (bits == 1)).all():
+            raise ValueError("must be bytes, or an array of 0 and 1")
+        return {"packed": pack(bits == 1), "num_bits": bits.size}
+
+    @classmethod
+    def of(cls, bits: Bits) -> "BitString":
+        return cls(packed=pack(bits), num_bits=len(bits))
+
+    def unpack(self) -> Bits:
+        if len(self.packed) != -(-self.num_bits // 8):
+            raise InvalidInputError("a bit string's num_bits does not match its bytes")
+        return unpack(self.packed, self.num_bits)
+
+
+def _read_bits(value: object) -> Bits:
+    return BitString.model_validate(value).unpack()
+
+
+PackedBits = Annotated[
+    Bits,
+    PlainValidator(_read_bits),
+    PlainSerializer(BitString.of, return_type=BitString),
+    WithJsonSchema(BitString.model_json_schema()),
+]
+"""An array of bits, which is packed only when it is written as JSON."""
+
+
+class _Shaped(Strict):
+    dtype: Literal["uint8", "float32"]
+    shape: list[int] = Field(max_length=MAX_AXES)
+    data: Blob
+
+
+def _read_tensor(value: object) -> Array:
+    """From JSON, or from anything that numpy takes as an array. rx converts a scheme's to the types above."""
+    if not isinstance(value, dict):
+        return np.asarray(value)
+    stored = _Shaped.model_validate(value)
+    return read_array(stored.data, stored.dtype, "an array", math.prod(stored.shape)).reshape(stored.shape)
+
+
+def _write_tensor(array: Array) -> _Shaped:
+    return _Shaped.model_validate({"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()})
+
+
+Tensor = Annotated[
+    Array,
+    PlainValidator(_read_tensor),
+    PlainSerializer(_write_tensor, return_type=_Shaped),
+    WithJsonSchema(_Shaped.model_json_schema()),
+]

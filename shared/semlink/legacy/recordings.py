@@ -1,0 +1,62 @@
+"""The metadata of recordings from earlier releases, rewritten in today's format."""
+
+import base64
+from typing import Any
+
+from semlink.link.csi.measurements import LEVELS, Kept
+
+V1_SCHEME_FIELDS = (
+    *("allocator", "packing", "importance", "relevance", "side_info"),
+    *("mask_coding", "decoder", "tiles", "parity"),
+)
+V1_SCHEME_PLANS = {
+    ("semantic", "tuned"): ("modulation", "allocation", "assignment", "tilt"),
+    ("semantic", "paper"): ("allocation",),
+}
+V1_LINK_PLAN = ("modulation", "header_modulation", "header_code", "depth")
+V1_STATISTICS_BYTES = 4 * (1 + 272)
+"""A context held the noise and the power at each delay before the report."""
+Json = dict[str, Any]
+
+
+def upgrade_recording(extension: Json) -> Json:
+    """A recording's `semlink` extension, by names without their prefix. An unknown version stays as it is."""
+    if extension["version"] != 1:
+        return extension
+    link, bursts = _from_version_1(extension["link"], extension["bursts"])
+    plans = {position: _only(burst, ("plan", "context")) for position, burst in enumerate(bursts)}
+    return {
+        "version": 2,
+        "link": link,
+        "plans": plans,
+        "unmarked": [burst["num_samples"] for burst in bursts],
+    }
+
+
+def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:
+    """Version 1 held every scheme's fields in the link, and the semantic schemes' choices in each plan."""
+    scheme = link["scheme"], link["profile"]
+    upgraded = {
+        name: value for name, value in link.items() if name not in (*V1_SCHEME_FIELDS, "task_hash", "sync")
+    }
+    upgraded["scheme_fields"] = _only(link, V1_SCHEME_FIELDS)
+    upgraded["single_carrier"] = scheme == ("analog", "paper")
+    if "task_hash" in link:
+        upgraded["fingerprints"] = {f"task:{link['task']}": link["task_hash"]}
+    plans = [
+        _only(burst["plan"], V1_LINK_PLAN) | {"scheme": _only(burst["plan"], V1_SCHEME_PLANS.get(scheme, ()))}
+        for burst in bursts
+    ]
+    return upgraded, [
+        burst | {"plan": plan} | _context(burst) for burst, plan in zip(bursts, plans, strict=True)
+    ]
+
+
+def _context(burst: Json) -> Json:
+    if not burst.get("context"):
+        return {}
+    return {"context": Kept(base64.b64decode(burst["context"])[V1_STATISTICS_BYTES:], kind=LEVELS).to_bytes()}
+
+
+def _only(values: Json, names: tuple[str, ...]) -> Json:
+    return {name: values[name] for name in names if name in values}

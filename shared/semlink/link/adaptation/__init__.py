@@ -1,0 +1,1 @@
+"""Link adaptation: the modulation, code rate and power that the reported channel supports."""

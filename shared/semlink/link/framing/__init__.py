@@ -1,0 +1,1 @@
+"""How packets and headers lie in a burst."""

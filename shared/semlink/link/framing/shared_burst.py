@@ -1,0 +1,192 @@
+"""A burst that packets share: one header, then each packet's codewords, or further parity for them.
+
+rx keeps nothing. It returns the soft bits of a packet that failed, and gets them back with the next try.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from semlink.core.arrays import Array, Bits, to_bits
+from semlink.core.blobs import BitString, read_array
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.errors import InvalidInputError
+from semlink.link.adaptation.loading import SlotOrder, Subcarriers, check_constellations
+from semlink.link.frames import INFORMATION_STEPS, Arrival, HeardPacket, Loading, SoftBits, Unlisted
+from semlink.link.framing import burst_header
+from semlink.link.framing.burst_header import Entry
+from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.slots import Observation, decide
+from semlink.phy import constellations
+from semlink.phy.coded_modulation import CodedBlock
+from semlink.phy.codes.crc import crc
+from semlink.phy.codes.polar import decode_codewords, encode_codewords
+from semlink.phy.constellations import WIDTH
+from semlink.phy.scrambling import descramble, scramble
+
+SOFT_UNIT = 6
+"""Soft bits are kept as int8, in this many steps a nat."""
+_KNOWLEDGE = 1 - constellations.bit_uncertainty((np.arange(128) + 0.5) / 8)
+"""The information in an LLR, by its magnitude in eighths of a nat."""
+
+
+@dataclass(frozen=True)
+class BurstLayout:
+    """Where the header's codewords and the packets lie in a burst."""
+
+    order: SlotOrder
+    entries: list[Entry]
+    header: list[tuple[Bits, int]]
+    """What each of the header's codewords holds, and its coded bits."""
+    edges: list[int]
+    """The first slot of each of those codewords and then of each packet, and last the number of slots."""
+
+    @classmethod
+    def of(cls, order: SlotOrder, header_bits: int, entries: list[Entry]) -> "BurstLayout":
+        words = burst_header.write(entries)
+        header = [(w, burst_header.codeword_length(len(w), header_bits, w is words[0])) for w in words]
+        edges = [0]
+        for coded_bits, shaped in [(n, False) for _, n in header] + [
+            (e.coded_bits, e.shaped) for e in entries
+        ]:
+            edges.append(order.end(edges[-1], coded_bits, shaped))
+        return cls(order, entries, header, edges)
+
+    @classmethod
+    def without_header(cls, order: SlotOrder, unlisted: Unlisted) -> "BurstLayout":
+        entry = Entry(0, unlisted.length, unlisted.step, unlisted.shaped)
+        return cls(order, [entry], [], [0, order.end(0, entry.coded_bits, entry.shaped)])
+
+    def constellations(self) -> list[Array]:
+        """Of the slots of each of the header's codewords, and then of each packet."""
+        shaped = [False] * len(self.header) + [entry.shaped for entry in self.entries]
+        return [
+            self.order.constellations(*span, s) for span, s in zip(pairwise(self.edges), shaped, strict=True)
+        ]
+
+
+def with_crc(index: int, content: Bits) -> Bits:
+    """The content and a CRC-24, which also covers the packet's index and length. Leading axes are a batch."""
+    fields = to_bits(index << 15 | content.shape[-1] - 1, 32)
+    covered = np.concatenate([np.broadcast_to(fields, (*content.shape[:-1], 32)), content], axis=-1)
+    return np.concatenate([content, crc(covered, "crc24")], axis=-1)
+
+
+def encode_burst(
+    layout: BurstLayout, contents: list[Bits], blocks: dict[int, CodedBlock]
+) -> tuple[Array, Bits]:
+    """The slots as the medium takes them, and the coded bits that they carry.
+
+    `blocks` holds each packet's code by index. It gains those that are sent afresh, and serves further parity.
+    """
+    slots, coded = layout.constellations(), []
+    for (word, length), numbers in zip(layout.header, slots, strict=False):
+        padding = np.zeros(WIDTH[numbers].sum() - length, np.uint8)
+        coded.append(scramble(np.append(encode_codewords(word[None], length), padding)))
+    for entry, content, numbers in zip(layout.entries, contents, slots[len(layout.header) :], strict=True):
+        if not layout.header:
+            content = np.append(content, np.eye(1, entry.length - len(content), dtype=np.uint8))
+        checked = with_crc(entry.index, content)[None]
+        if entry.start:
+            coded.append(blocks[entry.index].encode_more(checked, entry.start, numbers)[0])
+        else:
+            blocks[entry.index] = CodedBlock(checked.size, numbers)
+            coded.append(blocks[entry.index].encode(checked)[0])
+    bits = np.concatenate(coded)
+    return layout.order.place(constellations.modulate(bits[None], np.concatenate(slots))[0]), bits
+
+
+def decode_burst(
+    observation: Observation, loading: Loading, depth: int, held: list[SoftBits], keep: bool
+) -> Arrival:
+    """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
+    order = SlotOrder(Subcarriers.read(loading, len(observation.state.snr_db)), depth)
+    if len(observation.symbols) % order.block:
+        raise InvalidInputError("a burst's length does not fit its plan's depth")
+    reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
+
+    def next_codeword(size: int) -> Bits | None:
+        length = burst_header.codeword_length(size, loading.header_bits, not reader.position)
+        if order.end(reader.position, length, False) > len(reader.symbols):
+            return None
+        return decode_codewords(descramble(reader.take(length, False)[1])[None, :length].copy(), size)[0]
+
+    if observation.silent:
+        return Arrival()
+    entries = burst_header.read(next_codeword) or []
+    listed = bool(entries) and reader.ends_with(entries)
+    if not listed:
+        reader = _Reader(order, reader.symbols, reader.snr)
+        entries = BurstLayout.without_header(order, loading.unlisted).entries if loading.unlisted else []
+        if not entries or not reader.ends_with(entries):
+            return Arrival()
+    earlier = {soft.index: soft for soft in held}
+    packets, kept = [], []
+    for entry in entries:
+        stop_if_abandoned()
+        numbers, llr = reader.take(entry.coded_bits, entry.shaped)
+        if not entry.start:
+            block = CodedBlock(entry.length + CHECK_BITS, numbers)
+            soft = block.soft_bits(llr[None])
+        elif entry.index in earlier and earlier[entry.index].length == entry.length:
+            block, soft = _restore(earlier[entry.index])
+            soft = block.combine(soft, llr[None], entry.start)
+        else:
+            continue
+        checked = block.decode(soft)[0]
+        content = checked[:-CHECK_BITS]
+        intact = np.array_equal(with_crc(entry.index, content), checked)
+        if not listed:
+            content = content[: np.flatnonzero(content).max(initial=1)]
+        packets.append(HeardPacket(index=entry.index, content=BitString.of(content), intact=intact))
+        if keep and not intact:
+            kept.append(_store(entry, block, soft, llr))
+    return Arrival(packets=packets, soft=kept, hard_bits=BitString.of(np.concatenate(reader.decisions)))
+
+
+class _Reader:
+    """Demaps a burst's slots in turn, and keeps the hard decisions."""
+
+    def __init__(self, order: SlotOrder, symbols: Array, snr: Array) -> None:
+        self.order, self.symbols, self.snr = order, symbols, snr
+        self.position = 0
+        self.decisions: list[Bits] = []
+
+    def take(self, coded_bits: int, shaped: bool) -> tuple[Array, Array]:
+        """The constellations and LLRs of the next slots that hold this many coded bits."""
+        span = slice(self.position, self.order.end(self.position, coded_bits, shaped))
+        numbers = self.order.constellations(span.start, span.stop, shaped)
+        llr = constellations.demap(self.symbols[None, span], self.snr[span], numbers)[0]
+        self.position = span.stop
+        self.decisions.append(decide(llr))
+        return numbers, llr
+
+    def ends_with(self, entries: list[Entry]) -> bool:
+        """Whether these packets end in the burst's last block. A header made of noise seldom passes this too."""
+        position = self.position
+        for entry in entries:
+            if not entry.start and entry.coded_bits < entry.length + CHECK_BITS:
+                return False
+            position = self.order.end(position, entry.coded_bits, entry.shaped)
+        return 0 <= len(self.symbols) - position < self.order.block
+
+
+def _store(entry: Entry, block: CodedBlock, soft: Array, llr: Array) -> SoftBits:
+    magnitudes = np.minimum(8 * np.abs(llr), len(_KNOWLEDGE) - 1).astype(np.intp)
+    return SoftBits(
+        index=entry.index,
+        length=entry.length,
+        constellations=block.constellations.tobytes(),
+        llr=np.rint(np.clip(soft * SOFT_UNIT, -127, 127)).astype(np.int8).tobytes(),
+        information=min(int(INFORMATION_STEPS * _KNOWLEDGE[magnitudes].mean()), INFORMATION_STEPS - 1),
+    )
+
+
+def _restore(held: SoftBits) -> tuple[CodedBlock, Array]:
+    numbers = check_constellations(read_array(held.constellations, np.uint8, "the soft bits' constellations"))
+    block, llr = CodedBlock(held.length + CHECK_BITS, numbers), read_array(held.llr, np.int8, "the soft bits")
+    width, rest = divmod(len(llr), block.num_codewords)
+    if rest or not block.codeword.size <= width <= block.codeword.length:
+        raise InvalidInputError("the soft bits have the wrong length; hand them back as rx gave them")
+    return block, llr.reshape(-1, width) / np.float32(SOFT_UNIT)

@@ -1,0 +1,60 @@
+"""Coded bits in slots: the step between a scheme's bits and the symbols that a burst carries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semlink.core.arrays import Array, Bits
+from semlink.errors import InvalidInputError
+from semlink.link.csi.state import ChannelState
+from semlink.phy.qam import Modulation
+from semlink.phy.scrambling import descramble, interleaver, scramble
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One burst at rx, equalised."""
+
+    symbols: Array
+    """complex64 [slots], in the order in which they were filled. Empty slots at the end are included."""
+    snr: Array
+    state: ChannelState
+    detected: bool = True
+    """False if the burst's known symbols cannot be told from noise."""
+
+    def __getitem__(self, slots: slice) -> "Observation":
+        return Observation(self.symbols[slots], self.snr[slots], self.state, self.detected)
+
+    def first(self, count: int) -> "Observation":
+        """The first `count` slots, which the burst must have."""
+        if len(self.symbols) < count:
+            raise InvalidInputError("a burst is shorter than its plan")
+        return self[:count]
+
+    @property
+    def silent(self) -> bool:
+        return not self.snr.any()
+
+    def llr(self, modulation: Modulation) -> Array:
+        """The descrambled LLRs of every slot: the inverse of `to_symbols`."""
+        return descramble(modulation.demap(self.symbols, self.snr))
+
+
+def to_symbols(bits: Bits, modulation: Modulation) -> Array:
+    """Pad to whole symbols, scramble and modulate."""
+    padding = np.zeros(-len(bits) % modulation.bits, np.uint8)
+    return modulation.modulate(scramble(np.concatenate([bits, padding])))
+
+
+def decide(llr: Array) -> Bits:
+    return (llr < 0).view(np.uint8)
+
+
+def interleave(bits: Bits) -> Bits:
+    shuffled = np.empty_like(bits)
+    shuffled[interleaver(len(bits))] = bits
+    return shuffled
+
+
+def deinterleave(llr: Array, count: int) -> Array:
+    return llr.take(interleaver(count))

@@ -1,0 +1,1 @@
+"""Delivering packets, with hybrid ARQ: one file for each kind of `code`."""

@@ -1,0 +1,218 @@
+"""Packets under NR LDPC at whatever rate the CSI allows: they share bursts, and a retry sends further parity."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from semlink.link.adaptation.loading import SlotOrder
+from semlink.link.adaptation.rates import FINAL_LOSS, Rates, Target
+from semlink.link.csi.sounding import AGEING_SYMBOLS
+from semlink.link.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unlisted
+from semlink.link.framing.burst_header import MAX_ENTRIES, Entry
+from semlink.link.framing.packets import CHECK_BITS, MAX_PACKET_BITS, Packet
+from semlink.link.framing.shared_burst import BurstLayout, encode_burst
+from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
+from semlink.link.ledger import Ledger, Outgoing, Overhead
+from semlink.phy.coded_modulation import CodedBlock
+from semlink.radio.config import NR_LDPC, RadioConfig
+
+FIRST_LOSS = 0.1
+"""What it plans to lose of packets when it can: further parity then costs less than a margin would."""
+ROBUST = Target(FINAL_LOSS, margin_db=2.0)
+RETRY_MARGINS_DB = (0.15, 0.5, 1.5, 3.0)
+"""On the code's threshold, by attempt. The last try takes at least the second."""
+SILENCE_DB = 3.0
+"""A burst of which rx heard nothing shows the channel to be worse than planned, by an unknown amount."""
+STALE_DB = 3.0
+"""A channel this much worse than its report may have changed its shape too, so the power is spread evenly."""
+RETRY_ROOM = 1.25
+"""Under a cap on channel uses, tx counts on retries only if the cap is this many times the first try."""
+
+
+@dataclass
+class _Progress:
+    """What rx has of a packet that failed."""
+
+    soft: SoftBits
+    sent: int
+    """Bits of each codeword's circular buffer."""
+    information: float
+    """The mean over those bits, as rx measured it."""
+
+
+class AdaptiveDelivery(Delivery):
+    def __init__(
+        self, ledger: Ledger, packets: list[Packet], link: RadioConfig, like: "AdaptiveDelivery | None" = None
+    ) -> None:
+        super().__init__(ledger, packets, link)
+        self._rates: Rates = like._rates if like else Rates(ledger.state, link.modulation)
+        self._unlisted: Unlisted | None = like._unlisted if like else self._longest_unlisted()
+        self._blocks: dict[int, CodedBlock] = {}
+        self._progress: dict[int, _Progress] = {}
+        self._in_flight: dict[int, tuple[BurstLayout, Rates]] = {}
+        self._shortfall_db = 0.0
+
+    @cached_property
+    def _layouts(self) -> list[BurstLayout]:
+        """The bursts of the first try."""
+        cap = self.link.max_channel_uses or float("inf")
+        if self.link.max_retransmissions:
+            eager = self._lay_out(self._first_entries(Target(FIRST_LOSS, final=False)), self._rates)
+            if RETRY_ROOM * _slots(eager) <= cap:
+                return eager
+        entries = self._first_entries(Target(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
+        if _slots(layouts := self._lay_out(entries, self._rates)) <= cap:
+            return layouts
+        # Steps round up, so a file a few bytes shorter than `bits_within` allows can take a few slots more.
+        squeezed = self._lay_out([replace(entry, step=entry.step - 1) for entry in entries], self._rates)
+        if _slots(squeezed) <= cap:
+            return squeezed
+        lone = len(self.packets) == 1 and not self.packets[0].robust
+        if lone and self._unlisted and len(self.packets[0].bits) < self._unlisted.length:
+            return [BurstLayout.without_header(layouts[0].order, self._unlisted)]
+        return layouts
+
+    def _longest_unlisted(self) -> Unlisted | None:
+        """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
+        cap, order = self.link.max_channel_uses, SlotOrder(self._rates.subcarriers, self.link.num_tx)
+        if cap is None or self.link.max_retransmissions:
+            return None
+
+        def unlisted(length: int) -> Unlisted:
+            step, shaped = self._rates.first(length + CHECK_BITS, Target(FINAL_LOSS))
+            return Unlisted(length=length, step=step, shaped=shaped)
+
+        def slots(length: int) -> int:
+            return BurstLayout.without_header(order, unlisted(length)).edges[-1]
+
+        if slots(MAX_PACKET_BITS) <= cap:
+            return None
+        length = bisect_right(range(MAX_PACKET_BITS), cap, 2, key=slots) - 1
+        return unlisted(length) if length >= 2 else None
+
+    @cached_property
+    def _window_layouts(self) -> list[list[BurstLayout]]:
+        windows: list[list[BurstLayout]] = []
+        for layout in self._layouts:
+            if not windows or _slots([*windows[-1], layout]) > WINDOW_SLOTS:
+                windows.append([])
+            windows[-1].append(layout)
+        return windows
+
+    @cached_property
+    def windows(self) -> list[tuple[range, int]]:
+        return [
+            (range(w[0].entries[0].index, w[-1].entries[-1].index + 1), _slots(w))
+            for w in self._window_layouts
+        ]
+
+    def refitted(self, packets: list[Packet]) -> Delivery:
+        return AdaptiveDelivery(self.ledger, packets, self.link, self)
+
+    def plan(self, rates: Rates | None = None) -> Plan:
+        """That of a burst at these rates, by default of the first try. It does not depend on the packets."""
+        rates = rates or self._rates
+        loading = rates.subcarriers.to_wire(rates.header_bits, self._unlisted)
+        return Plan(depth=self.link.num_tx, loading=loading)
+
+    def overhead_bits(self) -> int:
+        headers = sum(len(word) for layout in self._layouts for word, _ in layout.header)
+        return headers + len(self.packets) * CHECK_BITS
+
+    def main_format(self) -> tuple[str | None, str | None]:
+        shaped = [entry.shaped for layout in self._layouts for entry in layout.entries][self.longest()]
+        return self._rates.subcarriers.main_modulation(shaped), NR_LDPC
+
+    def first_bursts(self, window: int) -> list[Outgoing]:
+        self._blocks, self._progress, self._shortfall_db = {}, {}, 0.0
+        return [self._burst(layout, self._rates, 0) for layout in self._window_layouts[window]]
+
+    def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:
+        rates = Rates(
+            self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
+        )
+        if attempt > 1 and not self.heard and rates.hopeless:
+            return []
+        stage = max(attempt - 1, attempt == self.link.max_retransmissions)
+        target = Target(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
+        layouts = self._lay_out([self._retry_entry(index, rates, target) for index in failed], rates)
+        return (
+            [self._burst(layout, rates, attempt) for layout in layouts]
+            if _slots(layouts) <= max_slots
+            else []
+        )
+
+    def note(self, sent: Outgoing, arrival: Arrival) -> None:
+        super().note(sent, arrival)
+        self.heard |= {p.index: p for p in arrival.packets if p.index in self._progress}  # a better guess
+        layout, rates = self._in_flight.pop(sent.number)
+        if not arrival.packets:
+            self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + sent.attempt))
+        feedback_bits = (INFORMATION_STEPS - 1).bit_length() * len(arrival.soft)
+        self.ledger.charge_overhead(Overhead(feedback_bits=feedback_bits))
+        answers = {soft.index: soft for soft in arrival.soft}
+        spans = (
+            zip(layout.entries, layout.constellations()[len(layout.header) :], strict=True) if answers else ()
+        )
+        for entry, numbers in spans:
+            if (soft := answers.get(entry.index)) is None:
+                continue
+            block, measured = self._blocks[entry.index], (soft.information + 0.5) / INFORMATION_STEPS
+            more = block.length_on(numbers) if entry.start else block.first_length
+            earlier = self._progress[entry.index].information * entry.start if entry.start else 0
+            total = entry.start + more
+            self._progress[entry.index] = _Progress(soft, total, (earlier + measured * more) / total)
+            self._shortfall_db = max(self._shortfall_db, rates.shortfall_db(entry.shaped, measured))
+
+    def _first_entries(self, target: Target) -> list[Entry]:
+        kinds = [(len(packet.bits), packet.robust) for packet in self.packets]
+        formats = {
+            (length, robust): self._rates.first(length + CHECK_BITS, ROBUST if robust else target)
+            for length, robust in set(kinds)
+        }
+        return [Entry(index, kind[0], *formats[kind]) for index, kind in enumerate(kinds)]
+
+    def _retry_entry(self, index: int, rates: Rates, target: Target) -> Entry:
+        length = len(self.packets[index].bits)
+        if (progress := self._progress.get(index)) is None:
+            return Entry(index, length, *rates.first(length + CHECK_BITS, target))
+        step = rates.further(self._blocks[index], progress.sent, progress.information, target)
+        return Entry(index, length, step, start=progress.sent)
+
+    def _lay_out(self, entries: list[Entry], rates: Rates) -> list[BurstLayout]:
+        """The entries in bursts of bounded length, or of one packet if it alone is longer."""
+        state = self.ledger.state
+        most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving else WINDOW_SLOTS
+        order = SlotOrder(rates.subcarriers, self.link.num_tx)
+        bursts: list[list[Entry]] = []
+        end = 0
+        for entry in entries:
+            end = order.end(end, entry.coded_bits, entry.shaped)
+            if not bursts or end > most or len(bursts[-1]) == MAX_ENTRIES:
+                bursts.append([])
+                end = order.end(0, entry.coded_bits, entry.shaped)
+            bursts[-1].append(entry)
+        return [BurstLayout.of(order, rates.header_bits, burst) for burst in bursts]
+
+    def _burst(self, layout: BurstLayout, rates: Rates, attempt: int) -> Outgoing:
+        entries, number = layout.entries, 1 + layout.entries[0].index
+        symbols, coded = encode_burst(
+            layout, [self.packets[entry.index].bits for entry in entries], self._blocks
+        )
+        self._in_flight[number] = layout, rates
+        return Outgoing(
+            symbols,
+            self.plan(rates),
+            len(coded),
+            coded,
+            number,
+            attempt,
+            unused_slots=len(symbols) - layout.edges[-1],
+            num_packets=len(entries),
+            erasable_packets=[entry.index for entry in entries if not self.packets[entry.index].robust],
+            held=[self._progress[entry.index].soft for entry in entries if entry.start],
+        )
+
+
+def _slots(layouts: list[BurstLayout]) -> int:
+    return sum(layout.edges[-1] for layout in layouts)

@@ -1,1 +1,0 @@
-"""What users send: pictures, payloads and data sets."""

@@ -1,1 +1,0 @@
-"""A transmission from end to end: source → scheme → link → channel → link → scheme → metrics."""

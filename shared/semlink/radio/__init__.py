@@ -1,0 +1,1 @@
+"""The radio's configuration, which tx, the channel and rx share. It says nothing of what is sent."""

@@ -1,0 +1,85 @@
+"""The fields of the radio, on which both ends agree beforehand."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from semlink.core.config import Config, Neutral, choice
+from semlink.phy.codes import CODES
+from semlink.phy.qam import MODULATIONS
+from semlink.radio.numerology import Numerology
+
+NR_LDPC, CAPACITY = PACKET_CODES = ("nr-ldpc", "capacity")
+"""The values of `code` that have no fixed rate, and so serve only schemes that send packets."""
+
+
+ModulationName = Annotated[str, *choice(MODULATIONS)]
+CodeName = Annotated[str, *choice(CODES)]
+AutoModulation = Annotated[str, *choice(["auto", *MODULATIONS])]
+AutoCode = Annotated[str, *choice(["auto", *PACKET_CODES, *CODES])]
+Csi = Annotated[str, *choice(["estimated", "perfect", "none"])]
+Sync = Annotated[str, *choice(["estimated", "ideal"])]
+Switch = Annotated[str, *choice(["on", "off"])]
+Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
+
+
+class Radio(Config):
+    """How the waveform is sounded, laid out and received. Every scheme honours these fields; the bsc none."""
+
+    csi: Csi = Field("estimated", description="perfect is an idealisation; none has no sounding or feedback.")
+    matching: Switch = Field("on", description="Fill the best subcarriers first.")
+    assumed_snr_db: float = Field(
+        3, ge=-50, le=100, description="The SNR that tx plans for with csi=none, or after a damaged report."
+    )
+    sync: Sync = Field(
+        "estimated", description="ideal, an idealisation, removes the true frequency and clock offsets."
+    )
+    estimator: Estimator | None = Field(
+        None, description="preamble when tuned; lmmse, from pilots, for paper."
+    )
+    num_tx: int = Field(1, ge=1, le=2, description="Transmit antennas; two use Alamouti's code.")
+    num_rx: int = Field(1, ge=1, le=2, description="Receive antennas; two are combined.")
+
+    def idealisations(self) -> list[str]:
+        chosen = ["csi=perfect"] * (self.csi == "perfect") + ["sync=ideal"] * (self.sync == "ideal")
+        return super().idealisations() + chosen
+
+    @property
+    def synchronises(self) -> bool:
+        """Whether rx looks for frequency and clock offsets. Perfect CSI leaves it nothing to look for."""
+        return self.sync == "estimated" and self.csi != "perfect"
+
+
+class Coding(Config):
+    """How bits are protected. Each scheme says which of these it honours."""
+
+    modulation: AutoModulation | None = Field(None, description="auto follows the CSI.")
+    code: AutoCode | None = Field(
+        None, description="The channel code. For packets, auto is nr-ldpc; capacity is an idealisation."
+    )
+    max_retransmissions: Annotated[int | None, Neutral(0)] = Field(
+        None, ge=0, le=8, description="How often a failed packet may be sent again."
+    )
+
+    def idealisations(self) -> list[str]:
+        return super().idealisations() + ["code=capacity"] * (self.code == CAPACITY)
+
+
+class RadioConfig(Numerology, Radio, Coding):
+    """All that the link and the channel need to know."""
+
+    medium: Literal["waveform", "bits"] = "waveform"
+    single_carrier: bool = False
+    max_channel_uses: int | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @property
+    def block_symbols(self) -> int:
+        """The OFDM symbols of one space-time block. Alamouti's code spreads a block over as many as it has antennas."""
+        return self.num_tx
+
+    @property
+    def block_samples(self) -> int:
+        return self.block_symbols * self.ofdm.symbol_samples

@@ -1,0 +1,1 @@
+"""tx and rx, and the loop that joins them through the channel: source → scheme → link → scheme → score."""

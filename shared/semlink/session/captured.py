@@ -1,0 +1,182 @@
+"""A transmission from a capture. tx, which holds the file, finds the bursts; rx decodes them one at a time.
+
+A transmitter may replay its recording. The first copy of each burst counts, and later ones only for what was lost.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Protocol
+
+from semlink.capture.bursts import Found, find_bursts
+from semlink.capture.files import CaptureFiles, unpacked
+from semlink.capture.lock import listening
+from semlink.capture.opening import CaptureFields, open_capture
+from semlink.capture.recordings import Sent
+from semlink.capture.stream import Stream
+from semlink.core.decoded import Decoded
+from semlink.core.reply import CaptureReport, Reply
+from semlink.link.frames import (
+    MAX_FRAME_BYTES,
+    Assembled,
+    Assembly,
+    Burst,
+    Capture,
+    Captured,
+    HeardPacket,
+    Quality,
+    SoftBits,
+)
+from semlink.link.framing.burst_header import MAX_ENTRIES
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.session import scoring
+from semlink.session.ends import End, open_end
+from semlink.sources.source import Source
+
+MAX_PLAYS = 8
+"""How many plays of a replayed recording are tried."""
+MAX_MISSING = 0.1
+"""A burst that has no CRC is lost if the capture lacks more than this share of it, and more than its prefix."""
+LOST_SNR_DB, LOST_DROP_DB = 6.0, 10.0
+"""It is also lost if its SNR is below the first, and that much below its marker's: it is then not what was sent."""
+
+
+class CaptureRoute(Protocol):
+    def capture(self, capture: Capture) -> Captured: ...
+
+    def assemble(self, assembly: Assembly) -> Assembled: ...
+
+
+def receive_capture(
+    files: CaptureFiles,
+    fields: CaptureFields,
+    read_source: Callable[[LinkConfig], Source],
+    route: CaptureRoute,
+    reply_id: str,
+) -> Reply:
+    """Any parts of the source that are given only score the result."""
+    with unpacked(files) as plain:
+        sent, streams = open_capture(plain, fields)
+        end = open_end(sent.link, "tx")
+        source = read_source(sent.link)
+        scoring.check_scorable(end, source)
+        reception = _Reception(sent, end, route)
+        for stream in streams:
+            reception.listen(stream)
+            if reception.heard:
+                break
+        return scoring.score_capture(reply_id, end, source, reception.result(), reception.report())
+
+
+@dataclass
+class _Reception:
+    sent: Sent
+    end: End
+    route: CaptureRoute
+    heard: list[tuple[Found, Quality]] = field(default_factory=list)
+    """The bursts that the result rests on."""
+    packets: dict[int, HeardPacket] = field(default_factory=dict)
+    decoded: Decoded | None = None
+    stray: Found | None = None
+    """The first marker that led to no burst."""
+
+    def listen(self, stream: Stream) -> None:
+        for bursts in islice(self._plays(stream), MAX_PLAYS):
+            if self._decode(sorted(bursts.items())):
+                return
+
+    def result(self) -> Decoded:
+        if self.decoded is None and self.heard:
+            assembly = Assembly(link=self.sent.link, messages=[list(self.packets.values())])
+            self.decoded = self.route.assemble(assembly).results[0]
+        if self.decoded is not None:
+            cut = any(self._is_cut(found) for found, _ in self.heard) and self.packets
+            reason = "the capture lacks part of a burst" if cut else None
+            return self.decoded.model_copy(update={"reason": reason or self.decoded.reason})
+        if self.stray is None:
+            return Decoded(reason="no preamble stands above the noise")
+        if self.stray.header is None:
+            return Decoded(reason="a marker was found, but its header could not be read")
+        return Decoded(reason="the transmission in the capture was not sent with this metadata")
+
+    def report(self) -> CaptureReport:
+        if self.heard:
+            heard = self.heard
+        elif self.stray and self.stray.quality:
+            heard = [(self.stray, self.stray.quality)]
+        else:
+            return CaptureReport()
+        link, first = self.sent.link, heard[0][0]
+        found, quality = max(heard, key=lambda pair: pair[0].num_samples(link) - pair[0].missing(link))
+        stream, tuning = found.lock.stream, found.lock.tuning
+        spacings = tuning.cycles * link.ofdm.size + quality.offset_spacings
+        return CaptureReport(
+            start_sample=stream.dataset.index_at(first.start * stream.oversampling),
+            snr_db=quality.snr_db,
+            evm_db=quality.evm_db,
+            cfo_hz=spacings / link.ofdm.size * stream.sample_rate_hz,
+            cfo_spacings=spacings,
+            clock_offset_ppm=quality.clock_offset_ppm + 1e6 * tuning.clock,
+            iq_swapped=tuning.swapped,
+            num_bursts=len(self.heard),
+            missing_samples=sum(each.missing(link) for each, _ in self.heard),
+        )
+
+    def _plays(self, stream: Stream) -> Iterator[dict[int, Found]]:
+        """The bursts by their order, up to each point at which one comes again."""
+        link = listening(self.sent.link, stream.dataset.num_channels)
+        play: dict[int, Found] = {}
+        for found in find_bursts(stream, self.sent):
+            header, samples = found.header, found.num_samples(link) * link.num_rx
+            if not header or header.plan_id not in self.sent.plans or samples > MAX_FRAME_BYTES // 8:
+                self.stray = self.stray or found
+                continue
+            if header.order in play:
+                yield play
+                play = {}
+            play[header.order] = found
+        if play:
+            yield play
+
+    def _decode(self, play: list[tuple[int, Found]]) -> bool:
+        """Whether nothing is left to be gained from another play."""
+        link, held, heard = self.sent.link, dict[int, SoftBits](), []
+        for _, found in play:
+            told = self.sent.plans[found.header.plan_id if found.header else 0]
+            burst = Burst(plan=told.plan, context=told.context, held=list(held.values())[-MAX_ENTRIES:])
+            num_rx = found.lock.stream.dataset.num_channels
+            answer = self.route.capture(Capture(link=link, num_rx=num_rx, burst=found.fill(burst, link)))
+            if answer.arrival.decoded is not None:
+                return self._take_whole(found, answer.quality, answer.arrival.decoded)
+            heard.append((found, answer.quality))
+            for packet in answer.arrival.packets:
+                held.pop(packet.index, None)
+                if packet.index not in self.packets or not self.packets[packet.index].intact:
+                    self.packets[packet.index], self.decoded = packet, None
+            held |= {soft.index: soft for soft in answer.arrival.soft}
+        self.heard = self.heard or heard
+        if not self.packets or not all(
+            i in self.packets and self.packets[i].intact for i in range(len(self.packets))
+        ):
+            return False
+        self.heard = max(heard, self.heard, key=len)
+        return not scoring.lost_parts(self.end, self.result())
+
+    def _take_whole(self, found: Found, quality: Quality, decoded: Decoded) -> bool:
+        """A transmission of one burst has no CRC, and would make a class of anything."""
+        link = self.sent.link
+        missing, count = found.missing(link), found.num_samples(link)
+        drop_db = found.quality.snr_db - quality.snr_db if found.quality else 0
+        if missing > max(MAX_MISSING * count, link.ofdm.prefix):
+            decoded = Decoded(reason=f"the capture lacks {missing:,} of the burst's {count:,} samples")
+        elif quality.snr_db < LOST_SNR_DB and drop_db > LOST_DROP_DB:
+            decoded = Decoded(
+                reason=f"the burst is {drop_db:.0f} dB worse than its marker, as after dropped samples"
+            )
+        lost = bool(scoring.lost_parts(self.end, decoded))
+        if not (lost and self.heard):
+            self.decoded, self.heard = decoded, [(found, quality)]
+        return not lost and not self._is_cut(found)
+
+    def _is_cut(self, found: Found) -> bool:
+        return found.missing(self.sent.link) > self.sent.link.ofdm.prefix

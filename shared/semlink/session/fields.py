@@ -1,0 +1,190 @@
+"""The table of /transmit's fields, derived from their owners. The commands, OpenAPI and the console read it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from semlink.channel.impairment import IMPAIRMENTS
+from semlink.channel.spec import CHANNELS, ChannelFields
+from semlink.core.config import Config, Neutral, plain
+from semlink.errors import InvalidInputError, explain
+from semlink.plugins import loading
+from semlink.plugins.registry import Registry
+from semlink.radio.config import Radio
+from semlink.radio.numerology import Numerology
+from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
+from semlink.schemes.base.scheme import OPTIONAL_FIELDS, SCHEMES, Scheme
+
+MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
+"""What a number brings along when it is copied from a paper."""
+
+
+class RequestFields(Config):
+    """What chooses the scheme, and what the reply holds."""
+
+    scheme: str | None = Field(None, description="By default semantic, carrier or bits, by what is sent.")
+    profile: str | None = Field(
+        None, description="tuned is semlink's best; paper is the scheme as published."
+    )
+    seed: int | None = Field(None, ge=0, lt=1 << 63, description="Fixes the result; fresh when not given.")
+    metrics: str = Field(
+        "", max_length=500, description="Costly metrics to measure too, with commas between them."
+    )
+    probe: bool = Field(False, description="Add the constellation and the channel's response to the reply.")
+    record: bool = Field(False, description="Add the sent and received waveforms to the reply, as SigMF.")
+
+
+FIXED_OWNERS = (RequestFields, ChannelFields, *LINK_OWNERS)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnedField:
+    name: str
+    owner: type[Config]
+    choices: tuple[str, ...] = ()
+    """The values, for a field whose type does not list them."""
+
+    @property
+    def info(self) -> FieldInfo:
+        return self.owner.model_fields[self.name]
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """Its JSON schema, as that of a value that is given."""
+        whole = self.owner.model_json_schema()
+        schema = dict(whole["properties"][self.name])
+        schema |= schema.pop("anyOf", [{}])[0]
+        schema |= whole.get("$defs", {}).get(schema.pop("$ref", "").rpartition("/")[2], {})
+        return {"default": None} | schema | ({"enum": list(self.choices)} if self.choices else {})
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        annotation: Any = Annotated[self.info.annotation, *self.info.metadata, None]
+        return TypeAdapter(annotation, config={"allow_inf_nan": False})
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {plain(name): name for name in self.choices or _literals(self.info.annotation)}
+
+    def read(self, value: Any) -> Any:
+        """The value as its owner takes it: `64-QAM` is 64qam, and `−5` is -5."""
+        if isinstance(value, str):
+            value = self._names.get(plain(value), value)
+            if self.schema.get("type") in ("integer", "number"):
+                value = value.strip().translate(MINUS_SIGNS)
+        if self._names and value not in list(self._names.values()):
+            failures = "".join(f"; {failure}" for failure in loading.failures) * (self.name == "scheme")
+            raise InvalidInputError(
+                f"{self.name}: must be one of {', '.join(self._names.values())}{failures}"
+            )
+        try:
+            return self._adapter.validate_python(value)
+        except ValidationError as error:
+            raise InvalidInputError(
+                explain([fault | {"loc": [self.name]} for fault in error.errors()])
+            ) from error
+
+    def is_neutral(self, value: Any) -> bool:
+        """Whether the value asks for nothing, so that it can be honoured everywhere."""
+        marks = [mark.value for mark in self.info.metadata if isinstance(mark, Neutral)]
+        return value in marks or (self.info.default == 0 and value == 0)
+
+
+def _literals(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return (
+            list(get_args(annotation)) if all(isinstance(name, str) for name in get_args(annotation)) else []
+        )
+    return [name for part in get_args(annotation) for name in _literals(part)]
+
+
+def table() -> Mapping[str, list[OwnedField]]:
+    """Every field by name. Only a name that schemes share has more than one owner."""
+    SCHEMES.all(), IMPAIRMENTS.all()
+    return _table(Registry.revision)
+
+
+@lru_cache(maxsize=1)
+def _table(_revision: int) -> dict[str, list[OwnedField]]:
+    schemes = SCHEMES.all().values()
+    choices = {
+        "scheme": tuple(dict.fromkeys(scheme.name for scheme in schemes)),
+        "profile": tuple(dict.fromkeys(["tuned", *(scheme.profile for scheme in schemes)])),
+    }
+    fields: dict[str, list[OwnedField]] = {}
+    kinds: list[Any] = [*IMPAIRMENTS.all().values(), *schemes]
+    owners: list[type[Config]] = [*FIXED_OWNERS, *(kind.Config for kind in kinds)]
+    for owner in dict.fromkeys(owners):
+        for name in owner.model_fields:
+            fields.setdefault(name, []).append(OwnedField(name, owner, choices.get(name, ())))
+    return fields
+
+
+def schemas() -> dict[str, dict[str, Any]]:
+    """Each field's JSON schema. Where schemes share a name, it is the first one's."""
+    return {name: dict(owned[0].schema) for name, owned in table().items()}
+
+
+def read_fields(fields: Mapping[str, Any], owner: type[Config] | None = None) -> dict[str, Any]:
+    """The fields that are given, each checked by itself. An empty one is not given.
+
+    A name that schemes share is read as `owner` reads it or, failing that, as the first that takes the value.
+    """
+    known, values = table(), {}
+    if unknown := [str(name)[:40] for name in fields if name not in known]:
+        causes = [f"{name}: is not a known field" for name in unknown[:5]]
+        raise InvalidInputError("; ".join(causes + loading.failures))
+    for name, value in fields.items():
+        if value is not None and str(value).strip():
+            values[name] = _read_as_any(
+                [field for field in known[name] if field.owner is owner] or known[name], value
+            )
+    return values
+
+
+def _read_as_any(candidates: list[OwnedField], value: Any) -> Any:
+    try:
+        return candidates[0].read(value)
+    except InvalidInputError:
+        if len(candidates) == 1:
+            raise
+    return _read_as_any(candidates[1:], value)
+
+
+def _names_of(kinds: Iterable[Any]) -> set[str]:
+    return {name for kind in kinds for name in kind.Config.model_fields}
+
+
+def refused_by_scheme(scheme: type[Scheme]) -> set[str]:
+    others = OPTIONAL_FIELDS | _names_of(SCHEMES.all().values()) | {"packet_loss"}
+    return (
+        others
+        - scheme.defaults.keys()
+        - _names_of([scheme])
+        - ({"packet_loss"} if scheme.erasable else set())
+    )
+
+
+def refused_by_channel(channel: str) -> set[str]:
+    refused = set().union(*CHANNELS.values()) - CHANNELS[channel]
+    if not ChannelFields(channel=channel).has_waveform:
+        refused |= {
+            *Numerology.model_fields,
+            *Radio.model_fields,
+            "modulation",
+            "probe",
+            "record",
+            *_names_of(IMPAIRMENTS.all().values()),
+        }
+    return refused
+
+
+def names_taken_for(plugin: Any) -> set[str]:
+    """The names that a new scheme's or impairment's fields may not have."""
+    rivals: list[Any] = [kind for kind in IMPAIRMENTS.all().values() if kind.title() != plugin.title()]
+    rivals += [] if plugin.registry is SCHEMES else SCHEMES.all().values()
+    return {name for owner in (*FIXED_OWNERS, LinkConfig) for name in owner.model_fields} | _names_of(rivals)

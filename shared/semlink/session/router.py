@@ -1,0 +1,150 @@
+"""From a request's flat fields to their owners. A field that cannot be honoured is refused, never ignored."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from semlink.capture import external
+from semlink.channel.impairment import IMPAIRMENTS, impairments_of
+from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, profile_of
+from semlink.core.config import Config
+from semlink.errors import InvalidInputError, validated
+from semlink.metrics import measuring
+from semlink.radio.config import CAPACITY, PACKET_CODES
+from semlink.radio.numerology import PRESETS, Numerology
+from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
+from semlink.schemes.base.packets import PacketScheme
+from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.session import fields as field_table
+from semlink.session.ends import fingerprints_of, open_end, scheme_class
+from semlink.session.fields import RequestFields
+from semlink.session.setup import Setup
+from semlink.sources.image.tasks import load_task
+
+
+def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Setup:
+    given = field_table.read_fields(fields)
+    request = RequestFields(**_owned(given, RequestFields))
+    scheme = choose_scheme(given, has_image, has_payload)
+    given |= field_table.read_fields(_owned(fields, scheme.Config), scheme.Config)
+    _check_inputs(scheme, has_image, has_payload)
+    _refuse(
+        given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
+    )
+    channel = _channel(given)
+    if channel.channel == EXTERNAL:
+        given = external.default_fields(Numerology(**_owned(given, Numerology)).ofdm) | given
+    _check_code(scheme, given)
+    link = _link(scheme, given, channel)
+    parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
+    impairments_of(channel, link)
+    if channel.channel == EXTERNAL:
+        external.check(channel, link)
+    seed = secrets.randbits(48) if request.seed is None else request.seed
+    return Setup(link, channel, seed, request.probe, request.record, measuring.choose(request.metrics, parts))
+
+
+def choose_scheme(given: Mapping[str, Any], has_image: bool, has_payload: bool) -> type[Scheme]:
+    """The scheme and profile that are named, or else those for these inputs and fields."""
+    schemes = SCHEMES.all().values()
+    fitting = (
+        s.name
+        for s in schemes
+        if s.is_default and (s.needs_image, s.needs_payload) == (has_image, has_payload)
+    )
+    if (name := given.get("scheme") or next(fitting, None)) is None:
+        raise InvalidInputError("send an image, a payload (as payload, text or bits), or both")
+    profiles = [scheme for scheme in schemes if scheme.name == name]
+    likeliest = max(
+        profiles, key=lambda scheme: (bool(scheme.selected_by & given.keys()), scheme.profile == "tuned")
+    )
+    return scheme_class(name, given.get("profile", likeliest.profile))
+
+
+def _owned(fields: Mapping[str, Any], *owners: type[Config]) -> dict[str, Any]:
+    names = {name for owner in owners for name in owner.model_fields}
+    return {name: value for name, value in fields.items() if name in names}
+
+
+def _check_inputs(scheme: type[Scheme], has_image: bool, has_payload: bool) -> None:
+    if has_image != scheme.needs_image:
+        raise InvalidInputError(
+            f"scheme={scheme.name} {'needs an' if scheme.needs_image else 'takes no'} image"
+        )
+    if has_payload and not scheme.takes_payload:
+        carriers = sorted({other.name for other in SCHEMES.all().values() if other.takes_payload})
+        raise InvalidInputError(f"scheme={scheme.name} carries no payload; use one of {', '.join(carriers)}")
+    if scheme.needs_payload and not has_payload:
+        raise InvalidInputError(f"scheme={scheme.name} needs one of payload, text and bits")
+
+
+def _check_code(scheme: type[Scheme], given: dict[str, Any]) -> None:
+    if (code := given.get("code")) in PACKET_CODES and not issubclass(scheme, PacketScheme):
+        raise InvalidInputError(
+            f"code={code} is for schemes that send packets, and scheme={scheme.name} sends none"
+        )
+    if code == CAPACITY:
+        _refuse(given, {"record", "packet_loss", "modulation"}, "code=capacity, which sends no waveform")
+        if given.get("csi") == "none":
+            raise InvalidInputError("code=capacity knows the fade, so it cannot be used with csi=none")
+
+
+def _channel(given: dict[str, Any]) -> ChannelSpec:
+    numerology = Numerology(**_owned(given, Numerology))
+    paths = ChannelFields(**PRESETS[numerology.numerology].channel_defaults | _owned(given, ChannelFields))
+    _refuse(given, field_table.refused_by_channel(paths.channel), f"channel={paths.channel}")
+    if "feedback_delay_ms" in given and "doppler_hz" not in given:
+        raise InvalidInputError("feedback_delay_ms needs doppler_hz: the CSI of a still channel does not age")
+    profile_of(paths, numerology.ofdm)
+    impairments, fingerprints = {}, dict[str, str]()
+    for name, kind in IMPAIRMENTS.all().items():
+        if (own := _owned(given, kind.Config)) and (values := validated(kind.Config, own)) != kind.Config():
+            impairments[name] = values.model_dump(mode="json")
+            fingerprints |= kind.own_fingerprint()
+    return ChannelSpec(**vars(paths), impairments=impairments, fingerprints=fingerprints)
+
+
+def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> LinkConfig:
+    """Of the channel's fields, a scheme learns two: `packet_loss`, for which a baseline may plan its parity, and
+    `feedback_delay_ms`, which either end could time.
+    """
+    if given.get("csi") == "none" and given.get("matching") == "on":
+        raise InvalidInputError("matching=on needs the CSI report, and csi=none has none")
+    if given.get("csi") == "none":
+        _refuse(given, {"feedback_ber"}, "csi=none")
+    elif "assumed_snr_db" in given and "feedback_ber" not in given:
+        raise InvalidInputError(
+            "assumed_snr_db needs csi=none or feedback_ber: with a report, tx assumes nothing"
+        )
+    if given.get("csi") == "perfect":
+        _refuse(given, {"estimator"}, "csi=perfect")
+    if scheme.radio_only and not channel.has_waveform:
+        raise InvalidInputError(
+            f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
+        )
+    planned_for = {"packet_loss": channel.packet_loss, "feedback_delay_ms": channel.feedback_delay_ms}
+    visible = _owned(given, *LINK_OWNERS, scheme.Config) | planned_for
+    with scheme.blamed("configure"):
+        fields = scheme.configure(visible)
+        values = validated(scheme.Config, _owned(fields, scheme.Config))
+    link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
+    if not channel.has_waveform:
+        link |= {"medium": "bits", "modulation": "bpsk"}
+    task = load_task(link["task"]) if link.get("task") else None
+    link |= {
+        "scheme": scheme.name,
+        "profile": scheme.profile,
+        "scheme_fields": values.model_dump(mode="json"),
+        "task": task and task.name,
+        "fingerprints": fingerprints_of(scheme, values, task),
+        "single_carrier": scheme.single_carrier,
+    }
+    return validated(LinkConfig, link)
+
+
+def _refuse(given: dict[str, Any], unwanted: set[str], reason: str) -> None:
+    table = field_table.table()
+    if names := sorted(
+        name for name in unwanted & given.keys() if not table[name][0].is_neutral(given[name])
+    ):
+        raise InvalidInputError(f"{' and '.join(names)} cannot be used with {reason}")

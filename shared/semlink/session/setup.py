@@ -1,0 +1,18 @@
+"""What a request's fields come to."""
+
+from dataclasses import dataclass
+
+from semlink.channel.spec import ChannelSpec
+from semlink.schemes.base.link_config import LinkConfig
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The fields of a request, checked, dealt to the link and the channel, and with every default filled in."""
+
+    link: LinkConfig
+    channel: ChannelSpec
+    seed: int
+    probe: bool = False
+    record: bool = False
+    metrics: tuple[str, ...] = ()

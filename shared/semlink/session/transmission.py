@@ -1,0 +1,89 @@
+"""tx: a batch of transmissions from source to score. /transmit, trials and the Python API all run through here."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from semlink.channel import emulator
+from semlink.core.arrays import groups
+from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.reply import Reply
+from semlink.errors import InvalidInputError
+from semlink.link.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
+from semlink.session import receiver
+from semlink.session.dispatch import driver_for
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
+from semlink.session.scoring import score
+from semlink.session.setup import Setup
+from semlink.session.transmitter import Route, Sender
+from semlink.sources.source import Source
+
+
+class LocalRoute:
+    """The channel and rx in this process. They see the same frames as over HTTP, and give the same answers."""
+
+    def propagate(self, request: Propagation) -> Reception:
+        return emulator.propagate(request, receiver.receive)
+
+    def assemble(self, assembly: Assembly) -> Assembled:
+        return receiver.assemble(assembly)
+
+    def capture(self, capture: Capture) -> Captured:
+        return receiver.receive_captured(capture)
+
+
+def run(
+    sender: Sender, sources: list[Source], brief: bool = False, sounded: Callable[[], None] | None = None
+) -> list[Reply]:
+    """Send each source as the sender's item of the same position. Whole pictures must share one size.
+
+    `brief` is for sweeps: the replies have no PNG and no lists over features, and a source that does not fit
+    `budget_bits` is a lost frame, not an error. A caller that began the sounding on another thread passes
+    `sounded`, which waits for it.
+    """
+    end = open_end(sender.link, "tx")
+    with sender.timed("source"), end.running("check_source"):
+        for source in sources:
+            stop_if_abandoned()
+            end.scheme.check_source(source)
+            if end.task:
+                end.task.encode(source)
+    (sounded or sender.sound)()
+    if end.link.max_side or end.link.bandwidth_ratio:
+        sender.link = end.link.for_picture(*end.scheme.reference(sources[0]).shape[:2])
+        end = open_end(sender.link, "tx")
+    deliveries = driver_for(end).send(sender, sources)
+    if not brief and deliveries[0].refused:
+        raise InvalidInputError(deliveries[0].reason)
+    with sender.timed("scoring"):
+        replies = [
+            score(sender, end, source, delivered, ledger, brief)
+            for source, delivered, ledger in zip(sources, deliveries, sender.ledgers, strict=True)
+        ]
+    timing = {stage: round(total / len(sources), 3) for stage, total in sender.timing_ms.items()}
+    for reply in replies:
+        reply.timing_ms = timing
+    return replies
+
+
+def transmit_batch(
+    setup: Setup, sources: list[Source], items: Sequence[int], route: Route | None = None, brief: bool = True
+) -> list[Reply]:
+    """Send `sources[i]` as item `items[i]`. Its result depends on the seed and the item, not on the batch."""
+    replies: dict[int, Reply] = {}
+    frame_id = uuid.uuid4().hex
+    for positions in groups(
+        source.picture.size if setup.link.max_side else None for source in sources
+    ).values():
+        sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions], frame_id)
+        replies.update(
+            zip(positions, run(sender, [sources[position] for position in positions], brief), strict=True)
+        )
+    return [replies[position] for position in range(len(sources))]
+
+
+def transmit(source: Source, **fields: Any) -> Reply:
+    """/transmit without the services, for a source that has been read."""
+    setup = resolve(fields, source.image is not None, source.payload is not None)
+    return transmit_batch(setup, [source], [0], brief=False)[0]

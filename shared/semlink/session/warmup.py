@@ -1,0 +1,30 @@
+"""Load the models and compiled kernels at start-up, so that no request waits for them."""
+
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from semlink.phy import codes
+from semlink.schemes.base.scheme import SCHEMES
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
+
+
+def warm_link() -> None:
+    """What the channel needs."""
+    threadpool_limits(
+        1, "blas"
+    )  # the matrices are small, and idle BLAS threads spin on cores that others need
+    codes.warm_up()
+    transmit(Source(payload=np.ones(2000, np.uint8)), seed=0)
+
+
+def warm_schemes(receiving: bool) -> None:
+    """What tx needs, or rx."""
+    warm_link()
+    source = Source(Image.new("RGB", (8, 8)))
+    for scheme in SCHEMES.all().values():
+        if not scheme.plugin_hash:  # a plug-in that fails must not keep a service from starting
+            for fields in scheme.warm_up_fields:
+                transmit(source, seed=0, scheme=scheme.name, profile=scheme.profile, **fields)
+            scheme.warm_up(receiving)

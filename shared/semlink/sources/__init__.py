@@ -1,0 +1,1 @@
+"""What users send, one package a kind."""
