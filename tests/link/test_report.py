@@ -8,13 +8,17 @@ from hypothesis import strategies as st
 from helpers import CAT, random_bits, repeat
 from semlink.channel.fading import Fade, complex_normal
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.link.csi.report import Report, _check
-from semlink.link.csi.state import ChannelState
+from semlink.link.csi.report import Reports, _crc
+from semlink.link.csi.state import read_reports
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.sources.source import Source
 
 LINK = LinkConfig(scheme="bits", profile="tuned")
 PAYLOAD = Source(payload=random_bits(500))
+
+
+def written(*fields):
+    return Reports(*(np.array([field]) for field in fields)).to_bytes()[0]
 
 
 def water_filled(snr):
@@ -40,11 +44,9 @@ def test_the_report_is_short_and_its_rounding_costs_next_to_nothing(fields, most
             np.zeros(1), 272
         )
         snr = np.abs(response.ravel()) ** 2 * 10 ** (snr_db / 10)
-        blob = Report(
-            10 * np.log10(snr.mean()), 0.2, 0, False, np.fft.ifft(response.reshape(1, -1))
-        ).to_bytes()
+        blob = written(10 * np.log10(snr.mean()), 0.2, 0, False, np.fft.ifft(response.reshape(1, -1)))
         assert 8 * len(blob) <= most_bits
-        state = ChannelState.from_report(blob, LINK)
+        state = read_reports([blob], LINK)[0]
         true, told = snr[state.subcarriers], 10 ** (state.snr_db / 10)
         rates.append(
             np.log1p([water_filled(true) * true, water_filled(told) * np.minimum(true, told)]).mean(axis=1)
@@ -57,15 +59,37 @@ def test_the_report_is_short_and_its_rounding_costs_next_to_nothing(fields, most
 def test_a_report_comes_back_to_within_its_steps(pairs, num_paths, snr_db, seed):
     rng, taps = np.random.default_rng(seed), np.zeros((pairs, 16), complex)
     taps[:, rng.permutation(16)[:num_paths]] = complex_normal(rng, (pairs, num_paths))
-    read = Report.from_bytes(Report(snr_db, 0.4, 0.25, True, 9 * taps).to_bytes(), pairs, 16)
-    assert (read.error_db, read.decorrelation, read.moving) == (0.4, 0.25, True)
-    assert read.mean_snr_db == pytest.approx(snr_db, abs=0.0626)
+    read, intact = Reports.from_bytes([written(snr_db, 0.4, 0.25, True, 9 * taps)], pairs, 16)
+    assert (intact[0], read.error_db[0], read.decorrelation[0], read.moving[0]) == (True, 0.4, 0.25, True)
+    assert read.mean_snr_db[0] == pytest.approx(snr_db, abs=0.0626)
     assert np.abs(read.taps - 64 * taps / (np.linalg.norm(taps) or 1)).max() < 0.71
+
+
+def test_the_bits_are_those_of_the_documented_layout():
+    taps = np.array([[0, 0.6, 0, 0, -0.8j]])  # 38 and -51 steps, which are written as 75 and 102
+    fields = "0111100000 01100 010 1 0000", "011", "010 0000001001100 1", "011 1 0000001100111"
+    bits = "".join(fields).replace(" ", "")
+    content = np.packbits([int(bit) for bit in bits]).tobytes()
+    assert written(10, 0.4, 0.25, True, taps) == content + _crc(content)
+
+
+@pytest.mark.parametrize("matching", ["on", "off"])
+def test_a_report_is_read_alike_in_any_batch(matching):
+    rng, link = np.random.default_rng(0), LinkConfig(scheme="bits", profile="tuned", matching=matching)
+    taps = complex_normal(rng, (9, 1, link.ofdm.size)) * (rng.random((9, 1, link.ofdm.size)) < 0.05)
+    good = Reports(rng.uniform(-5, 30, 9), rng.random(9), rng.random(9), rng.random(9) < 0.5, taps).to_bytes()
+    cut = good[0][:-4]
+    blobs = [b"", *good[:4], good[4][:-1], cut + _crc(cut), *good[4:]]
+    together = read_reports(blobs, link)
+    assert [item for item, state in enumerate(together) if state.assumed] == [0, 5, 6]
+    for blob, state in zip(blobs, together, strict=True):
+        np.testing.assert_equal(vars(state), vars(read_reports([blob], link)[0]))
+    assert read_reports([], link) == []
 
 
 @given(st.binary(max_size=40))
 def test_damage_that_passes_the_crc_still_gives_a_usable_state(content):
-    state = ChannelState.from_report(content + _check(content), LINK)
+    state = read_reports([content + _crc(content)], LINK)[0]
     assert np.isfinite(state.snr_db).all() and sorted(state.subcarriers) == LINK.ofdm.data.tolist()
 
 

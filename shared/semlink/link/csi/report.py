@@ -8,103 +8,174 @@ Numbers without a width are exp-Golomb codes. The taps have a total energy of 1,
 """
 
 import binascii
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from semlink.core.arrays import Array
-from semlink.phy.batches import TINY, power
+from semlink.phy.batches import TINY, item_sum, power
 
 LOWEST_SNR_DB, SNR_STEP_DB = -50.0, 0.125
 LEAST_ERROR_DB, ERROR_STEPS_PER_OCTAVE = 0.05, 4
 DECORRELATION_STEPS = 8
-TAP_STEP = 1 / 64
-WIDTHS = (10, 5, 3, 1, 4)
-ORDERS = np.arange(8)[:, None]
+TAP_STEPS = 64
+WIDTHS = (10, 5, 3, 1)
+ORDER_BITS, NUM_ORDERS = 4, 8
 MAX_CODE_ZEROS = 24
+"""An exp-Golomb code that opens with so many zeros is damage."""
+CRC_BYTES = 2
+_HIGHEST = np.array([2**width - 1 for width in WIDTHS])
+_ERRORS_DB = np.array([LEAST_ERROR_DB * 2 ** (n / ERROR_STEPS_PER_OCTAVE) for n in range(2 ** WIDTHS[1])])
 
 
 @dataclass(frozen=True)
-class Report:
-    mean_snr_db: float
-    """Over the used subcarriers, with interference, estimation error and ageing counted as noise."""
-    error_db: float
-    """One standard deviation of the difference between that and the level which the data will meet."""
-    decorrelation: float
-    """The share of the response that is expected to be new by then, from 0 to 1."""
-    moving: bool
-    taps: Array
-    """At any scale: [antenna pairs, size]."""
+class Reports:
+    """What a batch's reports say. Every field but `taps` is [batch]."""
 
-    def to_bytes(self) -> bytes:
-        scaled = self.taps / (TAP_STEP * np.sqrt(power(self.taps).sum() + TINY))
-        steps = (
-            np.rint(np.stack([scaled.real.T, scaled.imag.T], axis=2)).astype(int).reshape(scaled.shape[1], -1)
-        )
-        delays = np.flatnonzero(steps.any(axis=1))
-        folded = 2 * np.abs(steps[delays]) - (steps[delays] > 0)
-        lengths = 2 * np.frexp((folded.ravel() >> ORDERS) + 1)[1] + ORDERS
-        order = int(lengths.sum(axis=1).argmin())
-        fields = (
-            (self.mean_snr_db - LOWEST_SNR_DB) / SNR_STEP_DB,
-            np.log2(max(self.error_db / LEAST_ERROR_DB, 1)) * ERROR_STEPS_PER_OCTAVE,
-            self.decorrelation * DECORRELATION_STEPS,
-            self.moving,
-            order,
-        )
-        text = "".join(
-            f"{min(max(round(v), 0), 2**w - 1):0{w}b}" for v, w in zip(fields, WIDTHS, strict=True)
-        )
-        text += _golomb(len(delays))
-        for gap, values in zip((np.diff(delays, prepend=-1) - 1).tolist(), folded.tolist(), strict=True):
-            text += _golomb(gap) + "".join(_golomb(value, order) for value in values)
-        text += "0" * (-len(text) % 8)
-        content = int(text, 2).to_bytes(len(text) // 8)
-        return content + _check(content)
+    mean_snr_db: Array
+    """Over the used subcarriers, with interference, estimation error and ageing counted as noise."""
+    error_db: Array
+    """One standard deviation of the difference between that and the level which the data will meet."""
+    decorrelation: Array
+    """The share of the response that is expected to be new by then, from 0 to 1."""
+    moving: Array
+    taps: Array
+    """Complex, at any scale: [batch, antenna pairs, size]."""
+
+    def to_bytes(self) -> list[bytes]:
+        """Quantise and pack each item's report."""
+        fields = np.empty((len(self.taps), len(WIDTHS)))
+        fields.T[:] = self.mean_snr_db, self.error_db, self.decorrelation, self.moving
+        fields[:, 0] = (fields[:, 0] - LOWEST_SNR_DB) / SNR_STEP_DB
+        fields[:, 1] = np.log2(np.maximum(fields[:, 1] / LEAST_ERROR_DB, 1)) * ERROR_STEPS_PER_OCTAVE
+        fields[:, 2] *= DECORRELATION_STEPS
+        levels = np.fmin(np.fmax(np.rint(fields), 0), _HIGHEST).astype(np.int64)
+        step = np.sqrt(item_sum(power(self.taps)) + TINY) / TAP_STEPS
+        scaled = np.ascontiguousarray(self.taps / step[:, None, None])
+        steps = np.rint(scaled.view(scaled.real.dtype)).astype(np.int8).reshape(*scaled.shape, 2)
+        rows, lengths = _pack(levels, steps)
+        contents = (row[:length].tobytes() for row, length in zip(rows, lengths.tolist(), strict=True))
+        return [content + _crc(content) for content in contents]
 
     @classmethod
-    def from_bytes(cls, blob: bytes, pairs: int, size: int) -> "Report | None":
-        """None if the report is damaged."""
-        if _check(blob[:-2]) != blob[-2:]:
-            return None
-        reader, taps, delay = _Reader(blob[:-2]), np.zeros((pairs, size), complex), -1
-        try:
-            level, error, decorrelation, moving, order = (reader.fixed(width) for width in WIDTHS)
-            for _ in range(reader.golomb()):
-                delay += 1 + reader.golomb()
-                for pair in range(pairs):
-                    taps[pair, delay] = complex(reader.signed(order), reader.signed(order))
-        except (ValueError, IndexError):
-            return None
-        error_db = LEAST_ERROR_DB * 2 ** (error / ERROR_STEPS_PER_OCTAVE)
-        mean_snr_db = LOWEST_SNR_DB + level * SNR_STEP_DB
-        return cls(mean_snr_db, error_db, decorrelation / DECORRELATION_STEPS, bool(moving), taps)
+    def from_bytes(cls, blobs: Sequence[bytes], pairs: int, size: int) -> tuple["Reports", Array]:
+        """The reports, with their taps in quantiser steps, and which of them are intact: bool [batch]."""
+        contents = [b[:-CRC_BYTES] if _crc(b[:-CRC_BYTES]) == b[-CRC_BYTES:] else b"" for b in blobs]
+        lengths = np.array([len(content) for content in contents], np.int64)
+        levels, taps, intact = _unpack(np.frombuffer(b"".join(contents), np.uint8), lengths, pairs, size)
+        snr, error, decorrelation, moving = levels.T
+        snr_db = LOWEST_SNR_DB + snr * SNR_STEP_DB
+        return cls(snr_db, _ERRORS_DB[error], decorrelation / DECORRELATION_STEPS, moving > 0, taps), intact
 
 
-def _check(content: bytes) -> bytes:
-    return binascii.crc_hqx(content, 0xFFFF).to_bytes(2)
+def _crc(content: bytes) -> bytes:
+    return binascii.crc_hqx(content, 0xFFFF).to_bytes(CRC_BYTES)
 
 
-def _golomb(value: int, order: int = 0) -> str:
-    digits = f"{value + (1 << order):b}"
-    return "0" * (len(digits) - 1 - order) + digits
+@njit(cache=True, nogil=True)
+def _pack(levels: Array, steps: Array) -> tuple[Array, Array]:
+    """int64 [batch, 4] and int8 [batch, pairs, size, I/Q] → each item's bytes as a row, and how many they are."""
+    batch, pairs, size, _ = steps.shape
+    # A tap's code has at most 17 bits, and a count's or a gap's under 64.
+    rows = np.empty((batch, 16 + size * (8 + 5 * pairs)), np.uint8)
+    lengths, delays = np.empty(batch, np.int64), np.empty(size, np.int64)
+    unsigned = np.empty((size, 2 * pairs), np.int64)
+    for item in range(batch):
+        row, count = rows[item], 0
+        for delay in range(size):
+            nonzero = 0
+            for column in range(2 * pairs):
+                value = np.int64(steps[item, column >> 1, delay, column & 1])
+                unsigned[count, column] = 2 * abs(value) - (value > 0)
+                nonzero += value != 0
+            delays[count] = delay
+            count += nonzero != 0
+        costs = np.zeros(NUM_ORDERS, np.int64)
+        for value in unsigned[:count].ravel():
+            for order in range(NUM_ORDERS):
+                costs[order] += _golomb_bits(value, order)
+        order, place = int(costs.argmin()), 0
+        for field, width in enumerate(WIDTHS):
+            place = _put(row, place, levels[item, field], width)
+        place = _put_golomb(row, _put(row, place, order, ORDER_BITS), count, 0)
+        for path in range(count):
+            place = _put_golomb(row, place, delays[path] - (delays[path - 1] + 1 if path else 0), 0)
+            for value in unsigned[path]:
+                place = _put_golomb(row, place, value, order)
+        lengths[item] = (place + 7) >> 3
+    return rows, lengths
 
 
-class _Reader:
-    """Raises a ValueError past the last bit."""
+@njit(cache=True, nogil=True)
+def _unpack(content: Array, lengths: Array, pairs: int, size: int) -> tuple[Array, Array, Array]:
+    """The inverse of `_pack`, from the items' bytes end to end, with complex taps, and which items parse."""
+    levels = np.zeros((len(lengths), len(WIDTHS)), np.int64)
+    taps, intact = np.zeros((len(lengths), pairs, size), np.complex128), np.zeros(len(lengths), np.bool_)
+    start = 0
+    for item, length in enumerate(lengths):
+        row, place, delay = content[start : start + length], 0, -1
+        start += length
+        for field, width in enumerate(WIDTHS):
+            levels[item, field], place = _get(row, place, width)
+        order, place = _get(row, place, ORDER_BITS)
+        count, place = _get_golomb(row, place, 0)
+        for _ in range(count):
+            gap, place = _get_golomb(row, place, 0)
+            delay += 1 + gap
+            if delay >= size or place > 8 * length:
+                break
+            for pair in range(pairs):
+                real, place = _get_golomb(row, place, order)
+                imag, place = _get_golomb(row, place, order)
+                taps[item, pair, delay] = complex(_signed(real), _signed(imag))
+        intact[item] = delay < size and place <= 8 * length
+    return levels, taps, intact
 
-    def __init__(self, content: bytes) -> None:
-        self._text = f"{int.from_bytes(content):0{8 * len(content)}b}"
-        self._place = 0
 
-    def fixed(self, width: int) -> int:
-        self._place += width
-        return int(self._text[self._place - width : self._place], 2)
+@njit(cache=True, nogil=True)
+def _put(row: Array, place: int, value: int, width: int) -> int:
+    """Write `width` bits from bit `place` on, and return the place after them. A byte is cleared when begun."""
+    for shift in range(width - 1, -1, -1):
+        row[place >> 3] = (row[place >> 3] if place & 7 else 0) | (value >> shift & 1) << (7 - (place & 7))
+        place += 1
+    return place
 
-    def golomb(self, order: int = 0) -> int:
-        zeros = self._text.index("1", self._place, self._place + MAX_CODE_ZEROS) - self._place
-        return self.fixed(2 * zeros + 1 + order) - (1 << order)
 
-    def signed(self, order: int) -> int:
-        folded = self.golomb(order)
-        return (folded + 1) // 2 if folded % 2 else -folded // 2
+@njit(cache=True, nogil=True)
+def _get(row: Array, place: int, width: int) -> tuple[int, int]:
+    """The value of `width` bits, and the place after them. Bits past the row's end read as 0."""
+    value = 0
+    for bit in range(place, place + width):
+        value = 2 * value + (row[bit >> 3] >> (7 - (bit & 7)) & 1 if bit < 8 * len(row) else 0)
+    return value, place + width
+
+
+@njit(cache=True, nogil=True)
+def _golomb_bits(value: int, order: int) -> int:
+    zeros = 0
+    while (value + (1 << order)) >> (order + zeros + 1):
+        zeros += 1
+    return 2 * zeros + 1 + order
+
+
+@njit(cache=True, nogil=True)
+def _put_golomb(row: Array, place: int, value: int, order: int) -> int:
+    return _put(row, place, value + (1 << order), _golomb_bits(value, order))
+
+
+@njit(cache=True, nogil=True)
+def _get_golomb(row: Array, place: int, order: int) -> tuple[int, int]:
+    """Like `_get`. A code that is too long gives a place past the row's end."""
+    for zeros in range(MAX_CODE_ZEROS):
+        if _get(row, place + zeros, 1)[0]:
+            value, place = _get(row, place + zeros, zeros + 1 + order)
+            return value - (1 << order), place
+    return 0, 8 * len(row) + 1
+
+
+@njit(cache=True, nogil=True)
+def _signed(unsigned: int) -> int:
+    """0, 1, 2, 3, 4 … → 0, 1, −1, 2, −2 …"""
+    return (unsigned + 1) // 2 if unsigned % 2 else -unsigned // 2

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from semlink.core.arrays import Array
-from semlink.link.csi.report import Report
+from semlink.link.csi.report import Reports
 from semlink.phy import antennas, estimation, paths, sync
 from semlink.phy.batches import TINY, item_mean, item_sum, power
 from semlink.phy.ofdm import Ofdm
@@ -89,7 +89,7 @@ def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
     return Sounding(measured, Statistics(noise, tap_powers), sync.Offset(spacings, variance))
 
 
-def assess(sounding: Sounding, link: RadioConfig) -> tuple[Sounding, list[Report]]:
+def assess(sounding: Sounding, link: RadioConfig) -> tuple[Sounding, list[bytes]]:
     """The sounding with its noise measured from both of its blocks, and the reports."""
     ofdm, measured, found = link.ofdm, sounding.measured, sounding.statistics
     count = np.full(len(measured), 2, np.float32)
@@ -104,7 +104,7 @@ def assess(sounding: Sounding, link: RadioConfig) -> tuple[Sounding, list[Report
     return replace(sounding, statistics=statistics), reports
 
 
-def perfect_reports(sounding: Sounding, truth: Array, noise: Array, link: RadioConfig) -> list[Report]:
+def perfect_reports(sounding: Sounding, truth: Array, noise: Array, link: RadioConfig) -> list[bytes]:
     """Under csi=perfect: from the true response [batch, rx, tx, 2, size], and the noise with what else is left."""
     taps = scipy.fft.ifft(truth[:, :, :, -1])
     speed = item_mean(power((truth[:, :, :, -1] - truth[:, :, :, 0])[..., link.ofdm.used]))
@@ -188,7 +188,7 @@ def _reports(
     speed: Array,
     doubt_db: Array,
     link: RadioConfig,
-) -> list[Report]:
+) -> list[bytes]:
     """`gain` is one antenna pair's mean, and `doubt_db` an error to add to those of noise and ageing."""
     pairs, noise, gain = link.num_rx * link.num_tx, statistics.noise, gain.astype(float) + TINY
     leakage = (
@@ -202,5 +202,5 @@ def _reports(
     estimating = (1 - noise / disturbance) ** 2 / diversity
     ageing_db = np.minimum(DB_PER_NEPER * np.sqrt(2 * movement / diversity), MAX_AGEING_ERROR_DB)
     error_db = np.hypot(DB_PER_NEPER * np.sqrt(measuring + estimating), np.hypot(ageing_db, doubt_db))
-    fields = (snr_db, error_db, np.minimum(movement, 1), speed > 0)
-    return list(map(Report, *(values.tolist() for values in fields), taps.reshape(len(taps), pairs, -1)))
+    taps = taps.reshape(len(taps), pairs, -1)
+    return Reports(snr_db, error_db, np.minimum(movement, 1), speed > 0, taps).to_bytes()

@@ -1,5 +1,6 @@
 """The picture of the channel that both ends draw from the CSI report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,16 @@ import scipy.fft
 
 from semlink.core.arrays import Array
 from semlink.core.blobs import read_array
-from semlink.link.csi.report import Report
+from semlink.link.csi.report import Reports
 from semlink.link.frames import MAX_DEPTH
-from semlink.phy.batches import power
+from semlink.phy.batches import item_mean, power
 from semlink.phy.qam import MODULATIONS, Modulation
 from semlink.radio.config import RadioConfig
 
 LEVELS_PER_DB = 16
 """Subcarriers' SNRs are rounded, so that rounding errors in the FFT cannot order them differently at each end."""
+TAP_ROUNDING = 1 / 6
+"""The mean squared error of a complex tap that is rounded to whole steps: 1/12 each for I and Q."""
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,6 @@ class ChannelState:
     assumed: bool = False
     """There was no report, or a damaged one, so this is a flat channel at `assumed_snr_db`."""
     report_bits: int = 0
-
-    @classmethod
-    def from_report(cls, blob: bytes | None, link: RadioConfig) -> "ChannelState":
-        ofdm, bits = link.ofdm, 8 * len(blob or b"")
-        report = Report.from_bytes(blob, link.num_rx * link.num_tx, ofdm.size) if blob else None
-        if report is None:
-            return cls(
-                ofdm.data, np.full(len(ofdm.data), link.assumed_snr_db), assumed=True, report_bits=bits
-            )
-        rounding = max(int(np.count_nonzero(report.taps)), 1) / 6  # the taps' squared error, in steps
-        gain = power(scipy.fft.fft(report.taps)).sum(axis=0) + rounding
-        gain = (1 - report.decorrelation) * gain / gain[ofdm.used].mean() + report.decorrelation
-        levels = np.rint(LEVELS_PER_DB * 10 * np.log10(gain)) / LEVELS_PER_DB
-        data = _in_order(levels, link)
-        return cls(
-            data,
-            levels[data] + report.mean_snr_db,
-            report.mean_snr_db,
-            report.error_db,
-            report.moving,
-            report_bits=bits,
-        )
 
     @classmethod
     def from_levels(cls, blob: bytes, link: RadioConfig) -> "ChannelState":
@@ -77,6 +58,35 @@ class ChannelState:
     def information(self, modulation: Modulation, margin_db: float) -> float:
         """The mean mutual information of a coded bit spread over the band, were the SNR `margin_db` lower."""
         return float(modulation.information(self.snr_db - margin_db).mean())
+
+
+def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelState]:
+    """The channel that each CSI report describes. An empty or damaged report gives the assumed channel."""
+    ofdm = link.ofdm
+    read, intact = Reports.from_bytes(reports, link.num_rx * link.num_tx, ofdm.size)
+    assumed_snr_db = np.full(len(ofdm.data), link.assumed_snr_db)
+    if not intact.any():
+        return [
+            ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(r)) for r in reports
+        ]
+    rounding = np.maximum((read.taps != 0).sum(axis=(1, 2)), 1) * TAP_ROUNDING
+    gain = power(scipy.fft.fft(read.taps)).sum(axis=1) + rounding[:, None]
+    aged = read.decorrelation[:, None]
+    gain = (1 - aged) * gain / item_mean(gain.take(ofdm.used, axis=1))[:, None] + aged
+    levels = np.rint(LEVELS_PER_DB * 10 * np.log10(gain.take(ofdm.data, axis=1))).astype(np.int16)
+    if link.matching == "on":
+        order = np.argsort(-levels, axis=1, kind="stable")
+        subcarriers, levels = ofdm.data[order], levels[np.arange(len(levels))[:, None], order]
+    else:
+        subcarriers = np.broadcast_to(ofdm.data, levels.shape)
+    snr_db = levels / LEVELS_PER_DB + read.mean_snr_db[:, None]
+    fields = zip(read.mean_snr_db.tolist(), read.error_db.tolist(), read.moving.tolist(), strict=True)
+    return [
+        ChannelState(subcarriers[item], snr_db[item], *reported, report_bits=8 * len(report))
+        if intact[item]
+        else ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(report))
+        for item, (report, reported) in enumerate(zip(reports, fields, strict=True))
+    ]
 
 
 def _in_order(levels: Array, link: RadioConfig) -> Array:

@@ -9,24 +9,26 @@ Starred numbers are in exponential-Golomb code. The first codeword holds 29 of t
 to 256. Each adds 8 check bits.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 
-from semlink.core.arrays import Bits
+from semlink.core.arrays import Bits, pack, unpack
 from semlink.link.framing.packets import CHECK_BITS, MAX_PACKETS
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar_layout import crc_width
 
-FORMAT_BITS = 28
+PACKET_LENGTH_BITS, STEP_BITS = 15, 12
+FORMAT_BITS = 1 + PACKET_LENGTH_BITS + STEP_BITS
 FIRST_BITS = 1 + FORMAT_BITS
 LATER_BITS = 256
 LENGTH_BITS = 14
 HEADER_CHECK_BITS = 8
 MAX_ENTRIES = 128
 """So many packets always fit the list."""
-NUM_STEPS = 1 << 12
+NUM_STEPS = 1 << STEP_BITS
 
 
 @dataclass(frozen=True)
@@ -54,40 +56,28 @@ def coded_bits(num_bits: int, step: int) -> int:
 def write(entries: list[Entry]) -> list[Bits]:
     """What each of the header's codewords holds, for entries in rising order of index."""
     if len(entries) == 1 and entries[0].index == entries[0].start == 0:
-        text = "0" + _format(entries[0])
+        value, total = _format(entries[0]), FIRST_BITS
     else:
-        runs: list[tuple[Entry, int]] = []
-        for entry in entries:
-            if runs and replace(runs[-1][0], index=runs[-1][0].index + runs[-1][1]) == entry:
-                runs[-1] = runs[-1][0], runs[-1][1] + 1
-            else:
-                runs.append((entry, 1))
-        text, following = "", 0
-        for entry, count in runs:
-            text += "".join(map(_golomb, (entry.index - following, count - 1, entry.start))) + _format(entry)
-            following = entry.index + count
-        text = f"1{len(text):0{LENGTH_BITS}b}{text}"
-    bits = np.frombuffer(text.encode(), np.uint8) & 1
-    return [
-        np.append(part, _check(part)) for part in np.split(bits, range(FIRST_BITS, len(bits), LATER_BITS))
-    ]
+        value, width = _write_list(entries)
+        value, total = (1 << LENGTH_BITS | width) << width | value, 1 + LENGTH_BITS + width
+    bits = unpack((value << -total % 8).to_bytes(-(-total // 8)), total)
+    edges = [0, *range(FIRST_BITS, total, LATER_BITS), total]
+    return [np.concatenate([bits[a:b], _check(bits[a:b])]) for a, b in pairwise(edges)]
 
 
 def read(next_codeword: Callable[[int], Bits | None]) -> list[Entry] | None:
     """The entries, or None if the header is lost. `next_codeword` decodes one that holds so many bits."""
-    text, total = "", FIRST_BITS
-    while len(text) < total:
-        word = next_codeword(min(total - len(text), LATER_BITS) + HEADER_CHECK_BITS)
-        if word is None or (_check(word[:-HEADER_CHECK_BITS]) != word[-HEADER_CHECK_BITS:]).any():
+    value, width, total = 0, 0, FIRST_BITS
+    while width < total:
+        size = min(total - width, LATER_BITS)
+        word = next_codeword(size + HEADER_CHECK_BITS)
+        if word is None or pack(_check(word[:size])) != pack(word[size:]):
             return None
-        text += (word[:-HEADER_CHECK_BITS] + ord("0")).tobytes().decode()
-        if text[0] == "0":
-            return [_entry(0, 0, text[1:])]
-        total = 1 + LENGTH_BITS + int(text[1 : 1 + LENGTH_BITS], 2)
-    try:
-        return list(_entries(text[1 + LENGTH_BITS : total])) or None
-    except ValueError:
-        return None
+        value, width = value << size | int.from_bytes(pack(word[:size])) >> -size % 8, width + size
+        if not value >> width - 1:
+            return [_entry(0, 0, value)]
+        total = 1 + LENGTH_BITS + _last_bits(value >> width - 1 - LENGTH_BITS, LENGTH_BITS)
+    return _read_list(value >> width - total, total - 1 - LENGTH_BITS)
 
 
 def codeword_length(size: int, header_bits: int, first: bool) -> int:
@@ -103,30 +93,47 @@ def _check(bits: Bits) -> Bits:
     return crc(bits, "crc16")[:HEADER_CHECK_BITS]
 
 
-def _golomb(value: int) -> str:
-    return f"{value + 1:0{2 * (value + 1).bit_length() - 1}b}"
+def _last_bits(value: int, width: int) -> int:
+    return value & (1 << width) - 1
 
 
-def _format(entry: Entry) -> str:
-    return f"{entry.shaped:b}{entry.length - 1:015b}{entry.step:012b}"
+def _format(entry: Entry) -> int:
+    return (int(entry.shaped) << PACKET_LENGTH_BITS | int(entry.length) - 1) << STEP_BITS | int(entry.step)
 
 
-def _entry(index: int, start: int, text: str) -> Entry:
-    return Entry(index, int(text[1:16], 2) + 1, int(text[16:FORMAT_BITS], 2), text[0] == "1", start)
+def _entry(index: int, start: int, packed: int) -> Entry:
+    """The inverse of `_format`, from the last `FORMAT_BITS` of `packed`."""
+    length = _last_bits(packed >> STEP_BITS, PACKET_LENGTH_BITS) + 1
+    return Entry(index, length, _last_bits(packed, STEP_BITS), bool(packed >> FORMAT_BITS - 1 & 1), start)
 
 
-def _entries(text: str) -> Iterator[Entry]:
-    """Raises ValueError for a list that `write` cannot have made."""
-    index = total = 0
-    while text:
+def _write_list(entries: list[Entry]) -> tuple[int, int]:
+    """The list's bits as one integer, and how many they are."""
+    value = width = passed = 0
+    runs = groupby((int(e.index) - place, int(e.start), _format(e)) for place, e in enumerate(entries))
+    for (absent, start, packed), run in runs:
+        for number in (absent - passed, len(list(run)) - 1, start):
+            size = 2 * (number + 1).bit_length() - 1
+            value, width = value << size | number + 1, width + size
+        value, width, passed = value << FORMAT_BITS | packed, width + FORMAT_BITS, absent
+    return value, width
+
+
+def _read_list(value: int, width: int) -> list[Entry] | None:
+    """The entries in the last `width` bits of `value`, or None if `write` cannot have made them."""
+    entries: list[Entry] = []
+    index = 0
+    while width:
         numbers = []
         for _ in range(3):
-            width = 2 * text.index("1") + 1
-            numbers.append(int(text[:width], 2) - 1)
-            text = text[width:]
+            value = _last_bits(value, width)
+            width -= 2 * (width - value.bit_length()) + 1
+            if width < FORMAT_BITS:
+                return None
+            numbers.append((value >> width) - 1)
         skipped, count, start = numbers[0], numbers[1] + 1, numbers[2]
-        index, total = index + skipped + count, total + count
-        if len(text) < FORMAT_BITS or index > MAX_PACKETS or total > MAX_ENTRIES:
-            raise ValueError("not a list of packets")
-        yield from (_entry(number, start, text) for number in range(index - count, index))
-        text = text[FORMAT_BITS:]
+        index, width = index + skipped + count, width - FORMAT_BITS
+        if index > MAX_PACKETS or len(entries) + count > MAX_ENTRIES:
+            return None
+        entries += [_entry(number, start, value >> width) for number in range(index - count, index)]
+    return entries or None

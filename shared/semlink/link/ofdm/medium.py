@@ -10,7 +10,7 @@ from semlink.errors import InvalidInputError
 from semlink.link.bursts import check_depth, check_length, read_samples
 from semlink.link.csi import sounding
 from semlink.link.csi.measurements import LEVELS, Kept, read_measurements, write_measurements
-from semlink.link.csi.state import ChannelState
+from semlink.link.csi.state import ChannelState, read_reports
 from semlink.link.frames import Arrival, Burst
 from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Ledger, Outgoing, Overhead
@@ -50,11 +50,11 @@ class WaveformMedium:
         else:
             heard, reports = sounding.assess(heard, link)
             measurements = write_measurements(heard)
-        kept = map(Kept, [report.to_bytes() for report in reports], measurements)
+        kept = map(Kept, reports, measurements)
         return [Arrival(report=each.report, context=each.to_bytes()) for each in kept]
 
     def read_report(self, report: bytes | None) -> ChannelState:
-        return ChannelState.from_report(report, self.link)
+        return read_reports([report or b""], self.link)[0]
 
     def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
         bursts = {}
