@@ -21,13 +21,13 @@ from .link.segments import Header as Header
 from .link.segments import Levels as Levels
 from .metrics.base import Metric as Metric
 from .phy.qam import MODULATIONS as MODULATIONS
-from .plugins.registry import register as register
 from .schemes.base.codec import ImageCodec as ImageCodec
 from .schemes.base.compressor import ImageCompressor as ImageCompressor
 from .schemes.base.context import Context as Context
 from .schemes.base.packets import PacketScheme as PacketScheme
 from .schemes.base.symbols import Encoded as Encoded
 from .schemes.base.symbols import SymbolScheme as SymbolScheme
+from .session.registration import register as register
 from .sources.source import Source as Source
 
 __version__: str

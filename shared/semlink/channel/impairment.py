@@ -12,7 +12,6 @@ from semlink.core.arrays import Array
 from semlink.core.blobs import MAX_MAGNITUDE
 from semlink.core.randomness import named_purpose
 from semlink.errors import ConflictError, InvalidInputError, PluginError, validated
-from semlink.plugins import fields
 from semlink.plugins.fingerprints import require_same
 from semlink.plugins.registry import Extension, Registry
 from semlink.radio.config import RadioConfig
@@ -65,7 +64,6 @@ class Impairment(Extension, ABC):
 
     @classmethod
     def check_definition(cls) -> None:
-        fields.check_fields(cls)
         for other in IMPAIRMENTS.all().values():
             if other.name != cls.name and named_purpose(other.name) == named_purpose(cls.name):
                 raise PluginError(f"{cls.title()} would share a random stream with {other.name}; rename it")

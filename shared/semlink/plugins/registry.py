@@ -1,7 +1,7 @@
 """The tables of schemes, impairments and metrics. A class enters its table through `register`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -60,11 +60,11 @@ class Registry(Generic[E]):
         self.kind, self._package = kind, package
         self._classes: dict[str, type[E]] = {}
 
-    def add(self, extension: type[E]) -> None:
+    def add(self, extension: type[E], check: Callable[[Any], None]) -> None:
         with loading.LOADING:
             if not extension.__module__.startswith(f"{self._package}."):
                 loading.load_package(self._package)
-                self._admit(extension)
+                self._admit(extension, check)
             self._classes = self._classes | {extension.key(): extension}
             Registry.revision += 1
 
@@ -80,7 +80,7 @@ class Registry(Generic[E]):
             self._classes = {key: kind for key, kind in self.all().items() if not kind.plugin_hash}
             Registry.revision += 1
 
-    def _admit(self, plugin: type[E]) -> None:
+    def _admit(self, plugin: type[E], check: Callable[[Any], None]) -> None:
         """A plug-in may replace only itself, as when a notebook's cell runs again."""
         if not NAME.fullmatch(str(getattr(plugin, "name", ""))):
             raise PluginError(
@@ -97,15 +97,16 @@ class Registry(Generic[E]):
                 )
         if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
             raise PluginError(f"{plugin.title()} lacks {' and '.join(missing)}")
+        check(plugin)
         plugin.check_definition()
         plugin.plugin_hash = vars(plugin).get("plugin_hash") or fingerprint(plugin, plugin.weights)
 
 
-def register(extension: type[E]) -> type[E]:
-    """Make a scheme, an impairment or a metric known by its `name`. `ImageCodec` has an example."""
+def register(extension: type[E], check: Callable[[Any], None] = lambda _: None) -> type[E]:
+    """Add a class to its table. A plug-in comes through `semlink.register`, which brings a `check` of its fields."""
     if not (isinstance(extension, type) and issubclass(extension, Extension)):
         raise PluginError(
             f"register takes a subclass of a scheme's base, Impairment or Metric, not {extension!r}"
         )
-    extension.registry.add(extension)
+    extension.registry.add(extension, check)
     return extension

@@ -39,6 +39,8 @@ class RequestFields(Config):
 
 
 FIXED_OWNERS = (RequestFields, ChannelFields, *LINK_OWNERS)
+REGISTRIES_WITH_FIELDS: tuple[Registry[Any], ...] = (IMPAIRMENTS, SCHEMES)
+"""Each of their classes owns the fields of its `Config`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,8 @@ def _literals(annotation: Any) -> list[str]:
 
 def table() -> Mapping[str, list[OwnedField]]:
     """Every field by name. Only a name that schemes share has more than one owner."""
-    SCHEMES.all(), IMPAIRMENTS.all()
+    for registry in REGISTRIES_WITH_FIELDS:
+        registry.all()  # the first call registers the classes
     return _table(Registry.revision)
 
 
@@ -116,12 +119,15 @@ def _table(_revision: int) -> dict[str, list[OwnedField]]:
         "profile": tuple(dict.fromkeys(["tuned", *(scheme.profile for scheme in schemes)])),
     }
     fields: dict[str, list[OwnedField]] = {}
-    kinds: list[Any] = [*IMPAIRMENTS.all().values(), *schemes]
-    owners: list[type[Config]] = [*FIXED_OWNERS, *(kind.Config for kind in kinds)]
+    owners: list[type[Config]] = [*FIXED_OWNERS, *(kind.Config for kind in _classes_with_fields())]
     for owner in dict.fromkeys(owners):
         for name in owner.model_fields:
             fields.setdefault(name, []).append(OwnedField(name, owner, choices.get(name, ())))
     return fields
+
+
+def _classes_with_fields() -> list[Any]:
+    return [kind for registry in REGISTRIES_WITH_FIELDS for kind in registry.all().values()]
 
 
 def schemas() -> dict[str, dict[str, Any]]:
@@ -184,7 +190,10 @@ def refused_by_channel(channel: str) -> set[str]:
 
 
 def names_taken_for(plugin: Any) -> set[str]:
-    """The names that a new scheme's or impairment's fields may not have."""
-    rivals: list[Any] = [kind for kind in IMPAIRMENTS.all().values() if kind.title() != plugin.title()]
-    rivals += [] if plugin.registry is SCHEMES else SCHEMES.all().values()
+    """The names that a new plug-in's fields may not have. Only schemes may share a name."""
+    rivals = [
+        kind
+        for kind in _classes_with_fields()
+        if kind.title() != plugin.title() and not (kind.registry is plugin.registry is SCHEMES)
+    ]
     return {name for owner in (*FIXED_OWNERS, LinkConfig) for name in owner.model_fields} | _names_of(rivals)

@@ -8,7 +8,6 @@ from semlink.core import config
 from semlink.core.arrays import Array
 from semlink.core.decoded import Decoded
 from semlink.errors import PluginError
-from semlink.plugins import fields
 from semlink.plugins.registry import Extension, Registry
 from semlink.radio.config import Coding
 from semlink.schemes.base.context import Context
@@ -84,7 +83,6 @@ class Scheme(Extension, ABC):
 
     @classmethod
     def check_definition(cls) -> None:
-        fields.check_fields(cls)
         if unknown := sorted(cls.defaults.keys() - OPTIONAL_FIELDS):
             raise PluginError(
                 f"{cls.title()} has {unknown[0]} in its defaults; its own fields go in its Config"

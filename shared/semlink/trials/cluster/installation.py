@@ -10,10 +10,10 @@ from pathlib import Path
 
 from semlink.core.settings import Settings
 from semlink.plugins.loading import load_file
-from semlink.plugins.registry import register
+from semlink.session.registration import REGISTRIES, register
 from semlink.sources.image.tasks import tasks_dir
 from semlink.trials.cluster.classes import unpack_class
-from semlink.trials.cluster.kit import REGISTRIES, Kit, this_process
+from semlink.trials.cluster.kit import Kit, this_process
 
 
 class Installation:

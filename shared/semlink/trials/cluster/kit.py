@@ -9,21 +9,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from semlink.channel.impairment import IMPAIRMENTS
 from semlink.core.settings import Settings
 from semlink.metrics import measuring
-from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
 from semlink.models.graphs import ARTEFACTS
 from semlink.plugins.fingerprints import companions, source_file
 from semlink.plugins.loading import plugin_files
 from semlink.plugins.registry import Extension
-from semlink.schemes.base.scheme import SCHEMES
+from semlink.session.registration import REGISTRIES
 from semlink.session.setup import Setup
 from semlink.sources.image.tasks import task_folders
 from semlink.trials.cluster.classes import pack_class
 
-REGISTRIES = (SCHEMES, IMPAIRMENTS, Metric.registry)
 _IMPORT = uuid.uuid4().hex
 
 
