@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
+from scipy.special import gammaincc
 
 from helpers import repeat, setup_for
 from semlink.link.frames import Burst
+from semlink.link.ofdm.acquisition import change_threshold
 from semlink.link.ofdm.medium import WaveformMedium
 from semlink.sources.source import Source
 
@@ -54,3 +56,8 @@ def test_no_picture_is_made_of_noise(fields, csi):
 def test_a_weak_signal_is_still_detected(fields):
     replies = repeat(SMALL, 20, **{"scheme": "picture", "mode": "analog", "channel": "awgn"} | fields)
     assert not any(reply.failed for reply in replies)
+
+
+@pytest.mark.parametrize("count", [1, 3, 12, 100, 1000])
+def test_the_test_for_a_changed_channel_has_its_stated_false_alarm_rate(count):
+    assert gammaincc(count, count * change_threshold(count)) == pytest.approx(0.007, abs=0.001)

@@ -18,6 +18,8 @@ from semlink.errors import InvalidInputError, TooLargeError, validated
 MAX_DATA_BYTES = 2 << 30
 MAX_META_BYTES = 16 << 20
 MAX_SAMPLES = 1 << 30
+MAX_SHOWN_NAME = 40
+"""An error quotes so many characters of a name from the file."""
 MAX_GAP = 1 << 20
 """A longer gap between two segments is shortened to this many samples."""
 COMPLEX_TYPE = re.compile(r"c(?P<kind>f(?=32|64)|[iu](?=8|16|32))(?P<bits>8|16|32|64)(?:_(?P<order>[lb])e)?")
@@ -103,7 +105,9 @@ class Dataset:
                 "core:datatype must be one of SigMF's complex types, such as cf32_le or ci16_le"
             )
         if needed := [
-            each.name[:40] for each in info.extensions if not each.optional and each.name != "semlink"
+            each.name[:MAX_SHOWN_NAME]
+            for each in info.extensions
+            if not each.optional and each.name != "semlink"
         ]:
             raise InvalidInputError(f"core:extensions requires {needed[0]}, which semlink cannot read")
         if size > MAX_DATA_BYTES:

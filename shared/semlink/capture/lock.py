@@ -1,4 +1,4 @@
-"""Locking on to known symbols that were found roughly: their exact time, both offsets, the DC and the gain."""
+"""Fine synchronisation on known symbols that the search found: timing, CFO, SFO, DC offset and gain."""
 
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -16,21 +16,30 @@ from semlink.phy.batches import TINY, phasors, power
 from semlink.radio.config import RadioConfig
 
 Link = TypeVar("Link", bound=RadioConfig)
-MAX_CORRECTION = 0.3
-"""In spacings. The search leaves less of the offset than this, so a larger estimate is noise."""
-TYPICAL_CORRECTION = 0.02
-TIMING_STEPS = 16
-"""The fraction of a sample is found in three rounds, each this many times finer."""
-PATH_LEVEL, CLEAR_FRACTION = 2.0, 2.0
-"""Taps count by the logarithm of their power over the noise, plus the first. The sum must fall by the second."""
-HARMLESS_ECHO = 0.05
-"""Interference between symbols that is less than this share of the noise does not decide the timing."""
-CLOCK_SCORE = 16.0
-"""A clock offset is removed if it is four standard deviations from 0."""
-STILL_CHANNEL = 1.5
-"""Moving paths can pass for a clock offset, but leave more than this many times the noise unexplained."""
-DC_SCORE = 9.0
-"""A DC is removed if its power is this many times its estimate's variance, which noise gives once in 8,000."""
+MAX_RESIDUAL_CFO = 0.3
+"""In subcarrier spacings. The search leaves less CFO than this, so a larger estimate is noise."""
+TYPICAL_RESIDUAL_CFO = 0.02
+"""Its standard deviation, assumed in place of such an estimate."""
+FIRST_LEAD = 3
+"""Until the paths are known, the FFT window starts early by the cyclic prefix over this."""
+TIMING_ROUNDS, TIMING_STEPS = 3, 16
+"""The fractional delay is searched in so many rounds, each of so many steps about the last one's best."""
+NOISE_TAP_LEVEL = 2.0
+"""A response's spread is Σ log(this + a tap's power over the noise), so that taps of noise add little."""
+MIN_SPREAD_GAIN = 2.0
+"""A fractional delay is removed only if that lowers the spread by this much."""
+LEAST_TAP_NOISE = 1e-12
+"""Keeps the spread of a noiseless file finite."""
+NEGLIGIBLE_ISI = 0.05
+"""ISI that is less than this share of the noise does not decide the timing."""
+SFO_THRESHOLD = 16.0
+"""An SFO is removed if it is four standard deviations from 0: a false-alarm rate of 6 in 100,000."""
+MIN_SFO = 1e-7
+"""Below 0.1 ppm, resampling is not worth its cost."""
+MAX_SFO_RESIDUAL = 1.5
+"""Doppler can pass for an SFO, but leaves more than this many times the noise unexplained."""
+DC_THRESHOLD = 9.0
+"""A DC offset is removed if its power is this many times its estimate's variance: a false-alarm rate of 1 in 8,000."""
 MAX_LEVEL = 100.0
 """Samples are clipped at this many times the known symbols' amplitude, so that nothing overflows."""
 
@@ -42,7 +51,7 @@ class Lock:
     start: float
     """When the known symbols begin, on their strongest path."""
     lead: int
-    """rx starts this much earlier, so that every path lies inside the prefix."""
+    """rx's FFT window starts this much earlier, so that every path lies inside the cyclic prefix."""
     amplitude: float
 
     @property
@@ -63,34 +72,37 @@ def listening(link: Link, num_rx: int) -> Link:
 
 
 def lock_on(stream: Stream, start: float, tuning: Tuning, known: Array, link: RadioConfig) -> Lock:
-    """The [blocks, size] values `known` begin within a sample of `start`, on their strongest path."""
+    """Synchronise to the [blocks, size] values `known`, whose strongest path begins within a sample of `start`."""
     ofdm, count = link.ofdm, len(known) * link.block_samples
     tuning = replace(tuning, dc=stream.mean(start, count))
     samples = stream.read(start, count, tuning)
     peak = np.abs(samples).max() or 1
     amplitude = peak * np.sqrt(power(samples / peak).mean()) or 1
-    lock = Lock(stream, tuning, start, min(ofdm.prefix, ofdm.size // 2) // 3, float(amplitude))
+    lock = Lock(stream, tuning, start, min(ofdm.prefix, ofdm.size // 2) // FIRST_LEAD, float(amplitude))
     heard = measure(lock.read(0, count), known, link)
     tuning = replace(tuning, cycles=tuning.cycles + float(heard.offset.spacings[0]) / ofdm.size)
-    lock = _timed(replace(lock, tuning=tuning), heard, link)
-    clock = _clock(heard, link)
+    lock = _fine_timing(replace(lock, tuning=tuning), heard, link)
+    clock = _estimate_sfo(heard, link)
     tuning = replace(tuning, clock=clock)
-    lock = replace(lock, tuning=tuning, start=lock.start - clock * count / 2)  # the timing was their middle's
-    return replace(lock, tuning=replace(tuning, dc=_dc(lock, known, link)))
+    lock = replace(lock, tuning=tuning, start=lock.start - clock * count / 2)  # timed at their middle
+    return replace(lock, tuning=replace(tuning, dc=_estimate_dc(lock, known, link)))
 
 
 def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
-    """`sounding.measure` for one item's [rx, n] samples, of whose offset little is left."""
+    """`sounding.measure` for one item's [rx, n] samples, which have only a residual CFO."""
     heard = sounding.measure(samples[None], known, link)
-    if abs(heard.offset.spacings[0]) < MAX_CORRECTION:
+    if abs(heard.offset.spacings[0]) < MAX_RESIDUAL_CFO:
         return heard
     heard = sounding.measure(samples[None], known, link.model_copy(update={"sync": "ideal"}))
-    return replace(heard, offset=sync.Offset(np.zeros(1), np.full(1, TYPICAL_CORRECTION**2)))
+    return replace(heard, offset=sync.Offset(np.zeros(1), np.full(1, TYPICAL_RESIDUAL_CFO**2)))
 
 
-def _timed(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
-    ofdm, blocks, mean = link.ofdm, heard.measured.shape[3], heard.measured.mean(axis=3)
-    fraction = _fraction(mean[0], float(heard.statistics.noise[0]) / (blocks * ofdm.size) + 1e-12, link)
+def _fine_timing(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
+    """Put the strongest path on a whole sample, and place the FFT window for the least ISI."""
+    ofdm, blocks, mean = link.ofdm, heard.measured.shape[3], heard.mean
+    fraction = _fractional_delay(
+        mean[0], float(heard.statistics.noise[0]) / (blocks * ofdm.size) + LEAST_TAP_NOISE, link
+    )
     aligned = mean * phasors(2 * np.pi * fraction / ofdm.size * ofdm.frequencies)
     found = paths.find_paths(aligned, np.full(1, blocks, np.float32), ofdm)
     strongest = int(power(scipy.fft.ifft(aligned)).sum(axis=(0, 1, 2)).argmax())
@@ -98,8 +110,8 @@ def _timed(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     delays = ofdm.frequencies[powers > 0]  # after the strongest, from −size/2 up
     leads = np.arange(min(ofdm.prefix, ofdm.size // 2) + 1)[:, None]
     outside = np.maximum(-(delays + leads), 0) + np.maximum(delays + leads - ofdm.prefix, 0)
-    echo = 2 * outside @ powers[powers > 0] / ofdm.size
-    harmless = np.flatnonzero(echo <= echo.min() + HARMLESS_ECHO * found.noise[0])
+    isi = 2 * outside @ powers[powers > 0] / ofdm.size
+    harmless = np.flatnonzero(isi <= isi.min() + NEGLIGIBLE_ISI * found.noise[0])
     start = lock.start - lock.lead + int(ofdm.frequencies[strongest]) + fraction
     lead = start % ofdm.symbol_samples  # a file that starts on a symbol keeps its timing, if that is harmless
     if link.estimator == "ls" or link.single_carrier:  # neither can undo a delay
@@ -109,30 +121,30 @@ def _timed(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     return replace(lock, start=start, lead=int(lead))
 
 
-def _fraction(measured: Array, tap_noise: float, link: RadioConfig) -> float:
+def _fractional_delay(measured: Array, tap_noise: float, link: RadioConfig) -> float:
     """The delay, of up to half a sample, without which the [rx, tx, size] response has the fewest taps.
 
     A delay between two samples spreads over all others, and past the prefix. A single carrier is not equalised, so
     its strongest path is put on a sample.
     """
 
-    def costs(tried: Array) -> Array:
+    def spread_at(tried: Array) -> Array:
         turns = phasors(2 * np.pi / link.ofdm.size * tried[:, None] * link.ofdm.frequencies)
         levels = (
             power(scipy.fft.ifft(measured[:, :, None] * turns)).mean(axis=(0, 1), dtype=float) / tap_noise
         )
-        return -levels.max(axis=1) if link.single_carrier else np.log(levels + PATH_LEVEL).sum(axis=1)
+        return -levels.max(axis=1) if link.single_carrier else np.log(levels + NOISE_TAP_LEVEL).sum(axis=1)
 
     best, reach = 0.0, 0.5
-    for _ in range(3):
+    for _ in range(TIMING_ROUNDS):
         tried = best + np.linspace(-reach, reach, TIMING_STEPS + 1)
-        best, reach = float(tried[costs(tried).argmin()]), 2 * reach / TIMING_STEPS
-    with_it, without = costs(np.array([best, 0]))
-    return best if without - with_it > CLEAR_FRACTION else 0.0
+        best, reach = float(tried[spread_at(tried).argmin()]), 2 * reach / TIMING_STEPS
+    with_it, without = spread_at(np.array([best, 0]))
+    return best if without - with_it > MIN_SPREAD_GAIN else 0.0
 
 
-def _clock(heard: Sounding, link: RadioConfig) -> float:
-    """The clock's offset, from how the known blocks turn in proportion to frequency; 0 unless that alone fits."""
+def _estimate_sfo(heard: Sounding, link: RadioConfig) -> float:
+    """Estimate the SFO by LS from the phase slope across subcarriers; 0 unless it is significant and fits."""
     ofdm, measured = link.ofdm, heard.measured[0][..., link.ofdm.used].astype(complex)
     blocks, mean = measured.shape[2], measured.mean(axis=2, keepdims=True)
     if blocks < 2:
@@ -144,13 +156,14 @@ def _clock(heard: Sounding, link: RadioConfig) -> float:
     clock = np.vdot(slope, measured - mean).real / information
     left = power(measured - mean - clock * slope).mean() * blocks / (blocks - 1)
     sure = (
-        2 * clock**2 * information > CLOCK_SCORE * left and left < STILL_CHANNEL * heard.statistics.noise[0]
+        2 * clock**2 * information > SFO_THRESHOLD * left
+        and left < MAX_SFO_RESIDUAL * heard.statistics.noise[0]
     )
-    return float(clock) if sure and 1e-7 < abs(clock) < 1e-6 * sync.MAX_CLOCK_PPM else 0.0
+    return float(clock) if sure and MIN_SFO < abs(clock) < 1e-6 * sync.MAX_CLOCK_PPM else 0.0
 
 
-def _dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
-    """The radio's DC [channels, 1], by least squares on what no channel could have made of the known symbols.
+def _estimate_dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
+    """Estimate the DC offset [channels, 1] by LS, from the residual that no channel response explains.
 
     The samples' mean will not do, since it holds the subcarrier at DC too.
     """
@@ -160,9 +173,7 @@ def _dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
     def unexplained(samples: Array) -> Array:
         grid = ofdm.to_grid(samples)
         response = (grid[:, None] * sent.conj()).sum(axis=2) / (power(sent).sum(axis=1) + TINY)
-        if (
-            len(known) == 1
-        ):  # which any response fits, so only those are allowed whose paths lie in the prefix
+        if len(known) == 1:  # any response fits one block, so allow only paths inside the prefix
             response = scipy.fft.fft(scipy.fft.ifft(response) * paths.expected_delays(ofdm))
         return (grid - (response[:, :, None] * sent).sum(axis=1)).reshape(len(grid), -1)
 
@@ -173,4 +184,4 @@ def _dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
     left = (rest @ shape.conj() / energy)[:, None].astype(complex)
     variance = power(rest - left * shape).mean(axis=1, keepdims=True) / energy
     dc = tuning.dc / lock.amplitude + (left.conj() if tuning.swapped else left)
-    return dc * lock.amplitude * (power(dc) > DC_SCORE * variance)
+    return dc * lock.amplitude * (power(dc) > DC_THRESHOLD * variance)

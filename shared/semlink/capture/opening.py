@@ -18,6 +18,8 @@ from semlink.core.config import Config
 from semlink.errors import InvalidInputError
 from semlink.radio.numerology import PRESETS
 
+RATE_TOLERANCE = 0.01
+"""A radio may round the sample rate that it was asked for, by up to this share."""
 BLIND_CARRIERS = 4
 """How many centre frequencies are tried where no segment shows a burst, as when the radio was retuned in a marker."""
 
@@ -34,7 +36,7 @@ class CaptureFields(Config):
 
 
 def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iterator[Stream]]:
-    """The likeliest stream is first."""
+    """What was sent, and a down-converter for each sample rate and carrier that it may have, likeliest first."""
     if files.data is None or not (files.meta or files.sent):
         raise InvalidInputError("a recording is an archive, or data with meta, sent or both")
     told = read_json(files.sent, "sent") if files.sent else None
@@ -58,7 +60,7 @@ def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iter
     rate_hz, ofdm = declared_hz or sent_hz, sent.link.ofdm
     if abs(fields.offset_hz) > rate_hz / 2:
         raise InvalidInputError(f"offset_hz must lie within the capture's band, ±{rate_hz / 2:g}")
-    least_hz = 0.99 * sent_hz * len(ofdm.used) / ofdm.size  # a radio may round the rate that it was asked for
+    least_hz = (1 - RATE_TOLERANCE) * sent_hz * len(ofdm.used) / ofdm.size
     usable = least_hz <= rate_hz <= MAX_OVERSAMPLING * sent_hz
     if sent.sample_rate and not usable:
         raise InvalidInputError(

@@ -1,7 +1,7 @@
-"""Looking for a known signal in a stream of any length, a block at a time.
+"""Coarse synchronisation: a matched-filter search for a known signal in a capture of any length.
 
-Every score is a correlation divided by the energy of the samples under it, less their DC. So it does not depend on
-the gain, and a loud neighbour scores no higher than a quiet one. Noise scores 1 on average, exponentially.
+A score is the squared correlation over the energy of the samples under it, less their DC. So it does not depend on
+the gain. In noise it is exponential with mean 1, and a threshold T has a false-alarm rate of exp(−T) a trial.
 """
 
 from collections.abc import Iterator
@@ -16,14 +16,20 @@ from semlink.core.arrays import Array
 from semlink.phy.batches import power
 
 BLOCK_SAMPLES = 1 << 16
+"""About how many samples one FFT of the overlap-save correlation takes."""
 DYNAMIC_RANGE = 1e-11
 """Samples with less than this share of a block's energy count as silence, since rounding would score there."""
+LEAST_CURVATURE = 1e-9
+"""Keeps the parabolic interpolation of a flat peak finite."""
 
 
 @dataclass(frozen=True)
 class Match:
+    """A correlation peak."""
+
     start: int
     swapped: bool
+    """I and Q are swapped."""
     template: int
 
 
@@ -35,8 +41,11 @@ def levelled(samples: Array) -> Array:
 def matches(stream: Stream, templates: Array, threshold: float, begin: int, end: int) -> Iterator[Match]:
     """In order, each start from `begin` to `end` at which one of [templates, n] scores best of all within n."""
     length = templates.shape[1]
-    size = scipy.fft.next_fast_len(min(max(BLOCK_SAMPLES, 5 * length), max(end - begin, 1)) + 3 * length)
-    step, filters = size - 3 * length, filters_for(templates, size)
+    overlap = 3 * length  # the template, and one length on each side in which a peak must be the best
+    size = scipy.fft.next_fast_len(
+        min(max(BLOCK_SAMPLES, overlap + 2 * length), max(end - begin, 1)) + overlap
+    )
+    step, filters = size - overlap, filters_for(templates, size)
     for first in range(begin, end, step):
         dc = stream.mean(first - length, size)
         samples = levelled(stream.read(first - length, size, Tuning(dc=dc)))
@@ -80,7 +89,10 @@ def scores(samples: Array, filters: Array, length: int) -> Array:
 def delay_and_offset(
     samples: Array, known: Array, stride: int, max_cycles: float
 ) -> tuple[int, float, float]:
-    """Where [channels, n] samples best match what [tx, length] sent: the delay, the cycles a sample, and the score."""
+    """The peak of the ambiguity function of [channels, n] samples and the [tx, length] known ones.
+
+    Returns the delay, the CFO in cycles a sample, and the score.
+    """
     length = known.shape[1]
     size = scipy.fft.next_fast_len(2 * length)
     bins = np.arange(-int(max_cycles * size) - 1, int(max_cycles * size) + 2)
@@ -99,6 +111,6 @@ def delay_and_offset(
     below, top, above = np.sqrt(levels[delay, peak : peak + 3].astype(float))
     if top <= 0:
         return 0, 0.0, 0.0
-    vertex = np.clip((above - below) / (2 * max(2 * top - above - below, 1e-9 * top)), -1, 1)
+    vertex = np.clip((above - below) / (2 * max(2 * top - above - below, LEAST_CURVATURE * top)), -1, 1)
     score = top**2 * length / power(windows[:, delay]).sum()
     return int(delay) * stride, float(bins[peak + 1] + vertex) / size, float(score)

@@ -1,4 +1,4 @@
-"""A capture as the transmission would have it: at its sample rate, and about its centre frequency."""
+"""Digital down-conversion: a capture mixed to the transmission's centre frequency, and resampled to its rate."""
 
 import math
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ RINGING_SAMPLES = 1024
 """Read on each side of a piece. A signal that fills the band rings for long between its samples."""
 MAX_OVERSAMPLING = 256
 BAND_MARGIN = 0.004
-"""In cycles a sample. The filter stays flat this far past the band, whose edge may hold a subcarrier."""
-LOUDER = 4.0
+"""In cycles a sample. The filter is flat this far past the band, whose edge may hold a subcarrier."""
+MAX_NEIGHBOUR_POWER = 4.0
+"""Samples beside a burst with more than this many times its power are attenuated before interpolation."""
 Span = tuple[float, float]
 
 
@@ -28,11 +29,11 @@ class Tuning:
     swapped: bool = False
     """I and Q are swapped, which mirrors the spectrum."""
     cycles: float = 0.0
-    """The frequency offset, in cycles a sample."""
+    """The CFO, in cycles a sample."""
     dc: Array | float = 0.0
-    """[channels, 1], at the file's scale."""
+    """The DC offset: [channels, 1], at the file's scale."""
     clock: float = 0.0
-    """How much faster its clock runs, as a share. It stretches each read from that read's start."""
+    """The SFO: how much faster its clock runs, as a share. It stretches each read from that read's start."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Stream:
         ratio, stretch = self.oversampling, 1 + tuning.clock
         span = None if own is None else (start * ratio, (start + own * stretch) * ratio)
         if ratio == stretch == 1 and start == int(start):
-            return _hushed(self._mixed(int(start), count, tuning), int(start), span)
+            return _attenuate_neighbours(self._mixed(int(start), count, tuning), int(start), span)
         step = max(int(PIECE_SAMPLES / max(ratio, 1)), 4 * RINGING_SAMPLES)
         samples = np.empty((self.dataset.num_channels, count), complex)
         for n in range(0, count, step):
@@ -113,15 +114,15 @@ class Stream:
         return samples
 
     def _interpolated(self, start: float, count: int, tuning: Tuning, span: Span | None) -> Array:
-        """The Fourier series of the transmission's band alone, summed at the times that are wanted."""
+        """Low-pass filter to the transmission's band and resample, by an FFT and a chirp-z transform."""
         ratio = self.oversampling * (1 + tuning.clock)
         first = math.floor((start - RINGING_SAMPLES) * self.oversampling)
         size = scipy.fft.next_fast_len(math.ceil((count + 2 * RINGING_SAMPLES) * ratio))
-        spectrum = scipy.fft.fft(_hushed(self._mixed(first, size, tuning), first, span))
+        spectrum = scipy.fft.fft(_attenuate_neighbours(self._mixed(first, size, tuning), first, span))
         delay = start * self.oversampling - first
         if ratio == 1:
             return scipy.fft.ifft(spectrum * phasors(2 * np.pi * delay * scipy.fft.fftfreq(size)))[:, :count]
-        kept = min(round(size / ratio * (1 + 4 * BAND_MARGIN)), size)
+        kept = min(round(size / ratio * (1 + 4 * BAND_MARGIN)), size)  # each edge is flat, then a ramp
         band, times = np.arange(kept) - kept // 2, delay + ratio * np.arange(count)
         gains = np.clip(2 - (np.abs(band) * ratio / size - 0.5) / BAND_MARGIN, 0, 1)
         sums = scipy.signal.zoom_fft(
@@ -130,14 +131,14 @@ class Stream:
         return sums * phasors(2 * np.pi * band[0] / size * times) / size
 
 
-def _hushed(samples: Array, first: int, span: Span | None) -> Array:
-    """Samples from time `first` on, with each side of the span brought down to its power, if that side is `LOUDER`."""
+def _attenuate_neighbours(samples: Array, first: int, span: Span | None) -> Array:
+    """Samples from time `first` on, with any much louder side of the span brought down to the span's power."""
     if span is None:
         return samples
     begin, end = (max(round(time) - first, 0) for time in span)
     if (inside := samples[:, begin:end]).size:
         level = power(inside).mean()
         for side in (samples[:, :begin], samples[:, end:]):
-            if side.size and (outside := power(side).mean()) > LOUDER * level:
+            if side.size and (outside := power(side).mean()) > MAX_NEIGHBOUR_POWER * level:
                 side *= np.sqrt(level / outside)
     return samples

@@ -8,7 +8,7 @@ from scipy.special import entr
 from semlink.channel.fading import complex_normal
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
-from semlink.link.adaptation.rates import MAX_SLOTS_A_BIT
+from semlink.link.adaptation.rate_search import MAX_SLOTS_A_BIT
 from semlink.phy.batches import power
 from semlink.phy.codes.thresholds import bpsk_snr_db
 from semlink.phy.ofdm import Ofdm

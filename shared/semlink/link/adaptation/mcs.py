@@ -1,5 +1,6 @@
-"""Choosing a modulation and a code from the CSI, by the mutual information of a coded bit."""
+"""Choosing the modulation and coding scheme (MCS) from the CSI, by the mutual information of a coded bit."""
 
+from bisect import bisect_left
 from functools import lru_cache
 
 from semlink.link.csi.state import ChannelState
@@ -12,22 +13,36 @@ ROBUST_MARGIN_DB = 3.5
 """For headers and masks, whose loss takes everything else with it."""
 RETRY_MARGIN_DB = 2.0
 """Added for each retransmission, which meets the same fade."""
+MAX_EXPANSION, SPARE_BITS = 9, 2048
+"""No block has more coded bits than this many a bit, plus these: long blocks stop at about rate 1/8."""
+LOSSLESS = 1 - 1e-7
+"""A coded bit with this much information is enough for any code."""
 
 
 @lru_cache(maxsize=4096)
-def _ladder(num_bits: int) -> list[tuple[int, float, Code]]:
-    """Coded length, required information and code, shortest first. Long blocks stop at about rate 1/8."""
+def _ladder(num_bits: int, fixed: str | None) -> list[tuple[int, float, Code]]:
+    """Coded length, required information and code: shortest first, and each stronger than the one before."""
+    if fixed not in (None, "auto"):
+        code = CODES[str(fixed)]
+        return [(code.coded_length(num_bits), code.required_information(num_bits), code)]
     codes = [code for name, code in CODES.items() if name.startswith(("ldpc", "polar"))]
     rungs = [(code.coded_length(num_bits), code.required_information(num_bits), code) for code in codes]
-    return sorted((rung for rung in rungs if rung[0] <= 9 * num_bits + 2048), key=lambda rung: rung[:2])
+    ladder: list[tuple[int, float, Code]] = []
+    for rung in sorted(rungs, key=lambda rung: rung[:2]):
+        if rung[0] <= MAX_EXPANSION * num_bits + SPARE_BITS and (not ladder or rung[1] < ladder[-1][1]):
+            ladder.append(rung)
+    return ladder
+
+
+def _rung(information: float, ladder: list[tuple[int, float, Code]]) -> tuple[int, float, Code]:
+    return ladder[bisect_left(ladder, -information, hi=len(ladder) - 1, key=lambda rung: -rung[1])]
 
 
 def choose_code(information: float, num_bits: int, fixed: str | None = "auto") -> Code:
     """The shortest code that `information` supports, or failing that the strongest."""
     if fixed not in (None, "auto"):
         return CODES[str(fixed)]
-    ladder = _ladder(num_bits)
-    return next((rung for rung in ladder if rung[1] <= information), min(ladder, key=lambda rung: rung[1]))[2]
+    return _rung(information, _ladder(num_bits, "auto"))[2]
 
 
 def choose_modulation(
@@ -41,16 +56,17 @@ def choose_modulation(
     if fixed not in (None, "auto"):
         return MODULATIONS[str(fixed)]
     best, fewest = BPSK, float("inf")
+    ladder = _ladder(num_bits, code)
     for modulation in state.modulations:
         information = state.information(modulation, margin_db)
-        chosen = choose_code(information, num_bits, code)
-        slots = chosen.coded_length(num_bits) / modulation.bits
-        if information >= min(chosen.required_information(num_bits), 1 - 1e-7) and slots < fewest:
+        length, required, _ = _rung(information, ladder)
+        slots = length / modulation.bits
+        if information >= min(required, LOSSLESS) and slots < fewest:
             best, fewest = modulation, slots
     return best
 
 
 def protect(state: ChannelState, num_bits: int, margin_db: float) -> tuple[Modulation, Code]:
-    """The modulation and code for a header."""
+    """The MCS of a header."""
     modulation = choose_modulation(state, num_bits, margin_db)
     return modulation, choose_code(state.information(modulation, margin_db), num_bits)

@@ -1,7 +1,7 @@
-"""What rx learns from known symbols, what it reports of that, and what it keeps for the data."""
+"""Channel sounding: rx estimates the CFO, the paths and the noise from known symbols, and reports the CSI."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy.fft
@@ -16,15 +16,26 @@ from semlink.radio.config import RadioConfig
 
 AGEING_SYMBOLS = 16
 """The report allows for a moving channel's change over this many OFDM symbols."""
-MAX_OFFSET_STEPS = 8
-SETTLED_OFFSET = 0.3
-"""The offset's estimate is final once a step is less than this many of its standard deviations."""
-ECHO_DOUBT_DB, PHASE_DOUBT_DB = 0.8, 5.0
+MAX_CFO_STEPS = 8
+SETTLED_CFO = 0.3
+"""The CFO's estimate is final once a Gauss-Newton step is less than this many of its standard deviations."""
+ISI_ERROR_DB, PHASE_NOISE_ERROR_DB = 0.8, 5.0
 """The report's error where all of the noise is of that kind, fitted to simulations of 100 paths and of 10 Hz."""
-PHASE_HARMONICS, PHASE_LEVEL = 3, 2.8
-"""Most of a random walk lies in a symbol's first harmonics. White noise passes this level there once in 1,000."""
-LEAKAGE_ALLOWANCE = 4.0
-"""A few paths' speed at one instant is a poor sample of it, so this many times its interference is added."""
+ISI_THRESHOLD = 2.5
+"""ISI is detected if the second block's noise exceeds both blocks' by a share of this over √(values measured).
+
+That is 3.5 standard deviations of their ratio, a false-alarm rate of about 2 in 10,000.
+"""
+PHASE_HARMONICS, PHASE_THRESHOLD = 3, 2.8
+"""Wiener phase noise lies mostly in a symbol's first harmonics, and is detected if they are this many times the
+mean. The false-alarm rate in white noise is 1 in 1,000."""
+ICI_ALLOWANCE = 4.0
+"""A few paths' change at one instant is a poor sample of the Doppler spread, so this many times its ICI is added."""
+LS_QUANTILE = 0.9
+"""Under LS, the quantile of the subcarriers' errors that is reported: the best ones may lie far from any pilot."""
+SOUNDING_BLOCKS = 2
+POOLED_ERROR = SOUNDING_BLOCKS / (SOUNDING_BLOCKS + 1)
+"""The share of the sounding's estimation error that is left once the data's preamble is averaged in."""
 MAX_AGEING_ERROR_DB = 4.0
 DB_PER_NEPER = 10 / np.log(10)
 """A small relative error in a power, in dB."""
@@ -35,14 +46,23 @@ class Sounding:
     """The measurements of a batch's known symbols."""
 
     measured: Array
-    """Least squares, with the frequency offset removed: [batch, rx, tx, blocks, size]."""
+    """The LS estimate, with the CFO removed: [batch, rx, tx, blocks, size]."""
     statistics: Statistics
     offset: sync.Offset
+    """The CFO."""
+
+    @cached_property
+    def mean(self) -> Array:
+        """Of the blocks: [batch, rx, tx, size]."""
+        return self.measured.mean(axis=3)
 
 
+@lru_cache(maxsize=8)
 def known_symbols(ofdm: Ofdm) -> Array:
     """The sounding's two blocks: [2, size]."""
-    return np.stack([ofdm.preamble, ofdm.pilot_symbol])
+    known = np.stack([ofdm.preamble, ofdm.pilot_symbol])
+    known.flags.writeable = False
+    return known
 
 
 def sounding_samples(link: RadioConfig) -> Array:
@@ -62,14 +82,14 @@ def _spread(known: Array, num_tx: int) -> Array:
 
 
 def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
-    """Measure [batch, rx, n] samples of the `known` [blocks, size] symbols, and find their frequency offset."""
+    """Measure [batch, rx, n] samples of the `known` [blocks, size] symbols, and estimate their CFO."""
     ofdm, num_tx, batch = link.ofdm, link.num_tx, len(samples)
-    values, signs = known.repeat(num_tx, axis=0), _spread(known, num_tx) * np.float32(num_tx**0.5)
+    values, signs = known.repeat(link.block_symbols, axis=0), _spread(known, num_tx) * np.float32(num_tx**0.5)
     spacings = sync.search_offset(samples, values, num_tx, ofdm) if link.synchronises else np.zeros(batch)
     measured = np.empty((batch, link.num_rx, num_tx, *known.shape), np.complex64)
     noise, tap_powers = np.empty(batch, np.float32), np.empty((batch, ofdm.size), np.float32)
     variance, unsettled = np.zeros(batch), np.arange(batch)
-    for steps_left in reversed(range(MAX_OFFSET_STEPS)):
+    for steps_left in reversed(range(MAX_CFO_STEPS)):
         grid = sync.to_grid(samples[unsettled], spacings[unsettled], ofdm)
         measured[unsettled] = latest = antennas.despread_known(grid, values, num_tx)
         mean, count = latest.mean(axis=3), np.full(len(grid), len(known), np.float32)
@@ -81,7 +101,7 @@ def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
         model = (response[:, :, :, None] * signs).sum(axis=2)
         step = sync.offset_within(grid, model, found.noise * num_tx, num_tx, ofdm)
         variance[unsettled] = step.variance
-        moves = step.spacings**2 > SETTLED_OFFSET**2 * step.variance
+        moves = step.spacings**2 > SETTLED_CFO**2 * step.variance
         unsettled = unsettled[moves]
         if not (len(unsettled) and steps_left):
             break
@@ -90,94 +110,103 @@ def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
 
 
 def assess(sounding: Sounding, link: RadioConfig) -> tuple[Sounding, list[bytes]]:
-    """The sounding with its noise measured from both of its blocks, and the reports."""
-    ofdm, measured, found = link.ofdm, sounding.measured, sounding.statistics
-    count = np.full(len(measured), 2, np.float32)
-    taps, error = paths.fit_taps(measured.mean(axis=3), count, found, ofdm)
-    response = scipy.fft.fft(taps)
-    statistics = replace(found, noise=_noise(measured, response, found, ofdm))
-    speed = _speed(measured, statistics, ofdm)
-    gain = item_mean(power(response[..., ofdm.used]))
-    disturbance = _disturbance(statistics, error, speed, link)
-    doubt_db = np.hypot(_echo_doubt_db(statistics, ofdm), _phase_doubt_db(measured, response, ofdm))
-    reports = _reports(taps, gain + error / 3, statistics, disturbance, speed, doubt_db, link)
-    return replace(sounding, statistics=statistics), reports
+    """Estimate the noise again from both of the sounding's blocks, and write each item's CSI report."""
+    ofdm, measured = link.ofdm, sounding.measured
+    count = np.full(len(measured), SOUNDING_BLOCKS, np.float32)
+    taps, error = paths.fit_taps(sounding.mean, count, sounding.statistics, ofdm)
+    response, difference = scipy.fft.fft(taps), measured[:, :, :, 1] - measured[:, :, :, 0]
+    statistics = Statistics(_noise(sounding, difference, response, ofdm), sounding.statistics.tap_powers)
+    at_paths = paths.path_power(difference, statistics.tap_powers, ofdm)
+    change = paths.change(*at_paths, 2 * statistics.noise, difference[0].size)
+    gain = item_mean(power(on_used(response, ofdm))) + error / (SOUNDING_BLOCKS + 1)
+    disturbance = _disturbance(statistics, error, change, link)
+    error_db = np.hypot(_isi_error_db(statistics, ofdm), _phase_noise_error_db(measured, response, ofdm))
+    reports = _reports(taps, gain, statistics, disturbance, change, error_db, link)
+    return Sounding(measured, statistics, sounding.offset), reports
 
 
 def perfect_reports(sounding: Sounding, truth: Array, noise: Array, link: RadioConfig) -> list[bytes]:
-    """Under csi=perfect: from the true response [batch, rx, tx, 2, size], and the noise with what else is left."""
-    taps = scipy.fft.ifft(truth[:, :, :, -1])
-    speed = item_mean(power((truth[:, :, :, -1] - truth[:, :, :, 0])[..., link.ofdm.used]))
-    gain = item_mean(power(truth[:, :, :, -1, link.ofdm.used]))
-    statistics = replace(sounding.statistics, noise=noise)
-    return _reports(taps, gain, statistics, noise, speed, _echo_doubt_db(statistics, link.ofdm), link)
+    """Under csi=perfect: from the true response [batch, rx, tx, 2, size], and the noise plus interference."""
+    ofdm, last = link.ofdm, truth[:, :, :, -1]
+    change = item_mean(power(on_used(last - truth[:, :, :, 0], ofdm)))
+    gain, statistics = item_mean(power(on_used(last, ofdm))), replace(sounding.statistics, noise=noise)
+    return _reports(
+        scipy.fft.ifft(last), gain, statistics, noise, change, _isi_error_db(statistics, ofdm), link
+    )
 
 
-def _noise(measured: Array, response: Array, found: Statistics, ofdm: Ofdm) -> Array:
-    """What the paths leave of the blocks' mean and of their difference.
+def on_used(values: Array, ofdm: Ofdm) -> Array:
+    """[..., size] values on the used subcarriers alone. On a full band that is no copy."""
+    return values if ofdm.is_full else values.take(ofdm.used, axis=-1)
 
-    Only the second block has an echo of another in it, as the data will. Where that shows, its noise counts.
+
+def _noise(sounding: Sounding, difference: Array, response: Array, ofdm: Ofdm) -> Array:
+    """The noise variance, from the LMMSE fit's residuals in the two blocks' mean and in their difference.
+
+    Only the second block suffers ISI, as the data will. Where that is detected, its noise is the one that counts.
     """
-    used, difference = len(ofdm.used), measured[:, :, :, 1] - measured[:, :, :, 0]
-    change = paths.fit_taps(difference, np.full(len(measured), 0.5, np.float32), found, ofdm)[0]
-    left = (difference - scipy.fft.fft(change))[..., ofdm.used]
-    spare = np.maximum(1 - np.count_nonzero(found.tap_powers, axis=1) / used, 1 / used).astype(np.float32)
-    noise = (found.noise + item_mean(power(left)) / (2 * spare)) / 2
-    second = item_mean(power((measured.mean(axis=3) - response)[..., ofdm.used] + left / 2)) / spare
-    echoes = second > noise * (1 + 2.5 / np.sqrt(left[0].size))  # 3.5 of this ratio's standard deviations
-    least = item_mean(power(response)) / MAX_SNR + TINY
-    return np.maximum(np.where(echoes, second, noise), least)
+    used, found = len(ofdm.used), sounding.statistics
+    fitted = paths.fit_taps(difference, np.full(len(difference), 0.5, np.float32), found, ofdm)[0]
+    residual = on_used(difference - scipy.fft.fft(fitted), ofdm)
+    # The share of the degrees of freedom that fitting the paths leaves to the residual.
+    spare = np.maximum(1 - (found.tap_powers != 0).sum(axis=1) / used, 1 / used).astype(np.float32)
+    noise = (found.noise + item_mean(power(residual)) / (2 * spare)) / 2
+    second = item_mean(power(on_used(sounding.mean - response, ofdm) + residual / 2)) / spare
+    has_isi = second > noise * (1 + ISI_THRESHOLD / np.sqrt(residual[0].size))
+    return np.maximum(np.where(has_isi, second, noise), item_mean(power(response)) / MAX_SNR + TINY)
 
 
-def _echo_doubt_db(statistics: Statistics, ofdm: Ofdm) -> Array:
-    """Echoes past the prefix interfere through few samples, so one symbol measures them poorly."""
-    late = (np.arange(ofdm.size) - ofdm.prefix).clip(0) * (
-        np.arange(ofdm.size) < ofdm.size - paths.EARLY_DELAYS
+@lru_cache(maxsize=8)
+def _isi_shares(ofdm: Ofdm) -> Array:
+    """The share of a path's power that becomes ISI and ICI, by its delay: [size]."""
+    delays = np.arange(ofdm.size)
+    return 2 * ((delays - ofdm.prefix).clip(0) * (delays < ofdm.size - paths.EARLY_DELAYS)) / ofdm.size
+
+
+def _isi_error_db(statistics: Statistics, ofdm: Ofdm) -> Array:
+    """The report's error from ISI, which lies in few samples, so that one symbol measures it poorly."""
+    return ISI_ERROR_DB * np.minimum(
+        item_sum(statistics.tap_powers * _isi_shares(ofdm)) / statistics.noise, 1
     )
-    interference = item_sum(statistics.tap_powers * (2 * late / ofdm.size))
-    return ECHO_DOUBT_DB * np.minimum(interference / statistics.noise, 1)
 
 
-def _phase_doubt_db(measured: Array, response: Array, ofdm: Ofdm) -> Array:
-    """Phase noise varies widely from symbol to symbol. It shows as a slow error at right angles to the samples."""
-    model = response[:, :, :, None]
-    signal, error = scipy.fft.ifft(
-        np.stack([model * np.ones_like(measured), measured - model]) * known_symbols(ofdm)
-    )
+def _phase_noise_error_db(measured: Array, response: Array, ofdm: Ofdm) -> Array:
+    """The report's error from phase noise, whose ICI varies widely from symbol to symbol.
+
+    It is detected as a slow error in quadrature with the time samples.
+    """
+    model, known = response[:, :, :, None], known_symbols(ofdm)
+    signal = scipy.fft.ifft(model * known, overwrite_x=True)
+    error = scipy.fft.ifft((measured - model) * known, overwrite_x=True)
     spectrum = power(scipy.fft.rfft((error * signal.conj()).imag.sum(axis=(1, 2))))
-    slow = spectrum[..., 1 : 1 + PHASE_HARMONICS]
-    level = item_mean(slow) / (item_mean(spectrum) + TINY)
-    return PHASE_DOUBT_DB * (level > PHASE_LEVEL) * (level - 1) * PHASE_HARMONICS / spectrum.shape[-1]
+    level = item_mean(spectrum[..., 1 : 1 + PHASE_HARMONICS]) / (item_mean(spectrum) + TINY)
+    return (
+        PHASE_NOISE_ERROR_DB * (level > PHASE_THRESHOLD) * (level - 1) * PHASE_HARMONICS / spectrum.shape[-1]
+    )
 
 
-def _speed(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Array:
-    """The mean squared change of the response from one block to the next, or 0 if noise can explain it."""
-    difference = measured[:, :, :, 1] - measured[:, :, :, 0]
-    at_paths = paths.path_power(difference, statistics.tap_powers, ofdm)
-    return paths.change(*at_paths, 2 * statistics.noise, difference[0].size)
-
-
-def _disturbance(statistics: Statistics, fit_error: Array, speed: Array, link: RadioConfig) -> Array:
-    """The noise and the estimation error that data will meet under the link's estimator: [batch]."""
+def _disturbance(statistics: Statistics, fit_error: Array, change: Array, link: RadioConfig) -> Array:
+    """The noise plus the estimation error that data will meet under LS, LMMSE or pilot tracking: [batch]."""
     ofdm, noise, powers = link.ofdm, statistics.noise, statistics.tap_powers
     no_pilots = np.zeros((len(noise), 1, 1, 1, len(ofdm.pilots)), np.complex64)
-    if link.estimator == "ls":  # the best subcarriers lie between pilots as often as near them
+    if link.estimator == "ls":
         each = estimation.pilot_least_squares(no_pilots, statistics, ofdm).disturbance[:, 0, ofdm.data]
-        disturbance = np.quantile(each, 0.9, axis=1)
+        disturbance = np.quantile(each, LS_QUANTILE, axis=1)
     elif link.estimator == "lmmse":
         disturbance = estimation.pilot_lmmse(no_pilots, statistics, ofdm).disturbance.ravel()
     else:
-        disturbance = noise + fit_error * (2 / 3)  # the data's preamble is a third measurement
-        if speed.any():
-            share = _movement(speed, powers.sum(axis=1), link)
-            aged = estimation.pilot_lmmse(no_pilots, Statistics(noise, powers * share[:, None]), ofdm)
-            disturbance = np.where(speed > 0, aged.disturbance.ravel() + fit_error, disturbance)
-    return disturbance + antennas.pair_interference(speed, link.num_tx)
+        disturbance = noise + fit_error * POOLED_ERROR
+        if len(moving := np.flatnonzero(change > 0)):
+            share = _ageing(change[moving], powers[moving].sum(axis=1), link)
+            aged = Statistics(noise[moving], powers[moving] * share[:, None])
+            tracked = estimation.pilot_lmmse(no_pilots[moving], aged, ofdm).disturbance.ravel()
+            disturbance[moving] = tracked + fit_error[moving]
+    return disturbance + antennas.pair_interference(change, link.num_tx)
 
 
-def _movement(speed: Array, gain: Array, link: RadioConfig) -> Array:
+def _ageing(change: Array, gain: Array, link: RadioConfig) -> Array:
     """The squared change over `AGEING_SYMBOLS`, as a share of the gain. It is 2 between unrelated fades."""
-    return np.minimum(speed * (AGEING_SYMBOLS / link.num_tx) ** 2 / (gain + TINY), 2)
+    return np.minimum(change * (AGEING_SYMBOLS / link.block_symbols) ** 2 / (gain + TINY), 2)
 
 
 def _reports(
@@ -185,22 +214,24 @@ def _reports(
     gain: Array,
     statistics: Statistics,
     disturbance: Array,
-    speed: Array,
-    doubt_db: Array,
+    change: Array,
+    other_error_db: Array,
     link: RadioConfig,
 ) -> list[bytes]:
-    """`gain` is one antenna pair's mean, and `doubt_db` an error to add to those of noise and ageing."""
+    """Work out the mean SINR and its standard error, and write the reports.
+
+    `gain` is one antenna pair's mean, and `change` the response's mean squared change from one block to the next,
+    or 0 if noise can explain it. `other_error_db` adds to the errors from noise, estimation and channel ageing.
+    """
     pairs, noise, gain = link.num_rx * link.num_tx, statistics.noise, gain.astype(float) + TINY
-    leakage = (
-        speed * (link.ofdm.size / link.block_samples) ** 2 / 12
-    )  # between subcarriers, at the measured speed
-    snr_db = 10 * np.log10(link.num_rx * gain / (disturbance + LEAKAGE_ALLOWANCE * leakage) + TINY)
+    ici = change * (link.ofdm.size / link.block_samples) ** 2 / 12  # a ramp's variance over the FFT window
+    snr_db = 10 * np.log10(link.num_rx * gain / (disturbance + ICI_ALLOWANCE * ici) + TINY)
     powers = power(taps).reshape(len(taps), -1).astype(float)
     diversity = (powers.sum(axis=1) ** 2 + TINY) / ((powers**2).sum(axis=1) + TINY)
-    movement = _movement(speed, gain, link)
+    ageing = _ageing(change, gain, link)
     measuring = (1 + 2 * noise / gain) / (2 * pairs * len(link.ofdm.used))
     estimating = (1 - noise / disturbance) ** 2 / diversity
-    ageing_db = np.minimum(DB_PER_NEPER * np.sqrt(2 * movement / diversity), MAX_AGEING_ERROR_DB)
-    error_db = np.hypot(DB_PER_NEPER * np.sqrt(measuring + estimating), np.hypot(ageing_db, doubt_db))
+    ageing_db = np.minimum(DB_PER_NEPER * np.sqrt(2 * ageing / diversity), MAX_AGEING_ERROR_DB)
+    error_db = np.hypot(DB_PER_NEPER * np.sqrt(measuring + estimating), np.hypot(ageing_db, other_error_db))
     taps = taps.reshape(len(taps), pairs, -1)
-    return Reports(snr_db, error_db, np.minimum(movement, 1), speed > 0, taps).to_bytes()
+    return Reports(snr_db, error_db, np.minimum(ageing, 1), change > 0, taps).to_bytes()

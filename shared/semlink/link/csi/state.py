@@ -1,17 +1,19 @@
-"""The picture of the channel that both ends draw from the CSI report."""
+"""The channel state that both ends work out from the CSI report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy.fft
+from numba import njit
 
 from semlink.core.arrays import Array
 from semlink.core.blobs import read_array
 from semlink.link.csi.report import Reports
 from semlink.link.frames import MAX_DEPTH
 from semlink.phy.batches import item_mean, power
-from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.phy.qam import MODULATIONS, SNR_GRID_DB, Modulation
 from semlink.radio.config import RadioConfig
 
 LEVELS_PER_DB = 16
@@ -57,7 +59,22 @@ class ChannelState:
 
     def information(self, modulation: Modulation, margin_db: float) -> float:
         """The mean mutual information of a coded bit spread over the band, were the SNR `margin_db` lower."""
-        return float(modulation.information(self.snr_db - margin_db).mean())
+        return _mean_on_grid(_bit_information(modulation), self.snr_db, float(margin_db), SNR_GRID_DB)
+
+
+@cache
+def _bit_information(modulation: Modulation) -> Array:
+    """The mean over a symbol's bits, on `SNR_GRID_DB`."""
+    return modulation.information(SNR_GRID_DB).mean(axis=1)
+
+
+@njit(cache=True, nogil=True)
+def _mean_on_grid(table: Array, snr_db: Array, margin_db: float, grid_db: Array) -> float:
+    """The mean of the table's entries nearest to each SNR less the margin."""
+    total, scale = 0.0, 1 / (grid_db[1] - grid_db[0])
+    for value in snr_db:
+        total += table[min(max(int(np.rint((value - margin_db - grid_db[0]) * scale)), 0), len(table) - 1)]
+    return total / len(snr_db)
 
 
 def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelState]:
@@ -95,7 +112,7 @@ def _in_order(levels: Array, link: RadioConfig) -> Array:
 
 
 def depth_for(num_slots: int, link: RadioConfig) -> int:
-    """The depth at which a burst's slots go strictly in order of gain. A very long one does so in equal parts."""
-    blocks = -(-num_slots // (link.num_tx * len(link.ofdm.data)))
-    parts = -(-blocks * link.num_tx // MAX_DEPTH)
-    return link.num_tx * -(-blocks // parts)
+    """The interleaving depth that fills subcarriers in order of gain. A very long burst does so in equal parts."""
+    blocks = -(-num_slots // (link.block_symbols * len(link.ofdm.data)))
+    parts = -(-blocks * link.block_symbols // MAX_DEPTH)
+    return link.block_symbols * -(-blocks // parts)

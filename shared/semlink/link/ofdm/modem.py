@@ -1,15 +1,16 @@
-"""From slots to a burst's samples and back, for a batch of bursts of one shape."""
+"""OFDM modulation and ZF equalisation: from slots to samples and back, for a batch of bursts of one shape."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
+from numba import njit
 
 from semlink.core.arrays import Array
 from semlink.phy import antennas
 from semlink.phy.batches import power
 from semlink.phy.estimation import Estimate
-from semlink.phy.ofdm import rows_to_slots, slots_to_rows
+from semlink.phy.ofdm import slots_to_rows
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import RadioConfig
 
@@ -19,7 +20,7 @@ class Equalised:
     symbols: Array
     """Unbiased estimates of every slot, in slot order: complex64 [batch, slots]."""
     snr: Array
-    """The linear SNR of each, with interference and the estimation error counted as noise."""
+    """The linear SINR of each, with interference and the estimation error counted as noise."""
 
 
 def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) -> Array:
@@ -30,14 +31,13 @@ def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) ->
     ofdm, pilots = link.ofdm, link.ofdm.pilots
     rows = antennas.spread_data(slots_to_rows(slots, subcarriers.shape[1], depth), link.num_tx)
     batch, num_tx, num_symbols, _ = rows.shape
-    grid = np.zeros((batch, num_tx, num_tx + num_symbols, ofdm.size), np.complex64)
-    grid[:, :, :num_tx] = antennas.spread_known(ofdm.preamble, num_tx)
-    body = grid[:, :, num_tx:]
-    body[..., pilots] = np.tile(
-        antennas.spread_known(ofdm.pilot_symbol[pilots], num_tx), (1, num_symbols // num_tx, 1)
+    grid = np.zeros((batch, num_tx, link.block_symbols + num_symbols, ofdm.size), np.complex64)
+    grid[:, :, : link.block_symbols] = antennas.spread_known(ofdm.preamble, num_tx)
+    body, known = grid[:, :, link.block_symbols :], antennas.spread_known(ofdm.pilot_symbol[pilots], num_tx)
+    body[..., pilots] = known[:, np.arange(num_symbols) % link.block_symbols]
+    _map_subcarriers(
+        np.ascontiguousarray(rows, np.complex64), np.array(subcarriers, np.intp, order="C"), grid
     )
-    for item in range(batch):
-        body[item][..., subcarriers[item]] = rows[item]
     if link.single_carrier:
         body[..., ofdm.used] = scipy.fft.fft(body[..., ofdm.used], norm="ortho")
     return ofdm.to_samples(grid)
@@ -45,28 +45,47 @@ def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) ->
 
 def equalise(grid: Array, estimate: Estimate, subcarriers: Array, depth: int, link: RadioConfig) -> Equalised:
     """The data of a [batch, rx, symbols, size] grid, which starts with the preamble."""
-    body = grid[:, :, link.num_tx :]
+    body = grid[:, :, link.block_symbols :]
     if link.single_carrier:
         body, estimate = _strongest_path(body, estimate, link.ofdm.used)
     symbols, gain = antennas.zero_force(body, estimate.response)
     snr = np.minimum(gain * (1 / slot_disturbance(estimate, link)), np.float32(MAX_SNR))
+    if symbols.shape[1] % depth:
+        raise ValueError(f"depth must divide the burst's {symbols.shape[1]} symbols, not {depth}")
+    columns = np.array(subcarriers, np.intp, order="C")
+    return Equalised(*(_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr)))
 
-    def in_slot_order(rows: Array) -> Array:
-        return rows_to_slots(
-            np.stack([r.take(s, axis=1) for r, s in zip(rows, subcarriers, strict=True)]), depth
-        )
 
-    return Equalised(in_slot_order(symbols), in_slot_order(snr))
+@njit(cache=True, nogil=True, boundscheck=True)
+def _map_subcarriers(rows: Array, subcarriers: Array, grid: Array) -> None:
+    """Put [batch, tx, symbols, width] rows on each item's subcarriers, in the last symbols of its grid."""
+    batch, num_tx, count, width = rows.shape
+    for item, antenna, symbol in np.ndindex(batch, num_tx, count):
+        row, values = grid[item, antenna, grid.shape[2] - count + symbol], rows[item, antenna, symbol]
+        for column in range(width):
+            row[subcarriers[item, column]] = values[column]
+
+
+@njit(cache=True, nogil=True, boundscheck=True)
+def _to_slots(grid: Array, subcarriers: Array, depth: int) -> Array:
+    """Each item's subcarriers of a [batch, symbols, size] grid, in slot order: the inverse of `slots_to_rows`."""
+    (batch, count, _), width = grid.shape, subcarriers.shape[1]
+    slots = np.empty((batch, count * width), grid.dtype)
+    for item, symbol in np.ndindex(batch, count):
+        row, first = grid[item, symbol], symbol // depth * depth * width + symbol % depth
+        for column in range(width):
+            slots[item, first + column * depth] = row[subcarriers[item, column]]
+    return slots
 
 
 def slot_disturbance(estimate: Estimate, link: RadioConfig) -> Array:
     """What a slot's power gain is divided by to give its SNR: float32 [batch, symbols or 1, size or 1]."""
     disturbance = (link.num_tx * estimate.disturbance).astype(np.float32)
-    return disturbance.repeat(link.num_tx, axis=1) if disturbance.shape[1] > 1 else disturbance
+    return disturbance.repeat(link.block_symbols, axis=1) if disturbance.shape[1] > 1 else disturbance
 
 
 def _strongest_path(body: Array, estimate: Estimate, used: Array) -> tuple[Array, Estimate]:
-    """Time samples aligned on the strongest path, and that path's gain. The other paths interfere."""
+    """Time samples aligned on the strongest path, and that path's gain. The other paths are ISI."""
     taps = scipy.fft.ifft(estimate.response[:, :, :, :1, used])
     delay = np.abs(taps).argmax(axis=-1, keepdims=True)
     positions = (np.arange(len(used)) + delay[:, :, 0]) % len(used)
