@@ -24,7 +24,6 @@ COLOURS = {"blue": (40, 60, 200), "red": (200, 50, 40)}
 @pytest.fixture
 def own_tasks(tmp_path, monkeypatch):
     monkeypatch.setenv("SEMLINK_TASKS_DIR", str(tmp_path / "tasks"))
-    monkeypatch.setattr(tasks, "tasks_dir", lambda: tmp_path / "tasks")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "tasks"
 

@@ -18,8 +18,8 @@ from semlink_lab.stack import listen
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-LISTENER = "SEMLINK_LISTENER_FD"
-"""Names the listening socket that a process leaves to its successor."""
+LISTENER = "--listener="
+"""The option that names the listening socket which a process leaves to its successor."""
 KEEP_ALIVE_S = 75
 """Idle connections outlive the clients' own, so that a client never reuses one as it closes."""
 DRAIN_S = 30
@@ -30,12 +30,10 @@ MAX_TIMER_S = 30 * 24 * 3600
 class Process:
     """Made before the models load, so that a busy port is found at once."""
 
-    def __init__(self, host: str, port: int, child: bool) -> None:
+    def __init__(self, host: str, port: int, child: bool, listener: int | None) -> None:
         self._address = host, port
         self._parent = _end_with_parent() if child else None
-        self._listener = (
-            socket.socket(fileno=int(os.environ.pop(LISTENER))) if LISTENER in os.environ else None
-        )
+        self._listener = None if listener is None else socket.socket(fileno=listener)
         if self._listener is None:
             listen(host, port).close()
 
@@ -84,11 +82,8 @@ class Process:
         listener.set_inheritable(True)
         if self._parent is not None:
             os.dup2(self._parent, sys.stdin.fileno())
-        os.execve(
-            sys.executable,
-            [sys.executable, *sys.orig_argv[1:]],
-            os.environ | {LISTENER: str(listener.fileno())},
-        )
+        arguments = [argument for argument in sys.orig_argv[1:] if not argument.startswith(LISTENER)]
+        os.execv(sys.executable, [sys.executable, *arguments, f"{LISTENER}{listener.fileno()}"])
 
 
 def _end_with_parent() -> int:

@@ -7,7 +7,7 @@ from pydantic import HttpUrl, ValidationError
 
 from semlink.capture.files import CaptureInput, opened
 from semlink.core.reply import Reply
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, PeerError
 from semlink.service.addresses import is_this_machine
 from semlink.service.connections import Connections
@@ -25,7 +25,7 @@ class Client:
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, timeout_s: float = 600) -> None:
-        settings = Settings()
+        settings = current_settings()
         self.url = url or settings.url
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else settings.auth_headers()
         timeout = httpx.Timeout(timeout_s, connect=5)

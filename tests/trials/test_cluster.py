@@ -142,7 +142,7 @@ def dask(tmp_path_factory):
 
 @pytest.fixture
 def own_tasks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tasks, "tasks_dir", lambda: tmp_path / "tasks")
+    monkeypatch.setenv("SEMLINK_TASKS_DIR", str(tmp_path / "tasks"))
     return tmp_path / "tasks"
 
 

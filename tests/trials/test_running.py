@@ -160,7 +160,7 @@ def test_a_changed_task_or_data_set_is_named(pets):
 
 
 def test_a_tasks_own_policy_is_in_the_provenance(pets, tmp_path, monkeypatch):
-    monkeypatch.setattr(tasks, "tasks_dir", lambda: tmp_path)
+    monkeypatch.setenv("SEMLINK_TASKS_DIR", str(tmp_path))
     shutil.copytree(tasks.SHIPPED / "stl10", tmp_path / "mine")
     (tmp_path / "mine" / "dppo.onnx").write_bytes(policy := (tasks.ARTEFACTS / "dppo-str.onnx").read_bytes())
     plan = make_plan(TrialSpec(fields={"task": "mine", "allocator": "dppo"}), dataset := read_folder(pets))

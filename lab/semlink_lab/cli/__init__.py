@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from typer.core import TyperGroup
 
 from semlink import __version__
+from semlink.core.settings import settings_scope
 from semlink.errors import SemlinkError, explain
 from semlink.escapes import escape_controls, escape_lines
 from semlink_lab.cli import services
@@ -80,6 +81,7 @@ def _json_escape(error: UnicodeError) -> tuple[str, int]:
     return json.dumps(fault.object[fault.start : fault.end])[1:-1], fault.end
 
 
+@settings_scope()
 def main() -> None:
     codecs.register_error("json_escape", _json_escape)
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="json_escape")

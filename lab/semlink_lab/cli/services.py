@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from semlink.core.settings import Settings
+from semlink.core.settings import Settings, current_settings
 from semlink.errors import InvalidInputError
 from semlink.models.checkpoints import CHECKPOINTS, VGG, download
 from semlink.service.addresses import is_loopback
@@ -36,7 +36,7 @@ def up(
     port: Annotated[int, typer.Option(min=1, max=65533, help="tx's port.")] = 8000, host: Host = None
 ) -> None:
     """Start tx, and the channel and rx on the next two ports. A service that dies is started again."""
-    settings = Settings()
+    settings = current_settings()
     _require_key(host := host or settings.host, settings)
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.default_int_handler)
@@ -61,16 +61,17 @@ def serve(
         typer.Option("--private-network", help="Only trusted machines can reach the address: need no key."),
     ] = False,
     child: Annotated[bool, typer.Option(hidden=True)] = False,
+    listener: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run one service. SEMLINK_CHANNEL_URL and SEMLINK_RX_URL name its peers."""
     from semlink.service.logs import configure_logging
     from semlink_lab.serving import Process
 
-    settings = Settings()
+    settings = current_settings()
     host = host or settings.host
     if not private_network:
         _require_key(host, settings)
-    process = Process(host, port, child)
+    process = Process(host, port, child, listener)
     configure_logging(service, settings.log_level)
     gc.disable()  # imports leave next to no garbage, and looking for it takes a fifth of their time
     module = importlib.import_module(f"semlink_{service}.app")
@@ -87,4 +88,4 @@ def pull(
 ) -> None:
     """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
     for checkpoint in CHECKPOINTS + (VGG,) * lpips:
-        print(f"{checkpoint.repo}: {download(checkpoint, Settings().models_dir)}")
+        print(f"{checkpoint.repo}: {download(checkpoint, current_settings().models_dir)}")

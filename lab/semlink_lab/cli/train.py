@@ -11,7 +11,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from semlink.core.config import BundleName
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, UnavailableError
 from semlink.escapes import escape_controls
 from semlink.models.graphs import ARTEFACTS
@@ -69,7 +69,7 @@ def task(
         name = TypeAdapter(BundleName).validate_python(name)
     except ValidationError as error:
         raise InvalidInputError("a task's name is up to 64 of a-z, 0-9, '.', '_' and '-'") from error
-    bundle = (output or Settings().tasks_dir) / name
+    bundle = (output or current_settings().tasks_dir) / name
     if output is None and (SHIPPED / name).exists():
         raise InvalidInputError(f"{name} is a task that semlink ships; choose another name")
     if bundle.exists() and not (replace and (bundle / "task.json").is_file()):

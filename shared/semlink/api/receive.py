@@ -7,6 +7,7 @@ from semlink.capture.files import CaptureInput, opened
 from semlink.capture.opening import CaptureFields
 from semlink.core.blas import one_blas_thread
 from semlink.core.reply import Reply
+from semlink.core.settings import settings_scope
 from semlink.errors import validated
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.session.captured import receive_capture
@@ -15,6 +16,7 @@ from semlink.sources.image import images
 from semlink.sources.source import Source, read_payload
 
 
+@settings_scope()
 def receive(
     recording: CaptureInput,
     image: images.ImageInput | None = None,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from semlink.api.sweeping import Sweep
+from semlink.core.settings import settings_scope
 from semlink.errors import InvalidInputError, SemlinkError, validated
 from semlink.escapes import escape_controls
 from semlink.trials import files, plots, tables
@@ -87,6 +88,7 @@ class SweepError(SemlinkError):
         )
 
 
+@settings_scope()
 def sweep(
     *,
     dataset: str | os.PathLike[str] | None = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from semlink.api import remote
 from semlink.client import Client
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.sources.image.datasets import Dataset, is_dataset, read_folder, read_named
 from semlink.trials.blocks import Encodings
@@ -36,7 +36,7 @@ def run_locally(
     progress: bool = True,
 ) -> None:
     """Fill `tally` from this process, on its own threads or a cluster's workers."""
-    count = min(Settings().threads, MAX_THREADS)
+    count = min(current_settings().threads, MAX_THREADS)
     with (
         cluster(scheduler) if scheduler else threads(plan, count, kept=kept) as workers,
         progress_bar(title, Progress.of(plan.outline, tally), progress) as show,
@@ -138,6 +138,6 @@ def _remark(trial: Trial) -> str:
 def _open(name: str) -> Dataset:
     if is_dataset(Path(name)):
         return read_folder(Path(name))
-    if (data_dir := Settings().data_dir) is None:
+    if (data_dir := current_settings().data_dir) is None:
         raise InvalidInputError(f"the data set {name} is not a folder, and SEMLINK_DATA_DIR is not set")
     return read_named(data_dir, name)

@@ -4,12 +4,14 @@ from typing import Any
 
 from semlink.core.blas import one_blas_thread
 from semlink.core.reply import Reply
+from semlink.core.settings import settings_scope
 from semlink.session.router import resolve
 from semlink.session.transmission import transmit_batch
 from semlink.sources.image import images
 from semlink.sources.source import Source, read_payload
 
 
+@settings_scope()
 def transmit(
     image: images.ImageInput | None = None,
     *,

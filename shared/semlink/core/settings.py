@@ -1,17 +1,26 @@
-"""Settings, read from SEMLINK_* variables."""
+"""Settings, read from SEMLINK_* variables.
+
+Each entry (a command, a service, a public call, a block on a Dask worker) opens a `settings_scope`. The code
+under it takes `Settings` as an argument or, where the chain of calls is long, asks for `current_settings`.
+"""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Literal
+from typing import Literal, ParamSpec, TypeVar
 
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 TCP_ADDRESS = r"^tcp://[A-Za-z0-9][\w.-]*:\d{1,5}$"
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SEMLINK_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="SEMLINK_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
     url: str = "http://127.0.0.1:8000"
@@ -42,3 +51,38 @@ class Settings(BaseSettings):
 
     def auth_headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.api_key.get_secret_value()}"} if self.api_key else {}
+
+
+class _Scope:
+    """Reading the environment takes longer than a short transmission, so it waits for the first need."""
+
+    def __init__(self, settings: Settings | None) -> None:
+        self._settings = settings
+
+    def settings(self) -> Settings:
+        if self._settings is None:
+            self._settings = Settings()
+        return self._settings
+
+
+_scope: ContextVar[_Scope | None] = ContextVar("settings", default=None)
+
+
+@contextmanager
+def settings_scope(settings: Settings | None = None) -> Iterator[None]:
+    """A block, or a decorated function, has these settings, else the enclosing scope's, else the environment's."""
+    token = _scope.set(_Scope(settings) if settings else _scope.get() or _Scope(None))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def current_settings() -> Settings:
+    """The scope's settings. A call from outside every scope reads the environment."""
+    return (_scope.get() or _Scope(None)).settings()
+
+
+def with_current_settings(function: Callable[P, T]) -> Callable[P, T]:
+    """The function for another thread, which would not inherit the scope."""
+    return settings_scope(current_settings())(function)

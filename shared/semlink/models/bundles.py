@@ -21,7 +21,7 @@ from pydantic import ValidationError
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.hashing import file_hash
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError, explain
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.models.manifest import read_manifest
@@ -188,7 +188,7 @@ class Bundle:
 
 def bundle_folders() -> dict[str, Path]:
     """Every model on offer: the shipped ones, and those in SEMLINK_BUNDLES_DIR."""
-    found = [*Settings().bundles_dir.glob(f"[!.]*/{MANIFEST}"), *SHIPPED.glob(f"*/{MANIFEST}")]
+    found = [*current_settings().bundles_dir.glob(f"[!.]*/{MANIFEST}"), *SHIPPED.glob(f"*/{MANIFEST}")]
     return {manifest.parent.name.lower(): manifest.parent for manifest in found}
 
 

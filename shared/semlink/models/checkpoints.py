@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from semlink.core.hashing import file_hash
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import UnavailableError
 
 WEIGHTS_FILE = "model.safetensors"
@@ -49,7 +49,7 @@ VGG = Checkpoint(
 @cache
 def fetch(checkpoint: Checkpoint) -> Path:
     """The checkpoint's verified weights: from SEMLINK_MODELS_DIR if set, else from the hub's cache."""
-    folder = Settings().models_dir
+    folder = current_settings().models_dir
     if folder is None:
         return download(checkpoint)
     if not checkpoint.is_at(path := checkpoint.path_in(folder)):

@@ -11,7 +11,7 @@ from pathlib import Path
 import onnxruntime as ort
 from safetensors import safe_open
 
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import UnavailableError
 from semlink.models.checkpoints import Checkpoint, fetch
 
@@ -25,7 +25,7 @@ def open_graph(
 
     The graph must name exactly those tensors. `threads=0` takes SEMLINK_THREADS; give 1 for a small graph.
     """
-    settings = Settings()
+    settings = current_settings()
     if settings.onnx_provider not in ort.get_available_providers():
         offered = ", ".join(ort.get_available_providers())
         raise UnavailableError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FunctionType
 
 from semlink.core.hashing import file_hash
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import ConflictError, PluginError
 from semlink.plugins.loading import plugin_files
 
@@ -21,7 +21,7 @@ def source_file(plugin: type) -> Path | None:
 
 def companions(file: Path) -> list[Path]:
     """For a file of SEMLINK_PLUGINS_DIR, what it may read: everything there but the other plug-ins."""
-    plugins = plugin_files(Settings().plugins_dir)
+    plugins = plugin_files(current_settings().plugins_dir)
     if file not in plugins:
         return []
     return [

@@ -9,10 +9,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.abc import Loader
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import PluginError, blaming
 
 ENTRY_POINTS = "semlink.schemes"
@@ -38,7 +39,7 @@ def load_plugins() -> None:
     for entry_point in entry_points(group=ENTRY_POINTS):
         with _noting_failure(), blaming(f"the plug-in {entry_point.name}", "its import"):
             entry_point.load()
-    for path in plugin_files(Settings().plugins_dir):
+    for path in plugin_files(current_settings().plugins_dir):
         with _noting_failure():
             load_file(path)
 
@@ -51,22 +52,33 @@ def plugin_files(folder: Path | None) -> list[Path]:
 def load_file(path: Path) -> None:
     """Run a plug-in file, unless this process has imported it already."""
     path = path.resolve()
-    if str(path) in (
-        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-    ):
+    if str(path) in imported_files().values():
         return
-    spec = importlib.util.spec_from_file_location(f"semlink_plugin_{path.stem}", path)
+    if path.is_file() and str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    run_plugin(f"semlink_plugin_{path.stem}", path)
+
+
+def run_plugin(name: str, path: Path, loader: Loader | None = None) -> None:
+    """Import the file as the module `name`. As with `import`, a module that fails is not kept."""
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     if spec is None or spec.loader is None or not path.is_file():
         raise PluginError(f"the plug-in {path} is not a .py file")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
     try:
         with LOADING, blaming(f"the plug-in {path.name}", "its import"):
             spec.loader.exec_module(module)
     except BaseException:
-        del sys.modules[spec.name]
+        del sys.modules[name]
         raise
+
+
+def imported_files() -> dict[str, str]:
+    """Each imported module's file, by the module's name."""
+    modules = list(sys.modules.items())
+    return {
+        name: file for name, module in modules if (file := getattr(module, "__dict__", {}).get("__file__"))
+    }
 
 
 @contextmanager

@@ -74,6 +74,9 @@ class Registry(Generic[E]):
             loading.load_plugins()
             return self._classes
 
+    def plugins(self) -> list[type[E]]:
+        return [kind for kind in self.all().values() if kind.plugin_hash]
+
     def drop_plugins(self) -> None:
         """Forget every class that is not built in, as a Dask worker does between trials."""
         with loading.LOADING:

@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from semlink.core.settings import Settings
+from semlink.core.settings import Settings, settings_scope
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.service.logs import REQUEST_ID_HEADER, TRIAL_PREFIX, request_id
 from semlink.service.problems import problem
@@ -68,12 +68,13 @@ class Guard:
             await send(message)
 
         try:
-            if refusal := self._refusal(scope, headers):
-                await refusal(scope, receive, answer)
-            elif scope["method"] in ("POST", "PUT"):
-                await self._admit(scope, headers, receive, answer)
-            else:
-                await self.app(scope, receive, answer)
+            with settings_scope(self.settings):
+                if refusal := self._refusal(scope, headers):
+                    await refusal(scope, receive, answer)
+                elif scope["method"] in ("POST", "PUT"):
+                    await self._admit(scope, headers, receive, answer)
+                else:
+                    await self.app(scope, receive, answer)
         finally:
             route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - start
             self.requests.labels(route, status).inc()

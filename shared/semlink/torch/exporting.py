@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from semlink.core.config import BundleName
 from semlink.core.hashing import file_hash
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings, settings_scope
 from semlink.errors import InvalidInputError, validated
 from semlink.models import bundles
 from semlink.models.bundles import DECODER, ENCODER, MANIFEST
@@ -24,6 +24,7 @@ TILE = 512
 """With its margins, a tile has more pixels than a Kodak photo, which therefore goes in one piece."""
 
 
+@settings_scope()
 def export(
     name: str,
     encoder: Callable[..., Any],
@@ -91,7 +92,7 @@ def destination(name: str, folder: Path | str | None) -> Path:
         raise InvalidInputError("a model's name is up to 64 of a-z, 0-9, '.', '_' and '-'") from error
     if folder is None and (bundles.SHIPPED / name).exists():
         raise InvalidInputError(f"{name} is a model that semlink ships; choose another name")
-    target = Path(folder or Settings().bundles_dir) / name
+    target = Path(folder or current_settings().bundles_dir) / name
     if target.exists() and not (target / MANIFEST).is_file():
         raise InvalidInputError(f"{target} exists, and is no bundle; choose another name")
     return target

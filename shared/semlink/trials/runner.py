@@ -10,6 +10,7 @@ from typing import Protocol
 
 from semlink.core.blas import one_blas_thread
 from semlink.core.reply import Reply
+from semlink.core.settings import with_current_settings
 from semlink.errors import InvalidInputError
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
@@ -61,7 +62,7 @@ def threads(
 
     try:
         with one_blas_thread():
-            yield _Threads(count, pool, lambda block: run_block(block, send, kept))
+            yield _Threads(count, pool, with_current_settings(lambda block: run_block(block, send, kept)))
     finally:
         left.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 
-from semlink.core.settings import Settings
+from semlink.core.settings import Settings, settings_scope
 from semlink.errors import SemlinkError, UnavailableError
 from semlink.session.transmitter import Route
 from semlink.trials.plan import make_plan
@@ -41,7 +41,8 @@ class Worker:
     @contextmanager
     def running(self, metrics: LinkMetrics) -> Iterator[None]:
         """Stopping loses only the blocks on their way, which the next start sends again."""
-        thread = threading.Thread(target=self._work, args=(metrics,), name="trials", daemon=True)
+        work = settings_scope(self._settings)(self._work)
+        thread = threading.Thread(target=work, args=(metrics,), name="trials", daemon=True)
         thread.start()
         try:
             yield

@@ -22,7 +22,7 @@ from pydantic import BaseModel, Field, ValidationError
 from semlink.core.arrays import Array
 from semlink.core.decoded import ClassScore
 from semlink.core.hashing import file_hash
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError, explain
 from semlink.models.checkpoints import RESNET
 from semlink.models.graphs import ARTEFACTS, open_graph
@@ -155,14 +155,10 @@ class Task:
         return self.rank(self.probabilities(standardised))
 
 
-@lru_cache(maxsize=1)
-def tasks_dir() -> Path:
-    return Settings().tasks_dir
-
-
 def task_folders() -> dict[str, Path]:
     """Every task on offer: the shipped ones, and those in SEMLINK_TASKS_DIR."""
-    manifests = [*sorted(tasks_dir().glob("[!.]*/task.json")), *sorted(SHIPPED.glob("*/task.json"))]
+    own = current_settings().tasks_dir.glob("[!.]*/task.json")
+    manifests = [*sorted(own), *sorted(SHIPPED.glob("*/task.json"))]
     return {manifest.parent.name.lower(): manifest.parent for manifest in manifests}
 
 

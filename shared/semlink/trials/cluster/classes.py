@@ -13,6 +13,7 @@ import cloudpickle
 
 from semlink.errors import PluginError, blaming
 from semlink.plugins.fingerprints import source_file
+from semlink.plugins.loading import imported_files
 from semlink.plugins.registry import Extension
 
 EVERYWHERE = {
@@ -64,9 +65,9 @@ def unpack_class(title: str, pickled: bytes, folder: Path) -> type[Extension]:
 def _users_modules(folder: Path) -> Iterator[ModuleType]:
     """The imported modules under `folder` that pip did not install, and that a worker therefore lacks."""
     chosen = cloudpickle.list_registry_pickle_by_value()
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if not file or name != module.__name__ or name in chosen or name.split(".")[0] in EVERYWHERE:
+    for name, file in imported_files().items():
+        module = sys.modules[name]
+        if name != module.__name__ or name in chosen or name.split(".")[0] in EVERYWHERE:
             continue
         if INSTALLED.isdisjoint(Path(file).parts) and Path(file).resolve().is_relative_to(folder):
             yield module

@@ -16,7 +16,7 @@ import distributed
 from semlink import __version__
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
-from semlink.core.settings import Settings
+from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, PeerError, UnavailableError
 from semlink.trials.blocks import Block, BlockResult
 from semlink.trials.cluster import kit, worker
@@ -57,7 +57,7 @@ class Session:
     ) -> None:
         self._address, self._worker_timeout_s = address, worker_timeout_s
         self._summarise, self._record = summarise, record
-        self._silence_s = Settings().peer_timeout_s
+        self._silence_s = current_settings().peer_timeout_s
         self._kit: distributed.Future | None = None
         self._threads, self._counted, self._staffed = 0, float("-inf"), time.monotonic()
         try:
