@@ -1,14 +1,18 @@
 """What several test files need."""
 
+import json
 import time
+from dataclasses import replace
 
 import numpy as np
 import skimage.data
 
-from semlink.channel import emulator
-from semlink.session import receiver
+from semlink.service import frames
+from semlink.session import air, receiver
+from semlink.session.messages import Frame
+from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
-from semlink.session.transmission import LocalRoute, transmit_batch
+from semlink.session.transmission import transmit_batch
 from semlink.sources.image import images
 from semlink.sources.source import Source
 
@@ -54,10 +58,17 @@ def comparable(reply):
 
 
 class Tap(LocalRoute):
-    """Keeps what tx sends, and what reaches rx."""
+    """Keeps the soundings that reach rx, and the data frames as tx sends them and as they reach rx."""
 
     def __init__(self):
-        self.sent, self.at_rx = [], []
+        self.soundings, self.sent, self.at_rx = [], [], []
+
+    def sound(self, request):
+        def measure(frame):
+            self.soundings.append(frame)
+            return receiver.measure(frame)
+
+        return air.sound(request, measure)
 
     def propagate(self, request):
         def receive(frame):
@@ -65,7 +76,28 @@ class Tap(LocalRoute):
             return receiver.receive(frame)
 
         self.sent.append(request)
-        return emulator.propagate(request, receive)
+        return air.propagate(request, receive)
+
+
+def as_dict(message):
+    """A message between the services, as its JSON holds it."""
+    return json.loads(frames.to_json(message))
+
+
+def read_frame(fields):
+    """A frame from JSON, checked as rx's route checks it."""
+    frames.check_frame(frame := frames.from_json(json.dumps(fields), Frame))
+    return frame
+
+
+def without_samples(frame):
+    fields = as_dict(frame)
+    return fields | {"batches": [batch | {"samples": None} for batch in fields["batches"]]}
+
+
+def read_changed(frame, **changes):
+    """What rx reads from a frame's first batch, with these of its fields replaced."""
+    return receiver.receive(replace(frame, batches=[replace(frame.batches[0], **changes)]))[0].readouts
 
 
 def tapped(source, **fields):

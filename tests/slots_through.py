@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from helpers import random_bits, setup_for
-from semlink.channel import emulator
-from semlink.link.frames import Arrival, Plan, Reception
+from semlink.link.framing.plan import Plan
+from semlink.link.framing.readout import Readout
 from semlink.link.ledger import Outgoing
-from semlink.link.ofdm.medium import WaveformMedium
+from semlink.link.ofdm.medium import OfdmMedium
 from semlink.phy.qam import MODULATIONS
-from semlink.session.transmitter import Sender
+from semlink.session import air
+from semlink.session.messages import Reception
+from semlink.session.route import LocalRoute
+from semlink.session.sender import Sender
 from semlink.sources.source import Source
 
 
@@ -47,20 +50,17 @@ def _flat_db(nats):
     return 10 * np.log10(np.expm1(np.mean(nats)))
 
 
-class _Route:
+class _Route(LocalRoute):
     def __init__(self, link):
-        self.medium, self.observed = WaveformMedium(link), []
+        self.medium, self.observed = OfdmMedium(link), []
 
     def propagate(self, request):
-        return emulator.propagate(request, self._receive)
+        return air.propagate(request, self._receive)
 
     def _receive(self, frame):
-        if frame.kind == "sounding":
-            return Reception(arrivals=self.medium.measure(frame.bursts))
-        self.observed += [
-            slots for _, slots, _ in sorted(self.medium.observe(frame.bursts), key=lambda x: x[0])
-        ]
-        return Reception(arrivals=[Arrival()] * len(frame.bursts))
+        (bursts,) = frame.batches
+        self.observed += self.medium.observe(bursts)[0]
+        return [Reception([Readout()] * len(bursts.samples))]
 
 
 def slots_through(num_slots, fades, **fields):

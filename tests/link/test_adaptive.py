@@ -1,5 +1,6 @@
 """The adaptive link: its distance from Shannon, shared bursts, incremental redundancy, and its budgets."""
 
+import base64
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -8,22 +9,25 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 from scipy.optimize import minimize
 
 import semlink
-from helpers import CAT, Tap, random_bits, repeat, setup_for, tapped
+from helpers import CAT, Tap, as_dict, random_bits, read_changed, read_frame, repeat, setup_for, tapped
 from semlink.capture.marker import marker_of
 from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
 from semlink.link.framing.burst_header import Entry
-from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.link.harq.budgets import bits_within, delivery_for
 from semlink.phy.water_filling import capacity, water_filling
 from semlink.session import receiver
-from semlink.session.transmission import LocalRoute, transmit
-from semlink.session.transmitter import Sender
+from semlink.session.route import LocalRoute
+from semlink.session.sender import Sender
+from semlink.session.transmission import transmit
 from semlink.sources.source import Source
 from semlink_lab.reproduce import shannon
 
@@ -58,7 +62,7 @@ def test_a_lone_packet_that_fills_its_cap_needs_no_header_and_the_plan_does_not_
     (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (8, 115))
     assert short.payload.ok and long.payload.ok and long.payload.num_bits == 115
     assert long.cost.side_bits == 32 + 24 < short.cost.side_bits and long.cost.channel_uses <= 256
-    assert first.at_rx[1].bursts[0].plan == second.at_rx[1].bursts[0].plan
+    assert as_dict(first.at_rx[0].batches[0].plans[0]) == as_dict(second.at_rx[0].batches[0].plans[0])
 
 
 def test_water_filling_is_the_optimum():
@@ -87,8 +91,10 @@ def test_packets_share_a_burst_and_are_erased_one_at_a_time():
             return super().assemble(assembly)
 
     repeat(CAT, 1, tap := Counting(), **fields)
-    (key,) = [key for request in tap.sent[1:] for key in request.keys]
-    assert 0.4 < len(heard) / len(key.erasable_packets) < 0.95 and all(packet.intact for packet in heard)
+    (request,) = tap.sent
+    assert [len(keys) for keys in request.keys] == [1]
+    sent = receiver.receive(tap.at_rx[0])[0].readouts[0].packets
+    assert 0.4 < len(heard) / len(sent) < 0.95 and all(packet.intact for packet in heard)
 
 
 def test_retries_add_parity_until_a_channel_far_worse_than_assumed_gives_way():
@@ -97,9 +103,8 @@ def test_retries_add_parity_until_a_channel_far_worse_than_assumed_gives_way():
     assert reply.payload.ok and reply.link.retransmissions >= 4
     assert reply.cost.source_bits / reply.cost.channel_uses > 0.65 * np.log2(1 + 10**-0.3)
     retry = tap.at_rx[1]
-    assert all(packet.intact for packet in receiver.receive(tap.at_rx[-1]).arrivals[0].packets)
-    forgetful = retry.model_copy(update={"bursts": [retry.bursts[0].model_copy(update={"held": []})]})
-    assert not receiver.receive(forgetful).arrivals[0].packets, "rx kept something between frames"
+    assert all(packet.intact for packet in read_changed(tap.at_rx[-1])[0].packets)
+    assert not read_changed(retry, held=[[]])[0].packets, "rx kept something between frames"
 
 
 def test_a_recording_with_retries_holds_no_soft_bits_and_decodes():
@@ -107,7 +112,7 @@ def test_a_recording_with_retries_holds_no_soft_bits_and_decodes():
     _, tap = tapped(SHORT, channel="awgn", snr_db=-1, csi="none")
     assert len(tap.sent) > 1 and "llr" not in json.dumps(recording.meta)
     frame, samples = tap.sent[0].frame, np.frombuffer(recording.data_base64, "<c8").copy()
-    first = samples[marker_of(frame.link).length :][: len(frame.bursts[0].samples) // 8]
+    first = samples[marker_of(frame.link).length :][: frame.batches[0].samples.size]
     first[len(first) // 2 :] = 0  # what is left of the first try holds fewer bits than the payload
     samples += complex_normal(np.random.default_rng(0), samples.shape, 0.1)
     recording.data_base64 = samples.tobytes()
@@ -170,7 +175,7 @@ def test_what_cannot_be_done_is_refused_before_any_data_is_sent(source, fields, 
     tap = Tap()
     with pytest.raises(InvalidInputError, match=cause):
         repeat(source, 1, tap, **fields)
-    assert all(request.frame.kind == "sounding" for request in tap.sent)
+    assert not tap.sent
 
 
 @settings(max_examples=25)
@@ -216,13 +221,10 @@ def test_any_list_of_packets_survives_the_header(by_index):
 
 
 def test_noise_in_place_of_a_burst_gives_no_packet():
-    frame = tapped(SHORT, snr_db=10)[1].at_rx[1]
-    rng, size = np.random.default_rng(0), len(frame.bursts[0].samples) // 8
-    noise = [
-        frame.bursts[0].model_copy(update={"samples": complex_normal(rng, (size,)).tobytes()})
-        for _ in range(200)
-    ]
-    assert not any(a.packets for a in receiver.receive(frame.model_copy(update={"bursts": noise})).arrivals)
+    frame, rng = tapped(SHORT, snr_db=10)[1].at_rx[0], np.random.default_rng(0)
+    for _ in range(200):
+        (readout,) = read_changed(frame, samples=complex_normal(rng, frame.batches[0].samples.shape))
+        assert not readout.packets
 
 
 @pytest.fixture(scope="module")
@@ -233,26 +235,17 @@ def retry():
 @settings(max_examples=40)
 @given(data=st.data())
 def test_a_damaged_loading_or_damaged_soft_bits_are_refused_or_fail(retry, data):
-    frame = retry
-    (burst,) = frame.bursts
+    fields = as_dict(retry)
+    (batch,) = fields["batches"]
     part = data.draw(st.sampled_from(["gains", "shaped", "plain", "constellations", "llr"]))
-    owner = burst.held[0] if part in ("constellations", "llr") else burst.plan.loading
-    blob, patch = getattr(owner, part), data.draw(st.binary(max_size=3))
-    damaged = owner.model_copy(update={part: data.draw(st.sampled_from([patch, patch + blob[len(patch) :]]))})
-    update = (
-        {"held": [damaged]}
-        if owner is burst.held[0]
-        else {"plan": burst.plan.model_copy(update={"loading": damaged})}
-    )
+    owner = batch["held"][0][0] if part in ("constellations", "llr") else batch["plans"][0]["loading"]
+    blob, patch = base64.b64decode(owner[part]), data.draw(st.binary(max_size=3))
+    owner[part] = base64.b64encode(data.draw(st.sampled_from([patch, patch + blob[len(patch) :]]))).decode()
     try:
-        packets = (
-            receiver.receive(frame.model_copy(update={"bursts": [burst.model_copy(update=update)]}))
-            .arrivals[0]
-            .packets
-        )
-    except InvalidInputError:
+        packets = read_changed(read_frame(fields))[0].packets
+    except (InvalidInputError, ValidationError):
         return
-    assert all(np.array_equal(p.content.unpack()[:3000], SHORT.payload) for p in packets if p.intact)
+    assert all(np.array_equal(p.content[:3000], SHORT.payload) for p in packets if p.intact)
 
 
 def test_the_probe_shows_only_the_slots_that_were_sent():

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from helpers import random_bits, repeat, tapped
 from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
-from semlink.link.bursts import burst_bytes
-from semlink.link.frames import Plan
 from semlink.link.framing import packets
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
@@ -47,14 +46,16 @@ def test_a_mebibyte_arrives_in_bounded_frames():
     bits = random_bits(8 << 20)
     reply, tap = tapped(Source(payload=bits), snr_db=20)
     assert reply.payload.base64 == pack(bits)
-    assert max(sum(map(burst_bytes, request.frame.bursts)) for request in tap.sent) < 5 << 20
+    assert (
+        max(sum(bursts.samples.nbytes for bursts in request.frame.batches) for request in tap.sent) < 5 << 20
+    )
 
 
 @pytest.mark.parametrize("profile", ["tuned", "paper"])
 def test_tx_gives_up_early_on_a_dead_link(profile):
     reply, tap = tapped(Source(payload=random_bits(8 << 20)), snr_db=-40, profile=profile)
     assert reply.failed and reply.payload.bit_errors == 4 << 20
-    assert reply.cost.channel_uses < 1_600_000 and len(tap.sent) <= 6
+    assert reply.cost.channel_uses < 1_600_000 and len(tap.sent) <= 5
 
 
 def test_only_failed_segments_are_sent_again():
@@ -66,7 +67,7 @@ def test_only_failed_segments_are_sent_again():
         "max_retransmissions": 8,
     }
     reply, tap = tapped(Source(payload=random_bits(16 * 32_768 - 32)), **fields)
-    rounds = [{key.number for key in request.keys} for request in tap.sent[1:]]
+    rounds = [{key.number for keys in request.keys for key in keys} for request in tap.sent]
     assert reply.payload.ok
     assert 0 < len(rounds[1]) < len(rounds[0]) and rounds[1] < rounds[0]
 

@@ -7,9 +7,10 @@ from PIL import Image
 from scipy.special import gammaincc
 
 from helpers import repeat, setup_for
-from semlink.link.frames import Burst
+from semlink.link.bursts import Bursts, RxState
+from semlink.link.framing.plan import Plan
 from semlink.link.ofdm.acquisition import change_threshold
-from semlink.link.ofdm.medium import WaveformMedium
+from semlink.link.ofdm.medium import OfdmMedium
 from semlink.sources.source import Source
 
 SMALL = Source(Image.fromarray(skimage.data.coffee()).resize((96, 64)))
@@ -31,8 +32,10 @@ def test_noise_alone_passes_about_once_in_a_thousand_at_most(fields, num_blocks)
     link = setup_for(SMALL, scheme="picture", csi="none", **fields).link
     shape = (500, link.num_rx, 2 * num_blocks * link.block_samples)
     noise = np.random.default_rng(0).standard_normal(shape, np.float32)
-    bursts = [Burst(samples=samples.tobytes(), plan={"depth": link.num_tx}) for samples in noise]
-    assert sum(observation.detected for _, observation, _ in WaveformMedium(link).observe(bursts)) <= 2
+    bursts = Bursts(
+        noise.view(np.complex64), [Plan(depth=link.num_tx)] * 500, RxState([b""] * 500), [[]] * 500
+    )
+    assert sum(observation.detected for observation in OfdmMedium(link).observe(bursts)[0]) <= 2
 
 
 @pytest.mark.parametrize("csi", ["none", "estimated", "perfect"])

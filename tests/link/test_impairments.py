@@ -123,7 +123,7 @@ def test_evm_is_the_noise_and_papr_is_the_waveforms():
     reply, tap = tapped(
         PAYLOAD, channel="awgn", snr_db=20, modulation="16qam", code="none", max_retransmissions=0
     )
-    powers = np.abs(np.frombuffer(tap.sent[1].frame.bursts[0].samples, "<c8")) ** 2
+    powers = np.abs(tap.sent[0].frame.batches[0].samples) ** 2
     assert reply.link.papr_db == pytest.approx(10 * np.log10(powers.max() / powers.mean()), abs=1e-3)
     assert reply.link.evm_db == pytest.approx(-20, abs=0.4)
     whole = transmit(PAYLOAD)

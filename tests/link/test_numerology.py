@@ -8,6 +8,7 @@ import semlink
 from helpers import CAT, random_bits, repeat, setup_for, tapped
 from semlink.channel.spec import profile_of
 from semlink.errors import InvalidInputError
+from semlink.link.csi.sounding import sounding_samples
 from semlink.session.transmission import transmit
 from semlink.sources.source import Source
 from slots_through import slots_through
@@ -34,8 +35,9 @@ def test_an_image_gives_its_class(numerology, fields):
 @pytest.mark.parametrize("numerology", NUMEROLOGIES, ids=str)
 def test_only_used_subcarriers_carry_energy_and_all_of_them_are_counted(numerology):
     reply, tap = tapped(PAYLOAD, snr_db=20, **numerology)
-    ofdm = tap.sent[0].frame.link.ofdm
-    grid = np.vstack([ofdm.to_grid(np.frombuffer(sent.frame.bursts[0].samples, "<c8")) for sent in tap.sent])
+    link, bursts = tap.sent[0].frame.link, [sent.frame.batches[0].samples[0, 0] for sent in tap.sent]
+    ofdm = link.ofdm
+    grid = np.vstack([ofdm.to_grid(samples) for samples in (sounding_samples(link)[0], *bursts)])
     assert reply.payload.ok and reply.link.estimated_snr_db == pytest.approx(20, abs=2)
     assert np.abs(grid[:, ~ofdm.occupied]).max(initial=0) < 1e-5
     assert reply.cost.channel_uses + reply.cost.pilot_uses == np.count_nonzero(np.abs(grid) > 1e-5)

@@ -1,12 +1,24 @@
 """The seven rules that make a result true (docs/schemes.md)."""
 
+import json
+
 import numpy as np
 import pytest
 
-from helpers import CAT, COFFEE, comparable, random_bits, repeat, setup_for, tapped
-from semlink.link.csi.measurements import Kept
+from helpers import (
+    CAT,
+    COFFEE,
+    as_dict,
+    comparable,
+    random_bits,
+    read_changed,
+    repeat,
+    setup_for,
+    tapped,
+    without_samples,
+)
+from semlink.link.csi.sounding import sounding_samples
 from semlink.schemes.base.scheme import SCHEMES
-from semlink.session import receiver
 from semlink.session.rules import check_rules
 from semlink.session.transmission import transmit, transmit_batch
 from semlink.sources.image.quality import psnr_db
@@ -32,23 +44,26 @@ CASES = [(CAT, fields) for fields in [*FOR_A_TASK, SEPARATE]] + [
 
 def grids(request):
     return [
-        request.frame.link.ofdm.to_grid(np.frombuffer(burst.samples, "<c8")) for burst in request.frame.bursts
+        grid
+        for bursts in request.frame.batches
+        for (grid,) in request.frame.link.ofdm.to_grid(bursts.samples)
     ]
 
 
-def without_samples(frame):
-    return frame.model_dump(exclude={"id": True, "bursts": {"__all__": {"samples"}}})
+def sounding_grid(tap):
+    link = tap.soundings[0].radio
+    return link.ofdm.to_grid(sounding_samples(link))[0]
 
 
 @pytest.mark.parametrize("fields", FOR_A_TASK, ids=str)
 def test_1_two_images_differ_only_in_their_samples(fields):
     cat, coffee = (tapped(source, **fields)[1].at_rx[-1] for source in (CAT, COFFEE))
     assert without_samples(cat) == without_samples(coffee)
-    assert cat.bursts[0].samples != coffee.bursts[0].samples
+    assert not np.array_equal(cat.batches[0].samples, coffee.batches[0].samples)
 
 
 def test_1_payloads_of_any_length_have_the_same_configuration():
-    short, long = (tapped(Source(payload=random_bits(count, count)))[1].at_rx[1] for count in (7, 9000))
+    short, long = (tapped(Source(payload=random_bits(count, count)))[1].at_rx[0] for count in (7, 9000))
     assert without_samples(short) == without_samples(long)
 
 
@@ -56,13 +71,13 @@ def test_1_payloads_of_any_length_have_the_same_configuration():
     ("source", "fields"), CASES, ids=lambda case: str(case) if isinstance(case, dict) else ""
 )
 def test_1_silence_gives_nothing_and_the_channels_secrets_stay_with_it(source, fields):
-    frame = tapped(source, seed=987654321, snr_db=17.123, **fields)[1].at_rx[1]
-    text = frame.model_dump_json(exclude_none=True)
+    tap = tapped(source, seed=987654321, snr_db=17.123, **fields)[1]
+    frame = tap.at_rx[0]
+    text = json.dumps([as_dict(tap.soundings[0]), as_dict(frame)])
     assert not any(secret in text for secret in ("987654321", "17.123", "sui5", '"genie"', '"cat"'))
-    silent = [burst.model_copy(update={"samples": bytes(len(burst.samples))}) for burst in frame.bursts]
-    for arrival in receiver.receive(frame.model_copy(update={"bursts": silent})).arrivals:
-        assert not arrival.packets
-        assert arrival.decoded is None or arrival.decoded.top is arrival.decoded.features is None
+    for readout in read_changed(frame, samples=np.zeros_like(frame.batches[0].samples)):
+        assert not readout.packets
+        assert readout.decoded is None or readout.decoded.top is readout.decoded.features is None
 
 
 @pytest.mark.parametrize(
@@ -78,8 +93,8 @@ def test_2_pilots_and_data_have_unit_energy(source, fields):
     comb, energies = setup_for(source).link.ofdm, []
     for seed in range(20):
         reply, tap = tapped(source, seed=seed, **fields)
-        data = [grid for request in tap.sent[1:] for grid in grids(request)]
-        np.testing.assert_allclose(np.abs(grids(tap.sent[0])), 1, atol=1e-5)
+        data = [grid for request in tap.sent for grid in grids(request)]
+        np.testing.assert_allclose(np.abs(sounding_grid(tap)), 1, atol=1e-5)
         np.testing.assert_allclose(np.abs(data[0][:, comb.pilots]), 1, atol=1e-5)
         energies.append(
             sum(np.sum(np.abs(grid[1:, comb.data]) ** 2) for grid in data) / reply.cost.channel_uses
@@ -89,9 +104,7 @@ def test_2_pilots_and_data_have_unit_energy(source, fields):
 
 def test_2_noise_has_the_variance_of_the_snr():
     _, tap = tapped(PAYLOAD, channel="awgn", snr_db=10, modulation="bpsk")
-    sent, arrived = (
-        np.frombuffer(frame.bursts[0].samples, "<c8") for frame in (tap.sent[1].frame, tap.at_rx[1])
-    )
+    sent, arrived = (frame.batches[0].samples for frame in (tap.sent[0].frame, tap.at_rx[0]))
     assert np.var(arrived - sent) == pytest.approx(0.1, rel=0.04)
 
 
@@ -102,18 +115,20 @@ def test_2_noise_has_the_variance_of_the_snr():
 )
 def test_3_the_cost_is_what_was_on_the_air(source, fields):
     reply, tap = tapped(source, **fields)
-    sent = [grid for request in tap.sent for grid in grids(request)]
+    sent = [sounding_grid(tap), *(grid for request in tap.sent for grid in grids(request))]
     cost = reply.cost
     assert cost.samples == 344 * sum(map(len, sent))
     filled = sum(np.count_nonzero(np.abs(grid) > 1e-5) for grid in sent) - cost.pilot_uses
-    if loading := tap.sent[1].frame.bursts[0].plan.loading:  # a subcarrier left without power counts too
-        powered = np.mean(np.frombuffer(loading.gains, np.uint8) > 0)
+    if loading := tap.sent[0].frame.batches[0].plans[0].loading:  # a subcarrier left without power counts too
+        powered = np.mean(loading.gains > 0)
         assert filled == pytest.approx(cost.channel_uses * powered, abs=4)
     else:
         assert filled == cost.channel_uses
     assert cost.pilot_uses == 2 * 272 + sum(272 + 16 * (len(grid) - 1) for grid in sent[1:])
-    assert cost.feedback_bits >= 8 * len(Kept.from_bytes(tap.sent[1].frame.bursts[0].context).report) > 0
-    assert reply.link.retransmissions == sum(key.attempt > 0 for request in tap.sent for key in request.keys)
+    assert cost.feedback_bits >= 8 * len(tap.sent[0].frame.batches[0].rx_state.reports[0]) > 0
+    assert reply.link.retransmissions == sum(
+        key.attempt > 0 for request in tap.sent for keys in request.keys for key in keys
+    )
 
 
 @pytest.mark.parametrize(("source", "fields"), [*CASES, (PAYLOAD, {"num_tx": 2, "doppler_hz": 80})])
@@ -131,7 +146,9 @@ def test_4_schemes_and_retries_share_a_fade_and_never_noise():
     assert all(gain == gains[0] for gain in gains)
     assert transmit(CAT, seed=6, probe=True).probe.gain_db != gains[0]
     _, tap = tapped(PAYLOAD, channel="awgn", snr_db=0, modulation="256qam", code="none")
-    preambles = [frame.bursts[0].samples[: 8 * 344] for frame in tap.at_rx]
+    preambles = [
+        each.samples[..., :344].tobytes() for each in (*tap.soundings, *(f.batches[0] for f in tap.at_rx))
+    ]
     assert len(set(preambles)) == len(preambles) == 6
 
 

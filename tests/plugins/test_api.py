@@ -12,12 +12,12 @@ from PIL import ExifTags, Image
 
 import semlink
 from helpers import comparable
-from semlink.channel import emulator
-from semlink.link.frames import Reception
-from semlink.session import receiver
+from semlink.service.frames import from_json, to_json
+from semlink.session.messages import Outcome
+from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
 from semlink.session.rules import check_rules
-from semlink.session.transmission import LocalRoute, transmit_batch
+from semlink.session.transmission import transmit_batch
 from semlink.sources.image.images import to_png
 from semlink.sources.source import Source
 
@@ -327,7 +327,7 @@ class JsonRoute(LocalRoute):
     """rx's answers as they come over HTTP."""
 
     def propagate(self, request):
-        return Reception.model_validate_json(emulator.propagate(request, receiver.receive).model_dump_json())
+        return from_json(to_json(super().propagate(request), list[Outcome]), list[Outcome])
 
 
 def on_both_routes(parts=None, reply_parts=None):

@@ -12,7 +12,8 @@ from PIL import Image
 
 from semlink.core.arrays import pack
 from semlink.errors import InvalidInputError
-from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.schemes.carrier import grid, mae, paper, tiled, visible, whole
 from semlink.session import transmission
 from semlink.session.ends import open_end

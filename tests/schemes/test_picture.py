@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.fft import dctn
 from scipy.signal import lfilter
 
-from helpers import comparable, repeat, setup_for, tapped
+from helpers import comparable, repeat, setup_for, tapped, without_samples
 from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation, to_symbols
 from semlink.phy.codes.nr_transport import TransportBlock
@@ -118,8 +118,7 @@ def test_a_batch_may_mix_the_modes_and_each_result_is_its_own():
 @pytest.mark.parametrize("fields", [NO_CSI, {"mode": "analog"}], ids=str)
 def test_in_analog_two_pictures_differ_only_in_their_samples(fields):
     cat, coffee = (tapped(source, scheme="picture", **fields)[1].at_rx[-1] for source in (CAT, COFFEE))
-    without_samples = {"id": True, "bursts": {"__all__": {"samples"}}}
-    assert cat.model_dump(exclude=without_samples) == coffee.model_dump(exclude=without_samples)
+    assert without_samples(cat) == without_samples(coffee)
 
 
 @settings(max_examples=25)

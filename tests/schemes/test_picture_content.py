@@ -1,6 +1,7 @@
 """`scheme=picture` on what is no ordinary photograph: text, graphics and thin strips."""
 
 import tracemalloc
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -11,9 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 
 import semlink
-from helpers import Tap, repeat, tapped
+from helpers import Tap, as_dict, read_frame, repeat, tapped, without_samples
 from semlink.errors import InvalidInputError
-from semlink.link.frames import Frame
 from semlink.link.framing.slots import Observation
 from semlink.phy.ofdm import at_depth, slots_to_rows
 from semlink.phy.qam import MODULATIONS
@@ -133,10 +133,7 @@ def test_a_choice_by_content_is_counted_and_reaches_rx_only_in_the_waveform(name
     fields = {"scheme": "picture", "channel": "awgn"} | fields
     (analog, one), (digital, other) = (tapped(source, **fields) for source in sources)
     assert (analog.link.code, digital.link.code) == ("analog", "nr-ldpc") and analog.cost.side_bits >= 1
-    without_samples = {"id": True, "bursts": {"__all__": {"samples"}}}
-    assert one.at_rx[-1].model_dump(exclude=without_samples) == other.at_rx[-1].model_dump(
-        exclude=without_samples
-    )
+    assert without_samples(one.at_rx[-1]) == without_samples(other.at_rx[-1])
 
 
 @pytest.mark.parametrize("name", CHOICES)
@@ -152,10 +149,10 @@ def test_a_recording_of_either_choice_decodes(name):
 def damaged(name, plan=None, link=None):
     """The frame that rx got for one of the choices' photos, with some of its fields replaced."""
     (source, _), fields = CHOICES[name]
-    frame = tapped(source, scheme="picture", channel="awgn", **fields)[1].at_rx[-1].model_dump()
-    frame["bursts"][0]["plan"]["scheme"] |= plan or {}
+    frame = as_dict(tapped(source, scheme="picture", channel="awgn", **fields)[1].at_rx[-1])
+    frame["batches"][0]["plans"][0]["scheme"] |= plan or {}
     frame["link"] |= link or {}
-    return Frame.model_validate(frame)
+    return read_frame(frame)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +164,7 @@ def test_a_plan_whose_file_does_not_fit_the_burst_is_refused(plan):
 
 
 def test_a_plan_for_an_snr_that_carries_no_bit_is_read():
-    assert receiver.receive(damaged("no CSI", {"digital_snr_db": -200})).arrivals[0].decoded
+    assert receiver.receive(damaged("no CSI", {"digital_snr_db": -200}))[0].readouts[0].decoded
 
 
 def test_a_huge_cap_on_channel_uses_takes_rx_no_more_memory_than_the_longest_burst():
@@ -185,9 +182,7 @@ class Jammed(Tap):
 
     def propagate(self, request):
         worse = request.channel.model_copy(update={"snr_db": request.channel.snr_db - 3})
-        return super().propagate(
-            request if request.frame.kind == "sounding" else request.model_copy(update={"channel": worse})
-        )
+        return super().propagate(replace(request, channel=worse))
 
 
 def test_failed_packets_are_mostly_lost_and_else_scored_as_the_noise_that_rx_made_of_them():

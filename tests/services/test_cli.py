@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -133,13 +134,10 @@ def test_a_users_task_is_trained_and_offered_without_a_restart(stack, tmp_path, 
 
 
 def test_rx_says_why_it_refuses_another_bundle():
-    frame = tapped(CAT)[1].at_rx[1]
+    frame = tapped(CAT)[1].at_rx[0]
+    link = frame.link.model_copy(update={"fingerprints": {"task:stl10": "0" * 64}})
     with pytest.raises(ConflictError, match="different versions of the task stl10"):
-        receiver.receive(
-            frame.model_copy(
-                update={"link": frame.link.model_copy(update={"fingerprints": {"task:stl10": "0" * 64}})}
-            )
-        )
+        receiver.receive(replace(frame, link=link))
 
 
 def test_send_spares_its_input_and_fails_when_there_is_nothing_to_save(url, tmp_path):

@@ -1,5 +1,7 @@
 """The channel and rx check what they are sent, and no service fails on odd input."""
 
+from dataclasses import replace
+
 import httpx
 import numpy as np
 import pybase64
@@ -9,21 +11,22 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from helpers import CAT, random_bits, tapped
+from helpers import CAT, as_dict, random_bits, read_changed, read_frame, tapped
 from semlink.errors import SemlinkError
-from semlink.link.frames import MAX_FRAME_BYTES, Frame
+from semlink.link.bursts import MAX_FRAME_SAMPLES
+from semlink.link.framing.plan import Plan
 from semlink.schemes.base.link_config import LinkConfig
-from semlink.session import receiver
 from semlink.sources.source import Source
 
 
 def encoded(samples):
-    return pybase64.b64encode_as_string(np.asarray(samples, "<c8").tobytes())
+    data = pybase64.b64encode_as_string(np.asarray(samples, "<c8").tobytes())
+    return {"dtype": "complex64", "shape": [1, 1, np.size(samples)], "data": data}
 
 
 @pytest.fixture(scope="module")
 def propagation():
-    return tapped(CAT, profile="paper")[1].sent[1]
+    return tapped(CAT, profile="paper")[1].sent[0]
 
 
 @pytest.mark.parametrize("service", ["channel", "rx"])
@@ -32,18 +35,29 @@ def propagation():
     [
         (lambda frame: None, 200),
         (lambda frame: frame.update(version=99), 422),
-        (lambda frame: frame.update(bursts=[]), 422),
-        (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(687))), 422),
-        (lambda frame: frame["bursts"][0].update(samples="not base64!"), 422),
-        (lambda frame: frame["bursts"][0].update(samples=encoded(np.full(688, np.nan))), 422),
-        (lambda frame: frame["bursts"][0].update(samples=encoded(np.full(688, 1e30))), 422),
-        (lambda frame: frame["bursts"][0].update(samples=encoded(np.ones(MAX_FRAME_BYTES // 8 + 1))), 413),
-        (lambda frame: frame["bursts"][0].update(context="AAAA"), 422),
+        (lambda frame: frame.update(batches=[]), 422),
+        (lambda frame: frame["batches"][0].update(samples=encoded(np.ones(687))), 422),
+        (lambda frame: frame["batches"][0]["samples"].update(data="not base64!"), 422),
+        (lambda frame: frame["batches"][0].update(samples=encoded(np.full(688, np.nan))), 422),
+        (lambda frame: frame["batches"][0].update(samples=encoded(np.full(688, 1e30))), 422),
+        (lambda frame: frame["batches"][0].update(samples=encoded(np.ones(MAX_FRAME_SAMPLES + 1))), 413),
+        (
+            lambda frame: frame["batches"][0]["rx_state"]["measurements"].update(
+                shape=[1, 1], data="AAAAAA=="
+            ),
+            422,
+        ),
+        (lambda frame: frame["batches"][0]["samples"].update(shape=[1, 1, 689]), 422),
+        (lambda frame: frame["batches"][0]["samples"].update(shape=[1, 688]), 422),
+        (lambda frame: frame["batches"][0].update(plans=[]), 422),
+        (lambda frame: frame["batches"][0]["plans"][0].update(depth=3), 422),
+        (lambda frame: frame["batches"][0]["plans"][0].update(scheme=[1]), 422),
+        (lambda frame: frame["batches"][0].update(unknown=1), 422),
         (lambda frame: frame["link"].update(fingerprints={"task:stl10": "another"}), 409),
     ],
 )
 def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
-    request = propagation.model_dump(mode="json")
+    request = as_dict(propagation)
     change(request["frame"])
     path, body = ("/propagate", request) if service == "channel" else ("/receive", request["frame"])
     assert httpx.post(stack.url_of(service) + path, json=body, timeout=30).status_code == status
@@ -58,7 +72,14 @@ def test_a_png_on_a_json_route_is_refused_and_not_echoed(stack, cat_png, content
 
 
 @pytest.mark.parametrize(
-    ("service", "path"), [("channel", "/propagate"), ("rx", "/receive"), ("rx", "/assemble")]
+    ("service", "path"),
+    [
+        ("channel", "/sound"),
+        ("channel", "/propagate"),
+        ("rx", "/sound"),
+        ("rx", "/receive"),
+        ("rx", "/assemble"),
+    ],
 )
 def test_the_examples_in_the_api_docs_work(stack, service, path):
     operation = httpx.get(stack.url_of(service) + "/openapi.json").json()["paths"][path]["post"]
@@ -82,7 +103,7 @@ def test_requests_made_from_the_schema_give_no_server_error(stack, service):
 
 
 FRAMES = [
-    tapped(source, **fields)[1].at_rx[-1].model_dump()
+    tapped(source, **fields)[1].at_rx[-1]
     for source, fields in [
         (CAT, {}),
         (CAT, {"allocator": "eam", "csi": "perfect"}),
@@ -127,21 +148,18 @@ VALUES += [
 @settings(max_examples=500)
 @given(
     st.sampled_from(FRAMES),
-    st.sampled_from([*LinkConfig.model_fields, *FRAMES[0]["bursts"][0]["plan"]]),
-    st.sampled_from(VALUES) | st.binary(max_size=20),
+    st.sampled_from([*LinkConfig.model_fields, *vars(Plan())]),
+    st.sampled_from(VALUES) | st.binary(max_size=20).map(pybase64.b64encode_as_string),
     st.sampled_from([0, 1e-30, 1, 1e5]),
 )
-def test_rx_answers_or_refuses_a_frame_with_any_field_changed(fields, name, value, gain):
-    burst = dict(fields["bursts"][0])
-    burst["samples"] = (
-        burst["samples"] and (np.frombuffer(burst["samples"], "<c8") * np.float32(gain)).tobytes()
-    )
-    if name in burst["plan"]:
-        fields = fields | {"bursts": [burst | {"plan": burst["plan"] | {name: value}}]}
-    else:
-        fields = fields | {"bursts": [burst], "link": fields["link"] | {name: value}}
+def test_rx_answers_or_refuses_a_frame_with_any_field_changed(frame, name, value, gain):
+    (batch,) = frame.batches
+    if frame.link.medium == "waveform":
+        frame = replace(frame, batches=[replace(batch, samples=batch.samples * np.float32(gain))])
+    fields = as_dict(frame)
+    (fields["batches"][0]["plans"][0] if name in vars(Plan()) else fields["link"])[name] = value
     try:
-        assert len(receiver.receive(Frame.model_validate(fields)).arrivals) == 1
+        assert len(read_changed(read_frame(fields))) == 1
     except SemlinkError as error:
         assert 400 <= error.status < 500
     except ValidationError as error:

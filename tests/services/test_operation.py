@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 import httpx
 import pytest
 
-from helpers import CAT, tapped, until
+from helpers import CAT, as_dict, tapped, until
 from semlink.client import Client
 from semlink.errors import PeerError
 
@@ -130,7 +130,7 @@ def test_slow_services_drop_the_work_of_a_client_that_left(guarded, cat_png):
     with held_to_a_third(guarded):
         with closing(HTTPConnection(*guarded.addresses["tx"])) as connection:
             connection.request("POST", "/transmit", request.read(), dict(request.headers))
-            until(lambda: len(statuses(guarded, "left", "channel", "/propagate")) == 2)
+            until(lambda: len(statuses(guarded, "left", "channel", "/propagate")) == 1)
         assert until(lambda: statuses(guarded, "left", "tx", "/transmit")) == [499]
     assert send(guarded).status_code == 200
     assert 200 not in statuses(guarded, "left", "rx", "/assemble")
@@ -147,10 +147,8 @@ def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarde
     guarded.start(service)
     guarded.wait_ready()
     # The first thing that a fresh rx sees is a captured data frame.
-    replayed = httpx.post(
-        guarded.url_of("rx") + "/receive", json=tap.at_rx[1].model_dump(mode="json"), headers=KEY
-    )
-    assert replayed.json()["arrivals"][0]["decoded"]["top"] == [
+    replayed = httpx.post(guarded.url_of("rx") + "/receive", json=as_dict(tap.at_rx[0]), headers=KEY)
+    assert replayed.json()[0]["readouts"][0]["decoded"]["top"] == [
         score.model_dump() for score in reply.prediction.top
     ]
     assert send(guarded).status_code == 200
@@ -158,7 +156,7 @@ def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarde
 
 def test_sigterm_finishes_the_request_under_way(guarded):
     def soundings():
-        return (guarded.folder / "log").read_text().count("/propagate")
+        return (guarded.folder / "log").read_text().count("/sound")
 
     before = soundings()
     with Client(guarded.url, "sesame") as client, ThreadPoolExecutor(1) as pool:

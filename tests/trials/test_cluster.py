@@ -14,7 +14,7 @@ from helpers import until
 from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
 from semlink.models import bundles
-from semlink.session.transmission import LocalRoute
+from semlink.session.route import LocalRoute
 from semlink.sources.image import tasks
 from semlink.sources.image.datasets import read_folder
 from semlink.trials.cluster import cluster

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from semlink.core.settings import Settings
 from semlink.errors import ConflictError, InvalidInputError, TooLargeError
-from semlink.session.transmission import LocalRoute
+from semlink.session.route import LocalRoute
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials import store, unpacking

@@ -7,7 +7,7 @@ from helpers import until
 from semlink.core.settings import Settings
 from semlink.errors import PeerError, UnavailableError
 from semlink.service.problems import PeerDownError, PeerStoppedError
-from semlink.session.transmission import LocalRoute
+from semlink.session.route import LocalRoute
 from semlink.trials.record import FINAL_STATES
 from semlink.trials.spec import TrialSpec
 from semlink_tx.metrics import LinkMetrics
@@ -20,11 +20,11 @@ class Faulty(LocalRoute):
     def __init__(self, fault):
         self.fault, self.calls = fault, 0
 
-    def propagate(self, request):
+    def sound(self, request):
         self.calls += 1
         if self.fault:
             raise self.fault
-        return super().propagate(request)
+        return super().sound(request)
 
 
 def ended(worker, trial_id):

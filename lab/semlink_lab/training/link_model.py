@@ -14,9 +14,9 @@ from semlink.schemes.semantic import error_model, policy
 from semlink.schemes.semantic.paper import PaperConfig, PaperSemantic
 from semlink.schemes.semantic.quantiser import MAX_BITS
 from semlink.session.ends import open_end
+from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
-from semlink.session.transmission import LocalRoute
-from semlink.session.transmitter import Sender
+from semlink.session.sender import Sender
 from semlink.sources.image.backbone import NUM_FEATURES
 from semlink.sources.image.tasks import Task
 from semlink_lab.training.labelled import Examples

@@ -1,8 +1,17 @@
 """tx's way to the channel and rx."""
 
+from semlink.core.decoded import Decoded
 from semlink.core.settings import Settings
-from semlink.link.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
 from semlink.service.peers import READY_TIMEOUT_S, Peer
+from semlink.session.messages import (
+    Assembly,
+    Capture,
+    Captured,
+    Outcome,
+    Propagation,
+    SoundingOutcome,
+    SoundingRequest,
+)
 
 
 class HttpRoute:
@@ -12,11 +21,14 @@ class HttpRoute:
         self._channel = Peer("channel", settings.channel_url, settings, 2 * settings.max_wait_s)
         self._rx = Peer("rx", settings.rx_url, settings, settings.max_wait_s)
 
-    def propagate(self, request: Propagation) -> Reception:
-        return self._channel.call("/propagate", request, Reception)
+    def sound(self, request: SoundingRequest) -> SoundingOutcome:
+        return self._channel.call("/sound", request, SoundingOutcome)
 
-    def assemble(self, assembly: Assembly) -> Assembled:
-        return self._rx.call("/assemble", assembly, Assembled)
+    def propagate(self, request: Propagation) -> list[Outcome]:
+        return self._channel.call("/propagate", request, list[Outcome])
+
+    def assemble(self, assembly: Assembly) -> list[Decoded]:
+        return self._rx.call("/assemble", assembly, list[Decoded])
 
     def capture(self, capture: Capture) -> Captured:
         return self._rx.call("/capture", capture, Captured)

@@ -20,7 +20,7 @@ from semlink.service.logs import request_id
 from semlink.session import transmission
 from semlink.session.captured import receive_capture
 from semlink.session.router import resolve
-from semlink.session.transmitter import Sender
+from semlink.session.sender import Sender
 from semlink.sources.image import images
 from semlink.sources.source import Source, read_payload
 from semlink_tx import forms
@@ -75,7 +75,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
             source = Source(None if image is None else images.read(image, setup.link.max_side), payload)
         replies = transmission.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
-        return as_json(replies[0], exclude_none=False)
+        return as_json(replies[0])
 
     def decode(form: forms.Form) -> Response:
         uploads = {
@@ -95,7 +95,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
                 return Source(None if image is None else images.read(image, link.max_side), payload)
 
         reply = receive_capture(files, fields, read_source, route, request_id.get())
-        return as_json(reply, exclude_none=False)
+        return as_json(reply)
 
     @router.post("/transmit", response_model=Reply, openapi_extra=TRANSMIT_FORM)
     async def transmit(request: Request) -> Response:

@@ -11,7 +11,7 @@ from semlink.core.settings import settings_scope
 from semlink.errors import validated
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.session.captured import receive_capture
-from semlink.session.transmission import LocalRoute
+from semlink.session.route import LocalRoute
 from semlink.sources.image import images
 from semlink.sources.source import Source, read_payload
 

@@ -12,10 +12,11 @@ from semlink.capture.marker import Header, Marker, marker_of, read_header, sprea
 from semlink.capture.recordings import Sent
 from semlink.capture.stream import Stream, Tuning
 from semlink.core.arrays import Array
+from semlink.core.config import Record
+from semlink.link.bursts import Bursts
 from semlink.link.csi import sounding
-from semlink.link.csi.measurements import Kept, write_measurements
+from semlink.link.csi.measurements import write_measurements
 from semlink.link.csi.sounding import Sounding
-from semlink.link.frames import Burst, Quality
 from semlink.link.ofdm import acquisition, modem
 from semlink.phy import sync
 from semlink.phy.batches import TINY
@@ -37,6 +38,16 @@ FOLLOWING_SCORE = 15.0
 
 
 @dataclass(frozen=True)
+class Quality(Record):
+    """What rx measured on a burst."""
+
+    snr_db: float
+    evm_db: float
+    offset_spacings: float
+    clock_offset_ppm: float
+
+
+@dataclass(frozen=True)
 class Found:
     """A burst, whose samples are read only when they are needed."""
 
@@ -49,7 +60,7 @@ class Found:
     """None if it was lost."""
     quality: Quality | None = None
     """Of the header."""
-    measurement: bytes = b""
+    measurements: Array | None = None
     """Of the marker's sounding."""
 
     def num_samples(self, link: RadioConfig) -> int:
@@ -58,21 +69,12 @@ class Found:
     def missing(self, link: RadioConfig) -> int:
         return self.lock.stream.missing(self.lock.start + self.after, self.num_samples(link))
 
-    def fill(self, burst: Burst, link: RadioConfig) -> Burst:
-        """The burst with these samples. Its context gains the marker's sounding, in place of an older one."""
-        tail = (
-            link.ofdm.symbol_samples - 1
-        )  # the most that rx takes; a fast clock stretches the burst into it
-        samples = self.lock.read(self.after, self.num_samples(link), tail)
-        kept = replace(
-            Kept.from_bytes(burst.context) if burst.context else Kept(b""), measurement=self.measurement
-        )
-        filled = {
-            "samples": samples.tobytes(),
-            "context": kept.to_bytes(),
-            "interpolated": self.lock.interpolates,
-        }
-        return burst.model_copy(update=filled)
+    def fill(self, burst: Bursts, link: RadioConfig) -> Bursts:
+        """A batch of one, with these samples. rx's state gains the marker's sounding, in place of an older one."""
+        longest_tail = link.ofdm.symbol_samples - 1  # a fast clock stretches the burst into it
+        samples = self.lock.read(self.after, self.num_samples(link), longest_tail)
+        state = replace(burst.rx_state, measurements=self.measurements)
+        return replace(burst, samples=samples[None], rx_state=state, interpolated=self.lock.interpolates)
 
 
 def demodulate(
@@ -135,7 +137,7 @@ def _read(lock: Lock, marker: Marker) -> Found:
     start, clock = lock.start - marker.training_start, lock.tuning.clock
     if fields and fields.num_blocks * link.block_samples > LONG_BURST * after:
         lock = replace(lock, start=lock.start + clock * after, tuning=replace(lock.tuning, clock=0))
-    return Found(lock, start, after, fields, quality, write_measurements(heard)[0])
+    return Found(lock, start, after, fields, quality, write_measurements(heard))
 
 
 def _unmarked_bursts(stream: Stream, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:

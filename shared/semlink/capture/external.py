@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import zmq
@@ -20,11 +20,12 @@ from semlink.capture.dataset import Dataset
 from semlink.capture.marker import ORDERS, marker_of
 from semlink.capture.stream import Stream, Tuning
 from semlink.channel.spec import ChannelSpec
+from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.settings import Settings
 from semlink.errors import InvalidInputError, PeerError
-from semlink.link.bursts import read_samples
-from semlink.link.frames import Burst, BurstKey
+from semlink.link.bursts import Bursts, RxState
+from semlink.link.framing.plan import Plan
 from semlink.phy.ofdm import Ofdm
 from semlink.radio.config import RadioConfig
 
@@ -42,9 +43,9 @@ _turn = threading.Lock()
 
 @dataclass(frozen=True)
 class Returned:
-    burst: Burst
+    burst: Bursts
     """Cut out for rx. It is silent if its marker was not found."""
-    recorded: bytes
+    recorded: Array
     """Its marker and itself, as the flowgraph gave them."""
 
 
@@ -60,19 +61,26 @@ def check(spec: ChannelSpec, link: RadioConfig) -> None:
         raise InvalidInputError(f"{unwanted[0]} cannot be used with channel=external")
 
 
-def exchange(
-    bursts: list[Burst], keys: list[BurstKey], link: RadioConfig, erased: list[bool]
+def carry_soundings(sounding: Array, count: int, spec: ChannelSpec, link: RadioConfig) -> Array:
+    """The [1, n] sounding, so many times: [burst, 1, n] as they came back."""
+    bursts = [Bursts(sounding[None], [Plan()], RxState([b""]), [[]])] * count
+    returned = carry_bursts(bursts, [0] * count, [False] * count, spec, link)
+    return np.concatenate([each.burst.samples[..., : sounding.shape[1]] for each in returned])
+
+
+def carry_bursts(
+    bursts: list[Bursts], plan_ids: list[int], erased: list[bool], spec: ChannelSpec, link: RadioConfig
 ) -> list[Returned]:
-    """Pass a frame's bursts through the flowgraph. A random order number tells them from any that came before."""
+    """Pass batches of one burst through the flowgraph. A random order number tells them from any that came before."""
+    check(spec, link)
     marker, first = marker_of(link), secrets.randbelow(ORDERS)
-    names = [((first + n) % ORDERS, key.plan_id) for n, key in enumerate(keys)]
-    parts = [bytes(SAMPLE_BYTES * LEAD_SAMPLES)]
+    names = [((first + n) % ORDERS, plan_id) for n, plan_id in enumerate(plan_ids)]
+    parts = [np.zeros(LEAD_SAMPLES)]
     for burst, name, silent in zip(bursts, names, erased, strict=True):
-        samples = read_samples(burst, 1, link).tobytes()
-        parts += [marker.before(burst, *name).tobytes(), bytes(len(samples)) if silent else samples]
-        parts.append(bytes(SAMPLE_BYTES * GAP_SAMPLES))
+        (samples,) = burst.samples
+        parts += [marker.before(samples, *name)[0], samples[0] * (not silent), np.zeros(GAP_SAMPLES)]
     with _flowgraph(Settings()) as flowgraph:
-        found = _listen(flowgraph, flowgraph.send(b"".join(parts)), names, link)
+        found = _listen(flowgraph, flowgraph.send(np.concatenate(parts, dtype="<c8").tobytes()), names, link)
     return [_returned(burst, found.get(name), link) for burst, name in zip(bursts, names, strict=True)]
 
 
@@ -100,15 +108,14 @@ def _listen(
         waited_s += pause_s
 
 
-def _returned(burst: Burst, found: Found | None, link: RadioConfig) -> Returned:
-    count = len(burst.samples or b"") // SAMPLE_BYTES
-    length = marker_of(link).length + count + GAP_SAMPLES
+def _returned(burst: Bursts, found: Found | None, link: RadioConfig) -> Returned:
+    length = marker_of(link).length + burst.samples.shape[2] + GAP_SAMPLES
     if found is None:
         return Returned(
-            burst.model_copy(update={"samples": bytes(SAMPLE_BYTES * count)}), bytes(SAMPLE_BYTES * length)
+            replace(burst, samples=np.zeros_like(burst.samples)), np.zeros((1, 1, length), np.complex64)
         )
     raw = found.lock.stream.read(round(found.start) - GAP_SAMPLES // 2, length, Tuning())
-    return Returned(found.fill(burst, link), raw.astype("<c8").tobytes())
+    return Returned(found.fill(burst, link), raw.astype(np.complex64)[None])
 
 
 class _Flowgraph:

@@ -9,8 +9,6 @@ one polar codeword in QPSK:
     the burst's blocks (18 bits) | its order (20) | its plan's id (24) | CRC-16
 """
 
-import hashlib
-import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -18,8 +16,6 @@ import numpy as np
 
 from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.link.csi import sounding
-from semlink.link.csi.measurements import without_measurement
-from semlink.link.frames import Burst
 from semlink.link.framing.slots import deinterleave, interleave, to_symbols
 from semlink.link.ofdm import modem
 from semlink.phy import antennas
@@ -35,7 +31,7 @@ LONG_PART_SAMPLES, LEAST_SLOTS = 1 << 14, 128
 """Between very wide guards, a part that has `LEAST_SLOTS` grows no longer than this."""
 LEAST_TRAINING_BLOCKS = 4
 WIDTHS = (18, 20, 24)
-ORDERS = 1 << WIDTHS[1]
+ORDERS, PLAN_IDS = 1 << WIDTHS[1], 1 << WIDTHS[2]
 CHECK_BITS = 16
 QPSK = MODULATIONS["qpsk"]
 
@@ -47,13 +43,6 @@ class Header:
     order: int
     """Rises from each burst of a transmission to the next."""
     plan_id: int
-
-
-def plan_id(link: RadioConfig, burst: Burst) -> int:
-    """A hash of all that rx must be told about a burst, by which it finds that in a recording's metadata."""
-    told = [each.model_dump(mode="json", exclude_defaults=True) for each in (link, burst.plan)]
-    text = json.dumps(told, sort_keys=True).encode()
-    return int.from_bytes(hashlib.sha256(text + (without_measurement(burst.context) or b"")).digest()[:3])
 
 
 class Marker:
@@ -113,10 +102,9 @@ class Marker:
         parts = [self.ofdm.to_samples(self._chirp_grid), burst, self.training_samples]
         return np.hstack(parts).astype(np.complex64)
 
-    def before(self, burst: Burst, order: int, plan: int) -> Array:
-        """The marker for a burst as tx sends it."""
-        num_blocks = len(burst.samples or b"") // (8 * self.link.num_tx * self.link.block_samples)
-        return self.samples(Header(num_blocks, order, plan))
+    def before(self, burst: Array, order: int, plan_id: int) -> Array:
+        """The marker for a burst's [tx, n] samples."""
+        return self.samples(Header(burst.shape[1] // self.link.block_samples, order, plan_id))
 
 
 def read_header(symbols: Array, snr: Array) -> Header | None:

@@ -8,33 +8,79 @@
 No checksum is written, so that a user's own channel may rewrite the samples and keep the metadata.
 """
 
+import hashlib
 import json
+import struct
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 from sigmf import SigMFFile
 
 from semlink.capture.files import file_pair
-from semlink.capture.marker import marker_of, plan_id
+from semlink.capture.marker import marker_of
 from semlink.core.blobs import Blob
 from semlink.core.config import Strict
 from semlink.core.reply import Recording, Recordings
 from semlink.errors import InvalidInputError, validated
 from semlink.legacy.recordings import upgrade_recording
-from semlink.link.csi.measurements import without_measurement
-from semlink.link.frames import MAX_BURSTS, MAX_FRAME_BYTES, Plan
+from semlink.link.bursts import MAX_FRAME_SAMPLES
+from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import Plan, as_json
+from semlink.link.framing.readout import MAX_PACKETS
 from semlink.link.ledger import Ledger
+from semlink.radio.config import RadioConfig
 from semlink.schemes.base.link_config import LinkConfig
 
 FORMAT_VERSION = 2
 PREFIX = "semlink:"
 
 
+MARKER_SHARE = 3
+"""The markers of a recording may take this many times the room of its bursts."""
+CONTEXT_HEADER = struct.Struct("<BH")
+CONTEXT_KIND = 2
+
+
+class SubcarrierLevels(Strict):
+    """CSI as a table, which is how a recording of version 1 has it."""
+
+    mean_snr_db: float
+    snr_db: list[float]
+
+    def state(self, link: RadioConfig) -> ChannelState:
+        if len(self.snr_db) != link.ofdm.size:
+            raise InvalidInputError("the CSI report has the wrong length")
+        return ChannelState.from_levels(np.array(self.snr_db), self.mean_snr_db, link)
+
+
 class RecordedPlan(Strict):
     plan: Plan
     context: Blob | None = None
+    """The CSI report from which the plan was made: `CONTEXT_KIND` (1 byte) | its length (2) | the report."""
+    levels: SubcarrierLevels | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, report: bytes) -> Self:
+        context = CONTEXT_HEADER.pack(CONTEXT_KIND, len(report)) + report if report else None
+        return cls(plan=replace(plan, scheme=as_json(plan.scheme)), context=context)
+
+    @property
+    def report(self) -> bytes:
+        if not self.context:
+            return b""
+        kind, length = CONTEXT_HEADER.unpack_from(self.context.ljust(CONTEXT_HEADER.size))
+        if kind != CONTEXT_KIND or len(report := self.context[CONTEXT_HEADER.size :][:length]) < length:
+            raise InvalidInputError("the recording's context is not one that semlink wrote")
+        return report
+
+    def id(self, link: LinkConfig) -> int:
+        """A hash of all that rx must be told about a burst, by which it finds that in a recording's metadata."""
+        told = [each.model_dump(mode="json", exclude_defaults=True) for each in (link, self)]
+        text = json.dumps([told[0], told[1]["plan"]], sort_keys=True).encode()
+        return int.from_bytes(hashlib.sha256(text + (self.context or b"")).digest()[:3])
 
 
 class Sent(Strict):
@@ -44,20 +90,34 @@ class Sent(Strict):
     sample_rate: float | None = Field(None, ge=1, le=1e12)
     link: LinkConfig
     plans: dict[int, RecordedPlan] = Field(min_length=1)
-    unmarked: list[Annotated[int, Field(ge=1, le=MAX_FRAME_BYTES // 8)]] = Field([], max_length=MAX_BURSTS)
+    unmarked: list[Annotated[int, Field(ge=1, le=MAX_FRAME_SAMPLES)]] = Field([], max_length=MAX_PACKETS)
     """From version 1, which had no markers: each burst's length in samples. Its plan's id is its position."""
+
+
+def check_recordable(link: RadioConfig, num_samples: int, num_bursts: int = 1) -> None:
+    """Refuse a recording of so many samples an antenna, before it is made, if a reply could not hold it."""
+    limit = MAX_FRAME_SAMPLES // max(link.num_tx, link.num_rx)
+    if num_bursts > (most := MARKER_SHARE * limit // marker_of(link).length):
+        raise InvalidInputError(
+            f"record=true holds up to {most:,} bursts, and this transmission takes at least {num_bursts:,}; "
+            "send less, or with code=auto, under which packets share bursts"
+        )
+    if num_samples > limit:
+        raise InvalidInputError(
+            f"record=true holds up to {limit:,} samples, and this transmission takes at least {num_samples:,}; "
+            "send less, or at a higher rate"
+        )
 
 
 def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recordings | None:
     """The data bursts of a transmission, end to end: as tx sent them, and as they reached rx."""
     if not ledger.recording:
         return None
-    plans, sent, received = {}, [], []
-    for order, (burst, arrival) in enumerate(ledger.recording):
-        name = plan_id(link, burst)
-        plans[name] = RecordedPlan(plan=burst.plan, context=without_measurement(burst.context))
-        sent += [marker_of(link).before(burst, order, name), _by_antenna(burst.samples, link.num_tx)]
-        received.append(_by_antenna(arrival.samples, link.num_rx))
+    plans, sent, received = {}, [], [burst.received for burst in ledger.recording]
+    for order, burst in enumerate(ledger.recording):
+        plan = RecordedPlan.of(burst.plan, ledger.rx_report)
+        plans[name := plan.id(link)] = plan
+        sent += [marker_of(link).before(burst.sent, order, name), burst.sent]
     told = Sent(version=2, sample_rate=sample_rate_hz, link=link, plans=dict(sorted(plans.items())))
     extension = told.model_dump(mode="json", exclude_none=True, exclude={"unmarked"})
 
@@ -73,10 +133,6 @@ def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recording
         return Recording(meta=file.ordered_metadata(), data_base64=np.hstack(parts).T.tobytes())
 
     return Recordings(sent=recording(sent), received=recording(received))
-
-
-def _by_antenna(samples: bytes | None, num_antennas: int) -> np.ndarray:
-    return np.frombuffer(samples or b"", "<c8").reshape(num_antennas, -1)
 
 
 def save(recording: Recording, path: Path) -> None:

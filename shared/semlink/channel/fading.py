@@ -1,5 +1,6 @@
 """Fading as a convolution in time, and additive noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numba
@@ -70,18 +71,13 @@ class Fade:
         """The frequency response of `taps` on `size` subcarriers: [rx, tx, times, size]."""
         parts = []
         for first in range(0, 1 if self.shifts is None else len(times), CHUNK_KNOTS):
-            taps = self.taps(times[first : first + CHUNK_KNOTS])
-            folds = -(-taps.shape[3] // size)
-            parts.append(scipy.fft.fft(taps, folds * size)[..., ::folds])
+            parts.append(_spectrum(self.taps(times[first : first + CHUNK_KNOTS]), size))
         return np.concatenate(parts, axis=2)
 
     def apply(self, samples: Array, start: float) -> Array:
         """[tx, n] samples, the first sent at time `start`, to the [rx, n] that arrive meanwhile."""
-        count, delays = samples.shape[1], np.flatnonzero(self.profile.filters.any(axis=0))
-        filters, arrived = (
-            self.profile.filters[:, delays],
-            np.zeros((len(self.amplitudes), count), np.complex64),
-        )
+        count, (delays, filters) = samples.shape[1], self.profile.sparse_filters
+        arrived = np.zeros((len(self.amplitudes), count), np.complex64)
         if self.shifts is None:
             _convolve(samples, self._filtered(self.amplitudes.swapaxes(2, 3), filters), delays, 0, arrived)
             return arrived
@@ -104,7 +100,20 @@ class Fade:
 
     def _filtered(self, gains: Array, filters: Array) -> Array:
         paths = (self.profile.fixed + self.profile.scattered * gains).astype(np.complex64)
-        return paths @ filters.astype(np.complex64)
+        return paths @ filters.astype(np.complex64, copy=False)
+
+
+def responses(fades: Sequence[Fade], times: Array, size: int) -> Array:
+    """Each fade's `response` at its own [fade, time]: [fade, rx, tx, time, size]."""
+    if fades[0].shifts is None:
+        return _spectrum(np.array([fade.taps(times) for fade in fades]), size)
+    return np.array([fade.response(own, size) for fade, own in zip(fades, times, strict=True)])
+
+
+def _spectrum(taps: Array, size: int) -> Array:
+    """Taps beyond `size` alias, as they do for a symbol of that length."""
+    folds = -(-taps.shape[-1] // size)
+    return scipy.fft.fft(taps, folds * size)[..., ::folds]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -28,7 +28,7 @@ class BurstContext:
     link: RadioConfig
     sample_rate_hz: float
     start: int
-    """When the burst begins, in samples since its transmission did."""
+    """When the burst begins, in samples since its session did."""
     rng: np.random.Generator
     """Depends on the seed, the burst and the impairment alone."""
     is_marker: bool = False

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,12 @@ class Profile:
     """Each path's line-of-sight amplitude: [paths]."""
     scattered: Array
     """The standard deviation of each path's Rayleigh part: [paths]."""
+
+    @cached_property
+    def sparse_filters(self) -> tuple[Array, Array]:
+        """The delays at which any path has a tap, and the filters at those delays."""
+        delays = np.flatnonzero(self.filters.any(axis=0))
+        return delays, self.filters[:, delays].astype(np.complex64)
 
     @classmethod
     def build(cls, delays: Array, powers_db: Array, k_factors: Array, reach: int = FILTER_REACH) -> "Profile":

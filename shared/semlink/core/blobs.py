@@ -86,27 +86,46 @@ PackedBits = Annotated[
 """An array of bits, which is packed only when it is written as JSON."""
 
 
+def flat_array(dtype: DTypeLike) -> tuple[Any, ...]:
+    """Annotations for an array of one axis, which is base64 alone in JSON."""
+    return (
+        PlainValidator(lambda value: read_array(_decode(value), dtype, "an array")),
+        PlainSerializer(lambda array: array.tobytes(), return_type=Blob),
+        WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
+    )
+
+
 class _Shaped(Strict):
-    dtype: Literal["uint8", "float32"]
-    shape: list[int] = Field(max_length=MAX_AXES)
+    dtype: Literal["uint8", "float32", "complex64"]
+    shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=MAX_AXES)
     data: Blob
+
+    @classmethod
+    def of(cls, array: Array) -> "_Shaped":
+        return cls.model_validate({"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()})
+
+    def array(self) -> Array:
+        return read_array(self.data, self.dtype, "an array", math.prod(self.shape)).reshape(self.shape)
+
+
+_AS_SHAPED = PlainSerializer(_Shaped.of, return_type=_Shaped), WithJsonSchema(_Shaped.model_json_schema())
+
+
+def shaped_array(axes: str, *dtypes: str) -> tuple[Any, ...]:
+    """Annotations for an array with these axes, such as "burst, antenna, sample", in one of these types."""
+
+    def read(value: object) -> Array:
+        stored = _Shaped.model_validate(value)
+        if stored.dtype not in dtypes or len(stored.shape) != axes.count(",") + 1:
+            raise ValueError(f"must be {' or '.join(dtypes)} [{axes}]")
+        return stored.array()
+
+    return PlainValidator(read), *_AS_SHAPED, Field(description=f"{' or '.join(dtypes)} [{axes}]")
 
 
 def _read_tensor(value: object) -> Array:
     """From JSON, or from anything that numpy takes as an array. rx converts a scheme's to the types above."""
-    if not isinstance(value, dict):
-        return np.asarray(value)
-    stored = _Shaped.model_validate(value)
-    return read_array(stored.data, stored.dtype, "an array", math.prod(stored.shape)).reshape(stored.shape)
+    return _Shaped.model_validate(value).array() if isinstance(value, dict) else np.asarray(value)
 
 
-def _write_tensor(array: Array) -> _Shaped:
-    return _Shaped.model_validate({"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()})
-
-
-Tensor = Annotated[
-    Array,
-    PlainValidator(_read_tensor),
-    PlainSerializer(_write_tensor, return_type=_Shaped),
-    WithJsonSchema(_Shaped.model_json_schema()),
-]
+Tensor = Annotated[Array, PlainValidator(_read_tensor), *_AS_SHAPED]

@@ -21,6 +21,12 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
 
+class Record:
+    """The base of a dataclass that may cross HTTP. Its annotations cost nothing until it is read from JSON."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
 class Config(Strict):
     """A group of fields. Each becomes a field of /transmit, an option of the commands and a possible axis.
 

@@ -16,6 +16,14 @@ _SCHEME = tuple(islice(_unused, 13))
 PAYLOAD, FEEDBACK = islice(_unused, 2)
 
 
+MAX_ITEMS, MAX_MESSAGES = 1 << 40, 1 << 24
+
+
+def message_key(item: int, message: int) -> int:
+    """The `item` of the streams of a session's message. The first message's is that of a lone transmission."""
+    return item + message * MAX_ITEMS
+
+
 def named_purpose(name: str) -> Purpose:
     """The purpose of an impairment's stream, which does not move when another impairment is added.
 

@@ -3,8 +3,6 @@
 import base64
 from typing import Any
 
-from semlink.link.csi.measurements import LEVELS, Kept
-
 V1_SCHEME_FIELDS = (
     *("allocator", "packing", "importance", "relevance", "side_info"),
     *("mask_coding", "decoder", "tiles", "parity"),
@@ -16,6 +14,8 @@ V1_SCHEME_PLANS = {
 V1_LINK_PLAN = ("modulation", "header_modulation", "header_code", "depth")
 V1_STATISTICS_BYTES = 4 * (1 + 272)
 """A context held the noise and the power at each delay before the report."""
+V1_LOWEST_MEAN_DB, V1_LOWEST_LEVEL_DB = -50, -24
+"""The second is relative to the mean."""
 Json = dict[str, Any]
 
 
@@ -24,7 +24,7 @@ def upgrade_recording(extension: Json) -> Json:
     if extension["version"] != 1:
         return extension
     link, bursts = _from_version_1(extension["link"], extension["bursts"])
-    plans = {position: _only(burst, ("plan", "context")) for position, burst in enumerate(bursts)}
+    plans = {position: _only(burst, ("plan", "levels")) for position, burst in enumerate(bursts)}
     return {
         "version": 2,
         "link": link,
@@ -48,14 +48,18 @@ def _from_version_1(link: Json, bursts: list[Json]) -> tuple[Json, list[Json]]:
         for burst in bursts
     ]
     return upgraded, [
-        burst | {"plan": plan} | _context(burst) for burst, plan in zip(bursts, plans, strict=True)
+        burst | {"plan": plan} | _levels(burst) for burst, plan in zip(bursts, plans, strict=True)
     ]
 
 
-def _context(burst: Json) -> Json:
+def _levels(burst: Json) -> Json:
+    """The report was the mean SNR in steps of 0.5 dB, then each subcarrier's in steps of 1 dB, a byte each."""
     if not burst.get("context"):
         return {}
-    return {"context": Kept(base64.b64decode(burst["context"])[V1_STATISTICS_BYTES:], kind=LEVELS).to_bytes()}
+    mean, *levels = base64.b64decode(burst["context"])[V1_STATISTICS_BYTES:]
+    mean_snr_db = V1_LOWEST_MEAN_DB + mean / 2
+    lowest_db = mean_snr_db + V1_LOWEST_LEVEL_DB
+    return {"levels": {"mean_snr_db": mean_snr_db, "snr_db": [lowest_db + level for level in levels]}}
 
 
 def _only(values: Json, names: tuple[str, ...]) -> Json:

@@ -1,27 +1,29 @@
 """The medium of the binary symmetric channel. A slot is one bit, and schemes see it as a BPSK symbol."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr, ndtri
 
-from semlink.core.blobs import BitString, read_array
+from semlink.core.arrays import Array
+from semlink.core.blobs import read_array
 from semlink.errors import InvalidInputError
-from semlink.link.bursts import read_bits
+from semlink.link.bursts import Bursts, RxState
 from semlink.link.csi.sounding import DB_PER_NEPER
 from semlink.link.csi.state import ChannelState
-from semlink.link.frames import Arrival, Burst
 from semlink.link.framing.slots import Observation, decide
-from semlink.link.ledger import Ledger, Outgoing, Overhead
+from semlink.link.ledger import Overhead
 from semlink.phy.qam import BPSK, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
-from semlink.radio.config import RadioConfig
+from semlink.radio.signals import Genie
 
 SOUNDING_BITS = 2048
 REPORT_BITS = 12
 """The number of sounding bits that flipped."""
 MAX_ERROR_DB = 3.0
+MAX_CROSSOVER = 0.499
+"""Short of 0.5, at which the SNR would be minus infinity."""
 CROSSOVER_FLOOR = 0.002
 """Added to the crossover when a code is chosen: a sounding this short cannot tell less from none."""
 
@@ -42,50 +44,39 @@ class BinaryState(ChannelState):
 
 
 class BinaryMedium:
-    def __init__(self, link: RadioConfig) -> None:
-        self.link = link
+    def sounding(self) -> tuple[Array, Overhead]:
+        return pseudo_random_bits(SOUNDING_BITS)[None], Overhead(pilot_uses=SOUNDING_BITS)
 
-    def sounding(self) -> tuple[Burst, Overhead]:
-        burst = Burst(bits=BitString.of(pseudo_random_bits(SOUNDING_BITS)))
-        return burst, Overhead(pilot_uses=SOUNDING_BITS)
+    def measure(self, soundings: Array, genie: Genie | None) -> RxState:
+        if soundings.shape[2] != SOUNDING_BITS:
+            raise InvalidInputError(f"a sounding of the bsc has {SOUNDING_BITS} bits")
+        flips = np.count_nonzero(soundings[:, 0] != pseudo_random_bits(SOUNDING_BITS), axis=1)
+        return RxState([count.to_bytes(2, "little") for count in flips.tolist()])
 
-    def measure(self, soundings: list[Burst]) -> list[Arrival]:
-        arrivals = []
-        for bits in map(read_bits, soundings):
-            if len(bits) != SOUNDING_BITS:
-                raise InvalidInputError(f"a sounding of the bsc has {SOUNDING_BITS} bits")
-            report = int(np.count_nonzero(bits != pseudo_random_bits(len(bits)))).to_bytes(2, "little")
-            arrivals.append(Arrival(report=report, context=report))
-        return arrivals
+    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
+        return list(map(_reported, reports))
 
-    def read_report(self, report: bytes | None) -> BinaryState:
-        flips = int(read_array(report, "<u2", "the CSI report", 1)[0])
-        crossover = min((flips + 0.5) / (SOUNDING_BITS + 1), 0.499)
-        snr_db = 10 * np.log10(ndtri(crossover) ** 2 / 2)
-        error_db = min(
-            2 * DB_PER_NEPER / np.sqrt(flips + 1), MAX_ERROR_DB
-        )  # `information` scales it by amplitude
-        return BinaryState(
-            np.zeros(1, int),
-            np.full(1, snr_db),
-            error_db=error_db,
-            report_bits=REPORT_BITS,
-            crossover=crossover,
-        )
+    def burst_size(self, num_slots: int, depth: int) -> tuple[int, Overhead]:
+        return num_slots, Overhead()
 
-    def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
-        return [
-            Burst(bits=BitString.of(decide(-sent.symbols.real)), plan=sent.plan, context=ledger.context)
-            for ledger, sent in outgoing
-        ]
+    def modulate(self, slots: Array, states: list[ChannelState], depth: int) -> Array:
+        return decide(-slots.real)[:, None]
 
-    def overhead(self, burst: Burst) -> Overhead:
-        return Overhead()
-
-    def observe(self, bursts: list[Burst]) -> Iterator[tuple[int, Observation, None]]:
+    def observe(self, bursts: Bursts) -> tuple[list[Observation], None]:
         """Bits as BPSK symbols, at the SNR that makes their LLRs ±log((1 − p) / p)."""
-        for position, burst in enumerate(bursts):
-            state = self.read_report(burst.context)
-            symbols = 2 * read_bits(burst).astype(np.complex64) - 1
-            snr = np.full(len(symbols), np.log(1 / state.crossover - 1) / 4, np.float32)
-            yield position, Observation(symbols, snr, state), None
+        symbols = 2 * bursts.samples[:, 0].astype(np.complex64) - 1
+        return [
+            Observation(row, np.full(len(row), np.log(1 / state.crossover - 1) / 4, np.float32), state)
+            for row, state in zip(symbols, map(_reported, bursts.rx_state.reports), strict=True)
+        ], None
+
+
+def _reported(report: bytes) -> BinaryState:
+    flips = int(read_array(report, "<u2", "the CSI report", 1)[0])
+    crossover = min((flips + 0.5) / (SOUNDING_BITS + 1), MAX_CROSSOVER)
+    snr_db = 10 * np.log10(ndtri(crossover) ** 2 / 2)
+    # The count's relative error is 1/√flips. It is doubled, since `information` takes a margin as an amplitude's.
+    error_db = min(2 * DB_PER_NEPER / np.sqrt(flips + 1), MAX_ERROR_DB)
+    return BinaryState(
+        np.zeros(1, int), np.full(1, snr_db), error_db=error_db, report_bits=REPORT_BITS, crossover=crossover
+    )

@@ -1,51 +1,93 @@
-"""Checks on the bursts of a frame, which the channel and rx both make before they trust one."""
+"""Batches of bursts, and of rx's soundings, as they pass between the two ends."""
 
-from semlink.core.arrays import Array, Bits
-from semlink.core.blobs import read_array
-from semlink.errors import InvalidInputError, TooLargeError
-from semlink.link.frames import MAX_FRAME_BYTES, Burst, Frame
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from semlink.core.arrays import Array
+from semlink.core.blobs import Blob, shaped_array
+from semlink.core.config import Record
+from semlink.errors import InvalidInputError
+from semlink.link.csi.measurements import check_measurements
+from semlink.link.framing.burst_header import MAX_ENTRIES
+from semlink.link.framing.plan import Plan
+from semlink.link.framing.readout import SoftBits
 from semlink.radio.config import RadioConfig
+from semlink.radio.signals import Genie, Samples
+
+MAX_FRAME_SAMPLES = 1 << 22
+"""Over all the bursts and antennas of one call to the channel or rx."""
 
 
-def burst_bytes(burst: Burst) -> int:
-    """The memory that a burst's slots take as complex values, and its soft bits."""
-    held = sum(len(soft.llr) + len(soft.constellations) for soft in burst.held)
-    return len(burst.samples or b"") + (8 * burst.bits.num_bits if burst.bits else 0) + held
+@dataclass(frozen=True, eq=False)
+class RxState(Record):
+    """What rx has learned from a batch of soundings. tx hands it back unread with the data, so rx keeps nothing."""
+
+    reports: list[Blob]
+    """The CSI reports as rx made them. An empty one says that tx had none, or a damaged one."""
+    measurements: Annotated[Array, *shaped_array("burst, value", "float32")] | None = None
 
 
-def check_size(frame: Frame) -> None:
-    if sum(map(burst_bytes, frame.bursts)) > MAX_FRAME_BYTES:
-        raise TooLargeError(f"a frame holds at most {MAX_FRAME_BYTES // 8:,} samples or bits")
+@dataclass(frozen=True, eq=False)
+class Bursts(Record):
+    """Bursts of one length and depth. Each is a preamble and the OFDM symbols after it or, on the bsc, coded bits."""
+
+    samples: Samples
+    plans: list[Plan]
+    rx_state: RxState
+    held: list[Annotated[list[SoftBits], Field(max_length=MAX_ENTRIES)]]
+    """For each burst, the HARQ buffers of the packets that get further parity."""
+    genie: Genie | None = None
+    interpolated: bool = False
+    """They were cut from a stream at times between its samples."""
+
+    @property
+    def depth(self) -> int:
+        return self.plans[0].depth
+
+    def check(self, link: RadioConfig) -> None:
+        """Refuse bursts from outside this process that rx cannot read over this link."""
+        count, state = len(self.samples), self.rx_state
+        check_samples(self.samples, link.num_rx, link)
+        if not count == len(self.plans) == len(state.reports) == len(self.held):
+            raise InvalidInputError("each burst needs one plan, one report and one list of soft bits")
+        if link.medium == "bits":
+            return
+        data_symbols = (self.samples.shape[2] // link.block_samples - 1) * link.block_symbols
+        if {plan.depth for plan in self.plans} != {self.depth}:
+            raise InvalidInputError("the bursts of a batch must have one depth")
+        if data_symbols % self.depth or self.depth % link.block_symbols:
+            raise InvalidInputError("a burst's length does not fit its plan's depth")
+        if state.measurements is not None:
+            check_measurements(state.measurements, count, link)
+        check_genie(self.genie, self.samples, link)
 
 
-def check_length(num_slots: int, depth: int, link: RadioConfig) -> None:
-    """Refuse a burst, before it is made, if it would not fit a frame at tx or at rx."""
-    symbols = -(-num_slots // (len(link.ofdm.data) * depth)) * depth + 2 * link.num_tx
-    samples = symbols * link.ofdm.symbol_samples * max(link.num_tx, link.num_rx)
-    if samples > MAX_FRAME_BYTES // 8:
+def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:
+    """A burst is a preamble, at least one more block of OFDM symbols, and a tail of less than one symbol."""
+    _, antennas, length = samples.shape
+    if link.medium == "bits":
+        if samples.dtype != np.uint8 or antennas != 1 or samples.max() > 1:
+            raise InvalidInputError("each burst of the bsc must be one row of bits")
+    elif (
+        (samples.dtype, antennas) != (np.complex64, num_antennas)
+        or length < 2 * link.block_samples
+        or length % link.block_samples >= link.ofdm.symbol_samples
+    ):
         raise InvalidInputError(
-            f"a burst of {num_slots:,} channel uses takes {samples:,} samples with this numerology and these "
-            f"antennas, and the limit is {MAX_FRAME_BYTES // 8:,}; send less, or at a higher rate"
+            f"a burst must be a preamble and whole OFDM symbols of {link.ofdm.symbol_samples} complex samples, "
+            "for each antenna"
         )
 
 
-def check_depth(num_blocks: int, depth: int, link: RadioConfig) -> None:
-    if (num_blocks - 1) * link.num_tx % depth or depth % link.num_tx:
-        raise InvalidInputError("a burst's length does not fit its plan's depth")
-
-
-def read_samples(burst: Burst, num_antennas: int, link: RadioConfig) -> Array:
-    """complex64 [antennas, n]: a preamble, at least one more block of OFDM symbols, and a tail of less than one."""
-    samples = read_array(burst.samples, "<c8", "a burst's samples")
-    length, rest = divmod(len(samples), num_antennas)
-    if rest or length < 2 * link.block_samples or length % link.block_samples >= link.ofdm.symbol_samples:
+def check_genie(genie: Genie | None, samples: Array, link: RadioConfig) -> None:
+    if link.csi != "perfect":
+        return
+    blocks = (1, samples.shape[2] // link.block_samples)
+    shapes = [(len(samples), link.num_rx, link.num_tx, count, link.ofdm.size) for count in blocks]
+    if genie is None or genie.response.shape not in shapes:
         raise InvalidInputError(
-            f"a burst must be a preamble and whole OFDM symbols of {link.ofdm.symbol_samples} samples"
+            "under csi=perfect, each burst must bring the true channel, for all of its blocks"
         )
-    return samples.reshape(num_antennas, -1)
-
-
-def read_bits(burst: Burst) -> Bits:
-    if burst.bits is None or not burst.bits.num_bits:
-        raise InvalidInputError("each burst of a frame of bits must hold bits")
-    return burst.bits.unpack()

@@ -1,37 +1,38 @@
 """What carries the slots: an OFDM waveform, or the bits of a binary symmetric channel."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Protocol
 
 from semlink.core.arrays import Array
 from semlink.link.binary import BinaryMedium
+from semlink.link.bursts import Bursts, RxState
 from semlink.link.csi.state import ChannelState
-from semlink.link.frames import Arrival, Burst
 from semlink.link.framing.slots import Observation
-from semlink.link.ledger import Ledger, Outgoing, Overhead
-from semlink.link.ofdm.medium import WaveformMedium
+from semlink.link.ledger import Overhead
+from semlink.link.ofdm.medium import OfdmMedium
 from semlink.radio.config import RadioConfig
+from semlink.radio.signals import Genie
 
 
 class Medium(Protocol):
-    def sounding(self) -> tuple[Burst, Overhead]:
-        """At tx: the burst from which rx measures the channel, and its cost."""
+    def sounding(self) -> tuple[Array, Overhead]:
+        """At tx: the [antenna, sample] burst from which rx measures the channel, and its cost."""
 
-    def measure(self, soundings: list[Burst]) -> list[Arrival]:
-        """At rx: the CSI report and the context for each sounding."""
+    def measure(self, soundings: Array, genie: Genie | None) -> RxState:
+        """At rx: what it learns from [burst, antenna, sample] soundings."""
 
-    def read_report(self, report: bytes | None) -> ChannelState:
-        """At both ends: the channel as reported, or as assumed without a report."""
+    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
+        """At both ends: each channel as reported, or as assumed where the report is empty or damaged."""
 
-    def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
-        """At tx: the bursts as they go on the air."""
+    def burst_size(self, num_slots: int, depth: int) -> tuple[int, Overhead]:
+        """At tx: the slots that a burst has room for, with the empty ones at its end, and what else it takes."""
 
-    def overhead(self, burst: Burst) -> Overhead:
-        """At tx: what a data burst takes besides its slots of data."""
+    def modulate(self, slots: Array, states: list[ChannelState], depth: int) -> Array:
+        """At tx: [burst, slot] to [burst, antenna, sample]."""
 
-    def observe(self, bursts: list[Burst]) -> Iterator[tuple[int, Observation, Array | None]]:
-        """At rx, in any order: each burst's position, equalised slots and channel estimate."""
+    def observe(self, bursts: Bursts) -> tuple[list[Observation], Array | None]:
+        """At rx: each burst's equalised slots, and the channel estimates for their first block of data."""
 
 
 def medium_for(link: RadioConfig) -> Medium:
-    return BinaryMedium(link) if link.medium == "bits" else WaveformMedium(link)
+    return BinaryMedium() if link.medium == "bits" else OfdmMedium(link)

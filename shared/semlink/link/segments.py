@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import JsonValue
 
 from semlink.core.arrays import Array, Bits
+from semlink.core.config import Config
 from semlink.link.adaptation import mcs
-from semlink.link.csi.state import ChannelState, depth_for
-from semlink.link.frames import Plan
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import BLOCK_CHECK_BITS, encode_block
+from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.slots import to_symbols
 from semlink.link.ledger import Outgoing
 from semlink.phy.qam import MODULATIONS, Modulation
@@ -124,7 +124,7 @@ def build_burst(
     segments: Sequence[Segment],
     state: ChannelState,
     link: RadioConfig,
-    scheme_plan: dict[str, JsonValue],
+    scheme_plan: Config,
     ordered_uses: int | None,
 ) -> Outgoing:
     """The segments end to end. The first `ordered_uses` slots, by default all but a header's, go best first."""
@@ -152,12 +152,10 @@ def build_burst(
     if not 0 < len(symbols) <= (cap := min(link.max_channel_uses or MAX_BURST_USES, MAX_BURST_USES)):
         raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}", rule=3)
     leading = segments[0] if isinstance(segments[0], Digital) else None
-    update = {
-        "modulation": leading and leading.modulation.name,
-        "depth": depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link),
-        "scheme": scheme_plan,
-    }
-    return Outgoing(symbols, plan.model_copy(update=update), coded_bits, leading.bits if leading else None)
+    depth = depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link)
+    modulation = leading.modulation.name if leading else None
+    plan = Plan(modulation, plan.header_modulation, plan.header_code, depth, scheme=scheme_plan)
+    return Outgoing(symbols, plan, coded_bits, leading.bits if leading else None)
 
 
 def checked_bits(bits: Bits) -> Bits:

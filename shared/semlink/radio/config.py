@@ -1,6 +1,7 @@
 """The fields of the radio, on which both ends agree beforehand."""
 
-from typing import Annotated, Literal
+from functools import lru_cache
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -76,6 +77,15 @@ class RadioConfig(Numerology, Radio, Coding):
         return hash(self.model_dump_json())
 
     @property
+    def radio(self) -> "RadioConfig":
+        """Only the fields on which the waveform and its reception depend. Links that agree on them share a sounding."""
+        names = (*Numerology.model_fields, *Radio.model_fields, "medium", "single_carrier")
+        return _radio(
+            *((name, getattr(self, name)) for name in names),
+            ("code", CAPACITY if self.code == CAPACITY else None),
+        )
+
+    @property
     def block_symbols(self) -> int:
         """The OFDM symbols of one space-time block. Alamouti's code spreads a block over as many as it has antennas."""
         return self.num_tx
@@ -83,3 +93,8 @@ class RadioConfig(Numerology, Radio, Coding):
     @property
     def block_samples(self) -> int:
         return self.block_symbols * self.ofdm.symbol_samples
+
+
+@lru_cache(maxsize=64)
+def _radio(*fields: tuple[str, Any]) -> RadioConfig:
+    return RadioConfig(**dict(fields))

@@ -6,7 +6,8 @@ import numpy as np
 
 from semlink.core.arrays import Bits
 from semlink.core.decoded import Decoded
-from semlink.link.framing.packets import MAX_PACKET_BITS, Packet
+from semlink.link.framing.packets import Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context

@@ -4,6 +4,7 @@ import asyncio
 import mimetypes
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from typing import Any
 
 from fastapi import Depends, FastAPI, Response
 from fastapi.security import HTTPBearer
@@ -14,16 +15,13 @@ from pydantic import BaseModel
 from semlink import __version__
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.settings import Settings
-from semlink.link.frames import MAX_FRAME_BYTES
 from semlink.service.bulkheads import Bulkheads
+from semlink.service.frames import to_json
 from semlink.service.guard import Guard
 from semlink.service.heartbeat import Heartbeat
 from semlink.service.problems import PROBLEM_RESPONSES, handle_errors
 from semlink.service.readiness import Readiness
 from semlink.service.watchdog import Watchdog
-
-FRAME_BODY_BYTES = 3 * MAX_FRAME_BYTES
-"""Room for the largest frame in base64, with the true channel beside it."""
 
 
 def create_service(
@@ -90,9 +88,12 @@ def create_service(
     return app
 
 
-def as_json(model: BaseModel, exclude_none: bool = True) -> Response:
-    """Serialise on the worker, where FastAPI would validate the model again on the event loop."""
+def as_json(answer: object, kind: Any = None) -> Response:
+    """Serialise on the worker, where FastAPI would validate the answer again on the event loop."""
     stop_if_abandoned()
-    return Response(
-        model.__pydantic_serializer__.to_json(model, exclude_none=exclude_none), media_type="application/json"
+    content = (
+        answer.__pydantic_serializer__.to_json(answer)
+        if isinstance(answer, BaseModel)
+        else to_json(answer, kind)
     )
+    return Response(content, media_type="application/json")

@@ -1,21 +1,32 @@
 """Working examples for the API docs of the channel and rx."""
 
+import json
 from typing import Any
 
-from pydantic import BaseModel
+from fastapi import Body
 
+from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec
+from semlink.link.bursts import Bursts, RxState
 from semlink.link.csi.sounding import sounding_samples
-from semlink.link.frames import Burst, BurstKey, Frame, Propagation
+from semlink.link.framing.plan import Plan
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.bits import TunedBits
+from semlink.service.frames import to_json
+from semlink.session.messages import Assembly, Frame, Propagation, SoundingFrame, SoundingRequest
 
-LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
-SOUNDING = Frame(
-    id="example", kind="sounding", link=LINK, bursts=[Burst(samples=sounding_samples(LINK).tobytes())]
+_LINK = LinkConfig(scheme="bits", profile="tuned", estimator="preamble", **TunedBits.defaults)
+_SAMPLES, _KEYS = sounding_samples(_LINK)[None], [BurstKey(item=0)]
+_FRAME = Frame(_LINK, [Bursts(_SAMPLES, [Plan()], RxState([b""]), [[]])])
+_EXAMPLES = (
+    SoundingRequest(ChannelSpec(), 1, _KEYS, _LINK.radio),
+    SoundingFrame(_LINK.radio, _SAMPLES),
+    Propagation(ChannelSpec(), 1, [_KEYS], _FRAME),
+    _FRAME,
+    Assembly(_LINK, [[]]),
 )
-PROPAGATION = Propagation(channel=ChannelSpec(), seed=1, keys=[BurstKey(item=0)], frame=SOUNDING)
 
 
-def examples(model: BaseModel) -> list[Any]:
-    return [model.model_dump(mode="json", exclude_none=True)]
+def with_example(kind: type) -> Any:
+    """The annotation of a route's body."""
+    return Body(examples=[json.loads(to_json(each)) for each in _EXAMPLES if isinstance(each, kind)])

@@ -6,19 +6,20 @@ from http import HTTPStatus
 from typing import TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.settings import Settings
 from semlink.errors import PeerError, SemlinkError, UnavailableError
 from semlink.service.connections import DROPPED, Connections
+from semlink.service.frames import from_json, to_json
 from semlink.service.heartbeat import PREFER_HEARTBEAT, read_answer
 from semlink.service.logs import REQUEST_ID_HEADER, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError, reported_by
 from semlink.service.readiness import Readiness
 from semlink.service.replicas import Replicas
 
-Answer = TypeVar("Answer", bound=BaseModel)
+Answer = TypeVar("Answer")
 CONNECT_TIMEOUT_S = 3
 READY_TIMEOUT_S = 2
 
@@ -36,8 +37,8 @@ class Peer:
         self._connections = Connections(lambda: httpx.HTTPTransport(verify=tls))
         self.replicas = Replicas(self._url.host, self._is_alive)
 
-    def call(self, path: str, message: BaseModel, answer: type[Answer]) -> Answer:
-        body = message.__pydantic_serializer__.to_json(message, exclude_none=True)
+    def call(self, path: str, message: object, answer: type[Answer]) -> Answer:
+        body = to_json(message)
         return self._parse(self._ask_any("POST", path, body, self._silence_s), answer)
 
     def check_ready(self, timeout_s: float = READY_TIMEOUT_S) -> list[str]:
@@ -49,7 +50,7 @@ class Peer:
 
     def _parse(self, content: bytes, answer: type[Answer]) -> Answer:
         try:
-            return answer.model_validate_json(content)
+            return from_json(content, answer)
         except ValidationError as error:
             raise PeerError(f"{self.name} gave an answer that this version cannot read") from error
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Protocol
 
-from semlink.capture.bursts import Found, find_bursts
+import numpy as np
+
+from semlink.capture.bursts import Found, Quality, find_bursts
 from semlink.capture.files import CaptureFiles, unpacked
 from semlink.capture.lock import listening
 from semlink.capture.opening import CaptureFields, open_capture
@@ -16,21 +18,13 @@ from semlink.capture.recordings import Sent
 from semlink.capture.stream import Stream
 from semlink.core.decoded import Decoded
 from semlink.core.reply import CaptureReport, Reply
-from semlink.link.frames import (
-    MAX_FRAME_BYTES,
-    Assembled,
-    Assembly,
-    Burst,
-    Capture,
-    Captured,
-    HeardPacket,
-    Quality,
-    SoftBits,
-)
+from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
 from semlink.link.framing.burst_header import MAX_ENTRIES
+from semlink.link.framing.readout import HeardPacket, SoftBits
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.session import scoring
 from semlink.session.ends import End, open_end
+from semlink.session.messages import Assembly, Capture, Captured
 from semlink.sources.source import Source
 
 MAX_PLAYS = 8
@@ -44,7 +38,7 @@ LOST_SNR_DB, LOST_DROP_DB = 6.0, 10.0
 class CaptureRoute(Protocol):
     def capture(self, capture: Capture) -> Captured: ...
 
-    def assemble(self, assembly: Assembly) -> Assembled: ...
+    def assemble(self, assembly: Assembly) -> list[Decoded]: ...
 
 
 def receive_capture(
@@ -87,8 +81,7 @@ class _Reception:
 
     def result(self) -> Decoded:
         if self.decoded is None and self.heard:
-            assembly = Assembly(link=self.sent.link, messages=[list(self.packets.values())])
-            self.decoded = self.route.assemble(assembly).results[0]
+            (self.decoded,) = self.route.assemble(Assembly(self.sent.link, [list(self.packets.values())]))
         if self.decoded is not None:
             cut = any(self._is_cut(found) for found, _ in self.heard) and self.packets
             reason = "the capture lacks part of a burst" if cut else None
@@ -128,7 +121,7 @@ class _Reception:
         play: dict[int, Found] = {}
         for found in find_bursts(stream, self.sent):
             header, samples = found.header, found.num_samples(link) * link.num_rx
-            if not header or header.plan_id not in self.sent.plans or samples > MAX_FRAME_BYTES // 8:
+            if not header or header.plan_id not in self.sent.plans or samples > MAX_FRAME_SAMPLES:
                 self.stray = self.stray or found
                 continue
             if header.order in play:
@@ -143,17 +136,18 @@ class _Reception:
         link, held, heard = self.sent.link, dict[int, SoftBits](), []
         for _, found in play:
             told = self.sent.plans[found.header.plan_id if found.header else 0]
-            burst = Burst(plan=told.plan, context=told.context, held=list(held.values())[-MAX_ENTRIES:])
-            num_rx = found.lock.stream.dataset.num_channels
-            answer = self.route.capture(Capture(link=link, num_rx=num_rx, burst=found.fill(burst, link)))
-            if answer.arrival.decoded is not None:
-                return self._take_whole(found, answer.quality, answer.arrival.decoded)
+            burst = Bursts(
+                np.empty(0), [told.plan], RxState([told.report]), [list(held.values())[-MAX_ENTRIES:]]
+            )
+            answer = self.route.capture(Capture(link, found.fill(burst, link), told.levels))
+            if answer.readout.decoded is not None:
+                return self._take_whole(found, answer.quality, answer.readout.decoded)
             heard.append((found, answer.quality))
-            for packet in answer.arrival.packets:
+            for packet in answer.readout.packets:
                 held.pop(packet.index, None)
                 if packet.index not in self.packets or not self.packets[packet.index].intact:
                     self.packets[packet.index], self.decoded = packet, None
-            held |= {soft.index: soft for soft in answer.arrival.soft}
+            held |= {soft.index: soft for soft in answer.readout.soft}
         self.heard = self.heard or heard
         if not self.packets or not all(
             i in self.packets and self.packets[i].intact for i in range(len(self.packets))

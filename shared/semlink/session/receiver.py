@@ -1,65 +1,137 @@
-"""rx: from a frame to CSI reports, results or packets. It keeps nothing between frames."""
+"""rx: from samples to CSI reports, packets and results. It keeps nothing between calls."""
 
-import math
-from itertools import count
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
 
 from semlink.capture.bursts import demodulate
 from semlink.capture.lock import listening
 from semlink.core.cancellation import stop_if_abandoned
-from semlink.link.bursts import check_depth, check_size, read_samples
-from semlink.link.csi.measurements import Kept, read_measurements
-from semlink.link.frames import Assembled, Assembly, Capture, Captured, Frame, Reception
-from semlink.link.framing.slots import Observation
+from semlink.core.decoded import Decoded
+from semlink.errors import InvalidInputError, validated
+from semlink.link.bursts import Bursts, RxState
+from semlink.link.csi.measurements import read_measurements
+from semlink.link.csi.state import read_reports
+from semlink.link.framing.packets import decode_packet
+from semlink.link.framing.plan import Plan, depth_for
+from semlink.link.framing.readout import HeardPacket, Readout, SoftBits
+from semlink.link.framing.shared_burst import decode_burst
+from semlink.link.framing.slots import Observation, decide
 from semlink.link.medium import medium_for
-from semlink.link.ofdm.medium import WaveformMedium
-from semlink.session.dispatch import driver_for
+from semlink.link.meter import evm_step
+from semlink.link.segments import MAX_BURST_USES
+from semlink.phy.ofdm import at_depth
+from semlink.phy.qam import MODULATIONS
+from semlink.schemes.base.link_config import LinkConfig
+from semlink.schemes.base.packets import PacketScheme
+from semlink.session.decoded import checked_decoded
 from semlink.session.ends import open_end
+from semlink.session.messages import Assembly, Capture, Captured, Frame, Reception, SoundingFrame
+from semlink.sources.source import Source
 
 CONSTELLATION_POINTS = 1024
-EVM_POINTS = 2048
 
 
-def receive(frame: Frame) -> Reception:
-    check_size(frame)
-    driver, medium = driver_for(open_end(frame.link, "rx")), medium_for(frame.link)
-    if frame.kind == "sounding":
-        return Reception(arrivals=medium.measure(frame.bursts))
-    arrivals = {}
-    for position, observation, estimate in medium.observe(frame.bursts):
-        stop_if_abandoned()
-        constellation = observation.symbols[:CONSTELLATION_POINTS].tobytes() if frame.probe else None
-        arrival = driver.read(observation, frame.bursts[position])
-        if estimate is not None:
-            step = _evm_step(len(observation.symbols))
-            sample = observation.symbols[::step].tobytes()
-            arrival = arrival.adding(
-                estimate=estimate.tobytes(),
-                constellation=constellation,
-                equalised=sample,
-                equalised_step=step,
-            )
-        arrivals[position] = arrival
-    return Reception(arrivals=[arrivals[position] for position in range(len(arrivals))])
+def measure(frame: SoundingFrame) -> RxState:
+    return medium_for(frame.radio).measure(frame.samples, frame.genie)
 
 
-def _evm_step(num_slots: int) -> int:
-    """It shares no factor with the burst's shape, so that the slots it picks lie on all subcarriers."""
-    return next(step for step in count(-(-num_slots // EVM_POINTS)) if math.gcd(step, num_slots) == 1)
+def receive(frame: Frame) -> list[Reception]:
+    receiver = Receiver(frame.link)
+    return [receiver.receive(bursts, frame.probe) for bursts in frame.batches]
+
+
+def assemble(assembly: Assembly) -> list[Decoded]:
+    return list(map(Receiver(assembly.link).assemble, assembly.messages))
 
 
 def receive_captured(capture: Capture) -> Captured:
     """A burst from a capture, with what it shows of the radio."""
-    link, burst, depth = listening(capture.link, capture.num_rx), capture.burst, capture.burst.plan.depth
-    driver, kept = driver_for(open_end(capture.link, "rx")), Kept.from_bytes(burst.context or b"")
-    state = WaveformMedium(capture.link).state(kept)  # the report is of the live link's antennas
-    samples = read_samples(burst, link.num_rx, link)
-    check_depth(samples.shape[1] // link.block_samples, depth, link)
-    heard = read_measurements([kept.measurement], link) if kept.measurement else None
-    slots, quality = demodulate(samples, heard, state.subcarriers, depth, link, burst.interpolated)
-    arrival = driver.read(Observation(slots.symbols[0], slots.snr[0], state), burst)
-    return Captured(arrival=arrival.adding(hard_bits=None), quality=quality)
+    burst, receiver = capture.burst, Receiver(capture.link)
+    link, table = listening(capture.link, burst.samples.shape[1]), burst.rx_state.measurements
+    burst.check(link)  # it comes from a user's file
+    (reported,) = read_reports(burst.rx_state.reports, capture.link)  # of the live link's antennas
+    state = capture.levels.state(link) if capture.levels else reported
+    heard = None if table is None else read_measurements(table, link)
+    slots, quality = demodulate(
+        burst.samples[0], heard, state.subcarriers, burst.depth, link, burst.interpolated
+    )
+    readout = receiver.read(Observation(slots.symbols[0], slots.snr[0], state), burst.plans[0], burst.held[0])
+    return Captured(replace(readout, decisions=None), quality)
 
 
-def assemble(assembly: Assembly) -> Assembled:
-    driver = driver_for(open_end(assembly.link, "rx"))
-    return Assembled(results=[driver.assemble(packets) for packets in assembly.messages])
+class Receiver:
+    def __init__(self, link: LinkConfig) -> None:
+        self.end = open_end(link, "rx")
+        self._burst_scheme = self.end.scheme.burst_scheme
+
+    def receive(self, bursts: Bursts, probe: bool) -> Reception:
+        observations, estimate = medium_for(self.end.link).observe(bursts)
+        readouts = list(map(self.read, observations, bursts.plans, bursts.held))
+        if estimate is None:
+            return Reception(readouts)
+        step = evm_step(len(observations[0].symbols))
+        equalised = np.array([each.symbols[::step] for each in observations])
+        points = np.array([each.symbols[:CONSTELLATION_POINTS] for each in observations]) if probe else None
+        return Reception(readouts, estimate, equalised, points)
+
+    def read(self, observation: Observation, plan: Plan, held: list[SoftBits]) -> Readout:
+        """One burst. Where its plan allows for packets or a single burst, an intact packet settles which it is."""
+        stop_if_abandoned()
+        may_be_single = self._burst_scheme is not None and plan.scheme
+        if not isinstance(self.end.scheme, PacketScheme) or (may_be_single and not plan.loading):
+            return self._read_single(observation, plan)
+        if not plan.loading:
+            packet, decisions = decode_packet(observation, plan)
+            return Readout(
+                packets=[packet] if packet else [], decisions=None if observation.silent else decisions
+            )
+        keep = bool(self.end.link.max_retransmissions)
+        readout = decode_burst(observation, plan.loading, plan.depth, held, keep)
+        if not may_be_single or any(packet.intact for packet in readout.packets):
+            return readout
+        return replace(
+            readout, decoded=self._read_single(self._as_single(observation, plan.depth), plan).decoded
+        )
+
+    def assemble(self, packets: list[HeardPacket]) -> Decoded:
+        """Put a transmission's packets together."""
+        stop_if_abandoned()
+        if not isinstance(scheme := self.end.scheme, PacketScheme):
+            raise InvalidInputError(f"scheme={self.end.link.scheme} sends no packets")
+        if not packets:
+            return Decoded(reason="rx heard no packet")
+        by_trust = sorted(packets, key=lambda packet: packet.intact)
+        contents = {packet.index: (packet.content.copy(), packet.intact) for packet in by_trust}
+        with self.end.running("decode"):
+            return self._completed(scheme.decode(contents, self.end.context()))
+
+    def _read_single(self, observation: Observation, plan: Plan) -> Readout:
+        if observation.silent:
+            return Readout(Decoded(reason="no signal reached rx"))
+        if not observation.detected and "image" in self.end.returns:  # it would be worse than plain grey
+            return Readout(Decoded(reason="rx could not tell the signal from the noise"))
+        own_plan = validated(self._burst_scheme.Plan, plan.scheme)
+        decisions = decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
+        with self.end.running("decode"):
+            context = self.end.context(csi=observation.state, plan=own_plan, burst_plan=plan)
+            decoded = self._completed(self._burst_scheme.decode(observation, context))
+        return Readout(decoded, decisions=decisions)
+
+    def _as_single(self, observation: Observation, depth: int) -> Observation:
+        """The slots in the order in which a single burst fills them. Those that a shorter burst lacks are empty."""
+        link, width = self.end.link, len(observation.state.subcarriers)
+        count = min(link.max_channel_uses or 1, MAX_BURST_USES)
+        symbols, snr = (
+            at_depth(np.pad(values, (0, count)), width, depth, depth_for(count, link))
+            for values in (observation.symbols, observation.snr)
+        )
+        return replace(observation, symbols=symbols, snr=snr)
+
+    def _completed(self, decoded: Decoded) -> Decoded:
+        """What `decode` returned, checked, and with its picture's class if the link has a task."""
+        decoded, task = checked_decoded(decoded, self.end.link), self.end.task
+        if (image := decoded.image) is None or task is None or decoded.top is not None:
+            return decoded
+        return decoded.model_copy(update={"top": task.classify(task.encode(Source(Image.fromarray(image))))})

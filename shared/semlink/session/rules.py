@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 import skimage.data
 from PIL import Image
+from pydantic import TypeAdapter
 
-from semlink.channel import emulator
+from semlink.core.decoded import Decoded
 from semlink.core.reply import Cost, Reply
 from semlink.errors import InvalidInputError, PluginError, SemlinkError
-from semlink.link.frames import Assembled, Assembly, Frame, Propagation, Reception
 from semlink.link.segments import mean_energy
 from semlink.schemes.base.scheme import Scheme
-from semlink.session import receiver
+from semlink.session import air, receiver
+from semlink.session.messages import Assembly, Frame, Outcome, Propagation, Reception
+from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
+from semlink.session.sender import Sender
 from semlink.session.setup import Setup
-from semlink.session.transmission import LocalRoute, run, transmit_batch
-from semlink.session.transmitter import Sender
+from semlink.session.transmission import run, transmit_batch
 from semlink.sources.source import Source
 
 HEIGHT, WIDTH, PAYLOAD_BITS = 128, 192, 100
@@ -46,30 +48,34 @@ class Verdict:
 class _Replayable(LocalRoute):
     """Keeps each question to rx with its answer."""
 
-    frames: list[tuple[Frame, Reception]] = field(default_factory=list)
-    assemblies: list[tuple[Assembly, Assembled]] = field(default_factory=list)
+    frames: list[tuple[Frame, list[Reception]]] = field(default_factory=list)
+    assemblies: list[tuple[Assembly, list[Decoded]]] = field(default_factory=list)
 
-    def propagate(self, request: Propagation) -> Reception:
-        return emulator.propagate(request, self._receive)
+    def propagate(self, request: Propagation) -> list[Outcome]:
+        return air.propagate(request, self._receive)
 
-    def assemble(self, assembly: Assembly) -> Assembled:
+    def assemble(self, assembly: Assembly) -> list[Decoded]:
         self.assemblies.append((assembly, receiver.assemble(assembly)))
         return self.assemblies[-1][1]
 
-    def _receive(self, frame: Frame) -> Reception:
+    def _receive(self, frame: Frame) -> list[Reception]:
         self.frames.append((frame, receiver.receive(frame)))
         return self.frames[-1][1]
 
     def configuration(self) -> object:
-        """What reached rx as JSON with the first burst of data."""
-        return next(
-            ((frame.link, frame.bursts[0].plan) for frame, _ in self.frames if frame.kind == "data"), None
-        )
+        """What reached rx beside the samples of the first burst of data."""
+        return next(((frame.link, _content(frame.batches[0].plans[0])) for frame, _ in self.frames), None)
 
     def answers_alike_again(self) -> bool:
-        again = [(receiver.receive(frame), answer) for frame, answer in self.frames]
-        assembled = [(receiver.assemble(assembly), answer) for assembly, answer in self.assemblies]
-        return all(now.model_dump() == before.model_dump() for now, before in [*again, *assembled])
+        again: list[tuple[list[Any], list[Any]]] = [
+            (receiver.receive(frame), answer) for frame, answer in self.frames
+        ]
+        again += [(receiver.assemble(assembly), answer) for assembly, answer in self.assemblies]
+        return all(list(map(_content, now)) == list(map(_content, before)) for now, before in again)
+
+
+def _content(message: object) -> bytes:
+    return TypeAdapter(type(message)).dump_json(message)
 
 
 class Specimen:
@@ -129,7 +135,7 @@ def _only_the_waveform(specimen: Specimen) -> str | None:
 
 
 def _unit_energy(specimen: Specimen) -> str | None:
-    for sent, *_ in filter(None, (sender.ledgers[0].first for sender in specimen.senders)):
+    for sent in filter(None, (sender.ledgers[0].first for sender in specimen.senders)):
         energy = mean_energy(sent.symbols)
         _require(
             energy <= 1 + ENERGY_DEVIATIONS / len(sent.symbols) ** 0.5, f"its mean energy is {energy:.3g}"

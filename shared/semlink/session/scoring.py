@@ -12,11 +12,11 @@ from semlink.errors import InvalidInputError, PluginError
 from semlink.link.ledger import Ledger
 from semlink.metrics.measuring import choose, instances, measure
 from semlink.schemes.base.features import Shares
-from semlink.session.drivers import Delivered
+from semlink.session.delivered import Delivered
 from semlink.session.ends import End
 from semlink.session.probe import probe
 from semlink.session.reply_parts import checked_parts
-from semlink.session.transmitter import Sender
+from semlink.session.sender import Sender
 from semlink.sources.image import images
 from semlink.sources.image.quality import ms_ssim, psnr_db
 from semlink.sources.image.tasks import Task

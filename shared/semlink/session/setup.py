@@ -1,9 +1,10 @@
 """What a request's fields come to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from semlink.channel.spec import ChannelSpec
 from semlink.schemes.base.link_config import LinkConfig
+from semlink.session.clock import Clock
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,4 @@ class Setup:
     probe: bool = False
     record: bool = False
     metrics: tuple[str, ...] = ()
+    clock: Clock = field(default_factory=Clock)

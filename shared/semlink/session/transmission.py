@@ -1,36 +1,20 @@
 """tx: a batch of transmissions from source to score. /transmit, trials and the Python API all run through here."""
 
-import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from semlink.channel import emulator
 from semlink.core.arrays import groups
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError
-from semlink.link.frames import Assembled, Assembly, Capture, Captured, Propagation, Reception
-from semlink.session import receiver
-from semlink.session.dispatch import driver_for
 from semlink.session.ends import open_end
+from semlink.session.route import LocalRoute, Route
 from semlink.session.router import resolve
 from semlink.session.scoring import score
+from semlink.session.sender import Sender
 from semlink.session.setup import Setup
-from semlink.session.transmitter import Route, Sender
+from semlink.session.transmitter import Transmitter
 from semlink.sources.source import Source
-
-
-class LocalRoute:
-    """The channel and rx in this process. They see the same frames as over HTTP, and give the same answers."""
-
-    def propagate(self, request: Propagation) -> Reception:
-        return emulator.propagate(request, receiver.receive)
-
-    def assemble(self, assembly: Assembly) -> Assembled:
-        return receiver.assemble(assembly)
-
-    def capture(self, capture: Capture) -> Captured:
-        return receiver.receive_captured(capture)
 
 
 def run(
@@ -53,7 +37,7 @@ def run(
     if end.link.max_side or end.link.bandwidth_ratio:
         sender.link = end.link.for_picture(*end.scheme.reference(sources[0]).shape[:2])
         end = open_end(sender.link, "tx")
-    deliveries = driver_for(end).send(sender, sources)
+    deliveries = Transmitter(end, sender).send(sources)
     if not brief and deliveries[0].refused:
         raise InvalidInputError(deliveries[0].reason)
     with sender.timed("scoring"):
@@ -72,11 +56,10 @@ def transmit_batch(
 ) -> list[Reply]:
     """Send `sources[i]` as item `items[i]`. Its result depends on the seed and the item, not on the batch."""
     replies: dict[int, Reply] = {}
-    frame_id = uuid.uuid4().hex
     for positions in groups(
         source.picture.size if setup.link.max_side else None for source in sources
     ).values():
-        sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions], frame_id)
+        sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions])
         replies.update(
             zip(positions, run(sender, [sources[position] for position in positions], brief), strict=True)
         )

@@ -1,139 +1,172 @@
-"""tx's end of the link: sounds the channel, and sends bursts in frames of bounded size."""
+"""tx: calls a scheme's `encode`, and has the link carry what it gives, as one burst or as packets."""
 
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Literal, Protocol
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from semlink.capture.marker import marker_of, plan_id
-from semlink.errors import InvalidInputError
-from semlink.link.bursts import burst_bytes
-from semlink.link.frames import (
-    MAX_FRAME_BYTES,
-    Arrival,
-    Assembled,
-    Assembly,
-    Burst,
-    BurstKey,
-    Frame,
-    Propagation,
-    Reception,
-)
+from semlink.capture.recordings import check_recordable
+from semlink.core.decoded import Decoded
+from semlink.core.randomness import message_key
+from semlink.link.framing.packets import Packet
+from semlink.link.framing.plan import Plan
+from semlink.link.framing.readout import HeardPacket
+from semlink.link.harq.adaptive import AdaptiveDelivery
+from semlink.link.harq.budgets import delivery_for
+from semlink.link.harq.delivery import Delivery, next_round
 from semlink.link.ledger import Ledger, Outgoing
-from semlink.link.medium import medium_for
-from semlink.session.setup import Setup
+from semlink.link.segments import SegmentError, build_burst, describe, modulation_name, side_bits
+from semlink.phy.ofdm import at_depth
+from semlink.schemes.base.context import Context, seeded_streams
+from semlink.schemes.base.packets import PacketScheme
+from semlink.schemes.base.symbols import Encoded
+from semlink.session.delivered import Delivered
+from semlink.session.ends import End
+from semlink.session.messages import MAX_ASSEMBLED, Assembly
+from semlink.session.packing import Packer
+from semlink.session.sender import Sender
+from semlink.sources.source import Source
 
-FRAME_BYTES = 4 << 20
-FRAME_BURSTS = 1024
-MAX_RECORDED_SAMPLES = MAX_FRAME_BYTES // 8
-"""Over all antennas, without the markers."""
-MARKER_SHARE = 3
-"""The markers may take this many times as much."""
-
-
-class Route(Protocol):
-    """The way to the channel and rx: in this process, or over HTTP."""
-
-    def propagate(self, request: Propagation) -> Reception: ...
-
-    def assemble(self, assembly: Assembly) -> Assembled: ...
+ASSEMBLY_BITS = 1 << 23
 
 
-class Sender:
-    """Carries one batch of transmissions. `items` key their fading and noise."""
+@dataclass(eq=False)
+class _Message:
+    """A source on its way. It goes as the packets of `delivery` if it has one, and else as one burst."""
 
-    def __init__(self, setup: Setup, route: Route, items: Sequence[int], frame_id: str) -> None:
-        self.setup = setup
-        self.link = setup.link
-        """The setup's link, to which the size of the batch's pictures is added once they are read."""
-        self.route = route
-        self.frame_id = frame_id
-        self.ledgers = [Ledger(item) for item in items]
-        self.timing_ms: dict[str, float] = defaultdict(float)
-        self._medium = medium_for(setup.link)
+    source: Source
+    ledger: Ledger
+    context: Context
+    delivery: Delivery | None = None
+    shared_plan: Plan | None = None
+    """That of the packets which the burst might have been."""
 
-    @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.timing_ms[stage] += 1000 * (time.perf_counter() - start)
 
-    def sound(self) -> None:
-        """Give each ledger its channel state, from a sounding unless csi=none."""
-        if self.link.csi == "none":
-            for ledger in self.ledgers:
-                ledger.state = self._medium.read_report(None)
+class Transmitter:
+    def __init__(self, end: End, sender: Sender) -> None:
+        self.end, self.sender = end, sender
+
+    def send(self, sources: list[Source]) -> list[Delivered]:
+        """A batch, over a link that has been sounded."""
+        scheme, setup, messages = self.end.scheme, self.sender.setup, []
+        for source, ledger in zip(sources, self.sender.ledgers, strict=True):
+            streams = seeded_streams(setup.seed, message_key(ledger.item, setup.clock.message))
+            messages.append(_Message(source, ledger, self.end.context(csi=ledger.state, stream=streams)))
+        if not isinstance(scheme, PacketScheme):
+            with self.sender.timed("encoding"), self.end.running("encode"):
+                plans = scheme.burst_scheme.plan_batch([message.context for message in messages])
+            for message, plan in zip(messages, plans, strict=True):
+                message.context = replace(message.context, plan=plan)
+            return self._send_bursts(messages)
+        packer = Packer(self.end, scheme)
+        with self.sender.timed("encoding"):
+            for message in messages:
+                self._pack(packer, message)
+        bursts = [message for message in messages if not message.delivery]
+        delivered = dict(zip(bursts, self._send_bursts(bursts), strict=True)) if bursts else {}
+        delivered |= self._send_packets(packer, {each: each.delivery for each in messages if each.delivery})
+        return [delivered[message] for message in messages]
+
+    def _pack(self, packer: Packer, message: _Message) -> None:
+        """Give the message its packets or, if the scheme opts for a burst, that burst's plan."""
+        link, context = self.end.link, message.context
+        empty = cache(lambda: delivery_for(message.ledger, link))
+
+        def fits(num_bits: int) -> bool:
+            slots = empty().refitted([Packet(np.zeros(num_bits, np.uint8))]).num_slots()
+            return slots <= (link.max_channel_uses or math.inf)
+
+        with self.end.running("encode"):
+            option = packer.scheme.burst_option(context, fits)
+        if option is None or option.or_packets:
+            message.delivery = packer.fit(message.source, context, empty())
+        if option is None:
             return
-        burst, overhead = self._medium.sounding()
-        keys = [BurstKey(item=ledger.item) for ledger in self.ledgers]
-        with self.timed("sounding"):
-            arrivals = self._propagate("sounding", [burst] * len(keys), keys)
-        for ledger, arrival in zip(self.ledgers, arrivals, strict=True):
-            ledger.state, ledger.capacity = self._medium.read_report(arrival.report), arrival.capacity
-            ledger.context = None if ledger.state.assumed else arrival.context
-            ledger.charge_overhead(replace(overhead, feedback_bits=ledger.state.report_bits))
-            ledger.rounds = 1
+        message.context = replace(context, plan=option.plan)
+        if isinstance(delivery := message.delivery, AdaptiveDelivery):
+            delivery.scheme_plan = option.plan
+            with self.end.running("encode"):
+                if packer.scheme.prefers_burst(message.source, delivery.packets, message.context):
+                    message.delivery, message.shared_plan = None, delivery.plan()
 
-    def send(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Arrival]:
-        """One round: send the bursts, and return rx's answer to each."""
-        with self.timed("modulation"):
-            outgoing = [(ledger, _under_shared_plan(ledger, sent)) for ledger, sent in outgoing]
-            bursts = [
-                burst.model_copy(update={"held": sent.held}) if sent.held else burst
-                for (_, sent), burst in zip(outgoing, self._medium.modulate(outgoing), strict=True)
-            ]
-            keys = [
-                ledger.charge_burst(sent, self._medium.overhead(burst))
-                for (ledger, sent), burst in zip(outgoing, bursts, strict=True)
-            ]
-        if self.setup.record:
-            for ledger, _ in outgoing:
-                self.check_recordable(ledger.cost.samples, len(ledger.recording) + len(outgoing))
-            keys = [
-                key.model_copy(update={"plan_id": plan_id(self.link, burst)})
-                for key, burst in zip(keys, bursts, strict=True)
-            ]
-        with self.timed("channel_and_rx"):
-            arrivals = self._propagate("data", bursts, keys)
-        for (ledger, sent), burst, key, arrival in zip(outgoing, bursts, keys, arrivals, strict=True):
-            ledger.note_arrival(sent, burst, key, arrival)
-            if self.setup.record:
-                ledger.recording.append((burst, arrival))
-        return arrivals
+    def _send_bursts(self, messages: list[_Message]) -> list[Delivered]:
+        sources, contexts = [each.source for each in messages], [each.context for each in messages]
+        with self.sender.timed("encoding"), self.end.running("encode"):
+            encodings = self.end.scheme.burst_scheme.encode_batch(sources, contexts)
+            bursts = [self._burst(*pair) for pair in zip(encodings, messages, strict=True)]
+        outgoing = [(message.ledger, burst) for message, burst in zip(messages, bursts, strict=True) if burst]
+        readouts, delivered = iter(self.sender.send(outgoing)), []
+        for encoded, context, burst in zip(encodings, contexts, bursts, strict=True):
+            if burst is None:
+                reason = f"nothing was sent, as {encoded.reason or 'the scheme gave no symbols'}"
+                delivered.append(Delivered(Decoded(), context, notes=encoded.notes, reason=reason))
+            else:
+                decoded = next(readouts).decoded or Decoded()
+                modulation = encoded.modulation or modulation_name(encoded.segments)
+                delivered.append(Delivered(decoded, context, modulation, encoded.code, encoded.notes))
+        return delivered
 
-    def check_recordable(self, num_samples: int, num_bursts: int = 1) -> None:
-        """Refuse a recording of so many samples an antenna, before it is made, if a reply could not hold it."""
-        limit = MAX_RECORDED_SAMPLES // max(self.link.num_tx, self.link.num_rx)
-        if num_bursts > (most := MARKER_SHARE * limit // marker_of(self.link).length):
-            raise InvalidInputError(
-                f"record=true holds up to {most:,} bursts, and this transmission takes at least {num_bursts:,}; "
-                "send less, or with code=auto, under which packets share bursts"
+    def _burst(self, encoded: Encoded, message: _Message) -> Outgoing | None:
+        if not isinstance(encoded, Encoded):
+            raise SegmentError(f"returned {describe(encoded)} from encode, which must return an Encoded")
+        if encoded.genie_plan is not None and not self.end.scheme.config.idealisations():
+            raise SegmentError("gave a genie_plan, but its Config lists no idealisation", rule=6)
+        if not encoded.segments:
+            return None
+        ledger, plan = message.ledger, encoded.genie_plan or message.context.plan
+        burst = build_burst(encoded.segments, ledger.state, self.end.link, plan, encoded.ordered_uses)
+        ledger.charge_source(encoded.source_bits, encoded.side_bits + side_bits(encoded.segments))
+        if encoded.coded_bits:
+            burst = replace(burst, coded_bits=burst.coded_bits + encoded.coded_bits)
+        if shared := message.shared_plan:  # the same waveform, though that plan has another depth
+            symbols = at_depth(burst.symbols, len(ledger.state.subcarriers), burst.plan.depth, shared.depth)
+            burst = replace(
+                burst, symbols=symbols, plan=shared, unused_slots=len(symbols) - len(burst.symbols)
             )
-        if num_samples > limit:
-            raise InvalidInputError(
-                f"record=true holds up to {limit:,} samples, and this transmission takes at least {num_samples:,}; "
-                "send less, or at a higher rate"
+        return burst
+
+    def _send_packets(
+        self, packer: Packer, deliveries: dict[_Message, Delivery]
+    ) -> dict[_Message, Delivered]:
+        sender, waiting = self.sender, deque(deliveries.values())
+        for delivery in waiting:
+            if sender.setup.record:
+                check_recordable(self.end.link, delivery.num_slots())
+            delivery.open()
+        while waiting:
+            with sender.timed("coding"):
+                batch = next_round(waiting, packer.scheme.all_or_nothing)
+            readouts = sender.send([(delivery.ledger, burst) for delivery, burst in batch])
+            for (delivery, burst), readout in zip(batch, readouts, strict=True):
+                delivery.note(burst, readout)
+        if not deliveries:
+            return {}
+        with sender.timed("decoding"):
+            results = self._assemble([list(delivery.heard.values()) for delivery in deliveries.values()])
+        return {
+            message: Delivered(
+                delivery.mistaken or result,
+                message.context,
+                *delivery.main_format(),
+                reason=_losses(delivery),
             )
+            if delivery.packets
+            else packer.unsent(message.source, message.context, delivery)
+            for (message, delivery), result in zip(deliveries.items(), results, strict=True)
+        }
 
-    def _propagate(
-        self, kind: Literal["sounding", "data"], bursts: list[Burst], keys: list[BurstKey]
-    ) -> list[Arrival]:
-        setup = self.setup
-        arrivals: list[Arrival] = []
-        while (start := len(arrivals)) < len(bursts):
-            sizes = np.cumsum([burst_bytes(burst) for burst in bursts[start : start + FRAME_BURSTS]])
-            part = slice(start, start + max(1, int(np.searchsorted(sizes, FRAME_BYTES))))
-            frame = Frame(id=self.frame_id, kind=kind, link=self.link, bursts=bursts[part], probe=setup.probe)
-            request = Propagation(
-                channel=setup.channel, seed=setup.seed, keys=keys[part], frame=frame, record=setup.record
-            )
-            arrivals += self.route.propagate(request).arrivals
-        return arrivals
+    def _assemble(self, messages: list[list[HeardPacket]]) -> list[Decoded]:
+        """At rx. A picture takes it a model pass, so each has a call of its own."""
+        longest = max(sum(len(packet.content) for packet in message) for message in messages)
+        step = (
+            1 if self.end.scheme.needs_image else min(max(ASSEMBLY_BITS // (longest + 1), 1), MAX_ASSEMBLED)
+        )
+        assemblies = (Assembly(self.end.link, messages[i : i + step]) for i in range(0, len(messages), step))
+        return [result for assembly in assemblies for result in self.sender.route.assemble(assembly)]
 
 
-def _under_shared_plan(ledger: Ledger, sent: Outgoing) -> Outgoing:
-    return sent.under(ledger.shared_plan, len(ledger.state.subcarriers)) if ledger.shared_plan else sent
+def _losses(delivery: Delivery) -> str | None:
+    lost = len(delivery.packets) - sum(packet.intact for packet in delivery.heard.values())
+    return f"{lost:,} of {len(delivery.packets):,} packets did not arrive intact" if lost else None

@@ -14,24 +14,28 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from semlink.channel import emulator
+from semlink.channel.emulator import Emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
-from semlink.channel.spec import EXTERNAL, ChannelFields, profile_of
+from semlink.channel.keys import BurstKey
+from semlink.channel.spec import EXTERNAL, ChannelFields
 from semlink.core.arrays import Array, groups
 from semlink.core.config import Config
-from semlink.core.randomness import FADING, generator, named_purpose
+from semlink.core.randomness import generator, named_purpose
 from semlink.errors import InvalidInputError, validated
-from semlink.link.csi.measurements import Kept, read_measurements
-from semlink.link.csi.state import ChannelState, depth_for
-from semlink.link.frames import BurstKey, Frame, Propagation, Reception
+from semlink.link.bursts import RxState
+from semlink.link.csi.measurements import read_measurements
+from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import depth_for
 from semlink.link.ofdm import acquisition, modem
-from semlink.link.ofdm.medium import WaveformMedium
+from semlink.link.ofdm.medium import OfdmMedium
 from semlink.phy.batches import phasors
 from semlink.phy.estimation import Estimate
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import Radio
 from semlink.radio.numerology import Numerology
+from semlink.session.messages import SoundingRequest
+from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
 from semlink.torch import waveform
 from semlink.torch.draws import Draws
@@ -59,7 +63,7 @@ class Sounding:
     noise: Array
     """The true variance of each one's noise."""
     states: list[ChannelState]
-    measurements: list[bytes]
+    measurements: Array | None
     """What rx kept of each sounding, if there was one to keep."""
     start: int
     """When the data begins, in samples since the sounding did."""
@@ -96,7 +100,7 @@ class Channel(torch.nn.Module):
         self.spec, self.link = setup.channel, setup.link
         self.seed = None if fields.get("seed") is None else setup.seed
         self._impairments = impairments_of(self.spec, self.link)
-        self._medium = WaveformMedium(self.link)
+        self._medium = OfdmMedium(self.link)
         self._fades, self._noises = Draws(self.seed), Draws(self.seed)
 
     @torch.compiler.disable
@@ -115,21 +119,17 @@ class Channel(torch.nn.Module):
             batch // len(levels)
         )
         seed, items = self._fades.draw(batch)
-        antennas, doppler = (link.num_rx, link.num_tx), spec.doppler_hz / spec.sample_rate_hz
-        fades = [
-            Fade.draw(profile_of(spec, link.ofdm), antennas, doppler, generator(seed, FADING, i))
-            for i in items
-        ]
+        emulator = Emulator(spec, link, seed)
+        fades = [emulator.fade(item) for item in items]
         noise = np.array([noise_variance(level) * (spec.channel != "ideal") for level in levels], np.float32)
         if link.csi == "none":
-            states, measurements, start = [self._medium.read_report(None)] * batch, [], 0
+            state, start = RxState([b""] * batch), 0
         else:
-            records = self._records(seed, items, levels)
-            states = [self._medium.read_report(record.report) for record in records]
-            measurements = [record.measurement for record in records]
+            state = self._measure(seed, items, levels)
             start = self._medium.sounding()[1].samples + round(
                 spec.feedback_delay_ms * 1e-3 * spec.sample_rate_hz
             )
+        states, measurements = self._medium.read_reports(state.reports), state.measurements
         reported = [
             link.assumed_snr_db if state.mean_snr_db is None else state.mean_snr_db for state in states
         ]
@@ -172,25 +172,20 @@ class Channel(torch.nn.Module):
             symbols.shape
         )
 
-    def _records(self, seed: int, items: range, levels: list[float]) -> list[Kept]:
+    def _measure(self, seed: int, items: range, levels: list[float]) -> RxState:
         """What rx makes of each item's sounding, through the emulator."""
-
-        def receive(frame: Frame) -> Reception:
-            return Reception(arrivals=self._medium.measure(frame.bursts))
-
-        burst, records = self._medium.sounding()[0], dict[int, Kept]()
+        reports, rows = dict[int, bytes](), dict[int, Array]()
         for level, positions in groups(levels).items():
-            request = Propagation(
-                channel=self.spec.model_copy(update={"snr_db": level}),
-                seed=seed,
-                keys=[BurstKey(item=items[position]) for position in positions],
-                frame=Frame(id="training", kind="sounding", link=self.link, bursts=[burst] * len(positions)),
+            keys = [BurstKey(items[position]) for position in positions]
+            request = SoundingRequest(
+                self.spec.model_copy(update={"snr_db": level}), seed, keys, self.link.radio
             )
-            arrivals = emulator.propagate(request, receive).arrivals
-            records |= {
-                p: Kept.from_bytes(a.context or b"") for p, a in zip(positions, arrivals, strict=True)
-            }
-        return [records[position] for position in range(len(items))]
+            state = LocalRoute().sound(request).rx_state
+            reports.update(zip(positions, state.reports, strict=True))
+            if state.measurements is not None:
+                rows.update(zip(positions, state.measurements, strict=True))
+        order = range(len(items))
+        return RxState([reports[i] for i in order], np.array([rows[i] for i in order]) if rows else None)
 
     def _send(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
         """complex64 [batch, n] through the link."""
@@ -252,7 +247,7 @@ class Channel(torch.nn.Module):
         if link.csi == "perfect":
             estimate = self._truth(samples.shape[2] // link.block_samples, sounding)
         else:
-            heard = read_measurements(sounding.measurements, link) if sounding.measurements else None
+            heard = None if sounding.measurements is None else read_measurements(sounding.measurements, link)
             acquired = acquisition.acquire(samples.numpy(force=True), link, heard, follow_clock=False)
             turns = np.outer(acquired.offset_spacings / link.ofdm.size, np.arange(samples.shape[2]))
             samples = samples * torch.as_tensor(phasors(-2 * np.pi * turns), device=device)[:, None]
@@ -264,9 +259,7 @@ class Channel(torch.nn.Module):
         return symbols, (gain / disturbance).clamp(max=MAX_SNR)
 
     def _truth(self, blocks: int, sounding: Sounding) -> Estimate:
-        responses = [
-            emulator.true_response(fade, self.link, sounding.start, np.arange(1, blocks))
-            for fade in sounding.fades
-        ]
+        keys = [BurstKey(item, start=sounding.start) for item in sounding.items]
+        responses = Emulator(self.spec, self.link, sounding.seed).response(keys, np.arange(1, blocks))
         noise = np.maximum(sounding.noise / self.link.num_tx, 1 / MAX_SNR)
-        return Estimate(np.stack(responses), noise[:, None, None])
+        return Estimate(responses, noise[:, None, None])

@@ -119,7 +119,7 @@ def trial_routes(worker: Worker) -> APIRouter:
     def read_trial(trial_id: str, baseline: Baseline = None, others: Others = ()) -> Response:
         """Its state and progress, and the points so far."""
         trials = with_others(worker.report(trial_id, baseline), others)
-        return as_json(_compared(trials, baseline), exclude_none=False)
+        return as_json(_compared(trials, baseline))
 
     @router.get("/{trial_id}/quoted")
     def list_quoted(trial_id: str, others: Others = ()) -> list[QuotedCurve]:

@@ -9,16 +9,23 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from semlink.core.cancellation import abandoned_when, stop_if_abandoned
+from semlink.core.decoded import Decoded
 from semlink.core.reply import Reply
 from semlink.core.settings import Settings
 from semlink.errors import PeerError, SemlinkError, UnavailableError
-from semlink.link.frames import Assembled, Assembly, Propagation, Reception
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError
 from semlink.service.replicas import resolves
+from semlink.session.messages import (
+    Assembly,
+    Outcome,
+    Propagation,
+    SoundingOutcome,
+    SoundingRequest,
+)
+from semlink.session.route import Route
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
-from semlink.session.transmitter import Route
 from semlink.sources.source import Source
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import TrialPlan, make_plan
@@ -131,11 +138,14 @@ class Run:
         self._metrics.record(replies)
         return replies
 
-    def propagate(self, request: Propagation) -> Reception:
+    def sound(self, request: SoundingRequest) -> SoundingOutcome:
         """The peers keep no state, so a call made again gives the same answer."""
+        return self._retrying(lambda: self._route.sound(request))
+
+    def propagate(self, request: Propagation) -> list[Outcome]:
         return self._retrying(lambda: self._route.propagate(request))
 
-    def assemble(self, assembly: Assembly) -> Assembled:
+    def assemble(self, assembly: Assembly) -> list[Decoded]:
         return self._retrying(lambda: self._route.assemble(assembly))
 
     def _retrying(self, step: Callable[[], T]) -> T:

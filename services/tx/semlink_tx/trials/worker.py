@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from semlink.core.settings import Settings, settings_scope
 from semlink.errors import SemlinkError, UnavailableError
-from semlink.session.transmitter import Route
+from semlink.session.route import Route
 from semlink.trials.plan import make_plan
 from semlink.trials.record import FINAL_STATES, Trial, TrialSummary
 from semlink.trials.results import summarise

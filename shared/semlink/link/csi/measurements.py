@@ -1,16 +1,12 @@
-"""The context: what rx keeps of a sounding. tx hands it back unread with each data burst, so rx holds no state.
+"""A batch's soundings as one float32 table, which is how they stay in rx's state until the data comes.
 
-    kind (1 byte) | the report's length (2) | the report | for a live link, float32: the measurement
-
-A recording keeps the report alone, as its samples may since have passed through another channel.
+a row:  the noise | the CFO | its variance | the tap powers | the mean of the two blocks, as I and Q
 """
-
-import struct
-from dataclasses import dataclass
 
 import numpy as np
 
-from semlink.core.blobs import MAX_MAGNITUDE, read_array
+from semlink.core.arrays import Array
+from semlink.core.blobs import MAX_MAGNITUDE
 from semlink.errors import InvalidInputError
 from semlink.link.csi.sounding import Sounding
 from semlink.phy.batches import TINY
@@ -18,51 +14,34 @@ from semlink.phy.paths import Statistics
 from semlink.phy.sync import Offset
 from semlink.radio.config import RadioConfig
 
-HEADER = struct.Struct("<BH")
-LEVELS, TAPS = 1, 2
-"""The kinds of report: each subcarrier's level, as recordings of version 1 hold it; and today's."""
+NUM_SCALARS = 3
 
 
-@dataclass(frozen=True)
-class Kept:
-    report: bytes
-    measurement: bytes = b""
-    kind: int = TAPS
-
-    def to_bytes(self) -> bytes:
-        return HEADER.pack(self.kind, len(self.report)) + self.report + self.measurement
-
-    @classmethod
-    def from_bytes(cls, blob: bytes) -> "Kept":
-        kind, length = HEADER.unpack_from(blob.ljust(HEADER.size))
-        if kind not in (LEVELS, TAPS) or len(blob) < (end := HEADER.size + length):
-            raise InvalidInputError("the context is not one that rx returned")
-        return cls(blob[HEADER.size : end], blob[end:], kind)
-
-
-def without_measurement(context: bytes | None) -> bytes | None:
-    if context is None:
-        return None
-    kept = Kept.from_bytes(context)
-    return Kept(kept.report, kind=kept.kind).to_bytes()
-
-
-def write_measurements(sounding: Sounding) -> list[bytes]:
-    """For each item: the noise, the offset and its variance, the tap powers, and the mean of the two blocks."""
+def write_measurements(sounding: Sounding) -> Array:
     statistics, offset = sounding.statistics, sounding.offset
     mean = sounding.measured.mean(axis=3).reshape(len(statistics.noise), -1).view(np.float32)
-    table = np.column_stack([statistics.noise, offset.spacings, offset.variance, statistics.tap_powers, mean])
-    return [row.tobytes() for row in table.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE).astype("<f4")]
+    columns = [
+        statistics.noise[:, None],
+        offset.spacings[:, None],
+        offset.variance[:, None],
+        statistics.tap_powers,
+        mean,
+    ]
+    return np.concatenate(columns, axis=1, dtype=np.float32).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 
-def read_measurements(measurements: list[bytes], link: RadioConfig) -> Sounding:
+def read_measurements(table: Array, link: RadioConfig) -> Sounding:
     """The inverse of `write_measurements`, with the mean as the one block."""
     size = link.ofdm.size
-    length = 3 + size + 2 * link.num_rx * link.num_tx * size
-    table = np.stack([read_array(blob, "<f4", "the context", length) for blob in measurements])
-    noise, spacings, variance, powers = table[:, 0], table[:, 1], table[:, 2], table[:, 3 : 3 + size]
-    if min(noise.min(), variance.min(), powers.min()) < 0:
-        raise InvalidInputError("the context holds a negative power")
-    measured = table[:, 3 + size :].copy().view(np.complex64).reshape(-1, link.num_rx, link.num_tx, 1, size)
+    noise, spacings, variance = table[:, :NUM_SCALARS].T
+    powers, mean = table[:, NUM_SCALARS : NUM_SCALARS + size], table[:, NUM_SCALARS + size :]
+    measured = mean.copy().view(np.complex64).reshape(-1, link.num_rx, link.num_tx, 1, size)
     offset = Offset(spacings.astype(float), variance.astype(float))
     return Sounding(measured, Statistics(np.maximum(noise, TINY), powers), offset)
+
+
+def check_measurements(table: Array, count: int, link: RadioConfig) -> None:
+    size = link.ofdm.size
+    whole = table.shape == (count, NUM_SCALARS + size + 2 * link.num_rx * link.num_tx * size)
+    if not whole or min(table[:, 0].min(), table[:, 2 : NUM_SCALARS + size].min()) < 0:
+        raise InvalidInputError("the measurements are not those that rx returned")

@@ -9,9 +9,7 @@ import scipy.fft
 from numba import njit
 
 from semlink.core.arrays import Array
-from semlink.core.blobs import read_array
 from semlink.link.csi.report import Reports
-from semlink.link.frames import MAX_DEPTH
 from semlink.phy.batches import item_mean, power
 from semlink.phy.qam import MODULATIONS, SNR_GRID_DB, Modulation
 from semlink.radio.config import RadioConfig
@@ -40,14 +38,11 @@ class ChannelState:
     report_bits: int = 0
 
     @classmethod
-    def from_levels(cls, blob: bytes, link: RadioConfig) -> "ChannelState":
-        """From the report that a recording of version 1 holds, one field a byte.
-
-        It is the mean SNR in 0.5 dB steps from −50 dB, then each subcarrier in 1 dB steps from 24 dB below it.
-        """
-        fields = read_array(blob, np.uint8, "the CSI report", 1 + link.ofdm.size).astype(float)
-        data, mean = _in_order(fields[1:], link), fields[0] / 2 - 50
-        return cls(data, fields[1 + data] + (mean - 24), mean)
+    def from_levels(cls, snr_db: Array, mean_snr_db: float, link: RadioConfig) -> "ChannelState":
+        """From the SNR of every subcarrier."""
+        data = link.ofdm.data
+        data = data[np.argsort(-snr_db[data], kind="stable")] if link.matching == "on" else data
+        return cls(data, snr_db[data], mean_snr_db)
 
     @property
     def modulations(self) -> list[Modulation]:
@@ -104,15 +99,3 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
         else ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(report))
         for item, (report, reported) in enumerate(zip(reports, fields, strict=True))
     ]
-
-
-def _in_order(levels: Array, link: RadioConfig) -> Array:
-    data = link.ofdm.data
-    return data[np.argsort(-levels[data], kind="stable")] if link.matching == "on" else data
-
-
-def depth_for(num_slots: int, link: RadioConfig) -> int:
-    """The interleaving depth that fills subcarriers in order of gain. A very long burst does so in equal parts."""
-    blocks = -(-num_slots // (link.block_symbols * len(link.ofdm.data)))
-    parts = -(-blocks * link.block_symbols // MAX_DEPTH)
-    return link.block_symbols * -(-blocks // parts)

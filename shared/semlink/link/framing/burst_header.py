@@ -16,7 +16,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from semlink.core.arrays import Bits, pack, unpack
-from semlink.link.framing.packets import CHECK_BITS, MAX_PACKETS
+from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.readout import MAX_PACKETS
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar_layout import crc_width
 

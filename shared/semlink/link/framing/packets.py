@@ -9,15 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from semlink.core.arrays import Array, Bits, from_bits, to_bits
-from semlink.core.blobs import BitString
-from semlink.link.frames import HeardPacket, Plan
+from semlink.link.framing.plan import Plan
+from semlink.link.framing.readout import HeardPacket
 from semlink.link.framing.slots import Observation, decide, deinterleave, interleave, to_symbols
 from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.crc import crc
 from semlink.phy.qam import MODULATIONS
 
-MAX_PACKET_BITS = 1 << 15
-MAX_PACKETS = 1 << 12
 FIELD_BITS = 32
 BLOCK_CHECK_BITS = 16
 HEADER_BITS = FIELD_BITS + BLOCK_CHECK_BITS
@@ -91,4 +89,4 @@ def decode_packet(observation: Observation, plan: Plan) -> tuple[HeardPacket | N
     checked = code.decode(deinterleave(llr, code.coded_length(num_bits))[None], num_bits)[0]
     content = checked[:-CHECK_BITS]
     intact = np.array_equal(crc(np.concatenate([fields, content]), "crc24"), checked[-CHECK_BITS:])
-    return HeardPacket(index=index, content=BitString.of(content), intact=intact), decide(llr)
+    return HeardPacket(index, content, intact), decide(llr)

@@ -9,14 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from semlink.core.arrays import Array, Bits, to_bits
-from semlink.core.blobs import BitString, read_array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError
-from semlink.link.adaptation.loading import SlotOrder, Subcarriers, check_constellations
-from semlink.link.frames import INFORMATION_STEPS, Arrival, HeardPacket, Loading, SoftBits, Unlisted
 from semlink.link.framing import burst_header
 from semlink.link.framing.burst_header import Entry
 from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.plan import HeaderlessFormat, SharedFormat
+from semlink.link.framing.readout import INFORMATION_STEPS, HeardPacket, Readout, SoftBits
+from semlink.link.framing.slot_order import SlotOrder
 from semlink.link.framing.slots import Observation, decide
 from semlink.phy import constellations
 from semlink.phy.coded_modulation import CodedBlock
@@ -54,7 +54,7 @@ class BurstLayout:
         return cls(order, entries, header, edges)
 
     @classmethod
-    def without_header(cls, order: SlotOrder, unlisted: Unlisted) -> "BurstLayout":
+    def without_header(cls, order: SlotOrder, unlisted: HeaderlessFormat) -> "BurstLayout":
         entry = Entry(0, unlisted.length, unlisted.step, unlisted.shaped)
         return cls(order, [entry], [], [0, order.end(0, entry.coded_bits, entry.shaped)])
 
@@ -98,12 +98,12 @@ def encode_burst(
 
 
 def decode_burst(
-    observation: Observation, loading: Loading, depth: int, held: list[SoftBits], keep: bool
-) -> Arrival:
+    observation: Observation, loading: SharedFormat, depth: int, held: list[SoftBits], keep: bool
+) -> Readout:
     """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
-    order = SlotOrder(Subcarriers.read(loading, len(observation.state.snr_db)), depth)
-    if len(observation.symbols) % order.block:
-        raise InvalidInputError("a burst's length does not fit its plan's depth")
+    order = SlotOrder(loading, depth)
+    if len(loading.gains) != len(observation.state.snr_db) or len(observation.symbols) % order.block:
+        raise InvalidInputError("a burst does not fit its plan's loading and depth")
     reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
 
     def next_codeword(size: int) -> Bits | None:
@@ -113,14 +113,14 @@ def decode_burst(
         return decode_codewords(descramble(reader.take(length, False)[1])[None, :length].copy(), size)[0]
 
     if observation.silent:
-        return Arrival()
+        return Readout()
     entries = burst_header.read(next_codeword) or []
     listed = bool(entries) and reader.ends_with(entries)
     if not listed:
         reader = _Reader(order, reader.symbols, reader.snr)
         entries = BurstLayout.without_header(order, loading.unlisted).entries if loading.unlisted else []
         if not entries or not reader.ends_with(entries):
-            return Arrival()
+            return Readout()
     earlier = {soft.index: soft for soft in held}
     packets, kept = [], []
     for entry in entries:
@@ -139,10 +139,10 @@ def decode_burst(
         intact = np.array_equal(with_crc(entry.index, content), checked)
         if not listed:
             content = content[: np.flatnonzero(content).max(initial=1)]
-        packets.append(HeardPacket(index=entry.index, content=BitString.of(content), intact=intact))
+        packets.append(HeardPacket(entry.index, content, intact))
         if keep and not intact:
             kept.append(_store(entry, block, soft, llr))
-    return Arrival(packets=packets, soft=kept, hard_bits=BitString.of(np.concatenate(reader.decisions)))
+    return Readout(packets=packets, soft=kept, decisions=np.concatenate(reader.decisions))
 
 
 class _Reader:
@@ -177,15 +177,14 @@ def _store(entry: Entry, block: CodedBlock, soft: Array, llr: Array) -> SoftBits
     return SoftBits(
         index=entry.index,
         length=entry.length,
-        constellations=block.constellations.tobytes(),
-        llr=np.rint(np.clip(soft * SOFT_UNIT, -127, 127)).astype(np.int8).tobytes(),
+        constellations=block.constellations,
+        llr=np.rint(np.clip(soft * SOFT_UNIT, -127, 127)).astype(np.int8).ravel(),
         information=min(int(INFORMATION_STEPS * _KNOWLEDGE[magnitudes].mean()), INFORMATION_STEPS - 1),
     )
 
 
 def _restore(held: SoftBits) -> tuple[CodedBlock, Array]:
-    numbers = check_constellations(read_array(held.constellations, np.uint8, "the soft bits' constellations"))
-    block, llr = CodedBlock(held.length + CHECK_BITS, numbers), read_array(held.llr, np.int8, "the soft bits")
+    block, llr = CodedBlock(held.length + CHECK_BITS, held.constellations), held.llr
     width, rest = divmod(len(llr), block.num_codewords)
     if rest or not block.codeword.size <= width <= block.codeword.length:
         raise InvalidInputError("the soft bits have the wrong length; hand them back as rx gave them")

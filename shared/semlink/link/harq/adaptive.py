@@ -4,15 +4,16 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from semlink.link.adaptation.loading import SlotOrder
 from semlink.link.adaptation.rates import FINAL_LOSS, Rates, Target
 from semlink.link.csi.sounding import AGEING_SYMBOLS
-from semlink.link.frames import INFORMATION_STEPS, Arrival, Plan, SoftBits, Unlisted
 from semlink.link.framing.burst_header import MAX_ENTRIES, Entry
-from semlink.link.framing.packets import CHECK_BITS, MAX_PACKET_BITS, Packet
+from semlink.link.framing.packets import CHECK_BITS, Packet
+from semlink.link.framing.plan import HeaderlessFormat, Plan, SharedFormat
+from semlink.link.framing.readout import INFORMATION_STEPS, MAX_PACKET_BITS, Readout, SoftBits
 from semlink.link.framing.shared_burst import BurstLayout, encode_burst
+from semlink.link.framing.slot_order import SlotOrder
 from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
-from semlink.link.ledger import Ledger, Outgoing, Overhead
+from semlink.link.ledger import Ledger, Outgoing
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.radio.config import NR_LDPC, RadioConfig
 
@@ -46,7 +47,7 @@ class AdaptiveDelivery(Delivery):
     ) -> None:
         super().__init__(ledger, packets, link)
         self._rates: Rates = like._rates if like else Rates(ledger.state, link.modulation)
-        self._unlisted: Unlisted | None = like._unlisted if like else self._longest_unlisted()
+        self._unlisted: HeaderlessFormat | None = like._unlisted if like else self._longest_unlisted()
         self._blocks: dict[int, CodedBlock] = {}
         self._progress: dict[int, _Progress] = {}
         self._in_flight: dict[int, tuple[BurstLayout, Rates]] = {}
@@ -72,15 +73,15 @@ class AdaptiveDelivery(Delivery):
             return [BurstLayout.without_header(layouts[0].order, self._unlisted)]
         return layouts
 
-    def _longest_unlisted(self) -> Unlisted | None:
+    def _longest_unlisted(self) -> HeaderlessFormat | None:
         """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
-        cap, order = self.link.max_channel_uses, SlotOrder(self._rates.subcarriers, self.link.num_tx)
+        cap, order = self.link.max_channel_uses, SlotOrder(self._rates.subcarriers, self.link.block_symbols)
         if cap is None or self.link.max_retransmissions:
             return None
 
-        def unlisted(length: int) -> Unlisted:
+        def unlisted(length: int) -> HeaderlessFormat:
             step, shaped = self._rates.first(length + CHECK_BITS, Target(FINAL_LOSS))
-            return Unlisted(length=length, step=step, shaped=shaped)
+            return HeaderlessFormat(length=length, step=step, shaped=shaped)
 
         def slots(length: int) -> int:
             return BurstLayout.without_header(order, unlisted(length)).edges[-1]
@@ -112,8 +113,9 @@ class AdaptiveDelivery(Delivery):
     def plan(self, rates: Rates | None = None) -> Plan:
         """That of a burst at these rates, by default of the first try. It does not depend on the packets."""
         rates = rates or self._rates
-        loading = rates.subcarriers.to_wire(rates.header_bits, self._unlisted)
-        return Plan(depth=self.link.num_tx, loading=loading)
+        chosen = rates.subcarriers
+        loading = SharedFormat(chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._unlisted)
+        return Plan(depth=self.link.block_symbols, loading=loading, scheme=self.scheme_plan)
 
     def overhead_bits(self) -> int:
         headers = sum(len(word) for layout in self._layouts for word, _ in layout.header)
@@ -142,15 +144,14 @@ class AdaptiveDelivery(Delivery):
             else []
         )
 
-    def note(self, sent: Outgoing, arrival: Arrival) -> None:
-        super().note(sent, arrival)
-        self.heard |= {p.index: p for p in arrival.packets if p.index in self._progress}  # a better guess
+    def note(self, sent: Outgoing, readout: Readout) -> None:
+        super().note(sent, readout)
+        self.heard |= {p.index: p for p in readout.packets if p.index in self._progress}  # a better guess
         layout, rates = self._in_flight.pop(sent.number)
-        if not arrival.packets:
+        if not readout.packets:
             self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + sent.attempt))
-        feedback_bits = (INFORMATION_STEPS - 1).bit_length() * len(arrival.soft)
-        self.ledger.charge_overhead(Overhead(feedback_bits=feedback_bits))
-        answers = {soft.index: soft for soft in arrival.soft}
+        self.ledger.charge_feedback((INFORMATION_STEPS - 1).bit_length() * len(readout.soft))
+        answers = {soft.index: soft for soft in readout.soft}
         spans = (
             zip(layout.entries, layout.constellations()[len(layout.header) :], strict=True) if answers else ()
         )
@@ -183,7 +184,7 @@ class AdaptiveDelivery(Delivery):
         """The entries in bursts of bounded length, or of one packet if it alone is longer."""
         state = self.ledger.state
         most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving else WINDOW_SLOTS
-        order = SlotOrder(rates.subcarriers, self.link.num_tx)
+        order = SlotOrder(rates.subcarriers, self.link.block_symbols)
         bursts: list[list[Entry]] = []
         end = 0
         for entry in entries:

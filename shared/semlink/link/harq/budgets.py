@@ -4,7 +4,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from semlink.link.framing.packets import MAX_PACKETS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.readout import MAX_PACKETS
 from semlink.link.harq.adaptive import AdaptiveDelivery
 from semlink.link.harq.capacity import CapacityDelivery
 from semlink.link.harq.delivery import Delivery
@@ -19,14 +20,9 @@ MAX_BITS_A_USE = 25
 
 def delivery_for(ledger: Ledger, link: RadioConfig) -> Delivery:
     """A delivery of no packets yet: `refitted` gives it some."""
-    kind = (
-        FixedDelivery
-        if link.code in CODES
-        else CapacityDelivery
-        if link.code == CAPACITY
-        else AdaptiveDelivery
-    )
-    return kind(ledger, [], link)
+    if link.code in CODES:
+        return FixedDelivery(ledger, [], link)
+    return (CapacityDelivery if link.code == CAPACITY else AdaptiveDelivery)(ledger, [], link)
 
 
 def bits_within(delivery: Delivery, packet_bits: int, limit: int) -> int:

@@ -3,8 +3,7 @@
 import math
 from functools import cached_property
 
-from semlink.core.blobs import BitString
-from semlink.link.frames import HeardPacket
+from semlink.link.framing.readout import HeardPacket
 from semlink.link.harq.delivery import Delivery
 from semlink.link.ledger import Outgoing
 from semlink.radio.config import CAPACITY
@@ -30,7 +29,7 @@ class CapacityDelivery(Delivery):
     def first_bursts(self, window: int) -> list[Outgoing]:
         self.ledger.charge_ideal(self.num_slots())
         for index, packet in enumerate(self.packets):
-            self.heard[index] = HeardPacket(index=index, content=BitString.of(packet.bits), intact=True)
+            self.heard[index] = HeardPacket(index, packet.bits, intact=True)
         return []
 
     def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:

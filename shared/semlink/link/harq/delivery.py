@@ -1,13 +1,15 @@
 """Getting packets across: windows of bounded size, and selective retransmission."""
 
 from abc import ABC, abstractmethod
+from collections import deque
+from typing import Any
 
+from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.frames import Arrival, HeardPacket
 from semlink.link.framing.packets import Packet
-from semlink.link.ledger import Ledger, Outgoing, Overhead
+from semlink.link.framing.readout import HeardPacket, Readout
+from semlink.link.ledger import Ledger, Outgoing
 from semlink.radio.config import RadioConfig
-from semlink.session.transmitter import Sender
 
 WINDOW_SLOTS = 1 << 18
 """About how much of one transmission is sent before tx waits for rx."""
@@ -22,6 +24,10 @@ class Delivery(ABC):
     def __init__(self, ledger: Ledger, packets: list[Packet], link: RadioConfig) -> None:
         self.ledger, self.packets, self.link = ledger, packets, link
         self.heard: dict[int, HeardPacket] = {}
+        self.scheme_plan: Any = {}
+        """The plan of a single burst that might have gone in place of these packets, which rx must not rule out."""
+        self.mistaken: Decoded | None = None
+        """What rx decoded, if it took these packets for that burst."""
         self._windows_sent = 0
         self._window = range(0)
         self._attempt = 0
@@ -68,7 +74,7 @@ class Delivery(ABC):
         source_bits = sum(len(packet.bits) for packet in self.packets) - side_bits
         self.ledger.charge_source(source_bits, side_bits + self.overhead_bits())
 
-    def next_round(self, give_up: bool) -> list[Outgoing]:
+    def next_bursts(self, give_up: bool) -> list[Outgoing]:
         """The window's failed packets again or, when they are through, the next window. Empty at the end."""
         retries = self.link.max_retransmissions or 0
         failed = [i for i in self._window if i not in self.heard or not self.heard[i].intact]
@@ -84,11 +90,13 @@ class Delivery(ABC):
         self._windows_sent += 1
         return self.first_bursts(self._windows_sent - 1)
 
-    def note(self, sent: Outgoing, arrival: Arrival) -> None:
+    def note(self, sent: Outgoing, readout: Readout) -> None:
         """Take rx's answer to a burst. With retries, it costs a bit of feedback for each packet."""
         if self.link.max_retransmissions:
-            self.ledger.charge_overhead(Overhead(feedback_bits=sent.num_packets))
-        for packet in arrival.packets:
+            self.ledger.charge_feedback(sent.num_packets)
+        if readout.decoded and not readout.decoded.reason:
+            self.mistaken = readout.decoded
+        for packet in readout.packets:
             if packet.intact or packet.index not in self.heard:
                 self.heard[packet.index] = packet
 
@@ -97,24 +105,18 @@ class Delivery(ABC):
         return (self.link.max_channel_uses or float("inf")) - self.ledger.cost.channel_uses - unsent
 
 
-def deliver(sender: Sender, deliveries: list[Delivery], give_up: bool) -> None:
-    """Send every delivery's packets. With `give_up`, one stops after a window in which nothing got through."""
-    for delivery in deliveries:
-        if sender.setup.record:
-            sender.check_recordable(delivery.num_slots())
-        delivery.open()
-    waiting = list(deliveries)
-    while waiting:
-        batch: list[tuple[Delivery, Outgoing]] = []
-        active, slots = [], 0
-        with sender.timed("coding"):
-            while waiting and slots < ROUND_SLOTS:
-                delivery = waiting.pop(0)
-                bursts = delivery.next_round(give_up)
-                batch += [(delivery, burst) for burst in bursts]
-                slots += sum(len(burst.symbols) for burst in bursts)
-                active += [delivery] if bursts else []
-        arrivals = sender.send([(delivery.ledger, burst) for delivery, burst in batch])
-        for (delivery, burst), arrival in zip(batch, arrivals, strict=True):
-            delivery.note(burst, arrival)
-        waiting = active + waiting
+def next_round(waiting: deque[Delivery], give_up: bool) -> list[tuple[Delivery, Outgoing]]:
+    """The bursts to send together next. A delivery that has no more leaves `waiting`.
+
+    With `give_up`, one stops after a window in which nothing got through.
+    """
+    batch: list[tuple[Delivery, Outgoing]] = []
+    active, slots = [], 0
+    while waiting and slots < ROUND_SLOTS:
+        delivery = waiting.popleft()
+        bursts = delivery.next_bursts(give_up)
+        batch += [(delivery, burst) for burst in bursts]
+        slots += sum(len(burst.symbols) for burst in bursts)
+        active += [delivery] if bursts else []
+    waiting.extendleft(reversed(active))
+    return batch

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 from semlink.link.adaptation import mcs
-from semlink.link.frames import Plan
 from semlink.link.framing.packets import (
     HEADER_BITS,
     PACKET_OVERHEAD_BITS,
@@ -12,6 +11,7 @@ from semlink.link.framing.packets import (
     encode_packet,
     packet_slots,
 )
+from semlink.link.framing.plan import Plan
 from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
 from semlink.link.ledger import Ledger, Outgoing
 from semlink.phy.codes import CODES
@@ -71,7 +71,7 @@ class FixedDelivery(Delivery):
                 modulation=modulation.name,
                 header_modulation=header_modulation.name,
                 header_code=header_code.name,
-                depth=self.link.num_tx,
+                depth=self.link.block_symbols,
             )
         return self._plans[robust, attempt]
 

@@ -1,120 +1,94 @@
 """The medium of OFDM bursts: sounding, modulation, and equalising at rx."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
-from semlink.core.arrays import Array, groups
-from semlink.core.blobs import read_array
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.link.bursts import check_depth, check_length, read_samples
+from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
 from semlink.link.csi import sounding
-from semlink.link.csi.measurements import LEVELS, Kept, read_measurements, write_measurements
+from semlink.link.csi.measurements import read_measurements, write_measurements
 from semlink.link.csi.state import ChannelState, read_reports
-from semlink.link.frames import Arrival, Burst
 from semlink.link.framing.slots import Observation
-from semlink.link.ledger import Ledger, Outgoing, Overhead
+from semlink.link.ledger import Overhead
 from semlink.link.ofdm import acquisition, detection, modem
 from semlink.phy.batches import per_item
 from semlink.phy.estimation import Estimate
 from semlink.phy.paths import MAX_SNR
 from semlink.phy.tracking import residual_noise
 from semlink.radio.config import RadioConfig
+from semlink.radio.signals import Genie
 
 SOUNDING_BLOCKS = 2
 
 
-class WaveformMedium:
+class OfdmMedium:
     def __init__(self, link: RadioConfig) -> None:
         self.link = link
         self.ofdm = link.ofdm
 
-    def sounding(self) -> tuple[Burst, Overhead]:
-        symbols = SOUNDING_BLOCKS * self.link.num_tx
-        burst = Burst(samples=sounding.sounding_samples(self.link).tobytes())
-        return burst, Overhead(symbols * len(self.ofdm.used), symbols * self.ofdm.symbol_samples)
+    def sounding(self) -> tuple[Array, Overhead]:
+        symbols = SOUNDING_BLOCKS * self.link.block_symbols
+        overhead = Overhead(symbols * len(self.ofdm.used), symbols * self.ofdm.symbol_samples)
+        return sounding.sounding_samples(self.link), overhead
 
-    def measure(self, soundings: list[Burst]) -> list[Arrival]:
-        link, length = self.link, SOUNDING_BLOCKS * self.link.block_samples
-        samples = [read_samples(burst, link.num_rx, link) for burst in soundings]
-        if any(burst.shape[1] // link.block_samples != SOUNDING_BLOCKS for burst in samples):
+    def measure(self, soundings: Array, genie: Genie | None) -> RxState:
+        link, used = self.link, self.ofdm.used
+        if soundings.shape[2] // link.block_samples != SOUNDING_BLOCKS:
             raise InvalidInputError("a sounding is the preamble and one all-pilot symbol for each antenna")
-        stacked = np.stack([burst[:, :length] for burst in samples])
-        heard = sounding.measure(stacked, sounding.known_symbols(self.ofdm), link)
-        if link.csi == "perfect":
-            truth, noise = self._genie(soundings, SOUNDING_BLOCKS)
-            noise = residual_noise(
-                heard.measured[..., 1:, self.ofdm.used], truth[..., -1:, self.ofdm.used], noise
+        samples = np.ascontiguousarray(soundings[..., : SOUNDING_BLOCKS * link.block_samples])
+        heard = sounding.measure(samples, sounding.known_symbols(self.ofdm), link)
+        if genie and link.csi == "perfect":
+            truth = genie.response
+            noise = residual_noise(heard.measured[..., 1:, used], truth[..., -1:, used], self._noise(genie))
+            return RxState(sounding.perfect_reports(heard, truth, noise, link))
+        heard, reports = sounding.assess(heard, link)
+        return RxState(reports, write_measurements(heard))
+
+    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
+        return read_reports(reports, self.link)
+
+    def burst_size(self, num_slots: int, depth: int) -> tuple[int, Overhead]:
+        """Raises if the burst would not fit a frame, at tx or at rx."""
+        link, ofdm = self.link, self.ofdm
+        symbols = -(-num_slots // (len(ofdm.data) * depth)) * depth
+        samples = (link.block_symbols + symbols) * ofdm.symbol_samples
+        if (most := (samples + link.block_samples) * max(link.num_tx, link.num_rx)) > MAX_FRAME_SAMPLES:
+            raise InvalidInputError(
+                f"a burst of {num_slots:,} channel uses takes {most:,} samples with this numerology and these "
+                f"antennas, and the limit is {MAX_FRAME_SAMPLES:,}; send less, or at a higher rate"
             )
-            reports, measurements = sounding.perfect_reports(heard, truth, noise, link), [b""] * len(samples)
+        pilot_uses = link.block_symbols * len(ofdm.used) + symbols * len(ofdm.pilots)
+        return symbols * len(ofdm.data), Overhead(pilot_uses, samples)
+
+    def modulate(self, slots: Array, states: list[ChannelState], depth: int) -> Array:
+        return modem.modulate(slots, np.array([state.subcarriers for state in states]), depth, self.link)
+
+    def observe(self, bursts: Bursts) -> tuple[list[Observation], Array]:
+        link, ofdm, samples = self.link, self.ofdm, bursts.samples
+        if bursts.genie and link.csi == "perfect":
+            grid, truth, noise = ofdm.to_grid(samples), bursts.genie.response, self._noise(bursts.genie)
+            estimate = self._perfect(grid, truth, noise)
+            first = estimate.response[:, :, :, 0]
+            known = (SOUNDING_BLOCKS + 1) * len(ofdm.used) + samples.shape[2] // link.block_samples * len(
+                ofdm.pilots
+            )
+            detected = detection.detect_known(truth, noise, known, link)
         else:
-            heard, reports = sounding.assess(heard, link)
-            measurements = write_measurements(heard)
-        kept = map(Kept, reports, measurements)
-        return [Arrival(report=each.report, context=each.to_bytes()) for each in kept]
-
-    def read_report(self, report: bytes | None) -> ChannelState:
-        return read_reports([report or b""], self.link)[0]
-
-    def modulate(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Burst]:
-        bursts = {}
-        for (count, depth), positions in groups((len(s.symbols), s.plan.depth) for _, s in outgoing).items():
-            check_length(count, depth, self.link)
-            batch = [outgoing[position] for position in positions]
-            slots = np.stack([sent.symbols for _, sent in batch])
-            subcarriers = np.stack([ledger.state.subcarriers for ledger, _ in batch])
-            waveforms = modem.modulate(slots, subcarriers, depth, self.link)
-            for position, (ledger, sent), samples in zip(positions, batch, waveforms, strict=True):
-                bursts[position] = Burst(samples=samples.tobytes(), plan=sent.plan, context=ledger.context)
-        return [bursts[position] for position in range(len(outgoing))]
-
-    def overhead(self, burst: Burst) -> Overhead:
-        num_tx, ofdm = self.link.num_tx, self.ofdm
-        symbols = len(burst.samples or b"") // (8 * self.link.block_samples)
-        return Overhead(
-            num_tx * len(ofdm.used) + (symbols - num_tx) * len(ofdm.pilots), symbols * ofdm.symbol_samples
+            table = bursts.rx_state.measurements
+            heard = None if table is None else read_measurements(table, link)
+            acquired = acquisition.acquire(samples, link, heard, interpolated=bursts.interpolated)
+            grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
+            pilots = acquisition.pilot_measurements(grid, link)[:, :, :, 1:]
+            detected = detection.detect(acquired.start, pilots, acquired.offset_spacings, link)
+        states = self.read_reports(bursts.rx_state.reports)
+        slots = modem.equalise(
+            grid, estimate, np.array([state.subcarriers for state in states]), bursts.depth, link
         )
-
-    def observe(self, bursts: list[Burst]) -> Iterator[tuple[int, Observation, Array]]:
-        """Bursts of one shape are equalised together."""
-        link = self.link
-        contexts = [Kept.from_bytes(burst.context) if burst.context else None for burst in bursts]
-        measurements = [kept.measurement if kept else b"" for kept in contexts]
-        shapes = (
-            (len(b.samples or b""), b.plan.depth, bool(m), b.interpolated)
-            for b, m in zip(bursts, measurements, strict=True)
-        )
-        for (_, depth, sounded, interpolated), positions in groups(shapes).items():
-            batch = [bursts[position] for position in positions]
-            samples = np.stack([read_samples(burst, link.num_rx, link) for burst in batch])
-            num_blocks = samples.shape[2] // link.block_samples
-            check_depth(num_blocks, depth, link)
-            if link.csi == "perfect":
-                grid = self.ofdm.to_grid(samples)
-                truth, noise = self._genie(batch, num_blocks)
-                estimate = self._perfect(grid, truth, noise)
-                first = estimate.response[:, :, :, 0]
-                known = (SOUNDING_BLOCKS + 1) * len(self.ofdm.used) + num_blocks * len(self.ofdm.pilots)
-                detected = detection.detect_known(truth, noise, known, link)
-            else:
-                heard = read_measurements([measurements[i] for i in positions], link) if sounded else None
-                acquired = acquisition.acquire(samples, link, heard, interpolated=interpolated)
-                grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
-                pilots = acquisition.pilot_measurements(grid, link)[:, :, :, 1:]
-                detected = detection.detect(acquired.start, pilots, acquired.offset_spacings, link)
-            states = [self.state(contexts[position]) for position in positions]
-            slots = modem.equalise(
-                grid, estimate, np.stack([state.subcarriers for state in states]), depth, link
-            )
-            for item, position in enumerate(positions):
-                observation = Observation(slots.symbols[item], slots.snr[item], states[item], detected[item])
-                yield position, observation, first[item]
-
-    def state(self, kept: Kept | None) -> ChannelState:
-        """A burst without a context says that tx had no report, or a damaged one."""
-        if kept and kept.kind == LEVELS:
-            return ChannelState.from_levels(kept.report, self.link)
-        return self.read_report(kept.report if kept else None)
+        return list(map(Observation, slots.symbols, slots.snr, states, detected.tolist())), first[
+            :, :, :, None
+        ]
 
     def _as_received(self, acquired: acquisition.Acquired) -> Array:
         """The first data block's response, with the phase that removing the offset took from it."""
@@ -134,16 +108,8 @@ class WaveformMedium:
             noise = residual_noise(acquisition.pilot_measurements(grid, link), truth[..., pilots], noise)
         return Estimate(truth[:, :, :, 1:] if truth.shape[3] > 1 else truth, noise[:, None, None])
 
-    def _genie(self, bursts: list[Burst], blocks: int) -> tuple[Array, Array]:
-        """The true responses [batch, rx, tx, blocks or 1, size] and noise [batch] under csi=perfect."""
-        link, responses, noise = self.link, [], []
-        one = link.num_rx * link.num_tx * self.ofdm.size
-        for burst in bursts:
-            if burst.genie is None:
-                raise InvalidInputError("under csi=perfect, each burst must bring the true channel")
-            response = read_array(burst.genie.response, "<c8", "the true response")
-            if response.size not in (one, one * blocks):
-                raise InvalidInputError("the true response has the wrong length")
-            responses.append(response.reshape(link.num_rx, link.num_tx, -1, self.ofdm.size))
-            noise.append(max(burst.genie.noise_variance / link.num_tx, 1 / MAX_SNR))
-        return np.stack(np.broadcast_arrays(*responses)), np.array(noise, np.float32)
+    def _noise(self, genie: Genie) -> Array:
+        """Of each burst, on the scale of a response from one antenna."""
+        return np.full(
+            len(genie.response), max(genie.noise_variance / self.link.num_tx, 1 / MAX_SNR), np.float32
+        )

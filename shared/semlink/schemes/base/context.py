@@ -10,9 +10,9 @@ import numpy as np
 from semlink.core.arrays import Array, Bits
 from semlink.core.randomness import scheme_generator
 from semlink.errors import InvalidInputError
-from semlink.link.csi.state import ChannelState, depth_for
-from semlink.link.frames import Plan
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import block_slots, decode_block
+from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.slots import Observation
 from semlink.link.segments import ROBUST, Protection, header_plan
 from semlink.schemes.base.link_config import LinkConfig

@@ -6,7 +6,8 @@ packet:  whether it is the last (1 bit) | the file's next bytes
 import numpy as np
 
 from semlink.core.arrays import Bits, pack, unpack
-from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS
 
 PACKET_BYTES = MAX_PACKET_BITS // 8 - 1
 

@@ -1,13 +1,16 @@
 """The base of a scheme that sends packets. It codes the source; the link protects and repeats the packets."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from semlink.core.arrays import Bits
+from semlink.core.config import Config
 from semlink.core.decoded import Decoded
-from semlink.link.framing.packets import MAX_PACKET_BITS, Packet
+from semlink.link.framing.packets import Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.phy.codes.crc import crc
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS, Scheme
@@ -20,6 +23,15 @@ PACKET_DEFAULTS: dict[str, Any] = {
     "max_channel_uses": None,
 }
 """The link's fields that every packet scheme honours. Add `budget_bits` if `encode` can fit a budget."""
+
+
+class BurstOption(NamedTuple):
+    """A packet scheme's choice to send one burst of its `burst_scheme` instead."""
+
+    plan: Config
+    or_packets: bool
+    """`prefers_burst` decides for each source. The plan must not give that away, so both go under one plan: rx knows
+    packets by their CRC, and the burst's `decode` must give only a `reason` for what is not its own."""
 
 
 class PacketScheme(Scheme):
@@ -40,6 +52,17 @@ class PacketScheme(Scheme):
     @abstractmethod
     def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         """The result from each packet that was heard: by index, its bits and whether its CRC held."""
+
+    def burst_option(self, context: Context, fits: Callable[[int], bool]) -> BurstOption | None:
+        """From the CSI alone; None for packets. `fits` says whether an adaptive packet of so many bits would.
+
+        The plan needs a field without a default, by which rx knows it.
+        """
+        return None
+
+    def prefers_burst(self, source: Source, packets: list[Packet], context: Context) -> bool:
+        """Whether the burst, under `context.plan`, does better than these packets."""
+        return False
 
     def budget_scale(self, source: Source) -> int:
         """How many times `budget_bits` the whole transmission may take."""

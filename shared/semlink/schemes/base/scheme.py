@@ -83,6 +83,10 @@ class Scheme(Extension, ABC):
 
     @classmethod
     def check_definition(cls) -> None:
+        if not hasattr(cls, "encode"):
+            raise PluginError(
+                f"{cls.title()} must be an ImageCodec, ImageCompressor, SymbolScheme or PacketScheme"
+            )
         if unknown := sorted(cls.defaults.keys() - OPTIONAL_FIELDS):
             raise PluginError(
                 f"{cls.title()} has {unknown[0]} in its defaults; its own fields go in its Config"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from semlink.core.arrays import Array, Bits
-from semlink.link.framing.packets import MAX_PACKET_BITS, MAX_PACKETS, PACKET_OVERHEAD_BITS
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS
+from semlink.link.framing.readout import MAX_PACKET_BITS, MAX_PACKETS
 from semlink.schemes.carrier import context, grid, patch_codec
 from semlink.sources.image.images import MID_GREY
 

@@ -26,12 +26,11 @@ from semlink.sources.source import Source
 
 class AnalogMode(SymbolScheme):
     Plan: ClassVar[type[Config]] = AnalogPlan
-    or_packets: ClassVar[bool] = False
-    """Whether tx may send packets under the same plan, so that rx must recognise an analog burst."""
 
-    def plan(self, context: Context) -> Config:
+    def plan(self, context: Context, or_packets: bool = False) -> Config:
+        """If tx may send packets under the same plan, the burst opens with a repeated symbol by which rx knows it."""
         if has_fresh_csi(self.config, context):
-            return AnalogPlan.for_fresh_csi(context, self.or_packets)
+            return AnalogPlan.for_fresh_csi(context, or_packets)
         return AnalogPlan.for_unknown_channel(context, may_code=self.config.mode == "auto")
 
     def encode(self, source: Source, context: Context) -> Encoded:
@@ -42,7 +41,10 @@ class AnalogMode(SymbolScheme):
         )
         if plan.spread:
             symbols[interleaver(len(symbols))] = symbols.copy()
-        bits, flag_bits = codec.bit_counts(source.picture), (len(codecs) + self.or_packets - 1).bit_length()
+        bits, flag_bits = (
+            codec.bit_counts(source.picture),
+            (len(codecs) + bool(plan.phase_uses) - 1).bit_length(),
+        )
         mcs = codec.mcs if isinstance(codec, CodedCodec) else None
         return Encoded(
             [Analog(symbols)],
@@ -76,9 +78,3 @@ class AnalogMode(SymbolScheme):
 
     def _chosen(self, picture: Image.Image, context: Context) -> int:
         return choice.best_codec(picture, context.plan, burst_uses(context), self.config.effort)
-
-
-class FlaggedAnalogMode(AnalogMode):
-    """An analog burst that opens with a repeated symbol, by which rx tells it from packets whose CRC failed."""
-
-    or_packets = True

@@ -1,6 +1,7 @@
 """The scheme: the choice of its mode, and the digital mode's place on the link."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from semlink.core.arrays import Bits
@@ -11,9 +12,9 @@ from semlink.plugins.registry import register
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.link_config import LinkConfig
-from semlink.schemes.base.two_modes import Mode, TwoModeScheme
+from semlink.schemes.base.packets import BurstOption, PacketScheme
 from semlink.schemes.picture import digital
-from semlink.schemes.picture.burst import AnalogMode, FlaggedAnalogMode
+from semlink.schemes.picture.burst import AnalogMode
 from semlink.schemes.picture.config import PictureConfig, has_fresh_csi
 from semlink.schemes.separate.base import TAG_BITS
 from semlink.sources.source import Source
@@ -31,7 +32,7 @@ MAX_FRESH_MS = 2.0
 
 
 @register
-class Picture(TwoModeScheme):
+class Picture(PacketScheme):
     """semlink's best for a whole picture: digital or analog, as the CSI and the picture suit."""
 
     name = "picture"
@@ -53,26 +54,27 @@ class Picture(TwoModeScheme):
         if self.config.mode == "analog" and link.medium == "bits":
             raise InvalidInputError("mode=analog needs a waveform, and channel=bsc has none")
 
-    @property
-    def analog(self) -> AnalogMode:
+    @cached_property
+    def burst_scheme(self) -> AnalogMode:
         return AnalogMode.create(self.config)
 
-    @property
-    def flagged_analog(self) -> AnalogMode:
-        return FlaggedAnalogMode.create(self.config)
+    def burst_option(self, context: Context, fits: Callable[[int], bool]) -> BurstOption | None:
+        mode, or_packets = self.config.mode, False
+        if mode == "digital" or context.link.medium == "bits":
+            return None
+        if mode == "auto" and has_fresh_csi(self.config, context) and context.snr_db >= LEAST_DIGITAL_SNR_DB:
+            if fits(ALWAYS_DIGITAL_BITS):
+                return None
+            or_packets = fits(LEAST_DIGITAL_BITS)
+        return BurstOption(self.burst_scheme.plan(context, or_packets), or_packets)
 
-    def mode_for(self, context: Context, fits: Callable[[int], bool]) -> Mode:
-        if self.config.mode != "auto" or context.link.medium == "bits":
-            return "analog" if self.config.mode == "analog" else "digital"
-        if not has_fresh_csi(self.config, context) or context.snr_db < LEAST_DIGITAL_SNR_DB:
-            return "analog"
-        return "digital" if fits(ALWAYS_DIGITAL_BITS) else "either" if fits(LEAST_DIGITAL_BITS) else "analog"
-
-    def prefers_analog(self, source: Source, packets: list[Packet], context: Context) -> bool:
+    def prefers_burst(self, source: Source, packets: list[Packet], context: Context) -> bool:
         if not packets:
             return True
         file = files.join({index: (packet.bits, True) for index, packet in enumerate(packets)})
-        return self.analog.assured_db(source.picture, context) > digital.quality_db(source.picture, file)
+        return self.burst_scheme.assured_db(source.picture, context) > digital.quality_db(
+            source.picture, file
+        )
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
         own, baseline = (files.capacity(context.budget_bits or 0, added_bits) for added_bits in (0, TAG_BITS))

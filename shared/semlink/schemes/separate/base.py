@@ -16,7 +16,8 @@ from semlink.core.config import Config, Neutral
 from semlink.core.decoded import Decoded
 from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
-from semlink.link.framing.packets import MAX_PACKET_BITS, PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.schemes import erasure
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context

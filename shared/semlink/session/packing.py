@@ -1,85 +1,30 @@
-"""Drives a scheme that sends packets: fits them to the budget, delivers them, and has rx put them together."""
+"""Fitting a source's packets to its budget and to the channel uses that it may take."""
 
 from bisect import bisect_left
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from semlink.core.blobs import BitString
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.decoded import Decoded
-from semlink.link.frames import Arrival, Assembly, Burst, HeardPacket
-from semlink.link.framing.packets import (
-    MAX_PACKET_BITS,
-    MAX_PACKETS,
-    PACKET_OVERHEAD_BITS,
-    Packet,
-    decode_packet,
-)
-from semlink.link.framing.shared_burst import decode_burst
-from semlink.link.framing.slots import Observation
-from semlink.link.harq.budgets import bits_within, delivery_for
-from semlink.link.harq.delivery import Delivery, deliver
-from semlink.link.ledger import Ledger
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
+from semlink.link.framing.readout import MAX_PACKET_BITS, MAX_PACKETS
+from semlink.link.harq.budgets import bits_within
+from semlink.link.harq.delivery import Delivery
 from semlink.link.segments import SegmentError, checked_bits, describe
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PacketScheme
-from semlink.session.drivers import Delivered, Driver
+from semlink.session.delivered import Delivered
 from semlink.session.ends import End
-from semlink.session.transmitter import Sender
 from semlink.sources.source import Source
 
-ASSEMBLY_BITS = 1 << 23
-MAX_ASSEMBLED = 256
 MAX_BUDGET_BITS = 1 << 24
 LEAST_SHRINK = 0.99
 """A budget that took too many channel uses is cut to at most this share, so that the search ends."""
 
 
-class PacketDriver(Driver):
-    def __init__(self, end: End, scheme: PacketScheme) -> None:
-        super().__init__(end)
-        self.scheme = scheme
-
-    def send(self, sender: Sender, sources: list[Source]) -> list[Delivered]:
-        contexts = [self.sending_context(sender, ledger) for ledger in sender.ledgers]
-        with sender.timed("encoding"):
-            empty = (delivery_for(ledger, self.end.link) for ledger in sender.ledgers)
-            deliveries = list(map(self.fit, sources, contexts, empty))
-        deliver(sender, deliveries, self.scheme.all_or_nothing)
-        with sender.timed("decoding"):
-            results = self._assemble_at_rx(sender, [list(delivery.heard.values()) for delivery in deliveries])
-        return [
-            Delivered(result, context, *delivery.main_format(), reason=_losses(delivery))
-            if delivery.packets
-            else self._unsent(source, context, delivery.ledger)
-            for result, source, context, delivery in zip(results, sources, contexts, deliveries, strict=True)
-        ]
-
-    def read(self, observation: Observation, burst: Burst) -> Arrival:
-        if loading := burst.plan.loading:
-            keep = bool(self.end.link.max_retransmissions)
-            return decode_burst(observation, loading, burst.plan.depth, burst.held, keep)
-        packet, decisions = decode_packet(observation, burst.plan)
-        hard_bits = None if observation.silent else BitString.of(decisions)
-        return Arrival(packets=[packet] if packet else [], hard_bits=hard_bits)
-
-    def assemble(self, packets: list[HeardPacket]) -> Decoded:
-        stop_if_abandoned()
-        if not packets:
-            return Decoded(reason="rx heard no packet")
-        by_trust = sorted(packets, key=lambda packet: packet.intact)
-        contents = {packet.index: (packet.content.unpack(), packet.intact) for packet in by_trust}
-        with self.end.running("decode"):
-            return self.completed(self.scheme.decode(contents, self.end.context()))
-
-    def _assemble_at_rx(self, sender: Sender, messages: list[list[HeardPacket]]) -> list[Decoded]:
-        """A picture takes rx a model pass, so each has a call of its own."""
-        longest = max(sum(packet.content.num_bits for packet in message) for message in messages)
-        step = 1 if self.scheme.needs_image else min(max(ASSEMBLY_BITS // (longest + 1), 1), MAX_ASSEMBLED)
-        assemblies = (
-            Assembly(link=self.end.link, messages=messages[i : i + step])
-            for i in range(0, len(messages), step)
-        )
-        return [result for assembly in assemblies for result in sender.route.assemble(assembly).results]
+@dataclass(frozen=True)
+class Packer:
+    end: End
+    scheme: PacketScheme
 
     def _encode(self, source: Source, context: Context, budget_bits: int | None) -> list[Packet]:
         stop_if_abandoned()
@@ -118,7 +63,7 @@ class PacketDriver(Driver):
             delivery = delivery.refitted(self._encode(source, context, budget) if budget else [])
         return delivery
 
-    def _unsent(self, source: Source, context: Context, ledger: Ledger) -> Delivered:
+    def unsent(self, source: Source, context: Context, delivery: Delivery) -> Delivered:
         """Say what the least budget is that would do."""
         link, least = self.end.link, self._least_budget(source, context)
         packets = self._encode(source, context, least)
@@ -131,7 +76,7 @@ class PacketDriver(Driver):
                 f"budget_bits is too small: this source needs at least {needed:,}, not {link.budget_bits:,}"
             )
         else:
-            needed = delivery_for(ledger, link).refitted(packets).num_slots()
+            needed = delivery.refitted(packets).num_slots()
             reason = (
                 f"nothing was sent, as this source needs at least {needed:,} "
                 f"channel uses on this fade, and may take {link.max_channel_uses or 0:,}"
@@ -151,8 +96,3 @@ class PacketDriver(Driver):
 
 def _size(packets: list[Packet]) -> int:
     return sum(len(packet.bits) + PACKET_OVERHEAD_BITS for packet in packets)
-
-
-def _losses(delivery: Delivery) -> str | None:
-    lost = len(delivery.packets) - sum(packet.intact for packet in delivery.heard.values())
-    return f"{lost:,} of {len(delivery.packets):,} packets did not arrive intact" if lost else None

@@ -1,0 +1,102 @@
+"""A burst's plan: what tx chose from the CSI report alone, and so may tell rx at no cost."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, PlainSerializer
+
+from semlink.core.arrays import Array
+from semlink.core.blobs import flat_array
+from semlink.core.config import Record
+from semlink.phy.constellations import SHAPING, VALID, WIDTH
+from semlink.radio.config import CodeName, ModulationName, RadioConfig
+
+MAX_DEPTH = 1024
+
+
+def _existing(constellations: Array) -> Array:
+    if constellations.max() >= len(VALID) or not VALID[constellations].all():
+        raise ValueError("names a constellation that does not exist")
+    return constellations
+
+
+Constellations = Annotated[Array, *flat_array(np.uint8), AfterValidator(_existing)]
+
+
+@dataclass(frozen=True)
+class HeaderlessFormat(Record):
+    """The format of a lone packet that fills `max_channel_uses`, and so needs no header."""
+
+    length: Annotated[int, Field(ge=2, le=1 << 15)]
+    """Its bits, then a 1, then zeros, make so many."""
+    step: Annotated[int, Field(ge=0, lt=1 << 12)]
+    shaped: bool
+
+
+@dataclass(frozen=True, eq=False)
+class BitLoading(Record):
+    """uint8 for each data subcarrier, in the order of the CSI."""
+
+    gains: Annotated[Array, *flat_array(np.uint8)]
+    shaped: Constellations
+    """For the packets that the header marks as shaped."""
+    plain: Constellations
+    """For all else."""
+
+    def constellations(self, shaped: bool) -> Array:
+        return self.shaped if shaped else self.plain
+
+    @property
+    def amplitudes(self) -> Array:
+        return unit_amplitudes(self.gains)
+
+
+def unit_amplitudes(gains: Array) -> Array:
+    """The gains at a mean energy of 1."""
+    return gains / np.sqrt(np.square(gains, dtype=float).mean())
+
+
+@dataclass(frozen=True, eq=False)
+class SharedFormat(BitLoading):
+    """The format of a burst that packets share."""
+
+    header_bits: Annotated[int, Field(ge=48, le=1 << 13)]
+    """The coded bits of the header's first codeword."""
+    unlisted: HeaderlessFormat | None = None
+    """What rx tries if it finds no header."""
+
+
+def _consistent(loading: SharedFormat) -> SharedFormat:
+    powered = loading.gains > 0
+    matches = (np.array_equal(WIDTH[each] > 0, powered) for each in (loading.shaped, loading.plain))
+    if not (powered.any() and all(matches)) or SHAPING[loading.plain].any():
+        raise ValueError("has constellations that do not go with its gains")
+    return loading
+
+
+def as_json(scheme_plan: Any) -> dict[str, JsonValue]:
+    is_model = isinstance(scheme_plan, BaseModel)
+    return scheme_plan.model_dump(mode="json", exclude_defaults=True) if is_model else scheme_plan
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Record):
+    modulation: ModulationName | None = None
+    """None for analog symbols."""
+    header_modulation: ModulationName = "bpsk"
+    header_code: CodeName = "polar-1/4"
+    depth: Annotated[int, Field(ge=1, le=MAX_DEPTH)] = 1
+    """OFDM symbols that fill together, best subcarrier first."""
+    loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
+    scheme: Annotated[Any, PlainSerializer(as_json, return_type=dict[str, JsonValue])] = field(
+        default_factory=dict
+    )
+    """The scheme's own Plan or, once it has been through JSON, its fields."""
+
+
+def depth_for(num_slots: int, link: RadioConfig) -> int:
+    """The interleaving depth that fills subcarriers in order of gain. A very long burst does so in equal parts."""
+    blocks = -(-num_slots // (link.block_symbols * len(link.ofdm.data)))
+    parts = -(-blocks * link.block_symbols // MAX_DEPTH)
+    return link.block_symbols * -(-blocks // parts)

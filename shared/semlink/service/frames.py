@@ -1,0 +1,77 @@
+"""The messages between the services as JSON, and the checks on those that come from another process."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from semlink.channel.spec import EXTERNAL, ChannelSpec
+from semlink.errors import InvalidInputError, PeerError, TooLargeError
+from semlink.link.bursts import MAX_FRAME_SAMPLES, check_genie, check_samples
+from semlink.link.medium import medium_for
+from semlink.radio.config import RadioConfig
+from semlink.session.messages import Frame, Propagation, Reception, SoundingFrame, SoundingRequest
+
+T = TypeVar("T")
+MAX_BODY_BYTES = 24 * MAX_FRAME_SAMPLES
+"""Room for the largest frame in base64, with the true channel beside it."""
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def to_json(message: object, kind: Any = None) -> bytes:
+    """`kind` is its type, which a list needs."""
+    kind = kind or type(message)
+    return _adapter(kind).dump_json(message, exclude_none=True)
+
+
+def from_json(content: bytes, kind: type[T]) -> T:
+    return _adapter(kind).validate_json(content)  # type: ignore[arg-type]
+
+
+def check_sounding_request(request: SoundingRequest) -> None:
+    _check_medium(request.channel, request.radio)
+    _check_size(len(request.keys) * medium_for(request.radio).sounding()[0].size)
+
+
+def check_propagation(request: Propagation) -> None:
+    """What the channel needs of it. rx checks the rest."""
+    link, counts = request.frame.link, [len(bursts.samples) for bursts in request.frame.batches]
+    _check_medium(request.channel, link)
+    _check_size(sum(bursts.samples.size for bursts in request.frame.batches))
+    for bursts in request.frame.batches:
+        check_samples(bursts.samples, link.num_tx, link)
+    if counts != list(map(len, request.keys)) or counts != list(map(len, request.markings or request.keys)):
+        raise InvalidInputError("there must be one key for each burst, and one marking if any")
+    if request.channel.channel == EXTERNAL and set(counts) != {1}:
+        raise InvalidInputError(f"channel={EXTERNAL} takes batches of one burst")
+
+
+def check_sounding_frame(frame: SoundingFrame) -> None:
+    _check_size(frame.samples.size)
+    check_samples(frame.samples, frame.radio.num_rx, frame.radio)
+    check_genie(frame.genie, frame.samples, frame.radio)
+
+
+def check_frame(frame: Frame) -> None:
+    _check_size(sum(bursts.samples.size for bursts in frame.batches))
+    for bursts in frame.batches:
+        bursts.check(frame.link)
+
+
+def check_receptions(receptions: list[Reception], frame: Frame) -> None:
+    if [len(each.readouts) for each in receptions] != [len(bursts.samples) for bursts in frame.batches]:
+        raise PeerError("rx did not answer for every burst")
+
+
+def _check_medium(channel: ChannelSpec, radio: RadioConfig) -> None:
+    if (radio.medium == "bits") == channel.has_waveform:
+        raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
+
+
+def _check_size(num_samples: int) -> None:
+    if num_samples > MAX_FRAME_SAMPLES:
+        raise TooLargeError(f"a frame holds at most {MAX_FRAME_SAMPLES:,} samples or bits")

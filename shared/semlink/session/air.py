@@ -1,0 +1,114 @@
+"""The way from tx to rx: the channel carries the samples, and rx's answer comes back as rx gave it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from semlink.capture import external
+from semlink.capture.marker import Header, marker_of
+from semlink.channel.binary import BinaryChannel, feed_back
+from semlink.channel.emulator import Emulator
+from semlink.channel.keys import BurstKey
+from semlink.channel.spec import EXTERNAL, ChannelSpec
+from semlink.core.arrays import Array
+from semlink.link.bursts import RxState
+from semlink.link.medium import medium_for
+from semlink.phy.signal_quality import spectrum_db
+from semlink.radio.config import CAPACITY, RadioConfig
+from semlink.session.messages import (
+    Frame,
+    Marking,
+    Outcome,
+    Propagation,
+    Reception,
+    SoundingFrame,
+    SoundingOutcome,
+    SoundingRequest,
+)
+
+Receive = Callable[[Frame], list[Reception]]
+
+
+def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState]) -> SoundingOutcome:
+    spec, radio, keys = request.channel, request.radio, request.keys
+    sounding, capacity, genie = medium_for(radio).sounding()[0], None, None
+    if spec.channel == EXTERNAL:
+        samples = external.carry_soundings(sounding, len(keys), spec, radio)
+    else:
+        channel = _emulated(spec, radio, request.seed)
+        samples = channel.carry(np.repeat(sounding[None], len(keys), axis=0), keys)
+        genie = channel.genie(keys, samples.shape[2])
+        capacity = channel.capacity(keys) if radio.code == CAPACITY else None
+    state = measure(SoundingFrame(radio, samples, genie))
+    feedback = [
+        feed_back(report, key, spec, request.seed) for report, key in zip(state.reports, keys, strict=True)
+    ]
+    return SoundingOutcome(state, feedback, capacity)
+
+
+def propagate(request: Propagation, receive: Receive) -> list[Outcome]:
+    if request.channel.channel == EXTERNAL:
+        return _through_flowgraph(request, receive)
+    frame, radio = request.frame, request.frame.link.radio
+    channel, arrived = _emulated(request.channel, radio, request.seed), []
+    for bursts, keys in zip(frame.batches, request.keys, strict=True):
+        samples = channel.carry(bursts.samples, keys)
+        arrived.append(replace(bursts, samples=samples, genie=channel.genie(keys, samples.shape[2])))
+    receptions = receive(replace(frame, batches=arrived))
+    if isinstance(channel, BinaryChannel):
+        return list(map(Outcome, receptions))
+    return [
+        Outcome(
+            reception,
+            channel.response(keys),
+            bool(channel.impairments),
+            _spectra(bursts.samples, radio) if frame.probe else None,
+            _behind_markers(channel, bursts.samples, keys, request.markings[batch])
+            if request.markings
+            else None,
+        )
+        for batch, (reception, bursts, keys) in enumerate(zip(receptions, arrived, request.keys, strict=True))
+    ]
+
+
+def _emulated(spec: ChannelSpec, radio: RadioConfig, seed: int) -> Emulator | BinaryChannel:
+    return Emulator(spec, radio, seed) if spec.has_waveform else BinaryChannel(spec, seed)
+
+
+def _through_flowgraph(request: Propagation, receive: Receive) -> list[Outcome]:
+    """Each batch is one burst, since each comes back on its own timing. Nothing is known of the channel."""
+    frame, spec, radio = request.frame, request.channel, request.frame.link.radio
+    erased = [key.is_erased(request.seed, spec.packet_loss) for (key,) in request.keys]
+    plan_ids = [marking.plan_id for (marking,) in request.markings or ()] or [0] * len(erased)
+    returned = external.carry_bursts(frame.batches, plan_ids, erased, spec, radio)
+    receptions = receive(replace(frame, batches=[each.burst for each in returned]))
+    return [
+        Outcome(
+            reception,
+            spectrum_db=_spectra(each.burst.samples, radio) if frame.probe else None,
+            recorded=each.recorded if request.markings else None,
+        )
+        for reception, each in zip(receptions, returned, strict=True)
+    ]
+
+
+def _spectra(samples: Array, radio: RadioConfig) -> Array:
+    return np.array([spectrum_db(burst, radio.ofdm.size) for burst in samples], np.float32)
+
+
+def _behind_markers(
+    channel: Emulator, arrived: Array, keys: list[BurstKey], markings: list[Marking]
+) -> Array:
+    """Each burst behind a marker that met the same channel just before it, with other noise."""
+    radio, marker = channel.radio, marker_of(channel.radio)
+    num_blocks = arrived.shape[2] // radio.block_samples
+    sent = np.array([marker.samples(Header(num_blocks, each.order, each.plan_id)) for each in markings])
+    marker_keys = [key.of_marker(each.start) for key, each in zip(keys, markings, strict=True)]
+    markers = channel.carry(sent, marker_keys)[..., : marker.length]
+    if radio.csi != "none" and not (channel.impairments or channel.spec.doppler_hz):
+        # Nothing has changed since the live sounding, so it ends the marker, and a replay decodes as rx did.
+        soundings = np.repeat(medium_for(radio).sounding()[0][None], len(keys), axis=0)
+        live = channel.carry(soundings, [BurstKey(key.item, key.message) for key in keys])
+        markers[..., -live.shape[2] :] = live
+    return np.concatenate([markers, arrived], axis=2)
