@@ -24,6 +24,8 @@ def even(problem: AllocationProblem, _: Generators) -> Array:
 
 def by_ratio(problem: AllocationProblem, _: Generators) -> Array:
     """RBAM: bits in proportion to importance, rounded, within 1 to 8."""
+    if (problem.weights == problem.weights[0]).all():  # as under static importance
+        return np.broadcast_to(_apportion(problem.weights[0], problem.budget), problem.weights.shape)
     return np.stack([_apportion(weights, problem.budget) for weights in problem.weights])
 
 

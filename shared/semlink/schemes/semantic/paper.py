@@ -9,6 +9,7 @@ from semlink.core.arrays import Array
 from semlink.core.blobs import Blob, read_array
 from semlink.core.config import Config, choice
 from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation
 from semlink.link.segments import Digital, Header, Segment
@@ -172,7 +173,7 @@ class PaperSemantic(FeatureScheme):
 
     def order(self, task: Task) -> Array:
         """The features as they are sent. It is the knowledge base's order, which costs nothing to describe."""
-        return np.argsort(-self.importance(task), kind="stable")
+        return _order(task, self.config)
 
     def problem(self, importances: Array, contexts: list[Context]) -> AllocationProblem:
         """What the allocator knows."""
@@ -216,6 +217,11 @@ class PaperSemantic(FeatureScheme):
             segments.append(Header((quantiser.bit_planes(depths) == 0).view(np.uint8)))
         genie_plan = PaperPlan.of(depths) if self.config.side_info == "genie" else None
         return Encoded(segments, stream.budget, stream.code.name, notes=shares, genie_plan=genie_plan)
+
+
+@Remembered
+def _order(task: Task, config: PaperConfig) -> Array:
+    return np.argsort(-PaperSemantic.create(config).importance(task), kind="stable")
 
 
 def _unsort(as_sent: Array, order: Array) -> Array:

@@ -1,5 +1,6 @@
 """Paper A's dithered uniform quantiser (Eq. 7), and the two ways to lay its bits on QAM symbols."""
 
+import numba
 import numpy as np
 
 from semlink.core.arrays import Array, Bits
@@ -25,16 +26,26 @@ def bit_planes(depths: Array) -> Array:
     return np.arange(ends[-1]) - (ends - depths).repeat(depths)
 
 
+@numba.njit(cache=True, nogil=True)
 def write_indices(indices: Array, depths: Array) -> Bits:
     """Each index in its own number of bits, most significant first."""
-    shifts = depths.repeat(depths) - 1 - bit_planes(depths)
-    return (indices.repeat(depths) >> shifts & 1).astype(np.uint8)
+    bits, place = np.empty(depths.sum(), np.uint8), 0
+    for feature in range(len(depths)):
+        for shift in range(depths[feature] - 1, -1, -1):
+            bits[place] = indices[feature] >> shift & 1
+            place += 1
+    return bits
 
 
+@numba.njit(cache=True, nogil=True)
 def read_indices(bits: Bits, depths: Array) -> Array:
-    """The inverse of `write_indices`, for depths of at least 1."""
-    shifts = depths.repeat(depths) - 1 - bit_planes(depths)
-    return np.add.reduceat(bits.astype(np.int64) << shifts, np.cumsum(depths) - depths)
+    """The inverse of `write_indices`, from at least as many bits as it writes."""
+    indices, place = np.zeros(len(depths), np.int64), 0
+    for feature in range(len(depths)):
+        for _ in range(depths[feature]):
+            indices[feature] = 2 * indices[feature] + bits[place]
+            place += 1
+    return indices
 
 
 def reliable_first(num_bits: int, modulation: Modulation) -> Array:

@@ -4,6 +4,7 @@ The plan takes whichever of two ways is expected to leave less error: `levels`, 
 The bsc and a fixed modulation allow only bits.
 """
 
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,6 +34,7 @@ from semlink.schemes.semantic import levels, nested
 from semlink.schemes.semantic.axes import Axes, AxesPlan, axis_snr, weights_of
 from semlink.schemes.semantic.quantiser import MAX_BITS, write_indices
 from semlink.schemes.semantic.repetition import Loader
+from semlink.sources.image.tasks import Task
 from semlink.sources.source import Source
 
 AUTO_MODULATIONS = ("qpsk", "16qam", "64qam", "256qam")
@@ -73,7 +75,7 @@ class TunedSemantic(FeatureScheme):
         return super().configure(given)
 
     def plan_batch(self, contexts: list[Context]) -> list[Config]:
-        loader = Loader(contexts[0].task.tables.component_weights, contexts[0].link.budget_bits)
+        loader = _loader(contexts[0].task, contexts[0].link.budget_bits)
         return [_plan(loader, context) for context in contexts]
 
     def encode(self, source: Source, context: Context) -> Encoded:
@@ -85,6 +87,11 @@ class TunedSemantic(FeatureScheme):
         return classified(
             (_decode_levels if context.plan.axes else _decode_bits)(observation, context), context
         )
+
+
+@lru_cache(maxsize=16)
+def _loader(task: Task, budget_bits: int | None) -> Loader:
+    return Loader(task.tables.component_weights, budget_bits)
 
 
 def _plan(loader: Loader, context: Context) -> TunedPlan:
