@@ -1,5 +1,7 @@
 """Array types, and the conversions between bits, integers and bytes. The most significant bit comes first."""
 
+import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
@@ -12,6 +14,17 @@ Bits = NDArray[np.uint8]
 """One 0 or 1 an element."""
 
 K = TypeVar("K", bound=Hashable)
+NPZ_ERRORS = (
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+"""What reading a damaged .npz file raises."""
 
 
 def to_bits(values: ArrayLike, width: int) -> Bits:

@@ -1,1 +1,1 @@
-"""Readers of what earlier releases stored. Nothing here runs for a file of today's format."""
+"""Readers of what earlier releases stored. Each takes plain data, and none changes a file of today's format."""

@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-V1_MIN_RATIO = 1 / 48
-"""Version 1 stored no range. The models that semlink trained or imported go down to this ratio, as long as each
-place in the latent keeps three values for its colour."""
+from semlink.legacy.bundles import upgrade_manifest
+
 SAME_RATIO = 0.999
 """A ratio within this factor of the whole latent's is that ratio, rounded."""
 
@@ -68,12 +67,6 @@ class Manifest(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 def read_manifest(text: bytes) -> Manifest:
-    """Of any version. In version 1, scores or a budget below the whole latent show a model that may be cut."""
+    """Of any version."""
     manifest = Manifest.model_validate_json(text)
-    budget = manifest.bandwidth_ratio
-    if manifest.format_version > 1 or not (manifest.chooses_channels or (budget and manifest.cuts(budget))):
-        return manifest
-    in_colour = max(V1_MIN_RATIO, 3 * manifest.channel_ratio / manifest.parts)
-    least = max(min(in_colour, budget or in_colour), manifest.channel_ratio)
-    least = least if manifest.cuts(least) else manifest.channel_ratio
-    return manifest.model_copy(update={"min_bandwidth_ratio": least})
+    return Manifest(**upgrade_manifest(manifest.model_dump())) if manifest.format_version == 1 else manifest

@@ -1,12 +1,12 @@
 """A trial as /trials reports it, and as `semlink sweep` saves it."""
 
 import secrets
-from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field
 
+from semlink.legacy.trials import upgrade_spec
 from semlink.sources.image.datasets import Dataset
 from semlink.trials.plan import TrialPlan
 from semlink.trials.provenance import Provenance
@@ -17,8 +17,6 @@ State = Literal["queued", "running", "waiting", "done", "cancelled", "failed"]
 FINAL_STATES = ("done", "cancelled", "failed")
 FORMAT_VERSION = 1
 """Of trial.json. A key may be added without a new version."""
-EARLIER_DEFAULTS = {"channel": "sui5", "delay_spread_ns": 1000}
-"""What every numerology had up to semlink 0.2.1, whose specifications lack the key `defaults`."""
 
 
 class TrialSummary(BaseModel):
@@ -28,26 +26,8 @@ class TrialSummary(BaseModel):
     state: State
     detail: str | None = Field(None, description="Why it waits, or why it failed.")
     progress: Progress
-    spec: TrialSpec
+    spec: Annotated[TrialSpec, BeforeValidator(upgrade_spec)]
     provenance: Provenance
-
-    @field_validator("spec", mode="wrap")
-    @classmethod
-    def _with_earlier_defaults(cls, stored: Any, validate: Callable[[Any], TrialSpec]) -> TrialSpec:
-        """So that an earlier release's trial is replayed over the channel that it ran on."""
-        spec = validate(stored)
-        groups: list[dict[str, Any]] = [
-            spec.fields,
-            spec.grid,
-            *(series.model_extra or {} for series in spec.series),
-        ]
-        if (
-            isinstance(stored, dict)
-            and "defaults" not in stored
-            and any("numerology" in each for each in groups)
-        ):
-            return spec.model_copy(update={"defaults": EARLIER_DEFAULTS})
-        return spec
 
     @classmethod
     def of(cls, plan: TrialPlan, dataset: Dataset | None) -> "TrialSummary":

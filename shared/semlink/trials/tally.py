@@ -2,8 +2,6 @@
 
 import io
 import math
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
@@ -11,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import NPZ_ERRORS, Array
 from semlink.errors import ConflictError
 from semlink.trials import intervals
 from semlink.trials.intervals import Interval, Mean, Sample
@@ -23,8 +21,6 @@ GROUPS = 251
 TRANSMISSIONS_BEFORE_WIDTH = 32
 """With fewer transmissions, a stopping rule would favour the runs whose spread is small by luck."""
 MAX_NAMED = 100
-DAMAGE = (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
-"""What reading a damaged .npz file raises."""
 
 
 class DamagedTallyError(ConflictError):
@@ -105,7 +101,7 @@ class Tally:
                     header.metrics.items(), stored["sums"], stored["rare"], stored["arrived"], strict=True
                 )
                 metrics = {name: MetricSums(info, *arrays) for (name, info), *arrays in parts}
-        except DAMAGE as error:
+        except NPZ_ERRORS as error:
             raise DamagedTallyError("the stored results are damaged") from error
         return cls(**header.model_dump(exclude={"format_version", "metrics"}), metrics=metrics)
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError, UnavailableError
-from semlink.trials.migration import from_format_1, from_format_2, outline_from_format_2
+from semlink.legacy.trials import upgrade_results
 from semlink.trials.provenance import Provenance
 from semlink.trials.record import State, TrialSummary
 from semlink.trials.results import Outline, Progress
@@ -188,12 +188,12 @@ def _upgrade(db: sqlite3.Connection) -> None:
 
 
 def _migrate(db: sqlite3.Connection, trial_id: str, version: int) -> None:
-    layout, saved = db.execute("SELECT layout, tally FROM tallies WHERE id = ?", (trial_id,)).fetchone()
-    outline = outline_from_format_2(layout)
-    db.execute("UPDATE tallies SET layout = ? WHERE id = ?", (outline.model_dump_json(), trial_id))
-    if isinstance(saved, bytes):
-        tally = from_format_1(saved, outline.points) if version == 1 else from_format_2(saved)
-        db.execute("UPDATE tallies SET tally = ? WHERE id = ?", (tally.to_bytes(), trial_id))
+    row = db.execute("SELECT layout, tally FROM tallies WHERE id = ?", (trial_id,)).fetchone()
+    layout, saved = upgrade_results(version, *row)
+    outline = Outline.model_validate_json(layout)
+    db.execute("UPDATE tallies SET layout = ? WHERE id = ?", (layout, trial_id))
+    _tally(outline, saved)  # raises if it is damaged
+    db.execute("UPDATE tallies SET tally = ? WHERE id = ?", (saved, trial_id))
 
 
 def _stored_results(db: sqlite3.Connection, trial_id: str) -> tuple[Outline, Any]:

@@ -6,6 +6,7 @@ The whole latent of a model that normalises its own power needs no header.
 """
 
 import math
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from semlink.core.arrays import Array
 from semlink.core.config import BundleName
 from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
+from semlink.legacy.jscc import read_jscc_header
 from semlink.link.framing.slots import Observation
 from semlink.link.segments import Analog, Header, mean_energy
 from semlink.models.bundles import load_bundle
@@ -26,7 +28,7 @@ from semlink.schemes.base.context import Context
 from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
-from semlink.schemes.jscc import mask, stored
+from semlink.schemes.jscc import mask
 from semlink.schemes.jscc.allotment import Allotment, Allotter
 from semlink.schemes.jscc.latent import from_slots, to_symbols
 from semlink.sources.source import Source
@@ -94,7 +96,7 @@ class LearnedCodec(SymbolScheme):
                 f"the burst's plan is for {planned.width}×{planned.height} pixels, and the link's picture has only "
                 f"{context.width}×{context.height}"
             )
-        read = _read_header if planned else stored.read_header
+        read = _read_header if planned else _read_header_without_plan
         if (header := read(observation, manifest, context)) is None:
             return Decoded(reason="the header with the symbols' scale did not pass its CRC")
         allotment, scale, channels, slots = header
@@ -129,6 +131,23 @@ def _read_header(
         channels,
         observation[allotment.header_uses(manifest, context) :],
     )
+
+
+def _read_header_without_plan(
+    observation: Observation, manifest: Manifest, context: Context
+) -> tuple[Allotment, float, Array, Observation] | None:
+    shape, read = (
+        manifest.latent_shape(context.height, context.width),
+        partial(context.read_header, observation),
+    )
+    header = read_jscc_header(
+        shape, manifest.chooses_channels, context.channel_uses, context.header_uses, read
+    )
+    if header is None:
+        return None
+    allotment = Allotment(height=context.height, width=context.width, symbols=header.symbols, header="long")
+    channels = np.arange(allotment.channels(manifest)) if header.channels is None else header.channels
+    return allotment, allotment.scale_format.read(header.bits), channels, observation[header.uses :]
 
 
 def _resampled(picture: Array, height: int, width: int) -> Array:
