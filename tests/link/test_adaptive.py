@@ -19,7 +19,7 @@ from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
-from semlink.link.framing.burst_header import Entry
+from semlink.link.framing.burst_header import Grant
 from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.link.harq.budgets import bits_within, delivery_for
@@ -203,8 +203,8 @@ def test_a_file_of_the_bits_that_fit_or_a_few_fewer_does_fit_and_leaves_little(c
     assert code != "auto" or slots(max(budget - fewer, 0)) <= cap
 
 
-entries = st.builds(
-    Entry,
+grants = st.builds(
+    Grant,
     st.just(0),
     st.sampled_from([1, 500, 32_768]),
     st.sampled_from([0, 4095]),
@@ -213,7 +213,7 @@ entries = st.builds(
 )
 
 
-@given(st.dictionaries(st.integers(0, 5) | st.integers(0, 4095), entries, min_size=1, max_size=20))
+@given(st.dictionaries(st.integers(0, 5) | st.integers(0, 4095), grants, min_size=1, max_size=20))
 def test_any_list_of_packets_survives_the_header(by_index):
     listed = [replace(by_index[index], index=index) for index in sorted(by_index)]
     words = iter(burst_header.write(listed))

@@ -6,7 +6,7 @@ import numpy as np
 
 from semlink.channel.fading import complex_normal
 from semlink.link.framing.packets import CHECK_BITS
-from semlink.link.framing.shared_burst import with_crc
+from semlink.link.framing.shared_burst import packet_crc
 from semlink.phy import constellations
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes.crc import crc
@@ -44,7 +44,8 @@ def wrong_payloads() -> bool:
     wrong = past_packet = past_payload = 0
     for _ in range(PAYLOADS // BATCH):
         payloads = rng.integers(0, 2, (BATCH, PAYLOAD_BITS), np.uint8)
-        sent = with_crc(0, np.hstack([payloads, crc(payloads, "crc32")]))
+        contents = np.hstack([payloads, crc(payloads, "crc32")])
+        sent = np.hstack([contents, [packet_crc(0, row) for row in contents]])
         symbols = constellations.modulate(block.encode(sent), slots) + complex_normal(
             rng, (BATCH, SLOTS), 1 / snr
         )
@@ -52,7 +53,11 @@ def wrong_payloads() -> bool:
         content, payload = heard[:, :-CHECK_BITS], heard[:, :PAYLOAD_BITS]
         differs = (payload != payloads).any(axis=1)
         wrong += int(differs.sum())
-        past_packet += int((differs & (with_crc(0, content) == heard).all(axis=1)).sum())
+        past_packet += int(
+            (
+                differs & (np.hstack([content, [packet_crc(0, row) for row in content]]) == heard).all(axis=1)
+            ).sum()
+        )
         past_payload += int(
             (differs & (crc(payload, "crc32") == content[:, PAYLOAD_BITS:]).all(axis=1)).sum()
         )

@@ -92,8 +92,8 @@ def demodulate(
     return slots, Quality(
         snr_db=10 * math.log10(snr.mean() / link.num_rx),
         evm_db=10 * math.log10((1 / snr).mean()),
-        offset_spacings=float(acquired.offset_spacings[0]),
-        clock_offset_ppm=1e6 * float(acquired.clock_offset[0]),
+        offset_spacings=float(acquired.cfo_spacings[0]),
+        clock_offset_ppm=1e6 * float(acquired.sfo[0]),
     )
 
 

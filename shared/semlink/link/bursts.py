@@ -11,7 +11,7 @@ from semlink.core.blobs import Blob, shaped_array
 from semlink.core.config import Record
 from semlink.errors import InvalidInputError
 from semlink.link.csi.measurements import check_measurements
-from semlink.link.framing.burst_header import MAX_ENTRIES
+from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import SoftBits
 from semlink.radio.config import RadioConfig
@@ -37,7 +37,7 @@ class Bursts(Record):
     samples: Samples
     plans: list[Plan]
     rx_state: RxState
-    held: list[Annotated[list[SoftBits], Field(max_length=MAX_ENTRIES)]]
+    held: list[Annotated[list[SoftBits], Field(max_length=MAX_GRANTS)]]
     """For each burst, the HARQ buffers of the packets that get further parity."""
     genie: Genie | None = None
     interpolated: bool = False

@@ -19,7 +19,7 @@ from semlink.capture.stream import Stream
 from semlink.core.decoded import Decoded
 from semlink.core.reply import CaptureReport, Reply
 from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
-from semlink.link.framing.burst_header import MAX_ENTRIES
+from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.readout import HeardPacket, SoftBits
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.session import scoring
@@ -137,7 +137,7 @@ class _Reception:
         for _, found in play:
             told = self.sent.plans[found.header.plan_id if found.header else 0]
             burst = Bursts(
-                np.empty(0), [told.plan], RxState([told.report]), [list(held.values())[-MAX_ENTRIES:]]
+                np.empty(0), [told.plan], RxState([told.report]), [list(held.values())[-MAX_GRANTS:]]
             )
             answer = self.route.capture(Capture(link, found.fill(burst, link), told.levels))
             if answer.readout.decoded is not None:

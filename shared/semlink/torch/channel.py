@@ -248,8 +248,8 @@ class Channel(torch.nn.Module):
             estimate = self._truth(samples.shape[2] // link.block_samples, sounding)
         else:
             heard = None if sounding.measurements is None else read_measurements(sounding.measurements, link)
-            acquired = acquisition.acquire(samples.numpy(force=True), link, heard, follow_clock=False)
-            turns = np.outer(acquired.offset_spacings / link.ofdm.size, np.arange(samples.shape[2]))
+            acquired = acquisition.acquire(samples.numpy(force=True), link, heard, correct_sfo=False)
+            turns = np.outer(acquired.cfo_spacings / link.ofdm.size, np.arange(samples.shape[2]))
             samples = samples * torch.as_tensor(phasors(-2 * np.pi * turns), device=device)[:, None]
             estimate = acquired.estimate
         grid = waveform.to_grid(samples, link.ofdm.size, link.ofdm.prefix)

@@ -1,14 +1,25 @@
-"""Bit and power loading: each subcarrier's power and constellations."""
+"""Bit and power loading: water-filling gives each subcarrier's power, and its SNR then gives its constellations."""
 
-from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.link.adaptation.rate_search import MAX_RATES
 from semlink.link.csi.state import ChannelState
-from semlink.link.framing.plan import BitLoading, unit_amplitudes
-from semlink.phy import constellations
-from semlink.phy.constellations import EMPTY, SHAPING, SHAPING_STEPS, VALID, WIDTH, constellation
+from semlink.link.framing.plan import BitLoading
+from semlink.link.framing.slot_order import unit_amplitudes
+from semlink.phy.constellations import (
+    EMPTY,
+    SHAPING,
+    SHAPING_STEPS,
+    SNR_GRID_DB,
+    VALID,
+    WIDTH,
+    constellation,
+    uncertainty,
+)
 from semlink.phy.qam import BPSK, MODULATIONS
 from semlink.phy.water_filling import water_filling
 
@@ -16,60 +27,107 @@ GAP_DB = 1.2
 """About how far the link works from capacity. Water-filling takes each SNR to be lower by this."""
 PEAK_POWER = 4.0
 """No subcarrier gets more, so that a wrong report cannot put everything on a few."""
-MAX_RATE = 0.92
-"""Above this, NR LDPC's graph 1 leaves out parity of its core."""
 LONG_PARITY, SHORT_PARITY = (1.07, 0.035), (1.15, 0.10)
 """Parity ≈ a·uncertainty + b·coded bits: lines through the thresholds of 4,000-bit and 300-bit codewords."""
 MAX_SHAPED_PARITY = 1.35
 """A shaped slot's two sign bits must hold its parity, that of the margins, and most of the punctured bits' too."""
-_PLAIN = np.array([constellation(modulation) for modulation in MODULATIONS.values() if modulation != BPSK])
-_SHAPED = np.flatnonzero(VALID & (WIDTH >= 2) & (SHAPING % 4 == 0) & (SHAPING <= 24))
+PLAIN = np.flatnonzero((WIDTH >= 2) & (SHAPING == 0))
+SHAPED = np.flatnonzero(VALID & (WIDTH >= 2) & (SHAPING % 4 == 0) & (SHAPING <= 24))
 """The matcher needs room to shape more or less than planned."""
+MAX_GAIN = 255
+"""The strongest subcarrier's amplitude, which a byte holds."""
+LEAST_AMPLITUDE = 1e-9
+"""Keeps an empty subcarrier's SNR finite."""
+SEARCH_STEP_DB, SEARCH_ROUNDS = 1 / 64, 40
+"""Switching points are sought on this grid, and then bisected so many times."""
+_NAMES = {modulation.bits: name for name, modulation in MODULATIONS.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class Subcarriers(BitLoading):
-    """A loading as tx chooses and judges it."""
-
-    @classmethod
-    def choose(
-        cls, state: ChannelState, modulation: str | None, margin_db: float, flat: bool
-    ) -> "Subcarriers":
-        """The loading for a channel `margin_db` worse than reported. A given modulation goes on every subcarrier."""
-        even = np.ones(len(state.snr_db), np.uint8)
-        fixed = BPSK if state.modulations == [BPSK] else MODULATIONS.get(str(modulation))
-        if fixed:
-            return cls(even, even * np.uint8(constellation(fixed)), even * np.uint8(constellation(fixed)))
-        snr_db = state.snr_db - margin_db
-        power = even if flat else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER)
-        gains = np.rint(255 * np.sqrt(power / power.max())).astype(np.uint8)
-        snr_db = snr_db + _power_db(gains)
-        shaped, plain = _best(_SHAPED, snr_db, *LONG_PARITY), _best(_PLAIN, snr_db, *SHORT_PARITY)
-        return cls(gains, *(np.where(gains, best, EMPTY).astype(np.uint8) for best in (shaped, plain)))
-
-    def information(self, state: ChannelState, shaped: bool, margin_db: float) -> float:
-        """1 − H(bit | received symbol), over the band's coded bits, were the SNR `margin_db` lower."""
-        if state.modulations == [BPSK]:
-            return state.information(BPSK, margin_db)
-        numbers = self.constellations(shaped)
-        unknown = constellations.uncertainty(numbers, state.snr_db + _power_db(self.gains) - margin_db)
-        return 1 - float(unknown.sum() / WIDTH[numbers].sum())
-
-    def main_modulation(self, shaped: bool) -> str:
-        """The modulation that carries the most coded bits."""
-        widths = WIDTH[self.constellations(shaped)]
-        most = np.bincount(widths, widths).argmax()
-        return next(name for name, modulation in MODULATIONS.items() if modulation.bits == most)
+def choose_loading(state: ChannelState, modulation: str | None, margin_db: float, flat: bool) -> BitLoading:
+    """The loading for a channel `margin_db` worse than reported. A given modulation goes on every subcarrier."""
+    count = len(state.snr_db)
+    if fixed := BPSK if state.modulations == [BPSK] else MODULATIONS.get(str(modulation)):
+        numbers = np.full(count, constellation(fixed), np.uint8)
+        return BitLoading(np.ones(count, np.uint8), numbers, numbers)
+    snr_db = state.snr_db - margin_db
+    power = np.ones(count) if flat else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER)
+    return BitLoading(*_load(snr_db, power, *_switching_points(True), *_switching_points(False)))
 
 
-def _power_db(gains: Array) -> Array:
-    return 20 * np.log10(np.maximum(unit_amplitudes(gains), 1e-9))
+def main_modulation(numbers: Array) -> str:
+    """The modulation that carries the most coded bits on these constellations."""
+    widths = WIDTH.take(numbers)
+    return _NAMES[int(np.bincount(widths, widths).argmax())]
 
 
-def _best(candidates: Array, snr_db: Array, slope: float, base: float) -> Array:
+def bit_information(numbers: Array, snr_db: Array, margin_db: float) -> float:
+    """1 − H(bit | received symbol), over the coded bits of these constellations at SNRs `margin_db` lower."""
+    return _information(numbers, snr_db, float(margin_db), _uncertainties(), SNR_GRID_DB, WIDTH)
+
+
+def best_constellations(snr_db: Array, shaped: bool) -> Array:
     """For each SNR, the constellation whose entropy is greatest once the parity that it needs is paid."""
+    candidates, (slope, base) = (SHAPED, LONG_PARITY) if shaped else (PLAIN, SHORT_PARITY)
     widths = WIDTH[candidates]
-    parity = slope * constellations.uncertainty(candidates, snr_db[:, None]) + base * widths
+    parity = slope * uncertainty(candidates, snr_db[:, None]) + base * widths
     entropy = widths - 2 * SHAPING[candidates] / SHAPING_STEPS
     entropy = entropy - widths * ((SHAPING[candidates] > 0) & (parity > MAX_SHAPED_PARITY))
-    return candidates[(entropy - np.maximum(parity, (1 - MAX_RATE) * widths)).argmax(axis=1)]
+    return candidates[(entropy - np.maximum(parity, (1 - MAX_RATES[0]) * widths)).argmax(axis=1)]
+
+
+@cache
+def _switching_points(shaped: bool) -> tuple[Array, Array]:
+    """`best_constellations` as a table: the SNRs at which it changes, and its choices below, between and above."""
+    snr_db = np.arange(SNR_GRID_DB[0], SNR_GRID_DB[-1], SEARCH_STEP_DB)
+    best = best_constellations(snr_db, shaped)
+    for _ in range(SEARCH_ROUNDS):
+        after = np.flatnonzero(np.diff(best)) + 1
+        middles = (snr_db[after - 1] + snr_db[after]) / 2
+        snr_db = np.insert(snr_db, after, middles)
+        best = np.insert(best, after, best_constellations(middles, shaped))
+    after = np.flatnonzero(np.diff(best)) + 1
+    return snr_db[after], np.append(best[0], best[after]).astype(np.uint8)
+
+
+@cache
+def _uncertainties() -> Array:
+    """`uncertainty` on its grid, for the constellations that a loading may hold: [constellation, SNR]."""
+    table, numbers = (
+        np.zeros((len(WIDTH), len(SNR_GRID_DB))),
+        np.union1d(SHAPED, np.flatnonzero(SHAPING == 0)),
+    )
+    table[numbers] = uncertainty(numbers[:, None], SNR_GRID_DB)
+    return table
+
+
+@njit(cache=True, nogil=True)
+def loaded_snr_db(snr_db: Array, gains: Array) -> Array:
+    """Each subcarrier's SNR at its loaded power."""
+    return snr_db + 20 * np.log10(np.maximum(unit_amplitudes(gains), LEAST_AMPLITUDE))
+
+
+@njit(cache=True, nogil=True)
+def _load(
+    snr_db: Array, power: Array, shaped_db: Array, shaped: Array, plain_db: Array, plain: Array
+) -> tuple[Array, Array, Array]:
+    gains = np.rint(MAX_GAIN * np.sqrt(power / power.max())).astype(np.uint8)
+    snr_db = loaded_snr_db(snr_db, gains)
+    shaped = shaped[np.searchsorted(shaped_db, snr_db, side="right")]
+    plain = plain[np.searchsorted(plain_db, snr_db, side="right")]
+    shaped[gains == 0] = plain[gains == 0] = EMPTY
+    return gains, shaped, plain
+
+
+@njit(cache=True, nogil=True)
+def _information(
+    numbers: Array, snr_db: Array, margin_db: float, table: Array, grid_db: Array, widths: Array
+) -> float:
+    unknown, bits, scale = 0.0, 0, 1 / (grid_db[1] - grid_db[0])
+    for slot, number in enumerate(numbers):
+        position = min(max((snr_db[slot] - margin_db - grid_db[0]) * scale, 0.0), len(grid_db) - 1.0)
+        below = min(int(position), len(grid_db) - 2)
+        unknown += table[number, below] + (table[number, below + 1] - table[number, below]) * (
+            position - below
+        )
+        bits += widths[number]
+    return 1 - unknown / bits

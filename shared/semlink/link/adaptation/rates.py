@@ -10,7 +10,7 @@ import numpy as np
 
 from semlink.core.arrays import Array
 from semlink.link.adaptation import rate_search
-from semlink.link.adaptation.loading import Subcarriers
+from semlink.link.adaptation.loading import bit_information, choose_loading, loaded_snr_db
 from semlink.link.csi.sounding import DB_PER_NEPER
 from semlink.link.csi.state import ChannelState
 from semlink.link.framing.burst_header import FIRST_BITS, HEADER_CHECK_BITS, coded_bits
@@ -18,6 +18,7 @@ from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes import CODES
 from semlink.phy.codes.thresholds import bpsk_snr_db
 from semlink.phy.constellations import AMPLITUDE_BITS, SHAPING, SHAPING_STEPS, WIDTH, total
+from semlink.phy.qam import BPSK
 
 FINAL_LOSS = 0.002
 """What tx plans to lose of whole transmissions when it cannot retry. The promise is 1%."""
@@ -42,7 +43,7 @@ LEAST_INFORMATION = 1e-6
 
 
 @dataclass(frozen=True)
-class Target:
+class BlerTarget:
     """A BLER target."""
 
     loss: float
@@ -54,39 +55,36 @@ class Target:
     """No HARQ retransmission will follow."""
 
 
-class Rates:
+class RateAdapter:
     """The rates that one loading supports, on a channel `margin_db` worse than the report."""
 
     def __init__(
         self, state: ChannelState, modulation: str | None, margin_db: float = 0, flat: bool = False
     ) -> None:
         self.state, self.margin_db = state, margin_db
-        self.subcarriers = Subcarriers.choose(state, modulation, margin_db, flat)
-        self._information: dict[tuple[bool, float], float] = {}
-        self._slots = [_mean_slot(self.subcarriers.plain), _mean_slot(self.subcarriers.shaped)]
+        self.loading = choose_loading(state, modulation, margin_db, flat)
+        self._snr_db = loaded_snr_db(state.snr_db, self.loading.gains)
+        self._binary = state.modulations == [BPSK]
+        self._slots = [_mean_slot(self.loading.plain), _mean_slot(self.loading.shaped)]
         # At low SNR the report's errors of shape, on which the loading bets, add to those of its level.
         self._error_db = state.error_db * (1 + min(state.error_db, 1) ** 2 / 2)
+        header_db = UNMEASURED_DB if state.assumed else HEADER_DEVIATIONS * self._error_db
+        self.header_bits = _header_bits(self.information(False, header_db))
+        """The coded bits of the header's first codeword."""
 
     def information(self, shaped: bool, margin_db: float = 0) -> float:
         """The mean mutual information of a coded bit, with a further margin."""
-        if (shaped, margin_db) not in self._information:
-            total_db = self.margin_db + MODEL_MARGIN_DB + margin_db
-            self._information[shaped, margin_db] = self.subcarriers.information(self.state, shaped, total_db)
-        return self._information[shaped, margin_db]
-
-    @property
-    def header_bits(self) -> int:
-        """The coded bits of the header's first codeword."""
-        error_db = UNMEASURED_DB if self.state.assumed else HEADER_DEVIATIONS * self._error_db
-        information = self.information(False, error_db)
-        return _header_bits(bpsk_snr_db(max(information, LEAST_INFORMATION)) - HEADER_MARGIN_DB)
+        total_db = self.margin_db + MODEL_MARGIN_DB + margin_db
+        if self._binary:
+            return self.state.information(BPSK, total_db)
+        return bit_information(self.loading.constellations(shaped), self._snr_db, total_db)
 
     @property
     def hopeless(self) -> bool:
         """Even the longest header is too short for this channel."""
         return self.header_bits >= _header_curve()[2]
 
-    def first(self, num_bits: int, target: Target) -> tuple[int, bool]:
+    def first_format(self, num_bits: int, target: BlerTarget) -> tuple[int, bool]:
         """The step of a block's first transmission, and whether shaping makes it shorter."""
         plain = self._least_step(num_bits, False, target)
         if num_bits < MIN_SHAPED_BITS:
@@ -98,7 +96,7 @@ class Rates:
         shorter = coded_bits(num_bits, step) / width < coded_bits(num_bits, plain) / self._slots[False][0]
         return (step, True) if possible and shorter else (plain, False)
 
-    def further(self, block: CodedBlock, sent: int, held: float, target: Target) -> int:
+    def redundancy_step(self, block: CodedBlock, sent: int, held: float, target: BlerTarget) -> int:
         """The step of incremental redundancy, when rx has `held` information in each of `sent` bits a codeword."""
         return rate_search.retry_step(
             block.num_bits,
@@ -120,7 +118,7 @@ class Rates:
 
         return self.margin_db + SHORTFALL_STEP_DB * bisect_left(range(SHORTFALL_STEPS), True, key=explains)
 
-    def _least_step(self, num_bits: int, shaped: bool, target: Target) -> int:
+    def _least_step(self, num_bits: int, shaped: bool, target: BlerTarget) -> int:
         information = self.information(shaped, target.margin_db)
         distortion_db = min(
             DB_PER_NEPER * 10 ** (((self.state.mean_snr_db or 0) + DISTORTION_DB) / 10),
@@ -146,7 +144,8 @@ def _deviations(loss: float) -> float:
     return NormalDist().inv_cdf(1 - loss)
 
 
-def _header_bits(snr_db: float) -> int:
+def _header_bits(information: float) -> int:
+    snr_db = bpsk_snr_db(max(information, LEAST_INFORMATION)) - HEADER_MARGIN_DB
     needed_db, log_lengths, _ = _header_curve()
     return math.ceil(math.exp(np.interp(snr_db, needed_db, log_lengths)))
 

@@ -11,6 +11,7 @@ to 256. Each adds 8 check bits.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -27,14 +28,14 @@ FIRST_BITS = 1 + FORMAT_BITS
 LATER_BITS = 256
 LENGTH_BITS = 14
 HEADER_CHECK_BITS = 8
-MAX_ENTRIES = 128
+MAX_GRANTS = 128
 """So many packets always fit the list."""
 NUM_STEPS = 1 << STEP_BITS
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One transmission of one packet."""
+class Grant:
+    """What the header says of one transmission of one packet, like 5G's scheduling grant."""
 
     index: int
     length: int
@@ -42,7 +43,7 @@ class Entry:
     step: int
     shaped: bool = False
     start: int = 0
-    """How many bits of each codeword's circular buffer went before: 0 unless this is further parity."""
+    """How many bits of each codeword's circular buffer went before: 0 unless this is incremental redundancy."""
 
     @property
     def coded_bits(self) -> int:
@@ -54,29 +55,33 @@ def coded_bits(num_bits: int, step: int) -> int:
     return -(-(num_bits * (256 + step % 256) << step // 256) >> 14)
 
 
-def write(entries: list[Entry]) -> list[Bits]:
-    """What each of the header's codewords holds, for entries in rising order of index."""
-    if len(entries) == 1 and entries[0].index == entries[0].start == 0:
-        value, total = _format(entries[0]), FIRST_BITS
+def write(grants: list[Grant]) -> list[Bits]:
+    """What each of the header's codewords holds, for grants in rising order of index."""
+    if len(grants) == 1 and grants[0].index == grants[0].start == 0:
+        value, total = _format(grants[0]), FIRST_BITS
     else:
-        value, width = _write_list(entries)
+        value, width = _write_list(grants)
         value, total = (1 << LENGTH_BITS | width) << width | value, 1 + LENGTH_BITS + width
-    bits = unpack((value << -total % 8).to_bytes(-(-total // 8)), total)
     edges = [0, *range(FIRST_BITS, total, LATER_BITS), total]
-    return [np.concatenate([bits[a:b], _check(bits[a:b])]) for a, b in pairwise(edges)]
+    return [
+        _checked(_last_bits(value >> total - end, end - begin), end - begin) for begin, end in pairwise(edges)
+    ]
 
 
-def read(next_codeword: Callable[[int], Bits | None]) -> list[Entry] | None:
-    """The entries, or None if the header is lost. `next_codeword` decodes one that holds so many bits."""
+def read(next_codeword: Callable[[int], Bits | None]) -> list[Grant] | None:
+    """The grants, or None if the header is lost. `next_codeword` decodes one that holds so many bits."""
     value, width, total = 0, 0, FIRST_BITS
     while width < total:
         size = min(total - width, LATER_BITS)
         word = next_codeword(size + HEADER_CHECK_BITS)
-        if word is None or pack(_check(word[:size])) != pack(word[size:]):
+        if word is None:
             return None
-        value, width = value << size | int.from_bytes(pack(word[:size])) >> -size % 8, width + size
+        content = int.from_bytes(pack(word[:size])) >> -size % 8
+        if word.tobytes() != _checked(content, size).tobytes():
+            return None
+        value, width = value << size | content, width + size
         if not value >> width - 1:
-            return [_entry(0, 0, value)]
+            return [_grant(0, 0, value)]
         total = 1 + LENGTH_BITS + _last_bits(value >> width - 1 - LENGTH_BITS, LENGTH_BITS)
     return _read_list(value >> width - total, total - 1 - LENGTH_BITS)
 
@@ -90,28 +95,33 @@ def codeword_length(size: int, header_bits: int, first: bool) -> int:
     return header_bits if first else -(-3 * header_bits * (size + crc_width(size)) // scale)
 
 
-def _check(bits: Bits) -> Bits:
-    return crc(bits, "crc16")[:HEADER_CHECK_BITS]
+@lru_cache(maxsize=4096)
+def _checked(value: int, width: int) -> Bits:
+    """`width` bits, and the first of their CRC-16."""
+    bits = unpack((value << -width % 8).to_bytes(-(-width // 8)), width)
+    word = np.concatenate([bits, crc(bits, "crc16")[:HEADER_CHECK_BITS]])
+    word.flags.writeable = False
+    return word
 
 
 def _last_bits(value: int, width: int) -> int:
     return value & (1 << width) - 1
 
 
-def _format(entry: Entry) -> int:
-    return (int(entry.shaped) << PACKET_LENGTH_BITS | int(entry.length) - 1) << STEP_BITS | int(entry.step)
+def _format(grant: Grant) -> int:
+    return (int(grant.shaped) << PACKET_LENGTH_BITS | int(grant.length) - 1) << STEP_BITS | int(grant.step)
 
 
-def _entry(index: int, start: int, packed: int) -> Entry:
+def _grant(index: int, start: int, packed: int) -> Grant:
     """The inverse of `_format`, from the last `FORMAT_BITS` of `packed`."""
     length = _last_bits(packed >> STEP_BITS, PACKET_LENGTH_BITS) + 1
-    return Entry(index, length, _last_bits(packed, STEP_BITS), bool(packed >> FORMAT_BITS - 1 & 1), start)
+    return Grant(index, length, _last_bits(packed, STEP_BITS), bool(packed >> FORMAT_BITS - 1 & 1), start)
 
 
-def _write_list(entries: list[Entry]) -> tuple[int, int]:
+def _write_list(grants: list[Grant]) -> tuple[int, int]:
     """The list's bits as one integer, and how many they are."""
     value = width = passed = 0
-    runs = groupby((int(e.index) - place, int(e.start), _format(e)) for place, e in enumerate(entries))
+    runs = groupby((int(e.index) - place, int(e.start), _format(e)) for place, e in enumerate(grants))
     for (absent, start, packed), run in runs:
         for number in (absent - passed, len(list(run)) - 1, start):
             size = 2 * (number + 1).bit_length() - 1
@@ -120,9 +130,9 @@ def _write_list(entries: list[Entry]) -> tuple[int, int]:
     return value, width
 
 
-def _read_list(value: int, width: int) -> list[Entry] | None:
-    """The entries in the last `width` bits of `value`, or None if `write` cannot have made them."""
-    entries: list[Entry] = []
+def _read_list(value: int, width: int) -> list[Grant] | None:
+    """The grants in the last `width` bits of `value`, or None if `write` cannot have made them."""
+    grants: list[Grant] = []
     index = 0
     while width:
         numbers = []
@@ -134,7 +144,7 @@ def _read_list(value: int, width: int) -> list[Entry] | None:
             numbers.append((value >> width) - 1)
         skipped, count, start = numbers[0], numbers[1] + 1, numbers[2]
         index, width = index + skipped + count, width - FORMAT_BITS
-        if index > MAX_PACKETS or len(entries) + count > MAX_ENTRIES:
+        if index > MAX_PACKETS or len(grants) + count > MAX_GRANTS:
             return None
-        entries += [_entry(number, start, value >> width) for number in range(index - count, index)]
-    return entries or None
+        grants += [_grant(number, start, value >> width) for number in range(index - count, index)]
+    return grants or None

@@ -47,15 +47,6 @@ class BitLoading(Record):
     def constellations(self, shaped: bool) -> Array:
         return self.shaped if shaped else self.plain
 
-    @property
-    def amplitudes(self) -> Array:
-        return unit_amplitudes(self.gains)
-
-
-def unit_amplitudes(gains: Array) -> Array:
-    """The gains at a mean energy of 1."""
-    return gains / np.sqrt(np.square(gains, dtype=float).mean())
-
 
 @dataclass(frozen=True, eq=False)
 class SharedFormat(BitLoading):

@@ -1,9 +1,10 @@
-"""A burst that packets share: one header, then each packet's codewords, or further parity for them.
+"""A burst that packets share: one header, then each packet's codewords, or incremental redundancy for them.
 
 rx keeps nothing. It returns the soft bits of a packet that failed, and gets them back with the next try.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,8 +13,8 @@ from semlink.core.arrays import Array, Bits, to_bits
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
-from semlink.link.framing.burst_header import Entry
-from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.burst_header import Grant
+from semlink.link.framing.packets import CHECK_BITS, FIELD_BITS
 from semlink.link.framing.plan import HeaderlessFormat, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, HeardPacket, Readout, SoftBits
 from semlink.link.framing.slot_order import SlotOrder
@@ -27,8 +28,9 @@ from semlink.phy.scrambling import descramble, scramble
 
 SOFT_UNIT = 6
 """Soft bits are kept as int8, in this many steps a nat."""
-_KNOWLEDGE = 1 - constellations.bit_uncertainty((np.arange(128) + 0.5) / 8)
-"""The information in an LLR, by its magnitude in eighths of a nat."""
+LLR_STEPS, MAX_LLR = 8, 16
+_LLR_INFORMATION = 1 - constellations.bit_uncertainty((np.arange(LLR_STEPS * MAX_LLR) + 0.5) / LLR_STEPS)
+"""The mutual information of an LLR, by its magnitude in eighths of a nat."""
 
 
 @dataclass(frozen=True)
@@ -36,41 +38,44 @@ class BurstLayout:
     """Where the header's codewords and the packets lie in a burst."""
 
     order: SlotOrder
-    entries: list[Entry]
+    grants: list[Grant]
     header: list[tuple[Bits, int]]
     """What each of the header's codewords holds, and its coded bits."""
     edges: list[int]
     """The first slot of each of those codewords and then of each packet, and last the number of slots."""
 
     @classmethod
-    def of(cls, order: SlotOrder, header_bits: int, entries: list[Entry]) -> "BurstLayout":
-        words = burst_header.write(entries)
-        header = [(w, burst_header.codeword_length(len(w), header_bits, w is words[0])) for w in words]
+    def of(cls, order: SlotOrder, header_bits: int, grants: list[Grant]) -> "BurstLayout":
+        words = burst_header.write(grants)
+        header = [(w, burst_header.codeword_length(len(w), header_bits, not n)) for n, w in enumerate(words)]
         edges = [0]
         for coded_bits, shaped in [(n, False) for _, n in header] + [
-            (e.coded_bits, e.shaped) for e in entries
+            (e.coded_bits, e.shaped) for e in grants
         ]:
             edges.append(order.end(edges[-1], coded_bits, shaped))
-        return cls(order, entries, header, edges)
+        return cls(order, grants, header, edges)
 
     @classmethod
     def without_header(cls, order: SlotOrder, unlisted: HeaderlessFormat) -> "BurstLayout":
-        entry = Entry(0, unlisted.length, unlisted.step, unlisted.shaped)
-        return cls(order, [entry], [], [0, order.end(0, entry.coded_bits, entry.shaped)])
+        grant = Grant(0, unlisted.length, unlisted.step, unlisted.shaped)
+        return cls(order, [grant], [], [0, order.end(0, grant.coded_bits, grant.shaped)])
 
     def constellations(self) -> list[Array]:
         """Of the slots of each of the header's codewords, and then of each packet."""
-        shaped = [False] * len(self.header) + [entry.shaped for entry in self.entries]
+        shaped = [False] * len(self.header) + [grant.shaped for grant in self.grants]
         return [
             self.order.constellations(*span, s) for span, s in zip(pairwise(self.edges), shaped, strict=True)
         ]
 
 
-def with_crc(index: int, content: Bits) -> Bits:
-    """The content and a CRC-24, which also covers the packet's index and length. Leading axes are a batch."""
-    fields = to_bits(index << 15 | content.shape[-1] - 1, 32)
-    covered = np.concatenate([np.broadcast_to(fields, (*content.shape[:-1], 32)), content], axis=-1)
-    return np.concatenate([content, crc(covered, "crc24")], axis=-1)
+def packet_crc(index: int, content: Bits) -> Bits:
+    """A CRC-24 that also covers the packet's index and length."""
+    return crc(np.concatenate([_fields(index, len(content)), content]), "crc24")
+
+
+@lru_cache(maxsize=1024)
+def _fields(index: int, length: int) -> Bits:
+    return to_bits(index << burst_header.PACKET_LENGTH_BITS | length - 1, FIELD_BITS)
 
 
 def encode_burst(
@@ -82,17 +87,17 @@ def encode_burst(
     """
     slots, coded = layout.constellations(), []
     for (word, length), numbers in zip(layout.header, slots, strict=False):
-        padding = np.zeros(WIDTH[numbers].sum() - length, np.uint8)
-        coded.append(scramble(np.append(encode_codewords(word[None], length), padding)))
-    for entry, content, numbers in zip(layout.entries, contents, slots[len(layout.header) :], strict=True):
+        padding = np.zeros(constellations.total(WIDTH, numbers) - length, np.uint8)
+        coded.append(scramble(np.concatenate([encode_codewords(word[None], length)[0], padding])))
+    for grant, content, numbers in zip(layout.grants, contents, slots[len(layout.header) :], strict=True):
         if not layout.header:
-            content = np.append(content, np.eye(1, entry.length - len(content), dtype=np.uint8))
-        checked = with_crc(entry.index, content)[None]
-        if entry.start:
-            coded.append(blocks[entry.index].encode_more(checked, entry.start, numbers)[0])
+            content = np.append(content, np.eye(1, grant.length - len(content), dtype=np.uint8))
+        checked = np.concatenate([content, packet_crc(grant.index, content)])[None]
+        if grant.start:
+            coded.append(blocks[grant.index].encode_more(checked, grant.start, numbers)[0])
         else:
-            blocks[entry.index] = CodedBlock(checked.size, numbers)
-            coded.append(blocks[entry.index].encode(checked)[0])
+            blocks[grant.index] = CodedBlock(checked.size, numbers)
+            coded.append(blocks[grant.index].encode(checked)[0])
     bits = np.concatenate(coded)
     return layout.order.place(constellations.modulate(bits[None], np.concatenate(slots))[0]), bits
 
@@ -101,47 +106,48 @@ def decode_burst(
     observation: Observation, loading: SharedFormat, depth: int, held: list[SoftBits], keep: bool
 ) -> Readout:
     """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
-    order = SlotOrder(loading, depth)
-    if len(loading.gains) != len(observation.state.snr_db) or len(observation.symbols) % order.block:
+    width = len(loading.gains)
+    if width != len(observation.state.snr_db) or len(observation.symbols) % (width * depth):
         raise InvalidInputError("a burst does not fit its plan's loading and depth")
+    order = SlotOrder(loading, depth)
     reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
 
     def next_codeword(size: int) -> Bits | None:
         length = burst_header.codeword_length(size, loading.header_bits, not reader.position)
         if order.end(reader.position, length, False) > len(reader.symbols):
             return None
-        return decode_codewords(descramble(reader.take(length, False)[1])[None, :length].copy(), size)[0]
+        return decode_codewords(descramble(reader.take(length, False)[1])[None, :length], size)[0]
 
     if observation.silent:
         return Readout()
-    entries = burst_header.read(next_codeword) or []
-    listed = bool(entries) and reader.ends_with(entries)
+    grants = burst_header.read(next_codeword) or []
+    listed = bool(grants) and reader.ends_with(grants)
     if not listed:
         reader = _Reader(order, reader.symbols, reader.snr)
-        entries = BurstLayout.without_header(order, loading.unlisted).entries if loading.unlisted else []
-        if not entries or not reader.ends_with(entries):
+        grants = BurstLayout.without_header(order, loading.unlisted).grants if loading.unlisted else []
+        if not grants or not reader.ends_with(grants):
             return Readout()
     earlier = {soft.index: soft for soft in held}
     packets, kept = [], []
-    for entry in entries:
+    for grant in grants:
         stop_if_abandoned()
-        numbers, llr = reader.take(entry.coded_bits, entry.shaped)
-        if not entry.start:
-            block = CodedBlock(entry.length + CHECK_BITS, numbers)
+        numbers, llr = reader.take(grant.coded_bits, grant.shaped)
+        if not grant.start:
+            block = CodedBlock(grant.length + CHECK_BITS, numbers)
             soft = block.soft_bits(llr[None])
-        elif entry.index in earlier and earlier[entry.index].length == entry.length:
-            block, soft = _restore(earlier[entry.index])
-            soft = block.combine(soft, llr[None], entry.start)
+        elif grant.index in earlier and earlier[grant.index].length == grant.length:
+            block, soft = _restore(earlier[grant.index])
+            soft = block.combine(soft, llr[None], grant.start)
         else:
             continue
         checked = block.decode(soft)[0]
         content = checked[:-CHECK_BITS]
-        intact = np.array_equal(with_crc(entry.index, content), checked)
+        intact = packet_crc(grant.index, content).tobytes() == checked[-CHECK_BITS:].tobytes()
         if not listed:
             content = content[: np.flatnonzero(content).max(initial=1)]
-        packets.append(HeardPacket(entry.index, content, intact))
+        packets.append(HeardPacket(grant.index, content, intact))
         if keep and not intact:
-            kept.append(_store(entry, block, soft, llr))
+            kept.append(_store(grant, block, soft, llr))
     return Readout(packets=packets, soft=kept, decisions=np.concatenate(reader.decisions))
 
 
@@ -162,24 +168,24 @@ class _Reader:
         self.decisions.append(decide(llr))
         return numbers, llr
 
-    def ends_with(self, entries: list[Entry]) -> bool:
+    def ends_with(self, grants: list[Grant]) -> bool:
         """Whether these packets end in the burst's last block. A header made of noise seldom passes this too."""
         position = self.position
-        for entry in entries:
-            if not entry.start and entry.coded_bits < entry.length + CHECK_BITS:
+        for grant in grants:
+            if not grant.start and grant.coded_bits < grant.length + CHECK_BITS:
                 return False
-            position = self.order.end(position, entry.coded_bits, entry.shaped)
+            position = self.order.end(position, grant.coded_bits, grant.shaped)
         return 0 <= len(self.symbols) - position < self.order.block
 
 
-def _store(entry: Entry, block: CodedBlock, soft: Array, llr: Array) -> SoftBits:
-    magnitudes = np.minimum(8 * np.abs(llr), len(_KNOWLEDGE) - 1).astype(np.intp)
+def _store(grant: Grant, block: CodedBlock, soft: Array, llr: Array) -> SoftBits:
+    magnitudes = np.minimum(LLR_STEPS * np.abs(llr), len(_LLR_INFORMATION) - 1).astype(np.intp)
     return SoftBits(
-        index=entry.index,
-        length=entry.length,
+        index=grant.index,
+        length=grant.length,
         constellations=block.constellations,
         llr=np.rint(np.clip(soft * SOFT_UNIT, -127, 127)).astype(np.int8).ravel(),
-        information=min(int(INFORMATION_STEPS * _KNOWLEDGE[magnitudes].mean()), INFORMATION_STEPS - 1),
+        information=min(int(INFORMATION_STEPS * _LLR_INFORMATION[magnitudes].mean()), INFORMATION_STEPS - 1),
     )
 
 

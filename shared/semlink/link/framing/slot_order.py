@@ -1,9 +1,9 @@
-"""Where the slots of a shared burst lie on the subcarriers."""
+"""The frequency interleaver of a burst of packets: which subcarrier each slot takes, and at what power."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from bisect import bisect_left
 
 import numpy as np
+from numba import njit
 
 from semlink.core.arrays import Array
 from semlink.link.framing.plan import BitLoading
@@ -11,7 +11,6 @@ from semlink.phy.constellations import WIDTH
 from semlink.phy.scrambling import interleaver
 
 
-@dataclass(frozen=True, eq=False)
 class SlotOrder:
     """The order in which a burst of packets takes its slots: any run of them is a fair sample of the band.
 
@@ -19,58 +18,105 @@ class SlotOrder:
     An empty subcarrier keeps its turn, and counts as a channel use: its power went to the others.
     """
 
-    subcarriers: BitLoading
-    depth: int
-
-    @cached_property
-    def _turns(self) -> Array:
-        """The subcarrier of each slot of one block of `depth` symbols."""
-        ranked = np.lexsort((self.subcarriers.shaped, self.subcarriers.gains))[::-1]
-        return ranked[interleaver(len(ranked))].repeat(self.depth)
-
-    @cached_property
-    def _totals(self) -> list[Array]:
-        """The coded bits before each slot of a block and after its last: plain, then shaped."""
-        return [
-            np.append(0, WIDTH[self.subcarriers.constellations(s)[self._turns]].cumsum())
-            for s in (False, True)
-        ]
-
-    @property
-    def block(self) -> int:
-        return len(self._turns)
+    def __init__(self, loading: BitLoading, depth: int) -> None:
+        # Copies, since arrays from JSON are read-only, for which the kernel would be compiled again.
+        gains, plain, shaped = loading.gains.copy(), loading.plain.copy(), loading.shaped.copy()
+        self.block = len(gains) * depth
+        """The slots of `depth` symbols, after which the order repeats."""
+        self._places, self._amplitudes, self._numbers, totals = _tables(
+            gains, plain, shaped, interleaver(len(gains)), depth, WIDTH
+        )
+        self._totals = totals[0].data, totals[1].data
 
     def end(self, start: int, coded_bits: int, shaped: bool) -> int:
         """The slot after the fewest from `start` on that hold this many coded bits."""
         totals = self._totals[shaped]
-        blocks, rest = divmod(int(totals[start % self.block]) + coded_bits - 1, int(totals[-1]))
-        return (start // self.block + blocks) * self.block + int(totals.searchsorted(rest + 1))
+        blocks, rest = divmod(totals[start % self.block] + coded_bits - 1, totals[-1])
+        return (start // self.block + blocks) * self.block + bisect_left(totals, rest + 1)
 
     def constellations(self, start: int, end: int, shaped: bool) -> Array:
-        blocks = np.tile(
-            self.subcarriers.constellations(shaped)[self._turns], 2 + (end - start) // self.block
-        )
-        return blocks[start % self.block :][: end - start]
+        return _cycle(self._numbers[int(shaped)], start, end)
 
     def place(self, symbols: Array) -> Array:
         """Unit-energy symbols in this order → whole blocks in the medium's order, each slot at its power."""
-        blocks = np.append(symbols, np.zeros(-len(symbols) % self.block, np.complex64)).reshape(
-            -1, self.block
-        )
-        return (blocks * self._amplitudes).take(np.argsort(self._places), axis=1).ravel()
+        return _place(symbols, self._places, self._amplitudes)
 
     def collect(self, symbols: Array, snr: Array) -> tuple[Array, Array]:
         """The inverse of `place`, with each slot's SNR."""
-        symbols, snr = (
-            values.reshape(-1, self.block).take(self._places, axis=1) for values in (symbols, snr)
-        )
-        inverse = 1 / np.where(self._amplitudes > 0, self._amplitudes, np.float32(1))
-        return (symbols * inverse).ravel(), (snr * self._amplitudes**2).ravel()
+        if len(symbols) % self.block or len(snr) != len(symbols):
+            raise ValueError(
+                f"symbols and snr must fill blocks of {self.block}, not {len(symbols)} and {len(snr)}"
+            )
+        return _collect(symbols, snr, self._places, self._amplitudes)
 
-    @property
-    def _places(self) -> Array:
-        return self._turns * self.depth + np.arange(self.block) % self.depth
 
-    @cached_property
-    def _amplitudes(self) -> Array:
-        return self.subcarriers.amplitudes[self._turns].astype(np.float32)
+@njit(cache=True, nogil=True)
+def unit_amplitudes(gains: Array) -> Array:
+    """The gains at a mean energy of 1."""
+    energy = 0.0
+    for gain in gains:
+        energy += float(gain) * gain
+    return gains / np.sqrt(energy / len(gains))
+
+
+@njit(cache=True, nogil=True)
+def _tables(
+    gains: Array, plain: Array, shaped: Array, shuffle: Array, depth: int, widths: Array
+) -> tuple[Array, Array, Array, Array]:
+    """For each slot of a block: its place in the medium's order and its amplitude; and, plain then shaped, its
+    constellation and the coded bits before it, which end with those of the whole block."""
+    ranked = _stable_order(gains, _stable_order(shaped, np.arange(len(gains))))[::-1]
+    block, scaled = len(gains) * depth, unit_amplitudes(gains)
+    places, levels = np.empty(block, np.int64), np.empty(block, np.float32)
+    numbers, totals = np.empty((2, block), np.uint8), np.zeros((2, block + 1), np.int64)
+    for turn in range(len(gains)):
+        subcarrier = ranked[shuffle[turn]]
+        for symbol in range(depth):
+            slot = turn * depth + symbol
+            places[slot], levels[slot] = subcarrier * depth + symbol, scaled[subcarrier]
+            numbers[0, slot], numbers[1, slot] = plain[subcarrier], shaped[subcarrier]
+            for row in range(2):
+                totals[row, slot + 1] = totals[row, slot] + widths[numbers[row, slot]]
+    return places, levels, numbers, totals
+
+
+@njit(cache=True, nogil=True)
+def _stable_order(keys: Array, order: Array) -> Array:
+    """`order`, counting-sorted by the uint8 `keys[order]`."""
+    starts, result = np.zeros(257, np.int64), np.empty_like(order)
+    for key in keys:
+        starts[key + 1] += 1
+    starts = starts.cumsum()
+    for index in order:
+        result[starts[keys[index]]] = index
+        starts[keys[index]] += 1
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _cycle(values: Array, start: int, end: int) -> Array:
+    result, at = np.empty(end - start, values.dtype), start % len(values)
+    for slot in range(end - start):
+        result[slot] = values[at]
+        at = at + 1 if at + 1 < len(values) else 0
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _place(symbols: Array, places: Array, levels: Array) -> Array:
+    placed = np.zeros(-(-len(symbols) // len(places)) * len(places), np.complex64)
+    for first in range(0, len(symbols), len(places)):
+        for slot in range(min(len(places), len(symbols) - first)):
+            placed[first + places[slot]] = symbols[first + slot] * levels[slot]
+    return placed
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _collect(symbols: Array, snr: Array, places: Array, levels: Array) -> tuple[Array, Array]:
+    collected, loaded = np.empty_like(symbols), np.empty_like(snr)
+    for first in range(0, len(symbols), len(places)):
+        for slot, level in enumerate(levels):
+            inverse = np.float32(1) / level if level > 0 else np.float32(1)
+            collected[first + slot] = symbols[first + places[slot]] * inverse
+            loaded[first + slot] = snr[first + places[slot]] * (level * level)
+    return collected, loaded

@@ -1,12 +1,13 @@
-"""Packets under NR LDPC at whatever rate the CSI allows: they share bursts, and a retry sends further parity."""
+"""HARQ with incremental redundancy: NR LDPC packets, at whatever rate the CSI allows, in bursts that they share."""
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from semlink.link.adaptation.rates import FINAL_LOSS, Rates, Target
+from semlink.link.adaptation.loading import main_modulation
+from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter
 from semlink.link.csi.sounding import AGEING_SYMBOLS
-from semlink.link.framing.burst_header import MAX_ENTRIES, Entry
+from semlink.link.framing.burst_header import MAX_GRANTS, Grant, coded_bits
 from semlink.link.framing.packets import CHECK_BITS, Packet
 from semlink.link.framing.plan import HeaderlessFormat, Plan, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, MAX_PACKET_BITS, Readout, SoftBits
@@ -19,7 +20,7 @@ from semlink.radio.config import NR_LDPC, RadioConfig
 
 FIRST_LOSS = 0.1
 """What it plans to lose of packets when it can: further parity then costs less than a margin would."""
-ROBUST = Target(FINAL_LOSS, margin_db=2.0)
+ROBUST = BlerTarget(FINAL_LOSS, margin_db=2.0)
 RETRY_MARGINS_DB = (0.15, 0.5, 1.5, 3.0)
 """On the code's threshold, by attempt. The last try takes at least the second."""
 SILENCE_DB = 3.0
@@ -31,7 +32,7 @@ RETRY_ROOM = 1.25
 
 
 @dataclass
-class _Progress:
+class _HarqProcess:
     """What rx has of a packet that failed."""
 
     soft: SoftBits
@@ -46,11 +47,11 @@ class AdaptiveDelivery(Delivery):
         self, ledger: Ledger, packets: list[Packet], link: RadioConfig, like: "AdaptiveDelivery | None" = None
     ) -> None:
         super().__init__(ledger, packets, link)
-        self._rates: Rates = like._rates if like else Rates(ledger.state, link.modulation)
-        self._unlisted: HeaderlessFormat | None = like._unlisted if like else self._longest_unlisted()
+        self._rates: RateAdapter = like._rates if like else RateAdapter(ledger.state, link.modulation)
+        self._headerless: HeaderlessFormat | None = like._headerless if like else self._longest_headerless()
         self._blocks: dict[int, CodedBlock] = {}
-        self._progress: dict[int, _Progress] = {}
-        self._in_flight: dict[int, tuple[BurstLayout, Rates]] = {}
+        self._processes: dict[int, _HarqProcess] = {}
+        self._in_flight: dict[int, tuple[BurstLayout, RateAdapter]] = {}
         self._shortfall_db = 0.0
 
     @cached_property
@@ -58,38 +59,39 @@ class AdaptiveDelivery(Delivery):
         """The bursts of the first try."""
         cap = self.link.max_channel_uses or float("inf")
         if self.link.max_retransmissions:
-            eager = self._lay_out(self._first_entries(Target(FIRST_LOSS, final=False)), self._rates)
+            eager = self._lay_out(self._first_grants(BlerTarget(FIRST_LOSS, final=False)), self._rates)
             if RETRY_ROOM * _slots(eager) <= cap:
                 return eager
-        entries = self._first_entries(Target(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
-        if _slots(layouts := self._lay_out(entries, self._rates)) <= cap:
+        grants = self._first_grants(BlerTarget(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
+        if _slots(layouts := self._lay_out(grants, self._rates)) <= cap:
             return layouts
         # Steps round up, so a file a few bytes shorter than `bits_within` allows can take a few slots more.
-        squeezed = self._lay_out([replace(entry, step=entry.step - 1) for entry in entries], self._rates)
+        squeezed = self._lay_out([replace(grant, step=grant.step - 1) for grant in grants], self._rates)
         if _slots(squeezed) <= cap:
             return squeezed
         lone = len(self.packets) == 1 and not self.packets[0].robust
-        if lone and self._unlisted and len(self.packets[0].bits) < self._unlisted.length:
-            return [BurstLayout.without_header(layouts[0].order, self._unlisted)]
+        if lone and self._headerless and len(self.packets[0].bits) < self._headerless.length:
+            return [BurstLayout.without_header(layouts[0].order, self._headerless)]
         return layouts
 
-    def _longest_unlisted(self) -> HeaderlessFormat | None:
+    def _longest_headerless(self) -> HeaderlessFormat | None:
         """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
-        cap, order = self.link.max_channel_uses, SlotOrder(self._rates.subcarriers, self.link.block_symbols)
-        if cap is None or self.link.max_retransmissions:
+        if (cap := self.link.max_channel_uses) is None or self.link.max_retransmissions:
             return None
-
-        def unlisted(length: int) -> HeaderlessFormat:
-            step, shaped = self._rates.first(length + CHECK_BITS, Target(FINAL_LOSS))
-            return HeaderlessFormat(length=length, step=step, shaped=shaped)
+        order, target = SlotOrder(self._rates.loading, self.link.block_symbols), BlerTarget(FINAL_LOSS)
 
         def slots(length: int) -> int:
-            return BurstLayout.without_header(order, unlisted(length)).edges[-1]
+            step, shaped = self._rates.first_format(length + CHECK_BITS, target)
+            return order.end(0, coded_bits(length + CHECK_BITS, step), shaped)
 
         if slots(MAX_PACKET_BITS) <= cap:
             return None
         length = bisect_right(range(MAX_PACKET_BITS), cap, 2, key=slots) - 1
-        return unlisted(length) if length >= 2 else None
+        return (
+            HeaderlessFormat(length, *self._rates.first_format(length + CHECK_BITS, target))
+            if length >= 2
+            else None
+        )
 
     @cached_property
     def _window_layouts(self) -> list[list[BurstLayout]]:
@@ -103,18 +105,17 @@ class AdaptiveDelivery(Delivery):
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
         return [
-            (range(w[0].entries[0].index, w[-1].entries[-1].index + 1), _slots(w))
-            for w in self._window_layouts
+            (range(w[0].grants[0].index, w[-1].grants[-1].index + 1), _slots(w)) for w in self._window_layouts
         ]
 
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)
 
-    def plan(self, rates: Rates | None = None) -> Plan:
+    def plan(self, rates: RateAdapter | None = None) -> Plan:
         """That of a burst at these rates, by default of the first try. It does not depend on the packets."""
         rates = rates or self._rates
-        chosen = rates.subcarriers
-        loading = SharedFormat(chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._unlisted)
+        chosen = rates.loading
+        loading = SharedFormat(chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._headerless)
         return Plan(depth=self.link.block_symbols, loading=loading, scheme=self.scheme_plan)
 
     def overhead_bits(self) -> int:
@@ -122,22 +123,22 @@ class AdaptiveDelivery(Delivery):
         return headers + len(self.packets) * CHECK_BITS
 
     def main_format(self) -> tuple[str | None, str | None]:
-        shaped = [entry.shaped for layout in self._layouts for entry in layout.entries][self.longest()]
-        return self._rates.subcarriers.main_modulation(shaped), NR_LDPC
+        shaped = [grant.shaped for layout in self._layouts for grant in layout.grants][self.longest()]
+        return main_modulation(self._rates.loading.constellations(shaped)), NR_LDPC
 
     def first_bursts(self, window: int) -> list[Outgoing]:
-        self._blocks, self._progress, self._shortfall_db = {}, {}, 0.0
+        self._blocks, self._processes, self._shortfall_db = {}, {}, 0.0
         return [self._burst(layout, self._rates, 0) for layout in self._window_layouts[window]]
 
     def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:
-        rates = Rates(
+        rates = RateAdapter(
             self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
         )
         if attempt > 1 and not self.heard and rates.hopeless:
             return []
         stage = max(attempt - 1, attempt == self.link.max_retransmissions)
-        target = Target(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
-        layouts = self._lay_out([self._retry_entry(index, rates, target) for index in failed], rates)
+        target = BlerTarget(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
+        layouts = self._lay_out([self._retry_grant(index, rates, target) for index in failed], rates)
         return (
             [self._burst(layout, rates, attempt) for layout in layouts]
             if _slots(layouts) <= max_slots
@@ -146,59 +147,59 @@ class AdaptiveDelivery(Delivery):
 
     def note(self, sent: Outgoing, readout: Readout) -> None:
         super().note(sent, readout)
-        self.heard |= {p.index: p for p in readout.packets if p.index in self._progress}  # a better guess
+        self.heard |= {p.index: p for p in readout.packets if p.index in self._processes}  # a better guess
         layout, rates = self._in_flight.pop(sent.number)
         if not readout.packets:
             self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + sent.attempt))
         self.ledger.charge_feedback((INFORMATION_STEPS - 1).bit_length() * len(readout.soft))
         answers = {soft.index: soft for soft in readout.soft}
         spans = (
-            zip(layout.entries, layout.constellations()[len(layout.header) :], strict=True) if answers else ()
+            zip(layout.grants, layout.constellations()[len(layout.header) :], strict=True) if answers else ()
         )
-        for entry, numbers in spans:
-            if (soft := answers.get(entry.index)) is None:
+        for grant, numbers in spans:
+            if (soft := answers.get(grant.index)) is None:
                 continue
-            block, measured = self._blocks[entry.index], (soft.information + 0.5) / INFORMATION_STEPS
-            more = block.length_on(numbers) if entry.start else block.first_length
-            earlier = self._progress[entry.index].information * entry.start if entry.start else 0
-            total = entry.start + more
-            self._progress[entry.index] = _Progress(soft, total, (earlier + measured * more) / total)
-            self._shortfall_db = max(self._shortfall_db, rates.shortfall_db(entry.shaped, measured))
+            block, measured = self._blocks[grant.index], (soft.information + 0.5) / INFORMATION_STEPS
+            more = block.length_on(numbers) if grant.start else block.first_length
+            earlier = self._processes[grant.index].information * grant.start if grant.start else 0
+            total = grant.start + more
+            self._processes[grant.index] = _HarqProcess(soft, total, (earlier + measured * more) / total)
+            self._shortfall_db = max(self._shortfall_db, rates.shortfall_db(grant.shaped, measured))
 
-    def _first_entries(self, target: Target) -> list[Entry]:
+    def _first_grants(self, target: BlerTarget) -> list[Grant]:
         kinds = [(len(packet.bits), packet.robust) for packet in self.packets]
         formats = {
-            (length, robust): self._rates.first(length + CHECK_BITS, ROBUST if robust else target)
+            (length, robust): self._rates.first_format(length + CHECK_BITS, ROBUST if robust else target)
             for length, robust in set(kinds)
         }
-        return [Entry(index, kind[0], *formats[kind]) for index, kind in enumerate(kinds)]
+        return [Grant(index, kind[0], *formats[kind]) for index, kind in enumerate(kinds)]
 
-    def _retry_entry(self, index: int, rates: Rates, target: Target) -> Entry:
+    def _retry_grant(self, index: int, rates: RateAdapter, target: BlerTarget) -> Grant:
         length = len(self.packets[index].bits)
-        if (progress := self._progress.get(index)) is None:
-            return Entry(index, length, *rates.first(length + CHECK_BITS, target))
-        step = rates.further(self._blocks[index], progress.sent, progress.information, target)
-        return Entry(index, length, step, start=progress.sent)
+        if (process := self._processes.get(index)) is None:
+            return Grant(index, length, *rates.first_format(length + CHECK_BITS, target))
+        step = rates.redundancy_step(self._blocks[index], process.sent, process.information, target)
+        return Grant(index, length, step, start=process.sent)
 
-    def _lay_out(self, entries: list[Entry], rates: Rates) -> list[BurstLayout]:
-        """The entries in bursts of bounded length, or of one packet if it alone is longer."""
+    def _lay_out(self, grants: list[Grant], rates: RateAdapter) -> list[BurstLayout]:
+        """The grants in bursts of bounded length, or of one packet if it alone is longer."""
         state = self.ledger.state
         most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving else WINDOW_SLOTS
-        order = SlotOrder(rates.subcarriers, self.link.block_symbols)
-        bursts: list[list[Entry]] = []
+        order = SlotOrder(rates.loading, self.link.block_symbols)
+        bursts: list[list[Grant]] = []
         end = 0
-        for entry in entries:
-            end = order.end(end, entry.coded_bits, entry.shaped)
-            if not bursts or end > most or len(bursts[-1]) == MAX_ENTRIES:
+        for grant in grants:
+            end = order.end(end, grant.coded_bits, grant.shaped)
+            if not bursts or end > most or len(bursts[-1]) == MAX_GRANTS:
                 bursts.append([])
-                end = order.end(0, entry.coded_bits, entry.shaped)
-            bursts[-1].append(entry)
+                end = order.end(0, grant.coded_bits, grant.shaped)
+            bursts[-1].append(grant)
         return [BurstLayout.of(order, rates.header_bits, burst) for burst in bursts]
 
-    def _burst(self, layout: BurstLayout, rates: Rates, attempt: int) -> Outgoing:
-        entries, number = layout.entries, 1 + layout.entries[0].index
+    def _burst(self, layout: BurstLayout, rates: RateAdapter, attempt: int) -> Outgoing:
+        grants, number = layout.grants, 1 + layout.grants[0].index
         symbols, coded = encode_burst(
-            layout, [self.packets[entry.index].bits for entry in entries], self._blocks
+            layout, [self.packets[grant.index].bits for grant in grants], self._blocks
         )
         self._in_flight[number] = layout, rates
         return Outgoing(
@@ -209,9 +210,9 @@ class AdaptiveDelivery(Delivery):
             number,
             attempt,
             unused_slots=len(symbols) - layout.edges[-1],
-            num_packets=len(entries),
-            erasable_packets=[entry.index for entry in entries if not self.packets[entry.index].robust],
-            held=[self._progress[entry.index].soft for entry in entries if entry.start],
+            num_packets=len(grants),
+            erasable_packets=[grant.index for grant in grants if not self.packets[grant.index].robust],
+            held=[self._processes[grant.index].soft for grant in grants if grant.start],
         )
 
 

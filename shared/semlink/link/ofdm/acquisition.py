@@ -32,9 +32,9 @@ class Acquired:
     grid: Array
     """With the CFO and the SFO removed, and the preamble first: [batch, rx, symbols, size]."""
     estimate: Estimate
-    offset_spacings: Array
+    cfo_spacings: Array
     """The CFO that was removed, from sample 0 on: [batch]."""
-    clock_offset: Array
+    sfo: Array
     """The SFO: how much faster rx's clock was found to run, as a share: [batch]."""
     start: Start
     """The channel estimate at the preamble."""
@@ -46,7 +46,7 @@ def acquire(
     samples: Array,
     link: RadioConfig,
     sounding: Sounding | None,
-    follow_clock: bool = True,
+    correct_sfo: bool = True,
     interpolated: bool = False,
 ) -> Acquired:
     """Synchronise [batch, rx, n] samples and estimate their channel, with the help of any soundings.
@@ -60,7 +60,7 @@ def acquire(
     grid = sync.to_grid(samples, spacings, ofdm) if link.synchronises else ofdm.to_grid(samples)
     refines = link.synchronises and not link.single_carrier  # which has no pilots on subcarriers
     pilots = pilot_measurements(grid, link)
-    if refines and follow_clock:
+    if refines and correct_sfo:
         samples, grid, pilots, clock = _correct_sfo(samples, grid, pilots, spacings, first.statistics, link)
     start = _estimate_at_preamble(grid, link, sounding)
     if refines:

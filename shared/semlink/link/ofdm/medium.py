@@ -9,6 +9,7 @@ from semlink.errors import InvalidInputError
 from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
 from semlink.link.csi import sounding
 from semlink.link.csi.measurements import read_measurements, write_measurements
+from semlink.link.csi.sounding import SOUNDING_BLOCKS
 from semlink.link.csi.state import ChannelState, read_reports
 from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Overhead
@@ -19,8 +20,6 @@ from semlink.phy.paths import MAX_SNR
 from semlink.phy.tracking import residual_noise
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
-
-SOUNDING_BLOCKS = 2
 
 
 class OfdmMedium:
@@ -80,8 +79,7 @@ class OfdmMedium:
             heard = None if table is None else read_measurements(table, link)
             acquired = acquisition.acquire(samples, link, heard, interpolated=bursts.interpolated)
             grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
-            pilots = acquisition.pilot_measurements(grid, link)[:, :, :, 1:]
-            detected = detection.detect(acquired.start, pilots, acquired.offset_spacings, link)
+            detected = detection.detect(acquired.start, acquired.pilots, acquired.cfo_spacings, link)
         states = self.read_reports(bursts.rx_state.reports)
         slots = modem.equalise(
             grid, estimate, np.array([state.subcarriers for state in states]), bursts.depth, link
@@ -94,9 +92,7 @@ class OfdmMedium:
         """The first data block's response, with the phase that removing the offset took from it."""
         first = acquired.estimate.response[:, :, :, 0]
         middle = 1.5 * self.link.block_samples + self.ofdm.prefix / 2
-        return first * per_item(
-            np.exp(2j * np.pi * acquired.offset_spacings * middle / self.ofdm.size), first
-        )
+        return first * per_item(np.exp(2j * np.pi * acquired.cfo_spacings * middle / self.ofdm.size), first)
 
     def _perfect(self, grid: Array, truth: Array, noise: Array) -> Estimate:
         """The truth leaves out interference and distortion, so the known symbols are asked how much there is."""
