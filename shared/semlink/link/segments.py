@@ -7,6 +7,7 @@ import numpy as np
 
 from semlink.core.arrays import Array, Bits
 from semlink.core.config import Config
+from semlink.core.memo import Remembered
 from semlink.link.adaptation import mcs
 from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import BLOCK_CHECK_BITS, encode_block
@@ -99,6 +100,7 @@ def amplitudes(power: Array) -> Array:
     return np.sqrt(power / power.mean()).astype(np.float32)
 
 
+@Remembered
 def header_plan(state: ChannelState, num_bits: int, protection: Protection) -> Plan:
     """The modulation and code that protect a `Header` of this length on the reported channel."""
     modulation, code = mcs.protect(state, num_bits + protection.check_bits, protection.margin_db)

@@ -11,7 +11,7 @@ import hashlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,8 @@ INPUTS = {
 SWAPPED = "holds the other end's graph, as if the two were swapped"
 CAUSE_LENGTH = 200
 """How much of the end of ONNX Runtime's message an error repeats."""
+SMALL_PIXELS = 64 * 64
+"""Up to this size a graph runs on one thread, since waking others would take longer than they save."""
 SWINJSCC_MINI_ENCODER = "6f0954f43f3f56889f109ba537030031e3a143b9853c849b6605ecfef4815b50"
 """The sha256 of the shipped swinjscc-mini's encoder. It returns scores, but always chooses its first channels,
 so it needs no mask."""
@@ -74,14 +76,19 @@ class Bundle:
                 f"its {MANIFEST} is not valid, or comes from a newer semlink ({explain(error.errors())})"
             ) from error
         self._check_hashes(hashes)
+        self._graphs: dict[tuple[str, bool], tuple[ort.InferenceSession, set[str]]] = {}
         self.hash = hashlib.sha256("".join(hashes.values()).encode()).hexdigest()
         self.needs_mask = self.manifest.chooses_channels and hashes[ENCODER] != SWINJSCC_MINI_ENCODER
 
     def encode(self, image: Array, snr_db: float, bandwidth_ratio: float) -> tuple[Array, Array]:
         """uint8 [H, W, 3] to a latent of `Manifest.latent_shape`, and each channel's score."""
         manifest, stride = self.manifest, self.manifest.stride
-        padding = [(0, manifest.padded(side) - side) for side in image.shape[:2]]
-        planes = np.pad(image.transpose(2, 0, 1), [(0, 0), *padding], mode="edge")
+        planes, padding = (
+            image.transpose(2, 0, 1),
+            [(0, manifest.padded(side) - side) for side in image.shape[:2]],
+        )
+        if any(after for _, after in padding):
+            planes = np.pad(planes, [(0, 0), *padding], mode="edge")
         latent = np.empty(manifest.latent_shape(*image.shape[:2]), np.float32)
         scores = np.zeros(manifest.channels)
         for rows, columns in self._tiles(*planes.shape[1:]):
@@ -89,7 +96,12 @@ class Bundle:
             shape = (1, *manifest.latent_shape(*seen.shape[2:]))
             shapes = [shape, shape[:-1]][: 1 + manifest.chooses_channels]
             outputs = self._run(
-                ENCODER, shapes, image=seen, snr_db=[snr_db], bandwidth_ratio=[bandwidth_ratio]
+                ENCODER,
+                seen[0, 0].size,
+                shapes,
+                image=seen,
+                snr_db=[snr_db],
+                bandwidth_ratio=[bandwidth_ratio],
             )
             inner = (0, slice(None), rows.coded_within_seen(stride), columns.coded_within_seen(stride))
             latent[:, rows.coded(stride), columns.coded(stride)] = outputs[0][inner]
@@ -107,7 +119,9 @@ class Bundle:
         for rows, columns in self._tiles(*image.shape[:2]):
             seen = (None, slice(None), rows.seen(stride), columns.seen(stride))
             shape = (1, 3, rows.last - rows.first, columns.last - columns.first)
-            (planes,) = self._run(DECODER, [shape], latent=latent[seen], snr=snr[seen], **conditions)
+            (planes,) = self._run(
+                DECODER, shape[2] * shape[3], [shape], latent=latent[seen], snr=snr[seen], **conditions
+            )
             coded = planes[0, :, rows.coded_within_seen(), columns.coded_within_seen()]
             if np.isnan(coded).any():
                 raise InvalidInputError(f"the decoder of the model {self.name} returned NaN")
@@ -128,17 +142,21 @@ class Bundle:
 
         return itertools.product(spans(height), spans(width))
 
-    @cached_property
-    def _encoder(self) -> ort.InferenceSession:
-        return self._open(ENCODER)
+    def encoder_adapts(self, height: int, width: int) -> bool:
+        """Whether the encoder takes the SNR or the ratio. If not, a picture has one latent for every link."""
+        return self._graph(ENCODER, self.manifest.padded(height) * self.manifest.padded(width))[1] != {
+            "image"
+        }
 
-    @cached_property
-    def _decoder(self) -> ort.InferenceSession:
-        return self._open(DECODER)
+    def _graph(self, file: str, num_pixels: int) -> tuple[ort.InferenceSession, set[str]]:
+        """The graph for a picture of this size, and the names of its inputs."""
+        if (key := (file, num_pixels <= SMALL_PIXELS)) not in self._graphs:
+            self._graphs[key] = self._open(file, threads=1 if key[1] else 0)
+        return self._graphs[key]
 
-    def _open(self, file: str) -> ort.InferenceSession:
+    def _open(self, file: str, threads: int) -> tuple[ort.InferenceSession, set[str]]:
         try:
-            graph = open_graph(self.folder / file)
+            graph = open_graph(self.folder / file, threads=threads)
         except SemlinkError:
             raise
         except Exception as error:  # onnxruntime's errors share no narrower class
@@ -151,18 +169,20 @@ class Bundle:
                 if swapped
                 else f"{file} takes the unknown input {min(names - INPUTS[file])!r}"
             )
-        return graph
+        return graph, names
 
-    def _run(self, file: str, shapes: list[tuple[int, ...]], **offered: Array | list[float]) -> list[Array]:
+    def _run(
+        self, file: str, num_pixels: int, shapes: list[tuple[int, ...]], **offered: Array | list[float]
+    ) -> list[Array]:
         """The graph's outputs, which must begin with arrays of these shapes.
 
-        The working memory is given back after each run, or each graph would keep that of its largest tile.
+        A large run gives its working memory back, or each graph would keep that of its largest tile.
         """
         stop_if_abandoned()
-        graph = self._encoder if file == ENCODER else self._decoder
-        options = ort.RunOptions()
-        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-        inputs = {i.name: np.ascontiguousarray(offered[i.name], np.float32) for i in graph.get_inputs()}
+        (graph, names), options = self._graph(file, num_pixels), ort.RunOptions()
+        if num_pixels > SMALL_PIXELS:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        inputs = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}
         try:
             outputs = graph.run(None, inputs, options)[: len(shapes)]
         except Exception as error:  # onnxruntime's errors share no narrower class
@@ -194,12 +214,32 @@ def bundle_folders() -> dict[str, Path]:
 
 def load_bundle(name: str) -> Bundle:
     """The bundle as it is on disk now, so that a newly exported one is served without a restart."""
-    folders = bundle_folders()
-    if name not in folders:
-        raise InvalidInputError(f"there is no model {name}; the models are {', '.join(sorted(folders))}")
-    files = [folders[name] / file for file in BUNDLE_FILES]
-    stamps = tuple(file.exists() and file.stat().st_mtime_ns for file in files)
-    return _load(name, folders[name], stamps)
+    folder = _folder_in(current_settings().bundles_dir, name)
+    if (stamps := _stamps(folder)) is None:
+        folders = bundle_folders()
+        if name not in folders:
+            raise InvalidInputError(f"there is no model {name}; the models are {', '.join(sorted(folders))}")
+        folder, stamps = folders[name], _stamps(folders[name])
+    return _load(name, folder, stamps)
+
+
+@lru_cache(maxsize=64)
+def _folder_in(bundles_dir: Path, name: str) -> Path:
+    """Where the bundle nearly always is, which spares each transmission a listing of the folders."""
+    return SHIPPED / name if (SHIPPED / name / MANIFEST).is_file() else bundles_dir / name
+
+
+def _stamps(folder: Path) -> tuple[int, ...] | None:
+    """When each of its files changed, or None if one is missing."""
+    try:
+        return tuple(file.stat().st_mtime_ns for file in _files_of(folder))
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=64)
+def _files_of(folder: Path) -> list[Path]:
+    return [folder / file for file in BUNDLE_FILES]
 
 
 @lru_cache(maxsize=4)

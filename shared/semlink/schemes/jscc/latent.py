@@ -25,7 +25,9 @@ def from_slots(
 
 def _resized(values: Array, count: int) -> Array:
     """Cut short, or filled with zeros."""
-    return np.pad(values[:count], (0, max(count - len(values), 0)))
+    resized = np.zeros(count, values.dtype)
+    resized[: len(values)] = values[:count]
+    return resized
 
 
 def _placed(values: Array, channels: Array, shape: tuple[int, ...]) -> Array:

@@ -17,11 +17,12 @@ from semlink.core import config
 from semlink.core.arrays import Array
 from semlink.core.config import BundleName
 from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError
 from semlink.legacy.jscc import read_jscc_header
 from semlink.link.framing.slots import Observation
 from semlink.link.segments import Analog, Header, mean_energy
-from semlink.models.bundles import load_bundle
+from semlink.models.bundles import Bundle, load_bundle
 from semlink.models.manifest import Manifest
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
@@ -72,8 +73,11 @@ class LearnedCodec(SymbolScheme):
         if allotment is None:
             return Encoded(reason=Allotter(bundle, context).shortfall())
         manifest = bundle.manifest
-        picture = _resampled(source.pixels, allotment.height, allotment.width)
-        latent, scores = bundle.encode(picture, context.snr_db, allotment.bandwidth_ratio(manifest))
+        size, ratio = (allotment.height, allotment.width), allotment.bandwidth_ratio(manifest)
+        if bundle.encoder_adapts(*size):
+            latent, scores = _encode(source.picture, bundle, size, ratio, context.snr_db)
+        else:
+            latent, scores = _encode_once(source.picture, bundle, size)
         count = allotment.channels(manifest)
         channels = mask.choose(scores, count) if allotment.masked else np.arange(count)
         symbols = to_symbols(latent, channels, allotment.symbols)
@@ -105,6 +109,15 @@ class LearnedCodec(SymbolScheme):
         padded = bundle.decode(latent, snr, context.snr_db, allotment.bandwidth_ratio(manifest))
         picture = padded[: allotment.height, : allotment.width]
         return Decoded(image=_resampled(picture, context.height, context.width))
+
+
+def _encode(
+    picture: Image.Image, bundle: Bundle, size: tuple[int, int], ratio: float = 0, snr_db: float = 0
+) -> tuple[Array, Array]:
+    return bundle.encode(_resampled(np.asarray(picture), *size), snr_db, ratio)
+
+
+_encode_once = Remembered(_encode)
 
 
 def _read_header(
