@@ -30,7 +30,7 @@ def random_bits(count, seed=0):
 
 
 def setup_for(source, **fields):
-    return resolve({"seed": 1} | fields, source.image is not None, source.payload is not None)
+    return resolve({"seed": 1} | fields, *source.parts)
 
 
 def repeat(source, count, route=None, **fields):

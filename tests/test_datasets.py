@@ -13,9 +13,9 @@ from PIL import Image
 
 import semlink
 from semlink.errors import ConflictError, InvalidInputError
-from semlink.sources.image import datasets
+from semlink.sources.datasets import read_folder, read_named
 from semlink.sources.image.binaries import STL10_CLASSES, training_split
-from semlink.sources.image.datasets import Dataset, Entry, read_folder, read_named
+from semlink.sources.image.classes import _imagenet_classes, match_classes
 from semlink.sources.image.tasks import load_task
 from semlink_tx.trials.datasets import DatasetStore
 
@@ -104,10 +104,9 @@ def test_imagenets_folders_name_the_classes_of_its_task():
         "n00000000": None,
         "n014407640": None,
     }
-    dataset = Dataset([Entry(f"{folder}/a.JPEG", "", 0) for folder in expected], [])
-    assert dataset.match_classes(classes) == expected
-    assert dataset.match_classes(["n01440764"])["n01440764"] == "n01440764"
-    assert [name for _, name in sorted(datasets._imagenet_classes().items())] == classes
+    assert match_classes(list(expected), classes) == expected
+    assert match_classes(list(expected), ["n01440764"])["n01440764"] == "n01440764"
+    assert [name for _, name in sorted(_imagenet_classes().items())] == classes
 
 
 def test_a_sweep_over_imagenets_folders_gives_an_accuracy(tmp_path):
@@ -136,7 +135,7 @@ def test_cifar_10_as_torchvision_leaves_it_is_the_same_data_set_as_its_binary_ve
     unpickled = pickle.loads((folder / "test_batch").read_bytes(), encoding="latin1")
     assert np.array_equal(unpickled["data"], planes(crops(32))) and unpickled["labels"] == [3, 1]
     for dataset in map(read_folder, (folder, root, folder / "test_batch")):
-        assert list(dataset.match_classes(["cat", "automobile"]).values()) == ["automobile", "cat"]
+        assert list(match_classes(dataset.folders, ["cat", "automobile"]).values()) == ["automobile", "cat"]
         assert np.array_equal([entry.read() for entry in dataset.entries], crops(32))
     binary = write_files(tmp_path / "binary", {"test_batch.bin": cifar(crops(32), [3, 1])})
     assert read_folder(folder).fingerprint() == read_folder(binary).fingerprint()
@@ -174,7 +173,10 @@ def test_stl_10s_files_give_upright_images_and_the_right_names(tmp_path):
     images = stl10(crops(96))
     write_files(tmp_path, {"test_X.bin": images, "test_y.bin": bytes([4, 10]), "unlabeled_X.bin": images})
     dataset = read_folder(tmp_path)
-    assert dataset.match_classes(load_task("stl10").manifest.classes) == {"cat": "cat", "truck": "truck"}
+    assert match_classes(dataset.folders, load_task("stl10").manifest.classes) == {
+        "cat": "cat",
+        "truck": "truck",
+    }
     assert np.array_equal([entry.read() for entry in dataset.entries], crops(96))
     assert [entry.folder for entry in read_folder(tmp_path / "unlabeled_X.bin").entries] == ["", ""]
 

@@ -13,8 +13,8 @@ import skimage.data
 from PIL import Image, ImageCms, ImageFile
 
 from semlink.errors import InvalidInputError
+from semlink.sources.datasets import read_folder
 from semlink.sources.image import images
-from semlink.sources.image.datasets import read_folder
 
 PHOTO = skimage.data.coffee()[40:280:2, 160:480:2]
 GREY = np.asarray(Image.fromarray(PHOTO).convert("L"))
@@ -198,7 +198,7 @@ def state():
     return settings, dict(Image.OPEN), dict(Image.SAVE), dict(Image.EXTENSION)
 
 before = state()
-from semlink.media import datasets
+from semlink.sources import datasets
 assert state() == before
 Image.init()  # Pillow's own formats, which it registers whenever it first needs them
 before = state()

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 
 import semlink
 from semlink.errors import UnavailableError
-from semlink.metrics import lpips
 from semlink.models import checkpoints
+from semlink.sources.image import lpips
 from semlink_lab.cli import make_app, services
 
 CAT = skimage.data.chelsea()

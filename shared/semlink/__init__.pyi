@@ -9,6 +9,7 @@ from .client import Client as Client
 from .core.config import Config as Config
 from .core.decoded import Decoded as Decoded
 from .core.reply import Reply as Reply
+from .core.reply import ReplyPart as ReplyPart
 from .errors import InvalidInputError as InvalidInputError
 from .errors import PluginError as PluginError
 from .errors import SemlinkError as SemlinkError
@@ -21,6 +22,8 @@ from .link.segments import Header as Header
 from .link.segments import Levels as Levels
 from .metrics.base import Metric as Metric
 from .phy.qam import MODULATIONS as MODULATIONS
+from .schemes.base.codec import ArrayCodec as ArrayCodec
+from .schemes.base.codec import Codec as Codec
 from .schemes.base.codec import ImageCodec as ImageCodec
 from .schemes.base.compressor import ImageCompressor as ImageCompressor
 from .schemes.base.context import Context as Context
@@ -28,6 +31,8 @@ from .schemes.base.packets import PacketScheme as PacketScheme
 from .schemes.base.symbols import Encoded as Encoded
 from .schemes.base.symbols import SymbolScheme as SymbolScheme
 from .session.registration import register as register
+from .sources.kind import Input as Input
+from .sources.kind import SourceKind as SourceKind
 from .sources.source import Source as Source
 
 __version__: str

@@ -1,9 +1,11 @@
 """A typed client for a running stack."""
 
+import os
 from typing import Any, Self
 
 import httpx
 from pydantic import HttpUrl, ValidationError
+from pydantic_core import to_json
 
 from semlink.capture.files import CaptureInput, opened
 from semlink.core.reply import Reply
@@ -13,6 +15,7 @@ from semlink.service.addresses import is_this_machine
 from semlink.service.connections import Connections
 from semlink.service.responses import from_response
 from semlink.sources.image import images
+from semlink.sources.kind import KINDS, as_utf8, input_kinds, is_given, read_start
 
 STATELESS_PATHS = ("/transmit", "/receive")
 """A POST to these changes nothing at tx, so it can be sent again."""
@@ -73,11 +76,14 @@ class Client:
         payload: bytes | None = None,
         text: str | None = None,
         bits: str | None = None,
+        array: Any = None,
         **fields: Any,
     ) -> Reply:
         """POST /transmit. It takes what `semlink.transmit` takes, and gives the same reply."""
-        parts = _form(image, payload, text, bits, fields)
-        return Reply.model_validate_json(self.request("POST", "/transmit", files=parts).content)
+        parts = form_parts(
+            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+        )
+        return read_reply(self.request("POST", "/transmit", files=parts).content)
 
     def receive(
         self,
@@ -87,33 +93,45 @@ class Client:
         payload: bytes | None = None,
         text: str | None = None,
         bits: str | None = None,
+        array: Any = None,
         sent: CaptureInput | None = None,
         **fields: Any,
     ) -> Reply:
         """POST /receive. It takes what `semlink.receive` takes, and gives the same reply."""
-        parts = _form(image, payload, text, bits, fields)
+        parts = form_parts(
+            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+        )
         with opened(recording, sent) as files:
             for name in ("meta", "sent", "archive", "data"):
                 if file := getattr(files, name):
                     parts[name] = (files.data_name if name == "data" and files.data_name else name, file)
-            return Reply.model_validate_json(self.request("POST", "/receive", files=parts).content)
+            return read_reply(self.request("POST", "/receive", files=parts).content)
 
 
-def _form(
-    image: images.ImageInput | None,
-    payload: bytes | None,
-    text: str | None,
-    bits: str | None,
-    fields: dict[str, Any],
-) -> dict[str, Any]:
-    file = None if image is None else images.as_file(image)
-    given = fields | {"text": text or "", "bits": bits}
-    try:
-        parts: dict[str, Any] = {
-            name: (None, str(value).encode()) for name, value in given.items() if value is not None
-        }
-    except UnicodeEncodeError as error:
-        raise InvalidInputError("the text is not valid Unicode; send its bytes as payload") from error
-    return parts | {
-        name: (name, data) for name, data in (("image", file), ("payload", payload)) if data is not None
-    }
+def form_parts(given: dict[str, Any]) -> dict[str, Any]:
+    """A request's inputs and fields, for httpx. A path or bytes is a file, also for a kind that only tx knows."""
+    kinds = input_kinds()
+    parts: dict[str, Any] = {"text": (None, b"")}  # with no part at all, httpx would send no form
+    for name, value in given.items():
+        if (kind := kinds.get(name)) and not is_given(kind, name, value):
+            continue
+        if kind and kind.inputs[name].is_text:
+            parts[name] = (None, as_utf8(value, name))
+        elif kind:
+            with kind.blamed("as_file"):
+                parts[name] = (name, kind.as_file(value))
+        elif isinstance(value, bytes | os.PathLike):
+            parts[name] = (name, value if isinstance(value, bytes) else read_start(value, name))
+        elif value is not None:
+            parts[name] = (None, as_utf8(str(value), name))
+    return parts
+
+
+def read_reply(content: bytes) -> Reply:
+    """The part of each kind of source that is registered here gets its own class."""
+    reply = Reply.model_validate_json(content)
+    parts = reply.model_extra or {}
+    for name, kind in KINDS.all().items():
+        if parts.get(name) is not None:
+            parts[name] = kind.Part.model_validate_json(to_json(parts[name]))
+    return reply

@@ -275,7 +275,7 @@ def test_scores_that_differ_by_rounding_tie_and_the_weakest_channel_goes_last():
 def test_a_new_export_is_served_at_once_and_rx_refuses_another_version():
     model = Small()
     export("mine", model.encode, model.decode)
-    link = resolve({"scheme": "jscc", "model": "mine"}, True, False).link
+    link = resolve({"scheme": "jscc", "model": "mine"}, "image").link
     assert link.fingerprints == {"model:mine": load_bundle("mine").hash}
     before = send(model="mine").image.psnr_db
     nn.init.zeros_(model.up.weight)

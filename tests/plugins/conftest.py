@@ -2,12 +2,11 @@
 
 import pytest
 
-from semlink.channel.impairment import IMPAIRMENTS
-from semlink.schemes.base.scheme import SCHEMES
+from semlink.session.registration import REGISTRIES
 
 
 @pytest.fixture(autouse=True)
 def _only_built_in_ones_remain():
     yield
-    SCHEMES.drop_plugins()
-    IMPAIRMENTS.drop_plugins()
+    for registry in REGISTRIES:
+        registry.drop_plugins()

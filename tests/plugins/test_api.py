@@ -126,7 +126,7 @@ def test_a_larger_picture_is_scaled_down_and_the_reply_says_so():
 def test_pictures_of_several_sizes_share_a_batch():
     variant()
     sources = [Source(Image.fromarray(pixels)) for pixels in (PHOTO, PHOTO[:20], PHOTO[::-1])]
-    setup = resolve(AWGN | {"scheme": "mine"}, True, False)
+    setup = resolve(AWGN | {"scheme": "mine"}, "image")
     alone = [transmit_batch(setup, [source], [item])[0] for item, source in enumerate(sources)]
     assert list(map(comparable, transmit_batch(setup, sources, range(3)))) == list(map(comparable, alone))
 
@@ -187,7 +187,7 @@ def test_a_new_field_never_meets_stale_packets():
     variant(Flat)
     source = Source(Image.fromarray(PHOTO))
     for level, budget in ((3, 1000), (200, 1000), (7, 100_000)):
-        setup = resolve(AWGN | {"scheme": "mine", "level": level, "budget_bits": budget}, True, False)
+        setup = resolve(AWGN | {"scheme": "mine", "level": level, "budget_bits": budget}, "image")
         (reply,) = transmit_batch(setup, [source], [0])
         assert (reply.image.pixels == level).all() and reply.cost.source_bits + reply.cost.side_bits <= budget
 
@@ -344,7 +344,7 @@ def on_both_routes(parts=None, reply_parts=None):
         decode=lambda *_: semlink.Decoded(**{"image": PHOTO} | (parts or {})),
         reply_parts=tell_features if reply_parts is None else lambda *_: reply_parts,
     )
-    setup = resolve(AWGN | {"scheme": "mine", "task": "stl10"}, True, True)
+    setup = resolve(AWGN | {"scheme": "mine", "task": "stl10"}, "image", "payload")
     source, outcomes = Source(Image.fromarray(PHOTO), np.array(BITS, np.uint8)), []
     for route in (LocalRoute(), JsonRoute()):
         try:

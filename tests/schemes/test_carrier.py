@@ -19,6 +19,7 @@ from semlink.session import transmission
 from semlink.session.ends import open_end
 from semlink.session.router import resolve
 from semlink.sources.image import images
+from semlink.sources.image.fields import PictureSize
 from semlink.sources.source import Source
 
 CAT = images.render(Image.fromarray(skimage.data.chelsea()[:, 75:375]))
@@ -43,7 +44,8 @@ def source_of(pixels=CAT, payload=None):
 
 def scheme_of(size=(224, 224), **fields):
     """The scheme's encode for a budget, and its decode, with no link between them."""
-    end = open_end(resolve(fields | {"show_mask": True}, True, True).link.for_picture(*size), "tx")
+    link = resolve(fields | {"show_mask": True}, "image", "payload").link
+    end = open_end(link.for_size(PictureSize(height=size[0], width=size[1]), bool(link.max_side)), "tx")
     return SimpleNamespace(
         encode=lambda source, budget: end.scheme.encode(source, end.context(budget_bits=budget)),
         decode=lambda packets: end.scheme.decode(packets, end.context()),
@@ -242,6 +244,6 @@ def test_rx_survives_any_bits_and_never_passes_a_wrong_payload(no_decoder, field
                 index, bits = rng.choice([index, rng.integers(4096)]), np.resize(bits, rng.integers(2000))
             packets[int(index)] = bits, rng.random() < 0.8
         decoded = scheme.decode(packets)
-        assert not decoded.payload_ok or np.array_equal(decoded.payload.unpack(), source.payload)
+        assert not decoded.payload_ok or np.array_equal(decoded.payload, source.payload)
 
     check()

@@ -10,7 +10,7 @@ from PIL import Image
 
 from semlink.models.graphs import ARTEFACTS
 from semlink.schemes.picture import filters
-from semlink.sources.image.datasets import read_folder
+from semlink.sources.datasets import read_folder
 from semlink_lab.reproduce import bench, kodak
 from semlink_lab.training import picture
 from semlink_lab.training.export import export_graph

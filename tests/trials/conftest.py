@@ -3,7 +3,7 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from semlink.sources.image.datasets import read_folder
+from semlink.sources.datasets import read_folder
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise
 from semlink.trials.runner import run_plan, threads

@@ -15,8 +15,8 @@ from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
 from semlink.models import bundles
 from semlink.session.route import LocalRoute
+from semlink.sources.datasets import read_folder
 from semlink.sources.image import tasks
-from semlink.sources.image.datasets import read_folder
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise

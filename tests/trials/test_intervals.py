@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from semlink.core.reply import Cost, LinkReport, Payload, Reply
 from semlink.metrics.base import Metric, Risks
 from semlink.metrics.measuring import instances
+from semlink.session.ends import open_end
 from semlink.session.router import resolve
 from semlink.session.transmission import transmit_batch
 from semlink.sources.source import Source
@@ -254,7 +255,7 @@ def test_the_real_link_is_within_its_interval_of_theory(run):
 
 def test_every_metric_of_the_real_link_covers_under_flat_fading():
     """Trials of 30 are drawn from 768 transmissions, whose means are the truth."""
-    setup = resolve({"channel": "rayleigh", "snr_db": 20, "seed": 1}, has_image=False, has_payload=True)
+    setup = resolve({"channel": "rayleigh", "snr_db": 20, "seed": 1}, "payload")
     sources = [Source(None, random_payload(1, item, 200)) for item in range(768)]
     pool = transmit_batch(setup, sources, range(len(sources)))
     metrics, risks = instances(setup.metrics), risks_of(setup, pool)
@@ -262,7 +263,7 @@ def test_every_metric_of_the_real_link_covers_under_flat_fading():
     def intervals(drawn):
         tally = Tally.empty(1, 0)
         batch = dict(enumerate(sources[i] for i in drawn)), [pool[i] for i in drawn]
-        tally.add(0, measure_batch(*batch, metrics, risks))
+        tally.add(0, measure_batch(*batch, metrics, risks, open_end(setup.link, "tx").kind))
         return {name: tally.estimate(0, name) for name in tally.applying(0)}
 
     rng = np.random.default_rng(1)

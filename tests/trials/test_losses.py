@@ -47,7 +47,7 @@ def width(found):
 def test_the_outage_probability_of_flat_fading_is_the_textbooks(num_tx, num_rx):
     """The gain is a sum of exponentials, and Alamouti's code shares the power between the antennas."""
     fields = {"channel": "rayleigh", "snr_db": 5, "num_tx": num_tx, "num_rx": num_rx}
-    setup = resolve(fields, has_image=False, has_payload=True)
+    setup = resolve(fields, "payload")
     theory = stats.gamma.cdf(num_tx * (2**2 - 1) / 10**0.5, num_tx * num_rx)
     assert np.mean(bits_a_use(setup.channel, setup.link, None, 0) < 2) == pytest.approx(theory, rel=0.08)
 

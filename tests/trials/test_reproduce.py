@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from semlink.errors import InvalidInputError
-from semlink.sources.image.datasets import read_folder
+from semlink.sources.datasets import read_folder
 from semlink.trials import runner
 from semlink_lab.cli import make_app
 from semlink_lab.cli.reproduce import FIGURE_HELP

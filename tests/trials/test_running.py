@@ -8,8 +8,8 @@ import pytest
 from semlink.errors import ConflictError, InvalidInputError
 from semlink.session.router import resolve
 from semlink.session.transmission import transmit_batch
+from semlink.sources.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.sources.image import backbone, images, tasks
-from semlink.sources.image.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.sources.source import Source
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
@@ -88,7 +88,7 @@ def test_a_name_never_leaves_the_data_folder(pets, tmp_path):
 def test_a_point_is_the_mean_of_its_transmissions(run, pets):
     (point,) = run(pets, fields={"allocator": "eam", "snr_db": -4}).points
     entries = read_folder(pets).shuffled(1)
-    setup = resolve({"allocator": "eam", "snr_db": -4, "seed": 1}, True, False)
+    setup = resolve({"allocator": "eam", "snr_db": -4, "seed": 1}, "image")
     replies = [transmit_batch(setup, [Source(entry.read())], [i])[0] for i, entry in enumerate(entries)]
     hits = [r.prediction.label == entry.folder.lower() for r, entry in zip(replies, entries, strict=True)]
     assert point.metrics["accuracy"].mean == pytest.approx(sum(hits) / 12)

@@ -16,6 +16,7 @@ from scipy import stats
 from semlink.core.arrays import Array
 from semlink.core.reply import Reply
 from semlink.metrics.measuring import instances, measure
+from semlink.session.ends import open_end
 from semlink.session.router import resolve
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
@@ -61,7 +62,7 @@ class Population:
 
     @classmethod
     def sent(cls, fields: dict[str, Any], photos: list[Source], size: int) -> "Population":
-        setup = resolve(fields | {"seed": 1}, has_image=True, has_payload=False)
+        setup = resolve(fields | {"seed": 1}, "image")
         sources = [photos[item % len(photos)] for item in range(size)]
         return cls(setup, sources, transmit_batch(setup, sources, range(size)))
 
@@ -74,7 +75,7 @@ class Population:
     @cached_property
     def loss_db(self) -> float:
         """The loss rate, times the distance from the mean of what arrived to grey."""
-        sent = [reply.image.sent_pixels for reply in self.replies if reply.image]
+        sent = [reply.image.compared[0] for reply in self.replies if reply.image]
         grey = np.mean([psnr_db(pixels, np.full_like(pixels, MID_GREY)) or 0 for pixels in sent])
         lost = self.values["fer"] == 1
         return float(lost.mean() * (self.values[PSNR][~lost].mean() - grey))
@@ -82,7 +83,12 @@ class Population:
     def add_to(self, tally: Tally, point: int, drawn: Array, metric: str) -> None:
         sources, replies = dict(enumerate(self.sources[i] for i in drawn)), [self.replies[i] for i in drawn]
         metrics = instances([metric, "fer"])
-        tally.add(point, measure_batch(sources, replies, metrics, risks_of(self.setup, replies)))
+        tally.add(
+            point,
+            measure_batch(
+                sources, replies, metrics, risks_of(self.setup, replies), open_end(self.setup.link, "tx").kind
+            ),
+        )
 
 
 @dataclass(frozen=True)

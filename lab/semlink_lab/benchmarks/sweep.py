@@ -19,9 +19,9 @@ from semlink.api import remote
 from semlink.client import Client
 from semlink.core.settings import Settings
 from semlink.errors import SemlinkError
+from semlink.sources.datasets import Entry, read_folder
 from semlink.sources.image import backbone
 from semlink.sources.image.backbone import Precision
-from semlink.sources.image.datasets import Entry, read_folder
 from semlink.trials.spec import TrialSpec
 from semlink_lab.stack import Stack, free_ports
 

@@ -14,13 +14,19 @@ WORDS = {True: "holds", False: "BROKEN", None: "not tried"}
 
 @with_transmit_fields
 def check(
-    file: Annotated[Path, typer.Argument(help="A plug-in.", exists=True, dir_okay=False)], **fields: Any
+    file: Annotated[Path, typer.Argument(help="A plug-in.", exists=True, dir_okay=False)],
+    dataset: Annotated[
+        Path | None,
+        typer.Option(help="Send two sources of one size from here, in place of the built-in ones."),
+    ] = None,
+    **fields: Any,
 ) -> None:
     """Try the seven rules that make a result true on each scheme in a file, and say which it breaks."""
     from semlink.plugins.fingerprints import source_file
     from semlink.plugins.loading import load_file
     from semlink.schemes.base.scheme import SCHEMES
     from semlink.session.rules import check_rules
+    from semlink.sources.datasets import read_folder
 
     load_file(file)
     schemes = [scheme for scheme in SCHEMES.all().values() if source_file(scheme) == file.resolve()]
@@ -29,7 +35,8 @@ def check(
     given, broken = {name: value for name, value in fields.items() if value is not None}, []
     for scheme in schemes:
         print(scheme.name)
-        for verdict in check_rules(scheme, given):
+        sources = read_folder(dataset, kind=scheme.source_kind) if dataset else None
+        for verdict in check_rules(scheme, given, sources):
             detail = f": {escape_controls(verdict.detail)}" if verdict.detail else ""
             print(f"  {verdict.number} {WORDS[verdict.holds]:<10}{verdict.rule}{detail}", flush=True)
             broken += [f"{scheme.name} breaks rule {verdict.number}"] * (verdict.holds is False)

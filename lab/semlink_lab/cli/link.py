@@ -8,28 +8,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semlink.core.reply import Reply
+from semlink.core.reply import Reply, ReplyPart
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.escapes import escape_controls, escape_lines
 from semlink.sources.image import images
-from semlink_lab.cli.fields import with_transmit_fields
+from semlink.sources.kind import SourceKind, input_kinds, listed, ranked
+from semlink_lab.cli.fields import with_inputs, with_transmit_fields
 from semlink_lab.stack import Stack, free_ports
 
 if TYPE_CHECKING:
     from semlink.client import Client
 
 
-def _png_only(path: Path | None) -> Path | None:
-    if path and path.suffix.lower() != ".png":
-        raise typer.BadParameter("the picture is saved as a PNG, so its name must end in .png")
-    return path
-
-
 Url = Annotated[str | None, typer.Option(help="tx's address.", show_default="SEMLINK_URL, or port 8000 here")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole reply.")]
-SavePicture = Annotated[
+Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="Save the received picture as a PNG.", callback=_png_only),
+    typer.Option("--output", "-o", help="Save what arrived: a picture as .png, an array as .npy."),
 ]
 SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
 MAX_SHOWN_BYTES = 200
@@ -47,6 +42,12 @@ def _client(url: str | None) -> "Client":
     return Client(url)
 
 
+def _parts(reply: Reply) -> list[tuple[type[SourceKind], ReplyPart]]:
+    return [
+        (kind, part) for kind in ranked() if isinstance(part := getattr(reply, kind.name, None), ReplyPart)
+    ]
+
+
 def summarise(reply: Reply) -> str:
     lines = {
         "scheme": f"{reply.scheme} ({reply.profile})"
@@ -55,10 +56,7 @@ def summarise(reply: Reply) -> str:
     if prediction := reply.prediction:
         lines["class"] = f"{prediction.label} ({prediction.probability:.1%})" if prediction.label else "lost"
         lines["class"] += f"; with no channel, {prediction.clean_label}" if prediction.clean_label else ""
-    if image := reply.image:
-        lines["picture"] = f"{image.width}×{image.height}" + (
-            f", PSNR {image.psnr_db:.1f} dB" if image.psnr_db else ""
-        )
+    lines |= {kind.noun: part.summary() for kind, part in _parts(reply)}
     if payload := reply.payload:
         lines["payload"] = f"{payload.num_bits:,} bits, {'ok' if payload.ok else 'failed'}"
         if payload.base64 and len(payload.base64) <= MAX_SHOWN_BYTES and payload.num_bits % 8 == 0:
@@ -90,7 +88,7 @@ def summarise(reply: Reply) -> str:
         lines["idealised"] = ", ".join(reply.idealised)
     if reply.failed:
         lines["failed"] = str(reply.reason)
-    return "\n".join(f"{name:<10}{escape_controls(text)}" for name, text in lines.items())
+    return "\n".join(f"{name:<9} {escape_controls(text)}" for name, text in lines.items())
 
 
 def _save(path: Path | None, content: bytes | None, what: str) -> None:
@@ -103,58 +101,75 @@ def _save(path: Path | None, content: bytes | None, what: str) -> None:
 
 def _show(reply: Reply, as_json: bool, output: Path | None, save_payload: Path | None) -> None:
     print(escape_lines(reply.model_dump_json(indent=1)) if as_json else summarise(reply))
-    _save(output, reply.image.png_base64 if reply.image else None, "picture")
+    if output:
+        wanted = _kind_saved_as(output, ranked())
+        _save(
+            output,
+            next((part.file() for kind, part in _parts(reply) if kind in wanted), None),
+            wanted[0].noun,
+        )
     _save(save_payload, reply.payload.base64 if reply.payload else None, "sound payload")
 
 
-def _spare(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    for sent, saved in itertools.product(filter(None, inputs), filter(None, outputs)):
-        if saved.exists() and saved.samefile(sent):
-            raise InvalidInputError(f"the result would overwrite {sent}; save it under another name")
+def _kind_saved_as(output: Path, kinds: list[type[SourceKind]]) -> list[type[SourceKind]]:
+    """Those of the kinds whose result is a file of this suffix."""
+    if not (fitting := [kind for kind in kinds if kind.Part.suffix == (output.suffix.lower() or None)]):
+        formats = listed(
+            (f"{kind.Part.suffix} for the {kind.noun}" for kind in kinds if kind.Part.suffix), "or"
+        )
+        raise typer.BadParameter(f"its name must end in {formats}", param_hint="--output")
+    return fitting
+
+
+def _check_outputs(given: dict[str, Any], output: Path | None, save_payload: Path | None) -> None:
+    """Before anything is sent."""
+    if output:
+        sent = [kind for name, kind in input_kinds().items() if given.get(name) and kind.Part.suffix]
+        _kind_saved_as(output, sent or ranked())
+    inputs = [value for value in given.values() if isinstance(value, Path) and value.exists()]
+    for source, saved in itertools.product(inputs, filter(None, (output, save_payload))):
+        if saved.exists() and saved.samefile(source):
+            raise InvalidInputError(f"the result would overwrite {source}; save it under another name")
 
 
 @with_transmit_fields
+@with_inputs
 def send(
-    image: Annotated[Path | None, typer.Argument(help="A picture.")] = None,
-    payload: Annotated[Path | None, typer.Option(help="A file to send as the payload.")] = None,
-    text: Annotated[str | None, typer.Option(help="Text to send as the payload.")] = None,
-    bits: Annotated[str | None, typer.Option(help="A string of 0 and 1 to send as the payload.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="A picture, or another source by its suffix.")] = None,
     record: Annotated[
         Path | None, typer.Option(help="Save the waveforms as RECORD-sent and RECORD-received.")
     ] = None,
-    output: SavePicture = None,
+    output: Output = None,
     save_payload: SavePayload = None,
     url: Url = None,
     as_json: AsJson = False,
-    **fields: Any,
+    **given: Any,
 ) -> None:
-    """Send a picture, a payload or both through a running stack."""
+    """Send a source, a payload or both through a running stack."""
     from semlink.capture.recordings import save
 
-    _spare([image, payload], [output, save_payload])
+    if file:
+        kinds = [kind for kind in ranked() if not kind.inputs[kind.name].is_text]
+        name = next((kind for kind in kinds if file.suffix.lower() in kind.suffixes), kinds[0]).name
+        if given[name]:
+            raise InvalidInputError(f"give the {name} as an argument or as --{name}, not both")
+        given[name] = file
+    _check_outputs(given, output, save_payload)
     if record:
         record.parent.mkdir(parents=True, exist_ok=True)
     with _client(url) as client:
-        content = payload.read_bytes() if payload else None
-        reply = client.transmit(
-            image, payload=content, text=text, bits=bits, record=record and True, **fields
-        )
+        reply = client.transmit(record=record and True, **given)
     if reply.recordings:
         save(reply.recordings.sent, Path(f"{record}-sent"))
         save(reply.recordings.received, Path(f"{record}-received"))
     _show(reply, as_json, output, save_payload)
 
 
+@with_inputs
 def receive(
     recording: Annotated[
         Path, typer.Argument(help="A SigMF recording or archive, a WAV file, or raw samples.")
     ],
-    image: Annotated[
-        Path | None, typer.Option(help="The picture that was sent, to score the result.")
-    ] = None,
-    payload: Annotated[Path | None, typer.Option(help="The file that was sent.")] = None,
-    text: Annotated[str | None, typer.Option(help="The text that was sent.")] = None,
-    bits: Annotated[str | None, typer.Option(help="The bits that were sent.")] = None,
     sent: Annotated[
         Path | None,
         typer.Option(help="The sent recording, if the capture has a radio's own metadata or none."),
@@ -165,23 +180,24 @@ def receive(
     offset_hz: Annotated[
         float | None, typer.Option(help="How far above the capture's centre frequency the transmission lies.")
     ] = None,
-    output: SavePicture = None,
+    output: Output = None,
     save_payload: SavePayload = None,
     url: Url = None,
     as_json: AsJson = False,
+    **inputs: Any,
 ) -> None:
-    """Find and decode a recorded transmission in a capture, through a running stack."""
-    _spare([recording if recording.exists() else None, image, payload], [output, save_payload])
-    content = payload.read_bytes() if payload else None
-    fields: dict[str, Any] = {"sample_rate_hz": sample_rate_hz, "offset_hz": offset_hz}
+    """Find and decode a recorded transmission in a capture, through a running stack. Its source scores the result."""
+    _check_outputs(inputs | {"recording": recording}, output, save_payload)
     with _client(url) as client:
-        reply = client.receive(recording, image, payload=content, text=text, bits=bits, sent=sent, **fields)
+        reply = client.receive(
+            recording, sent=sent, sample_rate_hz=sample_rate_hz, offset_hz=offset_hz, **inputs
+        )
     _show(reply, as_json, output, save_payload)
 
 
 def demo(
     url: Annotated[str | None, typer.Option(help="Use this running stack, and start none.")] = None,
-    output: SavePicture = None,
+    output: Output = None,
     folder: Annotated[
         Path | None, typer.Option(help="Save every received picture here.", file_okay=False)
     ] = None,
@@ -190,6 +206,7 @@ def demo(
     from skimage.data import chelsea
 
     photo = images.to_png(chelsea())
+    _check_outputs({"image": photo}, output, None)
     with ExitStack() as resources:
         if url is None:
             print(

@@ -28,7 +28,7 @@ def reproduce(
     seed: Annotated[int, typer.Option(min=0, max=(1 << 63) - 1)] = 1,
 ) -> None:
     """Make both papers' figures. What is measured is kept in OUT/points, and a later run uses it."""
-    from semlink.sources.image.datasets import read_folder
+    from semlink.sources.datasets import read_folder
     from semlink_lab.reproduce import FIGURES
     from semlink_lab.reproduce.bench import FULL, QUICK, Bench
 

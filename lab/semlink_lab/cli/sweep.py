@@ -33,7 +33,9 @@ def sweep(
             help="A trial.json to replay, or TOML or JSON with a trial's keys. Options override it."
         ),
     ] = None,
-    dataset: Annotated[str | None, typer.Option(help="A folder of images, or a data set's name.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="A folder of sources, a .npy file of many, or a data set's name.")
+    ] = None,
     payload_bits: Annotated[str | None, typer.Option(help="Send a random payload of this length.")] = None,
     series: Annotated[list[str] | None, typer.Option(help=SERIES_HELP)] = None,
     frames: Annotated[int | None, typer.Option(help="Transmissions a point, at most.")] = None,

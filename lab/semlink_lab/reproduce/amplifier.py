@@ -30,12 +30,12 @@ def against_back_off(bench: Bench, name: str) -> None:
 def papr(bench: Bench, name: str) -> None:
     """The share of OFDM symbols whose PAPR passes each level."""
     entries = bench.datasets["photos"].shuffled(bench.seed)[: bench.sizes.pictures]
-    sources = [Source(image) for entry in entries if (image := entry.read(LINK["max_side"]))]
+    sources = [Source(image) for entry in entries if (image := entry.read(max_side=LINK["max_side"]))]
     rows = []
     with plots.new_figure(6, 3.8) as figure:
         axes = figure.subplots()
         for curve, fields in SCHEMES.items():
-            setup = resolve(LINK | fields | {"probe": True, "seed": bench.seed}, True, False)
+            setup = resolve(LINK | fields | {"probe": True, "seed": bench.seed}, "image")
             replies = transmit_batch(setup, sources, range(len(sources)))
             peaks = np.concatenate([reply.probe.symbol_papr_db for reply in replies if reply.probe])
             shares = (peaks[:, None] > LEVELS_DB).mean(axis=0)

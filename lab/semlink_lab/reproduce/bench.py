@@ -7,7 +7,7 @@ from typing import Any
 
 from semlink import __version__
 from semlink.api.sweeping import run_locally
-from semlink.sources.image.datasets import Dataset
+from semlink.sources.datasets import Dataset
 from semlink.trials.blocks import Encodings
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.plan import Point, make_plan

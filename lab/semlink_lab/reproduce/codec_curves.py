@@ -4,10 +4,10 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink.metrics.pictures import PERFECT_DB
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
 from semlink.sources.image.codecs import CODECS, rate
 from semlink.sources.image.codecs.colours import AS_THEY_ARE
+from semlink.sources.image.metrics import PERFECT_DB
 from semlink.sources.image.quality import psnr_db
 from semlink.trials import plots, published, tables
 from semlink_lab.reproduce.bench import Bench, write
@@ -27,7 +27,7 @@ KODAK_PHOTOS, KODAK_SIDES = 24, [512, 768]
 
 def without_channel(bench: Bench, name: str, codecs: list[str]) -> None:
     entries = bench.datasets["photos"].entries[: bench.sizes.pictures]
-    photos = list(filter(None, (entry.read(PICTURE_DEFAULTS["max_side"]) for entry in entries)))
+    photos = list(filter(None, (entry.read(max_side=PICTURE_DEFAULTS["max_side"]) for entry in entries)))
     is_kodak = [sorted(photo.size) for photo in photos] == [KODAK_SIDES] * KODAK_PHOTOS
     rows = []
     with plots.new_figure(6, 4.6) as figure:

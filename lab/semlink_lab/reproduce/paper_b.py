@@ -14,8 +14,8 @@ import numpy as np
 from semlink.schemes.carrier.canvas import BITS_PER_TILE
 from semlink.schemes.carrier.mask_coding import MASK_CODINGS
 from semlink.schemes.carrier.paper import mask_of
+from semlink.sources.datasets import Dataset, read_folder
 from semlink.sources.image import images
-from semlink.sources.image.datasets import Dataset, read_folder
 from semlink.trials import plots, tables
 from semlink.trials.blocks import random_payload
 from semlink.trials.results import PointResult

@@ -88,7 +88,7 @@ def measure(
 
 
 def _send(source: Source, items: range, fields: dict[str, Any]) -> list[Reply]:
-    setup = resolve(fields, False, True)
+    setup = resolve(fields, "payload")
     batches = (items[start : start + BATCH] for start in range(0, len(items), BATCH))
     return [reply for batch in batches for reply in transmit_batch(setup, [source] * len(batch), batch)]
 

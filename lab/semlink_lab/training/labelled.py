@@ -11,9 +11,9 @@ from rich.progress import track
 
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PluginError
+from semlink.sources.datasets import Entry, is_hidden, read_folder
 from semlink.sources.image import backbone, binaries, images
 from semlink.sources.image.backbone import Encoder
-from semlink.sources.image.datasets import Entry, is_hidden, read_folder
 
 Example = tuple[Path, int, Callable[[], Image.Image]]
 

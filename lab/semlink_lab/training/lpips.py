@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from semlink.metrics.lpips import STAGES, graph_file
+from semlink.sources.image.lpips import STAGES, graph_file
 from semlink_lab.training.export import export_graph
 from semlink_lab.training.resnet import MEAN, STD
 

@@ -11,8 +11,8 @@ from semlink.errors import UnavailableError
 from semlink.service.app import create_service
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.session.warmup import warm_schemes
-from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
+from semlink.sources.kind import max_source_bytes
 from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
@@ -23,8 +23,8 @@ from semlink_tx.trials.worker import Worker
 
 WORKERS = 6
 BODY_LIMITS = {
-    "transmit": images.MAX_BYTES + (2 << 20),
-    "receive": MAX_DATA_BYTES + 2 * MAX_META_BYTES + images.MAX_BYTES,
+    "transmit": max_source_bytes() + (2 << 20),
+    "receive": MAX_DATA_BYTES + 2 * MAX_META_BYTES + max_source_bytes(),
     "datasets": MAX_UPLOAD_BYTES,
 }
 

@@ -7,11 +7,11 @@ from semlink.channel.spec import CHANNELS, ChannelFields
 from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
 from semlink.radio.numerology import PRESETS
-from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
 from semlink.session.fields import FIXED_OWNERS, OwnedField, refused_by_channel, refused_by_scheme, table
+from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
-from semlink.sources.source import MAX_PAYLOAD_BYTES
 from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
 from semlink.trials.labels import AXIS_TITLES
@@ -22,14 +22,15 @@ DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
 
 
 def catalogue() -> dict[str, Any]:
-    """A request may hold a field that both its scheme and its channel list."""
+    """A request may hold a field that both its scheme and its channel list. The console sends pictures and payloads."""
     fields = {name: _field(owned) for name, owned in table().items()}
     fields["task"]["enum"] = sorted(task_folders())
     fields["model"]["examples"] = sorted(bundle_folders())
     metrics = Metric.registry.all().values()
     fields["metrics"]["examples"] = [metric.name for metric in metrics if metric.opt_in]
     schemes = sorted(
-        SCHEMES.all().values(), key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload)
+        (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD)),
+        key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload),
     )
     return {
         "schemes": [_scheme(scheme) for scheme in schemes],

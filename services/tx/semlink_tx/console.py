@@ -13,13 +13,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from semlink.core.arrays import Array, Bits
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
 from semlink.session.ends import open_end
-from semlink.session.router import resolve
+from semlink.session.request import Request as SourceRequest
 from semlink.sources.image import images
 from semlink.sources.image.tasks import load_task
-from semlink.sources.source import Source, read_payload
 from semlink_tx import forms
 from semlink_tx.catalogue import catalogue
 
@@ -44,12 +43,11 @@ def thumbnail(image: bytes) -> Array:
     return np.asarray(images.read(image, THUMBNAIL_SIDE))
 
 
-def sent_picture(image: bytes, payload: Bits | None, fields: Mapping[str, Any]) -> Array:
-    """What a transmission with these fields takes of a picture: the scheme's reference, or the task's square."""
-    link = resolve(fields, True, payload is not None).link
-    source, end = Source(images.read(image, link.max_side), payload), open_end(link, "tx")
-    with end.running("reference"):
-        return end.scheme.reference(source) if "image" in end.returns else source.square()
+def sent_picture(given: Mapping[str, Any]) -> Array:
+    """What a transmission takes of a picture: the scheme's reference, or the task's square."""
+    request = SourceRequest.of(given)
+    source, end = request.read(), open_end(request.setup.link, "tx")
+    return end.reference(source) if end.rebuilds_source else source.square()
 
 
 def console_routes() -> APIRouter:
@@ -57,14 +55,11 @@ def console_routes() -> APIRouter:
     reading = threading.Lock()  # a large picture takes a gigabyte to decode, so one is read at a time
 
     def render(form: forms.Form) -> Response:
-        image = forms.take_file(form, "image")
-        if image is None:
+        inputs = forms.take_inputs(form)
+        if not isinstance(image := inputs.get("image"), bytes):
             raise InvalidInputError("a preview needs an image")
-        payload = read_payload(
-            forms.take_file(form, "payload"), forms.take_text(form, "text"), forms.take_text(form, "bits")
-        )
         with reading:
-            pixels = sent_picture(image, payload, form) if form else thumbnail(image)
+            pixels = sent_picture(inputs | form) if form else thumbnail(image)
         return Response(images.to_png(pixels), media_type="image/png")
 
     @router.get("/")

@@ -12,7 +12,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from semlink.errors import InvalidInputError
 from semlink.session.fields import schemas as field_schemas
-from semlink.sources.source import MAX_PAYLOAD_BYTES
+from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
+from semlink.sources.kind import input_kinds
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100
@@ -82,11 +83,6 @@ def _each_once(items: Iterable[tuple[str, str | UploadFile]]) -> Form:
     return fields
 
 
-def take_file(form: Form, name: str) -> bytes | None:
-    upload = take_upload(form, name)
-    return None if upload is None else upload.file.read()
-
-
 def take_upload(form: Form, name: str) -> UploadFile | None:
     """A file that may be too large for memory."""
     value = form.pop(name, "")
@@ -103,6 +99,33 @@ def take_text(form: Form, name: str) -> str | None:
         return value.file.read().decode("utf-8-sig") if isinstance(value, UploadFile) else value or None
     except UnicodeDecodeError as error:
         raise InvalidInputError(f"the file given as {name} is not UTF-8; send it as payload") from error
+
+
+def take_inputs(form: Form) -> dict[str, bytes | str]:
+    """The sources that the form brings: a file's bytes, or text."""
+    taken = {
+        name: take_text(form, name)
+        if kind.inputs[name].is_text
+        else _take_source_file(form, name, kind.max_bytes)
+        for name, kind in input_kinds().items()
+    }
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def _take_source_file(form: Form, name: str, max_bytes: int) -> bytes | None:
+    """One that is too large is cut off just past the limit, for its kind to refuse."""
+    upload = take_upload(form, name)
+    return None if upload is None else upload.file.read(max_bytes + 1)
+
+
+def input_schemas(examples: dict[str, str]) -> dict[str, Any]:
+    """The inputs of every kind of source, for OpenAPI."""
+    inputs = {name: kind.inputs[name] for name, kind in input_kinds().items()}
+    return {
+        name: {"type": "string", "description": given.description}
+        | ({"example": examples.get(name, "")} if given.is_text else {"format": "binary"})
+        for name, given in inputs.items()
+    }
 
 
 def form_body(files: dict[str, str], fields: dict[str, Any] | None = None) -> dict[str, Any]:

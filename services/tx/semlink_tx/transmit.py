@@ -3,14 +3,15 @@
 import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import create_model
 from starlette.datastructures import UploadFile
 
 from semlink.capture.files import CaptureFiles
 from semlink.capture.opening import CaptureFields
-from semlink.core.arrays import Bits
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
 from semlink.errors import TooLargeError, validated
@@ -19,22 +20,16 @@ from semlink.service.app import as_json
 from semlink.service.logs import request_id
 from semlink.session import transmission
 from semlink.session.captured import receive_capture
-from semlink.session.router import resolve
+from semlink.session.request import Request as SourceRequest
+from semlink.session.request import read_source
 from semlink.session.sender import Sender
-from semlink.sources.image import images
-from semlink.sources.source import Source, read_payload
+from semlink.sources.kind import max_source_bytes, ranked
+from semlink.sources.source import Source
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
 
-TRANSMIT_FORM = forms.form_body(
-    {"image": f"A picture: {', '.join(images.FORMATS)}.", "payload": "Any file, up to 1 MiB."},
-    {
-        "text": {"type": "string", "description": "A payload, sent as UTF-8.", "example": "meet at noon"},
-        "bits": {"type": "string", "description": "A payload, as 0 and 1.", "example": ""},
-        **forms.option_schemas(),
-    },
-)
+TRANSMIT_FORM = forms.form_body({}, forms.input_schemas({"text": "meet at noon"}) | forms.option_schemas())
 CAPTURE_FILES = {
     "data": "The .sigmf-data file, a .wav file of I and Q, or raw samples.",
     "meta": "The .sigmf-meta file.",
@@ -42,10 +37,9 @@ CAPTURE_FILES = {
     "sent": "The .sigmf-meta file that semlink wrote, if meta is a radio's own, or there is none.",
 }
 RECEIVE_FORM = forms.form_body(
-    CAPTURE_FILES | {"image": "The picture that was sent.", "payload": "The payload that was sent."},
+    CAPTURE_FILES,
     {
-        "text": {"type": "string", "description": "The text that was sent.", "example": ""},
-        "bits": {"type": "string", "description": "The bits that were sent.", "example": ""},
+        **forms.input_schemas({}),
         **{
             name: {"type": "number", "description": field.description, "example": ""}
             for name, field in CaptureFields.model_fields.items()
@@ -54,25 +48,25 @@ RECEIVE_FORM = forms.form_body(
 )
 
 
-def _take_source(form: forms.Form) -> tuple[bytes | None, Bits | None]:
-    """The image's file, and the payload."""
-    image, data = forms.take_file(form, "image"), forms.take_file(form, "payload")
-    return image, read_payload(data, forms.take_text(form, "text"), forms.take_text(form, "bits"))
+def _documented_reply() -> type[Reply]:
+    """The reply for OpenAPI, with the part of every kind of source."""
+    kinds = (kind for kind in ranked() if kind.name not in Reply.model_fields)
+    parts: dict[str, Any] = {kind.name: (kind.Part | None, None) for kind in kinds}
+    return create_model("Reply", __base__=Reply, __doc__=Reply.__doc__, **parts)
 
 
 def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -> APIRouter:
-    router = APIRouter(tags=["link"])
+    router, documented = APIRouter(tags=["link"]), _documented_reply()
     soundings = ThreadPoolExecutor(max_requests, "sounding")  # so that none waits behind one that hangs
     reading = threading.Lock()  # a large picture takes 400 MB to decode, so one is read at a time
 
     def send(form: forms.Form) -> Response:
-        image, payload = _take_source(form)
-        setup = resolve(form, image is not None, payload is not None)
-        sender = Sender(setup, route, [0], request_id.get())
+        request = SourceRequest.of(forms.take_inputs(form) | form)
+        sender = Sender(request.setup, route, [0], request_id.get())
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:
             stop_if_abandoned()  # it may have waited long for its turn
-            source = Source(None if image is None else images.read(image, setup.link.max_side), payload)
+            source = request.read()
         replies = transmission.run(sender, [source], sounded=sounding.result)
         metrics.record(replies)
         return as_json(replies[0])
@@ -84,29 +78,29 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
         data_name = uploads["data"].filename or "" if "data" in uploads else ""
         files = CaptureFiles(**{name: upload.file for name, upload in uploads.items()}, data_name=data_name)
         if any(
-            isinstance(file, UploadFile) and (file.size or 0) > images.MAX_BYTES for file in form.values()
+            isinstance(file, UploadFile) and (file.size or 0) > max_source_bytes() for file in form.values()
         ):
-            raise TooLargeError(f"a source is at most {images.MAX_BYTES >> 20} MB")
-        image, payload = _take_source(form)
+            raise TooLargeError(f"a source is at most {max_source_bytes() >> 20} MB")
+        inputs = forms.take_inputs(form)
         fields = validated(CaptureFields, {name: value for name, value in form.items() if value != ""})
 
-        def read_source(link: LinkConfig) -> Source:
+        def read(link: LinkConfig) -> Source:
             with reading:
-                return Source(None if image is None else images.read(image, link.max_side), payload)
+                return read_source(inputs, link)
 
-        reply = receive_capture(files, fields, read_source, route, request_id.get())
+        reply = receive_capture(files, fields, read, route, request_id.get())
         return as_json(reply)
 
-    @router.post("/transmit", response_model=Reply, openapi_extra=TRANSMIT_FORM)
+    @router.post("/transmit", response_model=documented, openapi_extra=TRANSMIT_FORM)
     async def transmit(request: Request) -> Response:
-        """Send an image, a payload or both through the channel to rx, and score what arrives.
+        """Send a source, a payload or both through the channel to rx, and score what arrives.
 
         A frame that the channel destroys is a result: status 200, with `failed` set.
         """
         async with forms.open_form(request) as form:
             return await run_in_threadpool(send, form)
 
-    @router.post("/receive", response_model=Reply, openapi_extra=RECEIVE_FORM)
+    @router.post("/receive", response_model=documented, openapi_extra=RECEIVE_FORM)
     async def receive(request: Request) -> Response:
         """Find and decode a transmission that `record=true` made, after any channel of your own.
 

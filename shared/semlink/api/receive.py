@@ -1,6 +1,7 @@
 """`semlink.receive`: a capture, decoded in this process."""
 
 import uuid
+from functools import partial
 from typing import Any
 
 from semlink.capture.files import CaptureInput, opened
@@ -9,11 +10,10 @@ from semlink.core.blas import one_blas_thread
 from semlink.core.reply import Reply
 from semlink.core.settings import settings_scope
 from semlink.errors import validated
-from semlink.schemes.base.link_config import LinkConfig
 from semlink.session.captured import receive_capture
+from semlink.session.request import read_source, split_inputs
 from semlink.session.route import LocalRoute
 from semlink.sources.image import images
-from semlink.sources.source import Source, read_payload
 
 
 @settings_scope()
@@ -24,6 +24,7 @@ def receive(
     payload: bytes | None = None,
     text: str | None = None,
     bits: str | None = None,
+    array: Any = None,
     sent: CaptureInput | None = None,
     **fields: Any,
 ) -> Reply:
@@ -32,7 +33,7 @@ def receive(
     Args:
         recording: The path of a SigMF recording, of a `.sigmf` archive, of a WAV file of I and Q or of raw
             samples; or one of a reply's `recordings`.
-        image: What was sent, to score the result against. So are `payload`, `text` and `bits`.
+        image: What was sent, to score the result against. So are `payload`, `array`, and any other input.
         sent: The sent recording, if the capture's own metadata is not the one that semlink wrote.
         fields: `sample_rate_hz` and `offset_hz`, where the metadata does not tell them.
 
@@ -44,12 +45,13 @@ def receive(
     >>> semlink.receive(recordings.received, text="meet at noon").payload.bit_errors
     0
     """
-    content = read_payload(payload, text or None, bits or None)
-
-    def read_source(link: LinkConfig) -> Source:
-        return Source(None if image is None else images.load(image, link.max_side), content)
-
+    given = {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+    inputs, fields = split_inputs(given)
     with opened(recording, sent) as files, one_blas_thread():
         return receive_capture(
-            files, validated(CaptureFields, fields), read_source, LocalRoute(), uuid.uuid4().hex
+            files,
+            validated(CaptureFields, fields),
+            partial(read_source, inputs),
+            LocalRoute(),
+            uuid.uuid4().hex,
         )

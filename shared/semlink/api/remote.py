@@ -8,22 +8,22 @@ from collections.abc import Iterator
 
 from semlink.client import Client
 from semlink.errors import PeerError, UnavailableError
-from semlink.sources.image.datasets import Dataset
+from semlink.sources.datasets import Dataset
 from semlink.trials.record import FINAL_STATES, Trial
 from semlink.trials.spec import TrialSpec
 
 POLL_S = 0.25
 
 
-def upload(client: Client, dataset: Dataset, title: str = "images") -> str:
+def upload(client: Client, dataset: Dataset, title: str = "sources") -> str:
     """Its name on the stack."""
     with tempfile.TemporaryFile() as file:
         with zipfile.ZipFile(file, "w") as archive:
             for entry in dataset.entries:
                 archive.writestr(entry.name, entry.content())
         file.seek(0)
-        files = {"files": ("images.zip", file)}
-        return client.request("POST", "/datasets", data={"title": title}, files=files).json()["name"]
+        form, files = {"title": title, "kind": dataset.kind.name}, {"files": ("sources.zip", file)}
+        return client.request("POST", "/datasets", data=form, files=files).json()["name"]
 
 
 def start(client: Client, spec: TrialSpec) -> Trial:

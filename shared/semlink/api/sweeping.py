@@ -10,14 +10,14 @@ from semlink.api import remote
 from semlink.client import Client
 from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
-from semlink.sources.image.datasets import Dataset, is_dataset, read_folder, read_named
+from semlink.sources.datasets import Dataset, is_dataset, read_folder, read_named
 from semlink.trials.blocks import Encodings
 from semlink.trials.cluster import cluster
 from semlink.trials.interrupts import uninterrupted
-from semlink.trials.plan import TrialPlan, make_plan
+from semlink.trials.plan import TrialPlan, kind_of_dataset, make_plan, skipped_note
 from semlink.trials.progress import progress_bar
 from semlink.trials.record import State, Trial, TrialSummary
-from semlink.trials.results import Progress, some_of, summarise
+from semlink.trials.results import Progress, summarise
 from semlink.trials.runner import run_plan, threads
 from semlink.trials.spec import TrialSpec
 from semlink.trials.tally import Tally
@@ -63,7 +63,7 @@ class Sweep:
         return self._on_stack(self.url) if self.url else self._here()
 
     def _here(self) -> Trial:
-        dataset = _open(self.spec.dataset) if self.spec.dataset else None
+        dataset = _open(self.spec.dataset, kind_of_dataset(self.spec)) if self.spec.dataset else None
         plan = make_plan(self.spec, dataset)
         trial, tally = TrialSummary.of(plan, dataset), plan.outline.empty_tally()
         summarise(plan.outline, tally, self.baseline)  # a wrong baseline is found before the work
@@ -89,12 +89,11 @@ class Sweep:
 
     def _on_stack(self, url: str) -> Trial:
         """A data set that is a folder here is uploaded; any other is a name there."""
-        spec, notes = self.spec, []
+        spec, notes = self.spec, list[str]()
         with Client(url) as client:
             if spec.dataset and is_dataset(Path(spec.dataset)):
-                dataset = read_folder(folder := Path(spec.dataset))
-                if dataset.skipped:
-                    notes.append(f"Skipped, as they are no images to send: {some_of(dataset.skipped)}.")
+                dataset = read_folder(folder := Path(spec.dataset), kind=_kind_on_stack(spec))
+                notes = skipped_note(dataset)
                 spec = spec.model_copy(
                     update={"dataset": remote.upload(client, dataset, folder.resolve().name)}
                 )
@@ -135,9 +134,16 @@ def _remark(trial: Trial) -> str:
     return {"queued": "queued", "waiting": f"waiting: {trial.detail}"}.get(trial.state, "")
 
 
-def _open(name: str) -> Dataset:
+def _kind_on_stack(spec: TrialSpec) -> str | None:
+    """The stack may have schemes and fields that this process lacks, and is the one to judge them."""
+    with suppress(InvalidInputError):
+        return kind_of_dataset(spec)
+    return None
+
+
+def _open(name: str, kind: str | None) -> Dataset:
     if is_dataset(Path(name)):
-        return read_folder(Path(name))
+        return read_folder(Path(name), kind=kind)
     if (data_dir := current_settings().data_dir) is None:
         raise InvalidInputError(f"the data set {name} is not a folder, and SEMLINK_DATA_DIR is not set")
-    return read_named(data_dir, name)
+    return read_named(data_dir, name, kind)

@@ -5,10 +5,9 @@ from typing import Any
 from semlink.core.blas import one_blas_thread
 from semlink.core.reply import Reply
 from semlink.core.settings import settings_scope
-from semlink.session.router import resolve
+from semlink.session.request import Request
 from semlink.session.transmission import transmit_batch
 from semlink.sources.image import images
-from semlink.sources.source import Source, read_payload
 
 
 @settings_scope()
@@ -18,16 +17,18 @@ def transmit(
     payload: bytes | None = None,
     text: str | None = None,
     bits: str | None = None,
+    array: Any = None,
     **fields: Any,
 ) -> Reply:
-    """Send an image, a payload or both through the channel, with no services, and score what arrives.
+    """Send a source, a payload or both through the channel, with no services, and score what arrives.
 
     Args:
         image: A file's path or its bytes, a Pillow image, or an array of uint8 [height, width, 3].
         payload: Bytes to send. Give at most one of `payload`, `text` and `bits`.
         text: Text to send, as UTF-8.
         bits: A string of 0 and 1 to send.
-        fields: Any field of /transmit, such as `scheme`, `channel`, `snr_db` and `seed`.
+        array: Real or complex numbers of any shape, or a .npy file's path or its bytes.
+        fields: Any field of /transmit, such as `scheme`, `snr_db` and `seed`; or the input of another kind of source.
 
     Returns:
         The reply that /transmit gives for the same seed. What the channel destroys is a result, with `failed`
@@ -41,8 +42,9 @@ def transmit(
     >>> reply.payload.base64
     b'meet at noon'
     """
-    content = read_payload(payload, text or None, bits or None)
-    setup = resolve(fields, image is not None, content is not None)
-    source = Source(None if image is None else images.load(image, setup.link.max_side), content)
+    request = Request.of(
+        {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+    )
+    source = request.read()
     with one_blas_thread():
-        return transmit_batch(setup, [source], [0], brief=False)[0]
+        return transmit_batch(request.setup, [source], [0], brief=False)[0]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pybase64
 from numpy.typing import DTypeLike
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from semlink.core.arrays import Array, Bits, pack, unpack
 from semlink.core.config import Strict
@@ -49,19 +49,6 @@ def read_array(blob: bytes | None, dtype: DTypeLike, name: str, count: int | Non
 class BitString(Strict):
     packed: Blob
     num_bits: int = Field(ge=0)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _pack(cls, value: Any) -> Any:
-        """A scheme may give bytes, or bits of any type and shape, which are read row by row."""
-        if isinstance(value, dict | BitString):
-            return value
-        if isinstance(value, bytes | bytearray):
-            return {"packed": bytes(value), "num_bits": 8 * len(value)}
-        bits = np.asarray(value)
-        if not bits.ndim or not ((bits == 0) | (bits == 1)).all():
-            raise ValueError("must be bytes, or an array of 0 and 1")
-        return {"packed": pack(bits == 1), "num_bits": bits.size}
 
     @classmethod
     def of(cls, bits: Bits) -> "BitString":
@@ -121,11 +108,3 @@ def shaped_array(axes: str, *dtypes: str) -> tuple[Any, ...]:
         return stored.array()
 
     return PlainValidator(read), *_AS_SHAPED, Field(description=f"{' or '.join(dtypes)} [{axes}]")
-
-
-def _read_tensor(value: object) -> Array:
-    """From JSON, or from anything that numpy takes as an array. rx converts a scheme's to the types above."""
-    return _Shaped.model_validate(value).array() if isinstance(value, dict) else np.asarray(value)
-
-
-Tensor = Annotated[Array, PlainValidator(_read_tensor), *_AS_SHAPED]

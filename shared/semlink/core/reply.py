@@ -1,11 +1,12 @@
 """The reply of /transmit. A part that does not apply is null."""
 
 import io
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from semlink.core.arrays import Array
 from semlink.core.blobs import Blob
@@ -28,36 +29,50 @@ class Features(BaseModel):
     allocation: list[int] | None
 
 
-class Picture(BaseModel):
+class ReplyPart(BaseModel):
+    """The base of a kind of source's part of the reply."""
+
+    suffix: ClassVar[str] = ""
+    """Of the file that `file` gives."""
+
+    lost: bool = Field(False, description="Nothing arrived. This is a plain guess, and is scored as such.")
+    compared: SkipJsonSchema[Any] = Field(None, exclude=True, repr=False)
+    """What was sent and what stands for it at rx, for the metrics. Only a trial's replies keep the pair."""
+
+    def file(self) -> bytes | None:
+        """What arrived, for `semlink send --output`."""
+        return None
+
+    def summary(self) -> str:
+        """A few words for the terminal."""
+        return "lost" if self.lost else "arrived"
+
+
+class Picture(ReplyPart):
+    suffix = ".png"
+
     png_base64: Blob | None
     width: int
     height: int
     psnr_db: float | None = Field(description="Null for a perfect picture.")
     ms_ssim: float | None
-    lost: bool = Field(False, description="rx has no picture. This one is plain grey, and is scored as such.")
     mask_png_base64: Blob | None = None
     scaled_from: tuple[int, int] | None = Field(
         None, description="The width and height of a source that was scaled down to max_side."
     )
-    _raw: bytes = PrivateAttr(b"")
-    _raw_sent: bytes = PrivateAttr(b"")
-
-    def holding(self, pixels: Array, sent: Array) -> Self:
-        """Keep both pictures for a trial's metrics, in place of a PNG that it has no time to write."""
-        self._raw, self._raw_sent = pixels.tobytes(), sent.tobytes()
-        return self
-
-    @property
-    def sent_pixels(self) -> Array:
-        """The picture that this one is scored against. Only a trial's replies hold it."""
-        return np.frombuffer(self._raw_sent, np.uint8).reshape(self.height, self.width, 3)
 
     @property
     def pixels(self) -> Array:
-        """The received picture: uint8 [height, width, 3]."""
+        """The received picture: uint8 [height, width, 3]. A lost one is plain grey."""
         if self.png_base64 is None:
-            return np.frombuffer(self._raw, np.uint8).reshape(self.height, self.width, 3)
+            return self.compared[1]
         return np.array(Image.open(io.BytesIO(self.png_base64), formats=["PNG"]))
+
+    def file(self) -> bytes | None:
+        return self.png_base64
+
+    def summary(self) -> str:
+        return f"{self.width}×{self.height}" + (f", PSNR {self.psnr_db:.1f} dB" if self.psnr_db else "")
 
 
 class Payload(BaseModel):
@@ -100,7 +115,9 @@ class Cost(BaseModel):
     pilot_uses: int = Field(0, description="Slots that carry pilots, preambles or sounding.")
     samples: int = 0
     feedback_bits: int = Field(0, description="The CSI report and the acknowledgements.")
-    bandwidth_ratio: float | None = Field(None, description="channel_uses ÷ (3·height·width), for a picture.")
+    bandwidth_ratio: float | None = Field(
+        None, description="channel_uses ÷ the source's real values: 3·height·width for a picture."
+    )
     bandwidth_ratio_with_pilots: float | None = Field(None, description="The same with pilot_uses added.")
 
 
@@ -156,7 +173,7 @@ class CaptureReport(BaseModel):
 
 
 class Reply(BaseModel):
-    """The result of one transmission. A plug-in's `reply_parts` adds further parts, under their own names."""
+    """The result of one transmission. Other kinds of source, and `reply_parts`, add parts under their own names."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -165,7 +182,7 @@ class Reply(BaseModel):
     profile: str
     seed: int | None
     idealised: list[str] = []
-    failed: bool = Field(False, description="The class, the picture or the payload was lost.")
+    failed: bool = Field(False, description="The source, its class or the payload was lost.")
     reason: str | None = Field(None, description="Why it failed, in words.")
     prediction: Prediction | None = None
     features: Features | None = None
@@ -179,3 +196,7 @@ class Reply(BaseModel):
     recordings: Recordings | None = None
     capture: CaptureReport | None = None
     timing_ms: dict[str, float] = {}
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...

@@ -1,1 +1,1 @@
-"""What is measured of a transmission, one file a metric."""
+"""What a metric is, and those of the link. A kind of source brings its own."""

@@ -3,22 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from semlink.core.arrays import Array
+from semlink.core.reply import Reply
 from semlink.errors import PluginError
 from semlink.plugins.registry import Extension, Registry
 
-if TYPE_CHECKING:
-    from semlink.core.reply import Reply
-
 Kind = Literal["share", "bit_rate", "mean"]
-Part = Literal["image", "prediction", "features", "payload", "link"]
+PARTS = {"prediction", "features", "link"}
+"""What a metric may need of a reply. Each kind of source adds its name."""
 CUSTOM_RANK = 50
 OTHER_COLUMNS = {"trial", "curve", "baseline", "frames", "finished", "paired", "idealised"}
 OTHER_COLUMNS |= {"loss_rate", "max_loss_rate"}
-SOURCE_PARTS = ("image", "prediction", "features")
-"""The parts of a reply that are scored as a plain guess when they are lost."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,12 @@ class Metric(Extension, ABC):
     ...         return np.abs(sent.astype(int) - received).max()
     """
 
-    registry: ClassVar[Registry["Metric"]] = Registry("metric", "semlink.metrics")
+    registry: ClassVar[Registry["Metric"]] = Registry("metric", "semlink.metrics", "semlink.sources")
 
     label: ClassVar[str] = ""
     """For a plot's axis, with the unit. By default, the name."""
-    needs: ClassVar[Part] = "image"
-    """It applies where the reply has this part. Every reply has `link`."""
+    needs: ClassVar[str] = "image"
+    """It applies where the reply has this part, such as a kind of source. Every reply has `link`."""
     opt_in: ClassVar[bool] = False
     """A costly metric is measured only when the field `metrics` names it."""
     kind: ClassVar[Kind] = "mean"
@@ -64,39 +61,45 @@ class Metric(Extension, ABC):
     most: ClassVar[float] = math.inf
     logarithmic: ClassVar[bool] = False
     by_image: ClassVar[bool] = False
-    """Whether an image that scores badly once is likely to do so whenever it is sent."""
+    """Whether a source that scores badly once is likely to do so whenever it is sent."""
     rank: ClassVar[int] = CUSTOM_RANK
     """Metrics are listed by rank, and the first that applies is a point's main metric."""
 
     @classmethod
     def check_definition(cls) -> None:
-        if cls.needs not in get_args(Part) or cls.kind not in get_args(Kind):
-            parts, kinds = ", ".join(get_args(Part)), ", ".join(get_args(Kind))
+        if cls.needs not in PARTS or cls.kind not in get_args(Kind):
+            parts, kinds = ", ".join(sorted(PARTS)), ", ".join(get_args(Kind))
             raise PluginError(f"{cls.title()} must have `needs` among {parts}, and `kind` among {kinds}")
         if cls.name in OTHER_COLUMNS or cls.name.endswith(("_low", "_high", "_arrived")):
             raise PluginError(f"{cls.title()} needs another name: a trial's files use that one")
 
+    @classmethod
+    def scores_a_guess(cls) -> bool:
+        """Whether a lost transmission is scored by a plain guess at its source."""
+        return cls.needs not in ("payload", "link")
+
     @abstractmethod
-    def measure(self, sent: Array, received: Array, reply: "Reply") -> float | None:
+    def measure(self, sent: Any, received: Any, reply: Reply) -> float | None:
         """The value, or None where there is none.
 
-        The pictures are read-only uint8 [H, W, 3], and a lost one is grey. Without a picture both are empty.
+        `sent` and `received` are the source at both ends, read-only, with its kind's guess for a lost one:
+        pictures are uint8 [H, W, 3], and a lost one is grey. Where only a payload or a class arrives, both are empty.
         """
 
-    def sample_size(self, reply: "Reply") -> int:
+    def sample_size(self, reply: Reply) -> int:
         """How much this transmission counts in a trial's mean."""
         return 1
 
-    def extremes(self, seen: Array, reply: "Reply", risks: Risks) -> tuple[float, ...]:
+    def extremes(self, seen: Array, reply: Reply, risks: Risks) -> tuple[float, ...]:
         """The values that a rare transmission may take, given some of those `seen` and one of their replies.
 
-        A metric of pictures needs none of its own: a trial also measures it on a lost picture.
+        A metric of a kind of source needs none of its own: a trial also measures it on the kind's guess.
         """
         return (0, 1) if self.kind == "share" else ()
 
     def rare_rate(self, risks: Risks) -> float:
         """At most this share of transmissions takes one of the `extremes`. For a share or an error rate, any may."""
-        return risks.loss_rate if self.kind == "mean" and self.needs in SOURCE_PARTS else 1
+        return risks.loss_rate if self.kind == "mean" and self.scores_a_guess() else 1
 
 
 class Share(Metric):

@@ -7,9 +7,6 @@ from semlink.plugins.registry import register
 
 GUESSING = 0.5
 """The bit error rate of a transmission that is lost."""
-BURST_FACTOR = 4
-"""Uncoded bits on a steady channel are lost whole only with their header, and so only where many are wrong
-anyway. A rare transmission is allowed this many times the errors of the worst one seen."""
 
 
 class BitErrorRate(Metric):
@@ -17,26 +14,6 @@ class BitErrorRate(Metric):
     least = 0
     most = 1
     logarithmic = True
-
-
-@register
-class Ber(BitErrorRate):
-    name = "ber"
-    label = "Payload bit error rate"
-    needs = "payload"
-    rank = 40
-
-    def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
-        return (reply.payload.bit_errors or 0) / reply.payload.num_bits if reply.payload else None
-
-    def sample_size(self, reply: Reply) -> int:
-        return reply.payload.num_bits if reply.payload else 0
-
-    def extremes(self, seen: Array, reply: Reply, risks: Risks) -> tuple[float, ...]:
-        independent = not risks.fading and reply.link.code == "none" and reply.image is None
-        if independent or not risks.loss_rate:
-            return (max(1 / self.sample_size(reply), min(BURST_FACTOR * seen.max(), GUESSING)),)
-        return (0, GUESSING)
 
 
 @register
@@ -59,18 +36,6 @@ class RawBer(BitErrorRate):
 
 
 @register
-class PayloadFer(Share):
-    name = "payload_fer"
-    label = "Payloads lost"
-    needs = "payload"
-    logarithmic = True
-    rank = 41
-
-    def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
-        return not reply.payload.ok if reply.payload else None
-
-
-@register
 class Fer(Share):
     name = "fer"
     label = "Frame error rate"
@@ -80,15 +45,3 @@ class Fer(Share):
 
     def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
         return reply.failed
-
-
-@register
-class Undetected(Share):
-    name = "undetected"
-    label = "Payloads wrong while marked ok"
-    needs = "payload"
-    logarithmic = True
-    rank = 61
-
-    def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
-        return reply.payload.ok and bool(reply.payload.bit_errors) if reply.payload else None

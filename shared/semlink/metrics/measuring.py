@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from semlink.core.arrays import Array
 from semlink.core.config import plain
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError, PluginError
 from semlink.metrics.base import Metric
 from semlink.plugins import loading
 
-NO_PICTURE = np.empty((0, 0, 3), np.uint8)
+NO_PAIR = (np.empty((0, 0, 3), np.uint8),) * 2
 
 
 def find(name: str) -> type[Metric] | None:
@@ -63,24 +63,43 @@ def _instance(kind: type[Metric]) -> Metric:
         return kind()
 
 
-def measure(
-    metrics: list[Metric], reply: Reply, sent: Array = NO_PICTURE, received: Array = NO_PICTURE
-) -> dict[str, float]:
-    """The value of each metric that applies. One that raises, or gives no finite number, is named in an error."""
-    sent, received = sent.view(), received.view()
-    sent.flags.writeable = received.flags.writeable = False
-    values = {}
-    for metric in metrics:
-        if getattr(reply, metric.needs) is None:
+def measure(metrics: list[Metric], reply: Reply, source_kind: str = "") -> dict[str, float]:
+    """The value of each metric that applies."""
+    columns = measure_all(metrics, [reply], source_kind)
+    return {name: value for name, (value,) in columns.items() if value is not None}
+
+
+def measure_all(
+    metrics: list[Metric], replies: list[Reply], source_kind: str
+) -> dict[str, list[float | None]]:
+    """Each metric's value for each reply, or None. The part `source_kind` holds the pair that they compare."""
+    pairs = [getattr(getattr(reply, source_kind, None), "compared", None) or NO_PAIR for reply in replies]
+    cases = {
+        part: [
+            None if getattr(reply, part, None) is None else (*pair, reply)
+            for reply, pair in zip(replies, pairs, strict=True)
+        ]
+        for part in {metric.needs for metric in metrics}
+    }
+    return {metric.name: _column(metric, cases[metric.needs]) for metric in metrics}
+
+
+def _column(metric: Metric, cases: list[tuple[Any, ...] | None]) -> list[float | None]:
+    """A metric that raises, or gives no finite number in its range, is named in an error."""
+    take = partial(_blamed, metric) if metric.plugin_hash else metric.measure
+    values = [None if case is None or (value := take(*case)) is None else float(value) for case in cases]
+    for value in set(values):
+        if value is None:
             continue
-        with metric.blamed("measure"):
-            if (given := metric.measure(sent, received, reply)) is None:
-                continue
-            value = float(given)
         if not math.isfinite(value):
             raise PluginError(f"{metric.title()} gave {value}; it must give a finite number, or None")
         if not metric.least <= value <= metric.most or (metric.kind == "share" and value not in (0, 1)):
             allowed = "0 or 1" if metric.kind == "share" else f"from {metric.least:g} to {metric.most:g}"
             raise PluginError(f"{metric.title()} gave {value:g}; it must be {allowed}")
-        values[metric.name] = value
     return values
+
+
+def _blamed(metric: Metric, sent: Any, received: Any, reply: Reply) -> float | None:
+    with metric.blamed("measure"):
+        value = metric.measure(sent, received, reply)
+        return None if value is None else float(value)

@@ -16,7 +16,7 @@ NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 
 
 class Extension:
-    """A scheme, an impairment or a metric."""
+    """A scheme, a kind of source, an impairment or a metric."""
 
     name: ClassVar[str]
     weights: ClassVar[tuple[str | Path, ...]] = ()
@@ -51,26 +51,26 @@ E = TypeVar("E", bound=Extension)
 
 
 class Registry(Generic[E]):
-    """The registered classes of one kind. The built-in ones are in the modules of `package`."""
+    """The registered classes of one kind. The built-in ones are in the modules of `packages`."""
 
     revision: ClassVar[int] = 0
     """Counts the registrations of every kind, so that what is derived from the tables can be cached."""
 
-    def __init__(self, kind: str, package: str) -> None:
-        self.kind, self._package = kind, package
+    def __init__(self, kind: str, *packages: str) -> None:
+        self.kind, self._packages = kind, packages
         self._classes: dict[str, type[E]] = {}
 
     def add(self, extension: type[E], check: Callable[[Any], None]) -> None:
         with loading.LOADING:
-            if not extension.__module__.startswith(f"{self._package}."):
-                loading.load_package(self._package)
+            if not extension.__module__.startswith(tuple(f"{package}." for package in self._packages)):
+                self._load_built_in()
                 self._admit(extension, check)
             self._classes = self._classes | {extension.key(): extension}
             Registry.revision += 1
 
     def all(self) -> Mapping[str, type[E]]:
         with loading.LOADING:
-            loading.load_package(self._package)
+            self._load_built_in()
             loading.load_plugins()
             return self._classes
 
@@ -82,6 +82,10 @@ class Registry(Generic[E]):
         with loading.LOADING:
             self._classes = {key: kind for key, kind in self.all().items() if not kind.plugin_hash}
             Registry.revision += 1
+
+    def _load_built_in(self) -> None:
+        for package in self._packages:
+            loading.load_package(package)
 
     def _admit(self, plugin: type[E], check: Callable[[Any], None]) -> None:
         """A plug-in may replace only itself, as when a notebook's cell runs again."""
@@ -109,7 +113,7 @@ def register(extension: type[E], check: Callable[[Any], None] = lambda _: None) 
     """Add a class to its table. A plug-in comes through `semlink.register`, which brings a `check` of its fields."""
     if not (isinstance(extension, type) and issubclass(extension, Extension)):
         raise PluginError(
-            f"register takes a subclass of a scheme's base, Impairment or Metric, not {extension!r}"
+            f"register takes a subclass of a scheme's base, SourceKind, Impairment or Metric, not {extension!r}"
         )
     extension.registry.add(extension, check)
     return extension

@@ -12,7 +12,8 @@ from semlink.phy.scrambling import pseudo_random_bits
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme, checked_payload, with_check
-from semlink.sources.source import MAX_PAYLOAD_BYTES, Source
+from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
+from semlink.sources.source import Source
 
 MAX_SEGMENTS = 8 * MAX_PAYLOAD_BYTES // MAX_PACKET_BITS + 1
 PAPER_FORMAT = {"modulation": "64qam", "code": "ldpc-1944-1/2"}
@@ -36,9 +37,7 @@ class TunedBits(PacketScheme):
     name = "bits"
     is_default = True
     defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {"max_retransmissions": 4}
-    needs_image = False
-    takes_payload = needs_payload = True
-    returns = ()
+    source_kind = "payload"
     all_or_nothing = True
 
     def encode(self, source: Source, context: Context) -> list[Packet]:

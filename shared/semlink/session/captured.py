@@ -4,7 +4,7 @@ A transmitter may replay its recording. The first copy of each burst counts, and
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol
 
@@ -85,7 +85,7 @@ class _Reception:
         if self.decoded is not None:
             cut = any(self._is_cut(found) for found, _ in self.heard) and self.packets
             reason = "the capture lacks part of a burst" if cut else None
-            return self.decoded.model_copy(update={"reason": reason or self.decoded.reason})
+            return replace(self.decoded, reason=reason or self.decoded.reason)
         if self.stray is None:
             return Decoded(reason="no preamble stands above the noise")
         if self.stray.header is None:

@@ -1,68 +1,65 @@
-"""What a scheme's `decode` returned, in the types that a frame carries.
+"""What a scheme's `decode` returned, checked once, at rx, so that it is the same in this process as over HTTP."""
 
-rx converts each part before it answers, so a result is the same in this process as over HTTP.
-"""
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from semlink.core.arrays import Array
-from semlink.core.blobs import MAX_MAGNITUDE
-from semlink.core.decoded import Decoded
+from semlink.core.decoded import ClassScore, Decoded, Text
+from semlink.errors import explain
 from semlink.link.segments import SegmentError, describe
-from semlink.schemes.base.link_config import LinkConfig
+from semlink.session.ends import End
+from semlink.sources.kind import read_only
 
-REAL_KINDS, INTEGER_KINDS = "buif", "ui"
-"""As numpy's `dtype.kind` gives them."""
+MAX_FEATURE = 1e6
+CLASSES, REASON = TypeAdapter(list[ClassScore]), TypeAdapter(Text)
 
 
-def checked_decoded(decoded: object, link: LinkConfig) -> Decoded:
+def checked_decoded(decoded: object, end: End) -> Decoded:
     """Its arrays are read-only copies. Raises a SegmentError that names a part which cannot be converted."""
     if not isinstance(decoded, Decoded):
         raise SegmentError(f"returned {describe(decoded)} from decode, which must return a Decoded")
-    if decoded.payload_ok and decoded.payload is None:
-        raise SegmentError("returned payload_ok with no payload")
-    return Decoded(
-        top=decoded.top or None,
-        features=None if decoded.features is None else _features(decoded.features),
-        image=None if decoded.image is None else _image(decoded.image, link),
-        mask=None if decoded.mask is None else _mask(decoded.mask),
-        payload=decoded.payload,
-        payload_ok=decoded.payload_ok,
-        reason=decoded.reason,
-    )
+    parts: dict[str, Any] = {}
+    if decoded.top is not None:
+        parts["top"] = _top(decoded.top)
+    if decoded.features is not None:
+        parts["features"] = _features(np.asarray(decoded.features))
+    if decoded.reason is not None:
+        parts["reason"] = _converted(REASON, decoded.reason, "reason")
+    for kind in end.kinds:
+        parts |= kind.checked_parts(decoded)
+    for name in ("image", "payload", *(decoded.others or ())):
+        if name not in parts and decoded.part(name) is not None:
+            raise SegmentError(f"returned the part {name} from decode, and sends no source of that kind")
+    return Decoded(**parts)
+
+
+def _converted(adapter: TypeAdapter[Any], value: Any, name: str) -> Any:
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        raise SegmentError(f"returned a {name} that cannot be used: {explain(error.errors())}") from error
+
+
+def _top(top: Any) -> list[ClassScore] | None:
+    """From a task's own scores, or from pairs of a label and its probability."""
+    if isinstance(top, list) and all(type(score) is ClassScore for score in top):
+        return top or None
+    scores = [
+        {"label": score[0], "probability": score[1]}
+        if isinstance(score, tuple | list) and len(score) == 2
+        else score
+        for score in top
+    ]
+    return _converted(CLASSES, scores, "top") or None
 
 
 def _features(features: Array) -> Array:
-    if features.dtype.kind not in REAL_KINDS or not features.size:
+    if features.dtype.kind not in "buif" or not features.size:
         raise SegmentError(
             f"returned features of {describe(features)}, which must be one or more real numbers"
         )
-    if not np.abs(features.astype(float)).max() <= MAX_MAGNITUDE:
-        raise SegmentError(f"returned features that are NaN, or larger than {MAX_MAGNITUDE:g}")
-    return _read_only(features.astype("<f4", order="C"))
-
-
-def _image(image: Array, link: LinkConfig) -> Array:
-    """Floats are refused, since white may be 1 or 255."""
-    shape = (link.height, link.width, 3) if link.height else (*image.shape[:2], 3)
-    if image.dtype.kind not in INTEGER_KINDS or image.ndim != 3 or image.shape != shape or not image.size:
-        raise SegmentError(f"returned a picture of {describe(image)}, which must be uint8 {list(shape)}")
-    pixels = image.astype(np.uint8, order="C")
-    if image.dtype != np.uint8 and not np.array_equal(pixels, image):
-        raise SegmentError(
-            f"returned a picture from {image.min()} to {image.max()}, which must lie in 0 to 255"
-        )
-    return _read_only(pixels)
-
-
-def _mask(mask: Array) -> Array:
-    if mask.dtype.kind not in REAL_KINDS or mask.ndim != 2 or not mask.size:
-        raise SegmentError(f"returned a mask of {describe(mask)}, which must be numbers of [height, width]")
-    if not np.isin(mask, (0, 1, 255)).all():
-        raise SegmentError("returned a mask that holds other values than 0, and 1 or 255")
-    return _read_only((mask != 0).astype(np.uint8, order="C"))
-
-
-def _read_only(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
+    if not -MAX_FEATURE <= float(features.min()) <= float(features.max()) <= MAX_FEATURE:
+        raise SegmentError(f"returned features that are NaN, or larger than {MAX_FEATURE:g}")
+    return read_only(features.astype("<f4", order="C"))

@@ -18,6 +18,7 @@ from semlink.radio.config import Radio
 from semlink.radio.numerology import Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
 from semlink.schemes.base.scheme import OPTIONAL_FIELDS, SCHEMES, Scheme
+from semlink.sources.kind import KINDS
 
 MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 """What a number brings along when it is copied from a paper."""
@@ -26,7 +27,9 @@ MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 class RequestFields(Config):
     """What chooses the scheme, and what the reply holds."""
 
-    scheme: str | None = Field(None, description="By default semantic, carrier or bits, by what is sent.")
+    scheme: str | None = Field(
+        None, description="By default semantic, carrier, bits or linear, by what is sent."
+    )
     profile: str | None = Field(
         None, description="tuned is semlink's best; paper is the scheme as published."
     )
@@ -39,7 +42,7 @@ class RequestFields(Config):
 
 
 FIXED_OWNERS = (RequestFields, ChannelFields, *LINK_OWNERS)
-REGISTRIES_WITH_FIELDS: tuple[Registry[Any], ...] = (IMPAIRMENTS, SCHEMES)
+REGISTRIES_WITH_FIELDS: tuple[Registry[Any], ...] = (KINDS, IMPAIRMENTS, SCHEMES)
 """Each of their classes owns the fields of its `Config`."""
 
 
@@ -166,13 +169,10 @@ def _names_of(kinds: Iterable[Any]) -> set[str]:
 
 
 def refused_by_scheme(scheme: type[Scheme]) -> set[str]:
-    others = OPTIONAL_FIELDS | _names_of(SCHEMES.all().values()) | {"packet_loss"}
-    return (
-        others
-        - scheme.defaults.keys()
-        - _names_of([scheme])
-        - ({"packet_loss"} if scheme.erasable else set())
-    )
+    others = OPTIONAL_FIELDS | _names_of([*SCHEMES.all().values(), *KINDS.all().values()]) | {"packet_loss"}
+    of_its_kind = _names_of(scheme.kinds()) - OPTIONAL_FIELDS
+    own = {*scheme.defaults, *_names_of([scheme]), *of_its_kind, *["packet_loss"] * scheme.erasable}
+    return others - own
 
 
 def refused_by_channel(channel: str) -> set[str]:

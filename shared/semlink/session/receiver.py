@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
 from semlink.capture.bursts import demodulate
 from semlink.capture.lock import listening
@@ -28,7 +27,6 @@ from semlink.schemes.base.packets import PacketScheme
 from semlink.session.decoded import checked_decoded
 from semlink.session.ends import open_end
 from semlink.session.messages import Assembly, Capture, Captured, Frame, Reception, SoundingFrame
-from semlink.sources.source import Source
 
 CONSTELLATION_POINTS = 1024
 
@@ -105,18 +103,18 @@ class Receiver:
         by_trust = sorted(packets, key=lambda packet: packet.intact)
         contents = {packet.index: (packet.content.copy(), packet.intact) for packet in by_trust}
         with self.end.running("decode"):
-            return self._completed(scheme.decode(contents, self.end.context()))
+            return checked_decoded(scheme.decode(contents, self.end.context()), self.end)
 
     def _read_single(self, observation: Observation, plan: Plan) -> Readout:
         if observation.silent:
             return Readout(Decoded(reason="no signal reached rx"))
-        if not observation.detected and "image" in self.end.returns:  # it would be worse than plain grey
+        if not observation.detected and self.end.rebuilds_source:  # it would be worse than a plain guess
             return Readout(Decoded(reason="rx could not tell the signal from the noise"))
         own_plan = validated(self._burst_scheme.Plan, plan.scheme)
         decisions = decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
         with self.end.running("decode"):
             context = self.end.context(csi=observation.state, plan=own_plan, burst_plan=plan)
-            decoded = self._completed(self._burst_scheme.decode(observation, context))
+            decoded = checked_decoded(self._burst_scheme.decode(observation, context), self.end)
         return Readout(decoded, decisions=decisions)
 
     def _as_single(self, observation: Observation, depth: int) -> Observation:
@@ -128,10 +126,3 @@ class Receiver:
             for values in (observation.symbols, observation.snr)
         )
         return replace(observation, symbols=symbols, snr=snr)
-
-    def _completed(self, decoded: Decoded) -> Decoded:
-        """What `decode` returned, checked, and with its picture's class if the link has a task."""
-        decoded, task = checked_decoded(decoded, self.end.link), self.end.task
-        if (image := decoded.image) is None or task is None or decoded.top is not None:
-            return decoded
-        return decoded.model_copy(update={"top": task.classify(task.encode(Source(Image.fromarray(image))))})

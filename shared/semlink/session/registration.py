@@ -8,18 +8,21 @@ from semlink.metrics.base import Metric
 from semlink.plugins import registry
 from semlink.plugins.registry import E, Registry
 from semlink.session.fields import REGISTRIES_WITH_FIELDS, names_taken_for
+from semlink.sources.kind import KINDS, input_kinds
 
 REGISTRIES: tuple[Registry[Any], ...] = (*REGISTRIES_WITH_FIELDS, Metric.registry)
 RESERVED = {
-    *("image", "payload", "text", "bits", "payload_bits", "save_payload"),
+    *("payload_bits", "save_payload"),
     *("name", "dataset", "series", "frames", "errors", "width", "baseline", "x"),
     *("url", "scheduler", "output", "out", "file", "help", "json"),
 }
-"""The sources of /transmit, the keys of a trial, and the commands' own options."""
+"""The keys of a trial, and the commands' own options."""
+RECEIVE_NAMES = {"recording", "sent", "data", "meta", "archive", "offset_hz"}
+"""These stand beside the inputs of /receive."""
 
 
 def register(extension: type[E]) -> type[E]:
-    """Make a scheme, an impairment or a metric known by its `name`. `ImageCodec` has an example."""
+    """Make a scheme, a kind of source, an impairment or a metric known by its `name`. `ImageCodec` has an example."""
     return registry.register(extension, _check_fields)
 
 
@@ -30,6 +33,11 @@ def _check_fields(plugin: Any) -> None:
     if not (isinstance(plugin.Config, type) and issubclass(plugin.Config, Config)):
         raise PluginError(f"the Config of {plugin.title()} must be a subclass of semlink.Config")
     taken = RESERVED | names_taken_for(plugin)
+    if plugin.registry is KINDS:
+        for name in plugin.inputs.keys() & (taken | RECEIVE_NAMES):
+            raise PluginError(f"{plugin.title()} cannot have an input {name}: that name is in use")
+        taken |= plugin.inputs.keys()
+    taken |= input_kinds().keys()
     for name, field in plugin.Config.model_fields.items():
         if name in taken:
             raise PluginError(f"{plugin.title()} cannot have a field {name}: that name is in use")

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from semlink.core.reply import CarrierReport, Features, Reply
 from semlink.errors import explain
 from semlink.link.segments import SegmentError, describe
+from semlink.sources.kind import KINDS
 
 SCHEME_PARTS: dict[str, type[BaseModel]] = {"features": Features, "carrier": CarrierReport}
 """The reply's own parts that a scheme fills. The link fills the others."""
@@ -29,7 +30,9 @@ def _part(name: object, value: Any) -> Any:
     fault = f"returned the part {name!r} from reply_parts"
     if not isinstance(name, str) or not name.isidentifier() or name.startswith("_"):
         raise SegmentError(f"{fault}; name it with letters, digits and _, starting with a letter")
-    if name not in SCHEME_PARTS and (name in Reply.model_fields or hasattr(Reply, name)):
+    if name not in SCHEME_PARTS and (
+        name in Reply.model_fields or hasattr(Reply, name) or name in KINDS.all()
+    ):
         raise SegmentError(f"{fault}, and the reply uses that name itself; choose another")
     try:
         text = to_json(value, inf_nan_mode="null", fallback=_as_list)

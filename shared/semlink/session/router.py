@@ -1,7 +1,7 @@
 """From a request's flat fields to their owners. A field that cannot be honoured is refused, never ignored."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from semlink.capture import external
@@ -14,20 +14,21 @@ from semlink.radio.config import CAPACITY, PACKET_CODES
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
 from semlink.schemes.base.packets import PacketScheme
-from semlink.schemes.base.scheme import SCHEMES, Scheme
+from semlink.schemes.base.scheme import PAYLOAD, SCHEMES, Scheme
 from semlink.session import fields as field_table
 from semlink.session.ends import fingerprints_of, open_end, scheme_class
 from semlink.session.fields import RequestFields
 from semlink.session.setup import Setup
-from semlink.sources.image.tasks import load_task
+from semlink.sources.kind import in_words, input_kinds, listed, ranked
 
 
-def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Setup:
+def resolve(fields: Mapping[str, Any], *inputs: str) -> Setup:
+    """`inputs` name what is sent, such as `image` and `text`. A kind of source's name is one of its inputs."""
     given = field_table.read_fields(fields)
     request = RequestFields(**_owned(given, RequestFields))
-    scheme = choose_scheme(given, has_image, has_payload)
+    scheme = choose_scheme(given, inputs)
     given |= field_table.read_fields(_owned(fields, scheme.Config), scheme.Config)
-    _check_inputs(scheme, has_image, has_payload)
+    kinds = _check_inputs(scheme, inputs)
     _refuse(
         given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
     )
@@ -36,7 +37,7 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
         given = external.default_fields(Numerology(**_owned(given, Numerology)).ofdm) | given
     _check_code(scheme, given)
     link = _link(scheme, given, channel)
-    parts = {"link", *open_end(link, "tx").returns, *["payload"] * has_payload}
+    parts = {"link", *open_end(link, "tx").returns, *kinds & {PAYLOAD}}
     impairments_of(channel, link)
     if channel.channel == EXTERNAL:
         external.check(channel, link)
@@ -44,16 +45,20 @@ def resolve(fields: Mapping[str, Any], has_image: bool, has_payload: bool) -> Se
     return Setup(link, channel, seed, request.probe, request.record, measuring.choose(request.metrics, parts))
 
 
-def choose_scheme(given: Mapping[str, Any], has_image: bool, has_payload: bool) -> type[Scheme]:
+def choose_scheme(given: Mapping[str, Any], inputs: Collection[str]) -> type[Scheme]:
     """The scheme and profile that are named, or else those for these inputs and fields."""
     schemes = SCHEMES.all().values()
-    fitting = (
-        s.name
-        for s in schemes
-        if s.is_default and (s.needs_image, s.needs_payload) == (has_image, has_payload)
-    )
+    fitting = (scheme.name for scheme in schemes if scheme.is_default and _needs_just(scheme, inputs))
     if (name := given.get("scheme") or next(fitting, None)) is None:
-        raise InvalidInputError("send an image, a payload (as payload, text or bits), or both")
+        if inputs:
+            raise InvalidInputError(
+                f"no scheme is the default for {listed(inputs)}; name one that takes that"
+            )
+        sources = (
+            in_words(kind) + (f" (as {listed(kind.inputs, 'or')})" * (len(kind.inputs) > 1))
+            for kind in ranked()
+        )
+        raise InvalidInputError(f"send {listed(sources, 'or')}")
     profiles = [scheme for scheme in schemes if scheme.name == name]
     likeliest = max(
         profiles, key=lambda scheme: (bool(scheme.selected_by & given.keys()), scheme.profile == "tuned")
@@ -66,16 +71,38 @@ def _owned(fields: Mapping[str, Any], *owners: type[Config]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name in names}
 
 
-def _check_inputs(scheme: type[Scheme], has_image: bool, has_payload: bool) -> None:
-    if has_image != scheme.needs_image:
-        raise InvalidInputError(
-            f"scheme={scheme.name} {'needs an' if scheme.needs_image else 'takes no'} image"
-        )
-    if has_payload and not scheme.takes_payload:
-        carriers = sorted({other.name for other in SCHEMES.all().values() if other.takes_payload})
-        raise InvalidInputError(f"scheme={scheme.name} carries no payload; use one of {', '.join(carriers)}")
-    if scheme.needs_payload and not has_payload:
-        raise InvalidInputError(f"scheme={scheme.name} needs one of payload, text and bits")
+def readers_of(scheme: type[Scheme], inputs: Collection[str]) -> dict[str, str]:
+    """For each of the scheme's kinds, the input that it reads. Raises if the scheme cannot take them all."""
+    kinds, readers = scheme.takes(), dict[str, str]()
+    for name in inputs:
+        if (kind := next((kind for kind in kinds if name in kind.inputs), None)) is None:
+            raise _not_taken(scheme, name)
+        if readers.setdefault(kind.name, name) != name:
+            raise InvalidInputError(f"give at most one of {listed(kind.inputs)}")
+    return readers
+
+
+def _not_taken(scheme: type[Scheme], name: str) -> InvalidInputError:
+    kind = input_kinds()[name]
+    others = sorted({other.name for other in SCHEMES.all().values() if kind in other.takes()})
+    advice = f"; use one of {', '.join(others)}" if others else ""
+    verb = "carries" if kind.name == PAYLOAD else "takes"
+    return InvalidInputError(f"scheme={scheme.name} {verb} no {kind.name}{advice}")
+
+
+def _needs_just(scheme: type[Scheme], inputs: Collection[str]) -> bool:
+    needed = [kind.inputs.keys() for kind in scheme.needs()]
+    return all(names & set(inputs) for names in needed) and set(inputs) <= set().union(*needed)
+
+
+def _check_inputs(scheme: type[Scheme], inputs: Collection[str]) -> set[str]:
+    """The kinds that are sent."""
+    readers = readers_of(scheme, inputs)
+    for kind in scheme.needs():
+        if kind.name not in readers:
+            wanted = f"one of {listed(kind.inputs)}" if len(kind.inputs) > 1 else in_words(kind)
+            raise InvalidInputError(f"scheme={scheme.name} needs {wanted}")
+    return set(readers)
 
 
 def _check_code(scheme: type[Scheme], given: dict[str, Any]) -> None:
@@ -123,20 +150,20 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
             f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
         )
     planned_for = {"packet_loss": channel.packet_loss, "feedback_delay_ms": channel.feedback_delay_ms}
-    visible = _owned(given, *LINK_OWNERS, scheme.Config) | planned_for
+    kind_class = scheme.kinds()[0]
+    visible = _owned(given, *LINK_OWNERS, scheme.Config, kind_class.Config) | planned_for
     with scheme.blamed("configure"):
         fields = scheme.configure(visible)
         values = validated(scheme.Config, _owned(fields, scheme.Config))
     link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
     if not channel.has_waveform:
         link |= {"medium": "bits", "modulation": "bpsk"}
-    task = load_task(link["task"]) if link.get("task") else None
-    link |= {
+    kind = kind_class.create(_owned(fields, kind_class.Config))
+    link |= LinkConfig.storing(kind.config, "source_fields") | {
         "scheme": scheme.name,
         "profile": scheme.profile,
         "scheme_fields": values.model_dump(mode="json"),
-        "task": task and task.name,
-        "fingerprints": fingerprints_of(scheme, values, task),
+        "fingerprints": fingerprints_of(scheme, values, kind),
         "single_carrier": scheme.single_carrier,
     }
     return validated(LinkConfig, link)

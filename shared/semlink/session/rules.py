@@ -5,28 +5,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import skimage.data
-from PIL import Image
 from pydantic import TypeAdapter
 
 from semlink.core.decoded import Decoded
 from semlink.core.reply import Cost, Reply
 from semlink.errors import InvalidInputError, PluginError, SemlinkError
 from semlink.link.segments import mean_energy
+from semlink.metrics.measuring import instances
 from semlink.schemes.base.scheme import Scheme
 from semlink.session import air, receiver
+from semlink.session.ends import open_end
 from semlink.session.messages import Assembly, Frame, Outcome, Propagation, Reception
 from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
 from semlink.session.sender import Sender
 from semlink.session.setup import Setup
 from semlink.session.transmission import run, transmit_batch
+from semlink.sources.datasets import Dataset
+from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 
-HEIGHT, WIDTH, PAYLOAD_BITS = 128, 192, 100
 CLEAR = {"channel": "awgn", "snr_db": 20, "seed": 1}
 DEAD_SNR_DB, WEAK_SNR_DB = -50, -8
-"""At the first, rx detects no signal, and calls no picture's decoder. At the second it calls it on mostly noise."""
+"""At the first, rx detects no signal, and calls no codec. At the second it calls it on mostly noise."""
 ENERGY_DEVIATIONS = 4
 """A burst of n QAM symbols may pass a mean energy of 1 by this many times 1/√n, by chance."""
 
@@ -81,13 +82,12 @@ def _content(message: object) -> bytes:
 class Specimen:
     """Two sources of one size, sent by one scheme over a clear channel."""
 
-    def __init__(self, scheme: type[Scheme], fields: Mapping[str, Any]) -> None:
+    def __init__(self, scheme: type[Scheme], fields: Mapping[str, Any], dataset: Dataset | None) -> None:
         self.scheme = scheme
         self.fields = CLEAR | {"scheme": scheme.name, "profile": scheme.profile} | dict(fields)
-        self.sources = [
-            self._source(photo(), seed)
-            for seed, photo in enumerate((skimage.data.chelsea, skimage.data.coffee))
-        ]
+        self.end = open_end(self.setup().link, "tx")
+        pairs = {kind.name: self._pair(kind, dataset) for kind in scheme.needs()}
+        self.sources = [Source(**{name: pair[i] for name, pair in pairs.items()}) for i in range(2)]
         self.routes = [_Replayable() for _ in self.sources]
         self.senders = [Sender(self.setup(), route, [0], "check") for route in self.routes]
         self.replies = [
@@ -97,7 +97,7 @@ class Specimen:
             raise InvalidInputError(f"it fails on a clear channel, where {failed.reason}")
 
     def setup(self, **changes: Any) -> Setup:
-        return resolve(self.fields | changes, self.scheme.needs_image, self.scheme.needs_payload)
+        return resolve(self.fields | changes, *(kind.name for kind in self.scheme.needs()))
 
     def send(self, **changes: Any) -> Reply:
         return transmit_batch(self.setup(**changes), self.sources[:1], [0], brief=False)[0]
@@ -106,12 +106,19 @@ class Specimen:
     def uses(self) -> int:
         return (self.replies[0].cost or Cost()).channel_uses
 
-    def _source(self, photo: np.ndarray, seed: int) -> Source:
-        image = Image.fromarray(photo).resize((WIDTH, HEIGHT), Image.Resampling.BICUBIC)
-        payload = np.random.default_rng(seed).integers(0, 2, PAYLOAD_BITS, np.uint8)
-        return Source(
-            image if self.scheme.needs_image else None, payload if self.scheme.needs_payload else None
-        )
+    def _pair(self, kind: type[SourceKind], dataset: Dataset | None) -> tuple[Any, Any]:
+        """The data set's first two sources of one size, or else the kind's own examples."""
+        if dataset is None or dataset.kind is not kind:
+            with kind.blamed("examples"):
+                return kind.examples()
+        first_of_size: dict[Any, Any] = {}
+        for entry in dataset.entries:
+            if (content := entry.load(self.end.kind, {})) is None:
+                continue
+            if (size := self.end.batch_key(Source(**{kind.name: content}))) in first_of_size:
+                return first_of_size[size], content
+            first_of_size[size] = content
+        raise InvalidInputError(f"the data set needs two {kind.plural} of one size")
 
 
 def _require(condition: object, fault: str) -> None:
@@ -177,22 +184,24 @@ def _no_hidden_idealisation(specimen: Specimen) -> str | None:
 
 
 def _fair_to_the_baseline(specimen: Specimen) -> str | None:
-    picture, source = specimen.replies[0].image, specimen.sources[0]
-    if picture is None or not specimen.setup().link.max_side:
+    end, source, reply = specimen.end, specimen.sources[0], specimen.replies[0]
+    kind = end.kind
+    if not (end.rebuilds_source and kind.has_size):
         return None
-    scheme = specimen.scheme.create(
-        specimen.scheme.Config.model_validate(specimen.setup().link.scheme_fields)
-    )
     _require(
-        np.array_equal(scheme.reference(source), source.pixels),
-        "it is scored against another picture than the one that a baseline must send",
+        np.array_equal(end.reference(source), source.content(kind.name)),
+        f"it is scored against another {kind.noun} than the one that a baseline must send",
     )
-    setup = resolve(CLEAR | {"scheme": "separate", "max_channel_uses": specimen.uses}, True, False)
-    baseline = transmit_batch(setup, [Source(source.image)], [0])[0].image
-    ours, theirs = (
-        f"{one.psnr_db:.1f} dB" if one and one.psnr_db else "no error" for one in (picture, baseline)
-    )
-    return f"in {specimen.uses:,} channel uses it gives {ours}, and separate {theirs}"
+    if kind.baseline in (None, end.scheme.name):
+        return None
+    setup = resolve(CLEAR | {"scheme": kind.baseline, "max_channel_uses": specimen.uses}, kind.name)
+    baseline = transmit_batch(setup, [Source(**{kind.name: source.parts[kind.name]})], [0], brief=False)[0]
+    for metric in instances(setup.metrics):
+        if metric.needs == kind.name and metric.name in reply.metrics.keys() & baseline.metrics.keys():
+            ours, theirs = reply.metrics[metric.name], baseline.metrics[metric.name]
+            figures = f"its {metric.name} is {ours:.3g}, and {kind.baseline}'s {theirs:.3g}"
+            return f"in {specimen.uses:,} channel uses {figures}"
+    return None
 
 
 RULES: dict[str, Callable[[Specimen], str | None]] = {
@@ -206,10 +215,12 @@ RULES: dict[str, Callable[[Specimen], str | None]] = {
 }
 
 
-def check_rules(scheme: type[Scheme], fields: Mapping[str, Any] | None = None) -> list[Verdict]:
+def check_rules(
+    scheme: type[Scheme], fields: Mapping[str, Any] | None = None, dataset: Dataset | None = None
+) -> list[Verdict]:
     """A verdict on each rule. Raises if the scheme cannot be sent at all, for a cause that is no rule's."""
     try:
-        specimen = Specimen(scheme, fields or {})
+        specimen = Specimen(scheme, fields or {}, dataset)
     except PluginError as error:
         if not (broken := getattr(error.__cause__, "rule", None)):
             raise

@@ -20,7 +20,7 @@ from semlink.sources.source import Source
 def run(
     sender: Sender, sources: list[Source], brief: bool = False, sounded: Callable[[], None] | None = None
 ) -> list[Reply]:
-    """Send each source as the sender's item of the same position. Whole pictures must share one size.
+    """Send each source as the sender's item of the same position. They must share one `End.batch_key`.
 
     `brief` is for sweeps: the replies have no PNG and no lists over features, and a source that does not fit
     `budget_bits` is a lost frame, not an error. A caller that began the sounding on another thread passes
@@ -30,13 +30,10 @@ def run(
     with sender.timed("source"), end.running("check_source"):
         for source in sources:
             stop_if_abandoned()
-            end.scheme.check_source(source)
-            if end.task:
-                end.task.encode(source)
+            end.prepare(source)
     (sounded or sender.sound)()
-    if end.link.max_side or end.link.bandwidth_ratio:
-        sender.link = end.link.for_picture(*end.scheme.reference(sources[0]).shape[:2])
-        end = open_end(sender.link, "tx")
+    end = end.sized_for(sources[0])
+    sender.link = end.link
     deliveries = Transmitter(end, sender).send(sources)
     if not brief and deliveries[0].refused:
         raise InvalidInputError(deliveries[0].reason)
@@ -56,9 +53,7 @@ def transmit_batch(
 ) -> list[Reply]:
     """Send `sources[i]` as item `items[i]`. Its result depends on the seed and the item, not on the batch."""
     replies: dict[int, Reply] = {}
-    for positions in groups(
-        source.picture.size if setup.link.max_side else None for source in sources
-    ).values():
+    for positions in groups(map(open_end(setup.link, "tx").batch_key, sources)).values():
         sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions])
         replies.update(
             zip(positions, run(sender, [sources[position] for position in positions], brief), strict=True)
@@ -68,5 +63,5 @@ def transmit_batch(
 
 def transmit(source: Source, **fields: Any) -> Reply:
     """/transmit without the services, for a source that has been read."""
-    setup = resolve(fields, source.image is not None, source.payload is not None)
+    setup = resolve(fields, *source.parts)
     return transmit_batch(setup, [source], [0], brief=False)[0]

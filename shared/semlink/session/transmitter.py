@@ -158,11 +158,9 @@ class Transmitter:
         }
 
     def _assemble(self, messages: list[list[HeardPacket]]) -> list[Decoded]:
-        """At rx. A picture takes it a model pass, so each has a call of its own."""
+        """At rx. A source may take it a model pass, so each has a call of its own."""
         longest = max(sum(len(packet.content) for packet in message) for message in messages)
-        step = (
-            1 if self.end.scheme.needs_image else min(max(ASSEMBLY_BITS // (longest + 1), 1), MAX_ASSEMBLED)
-        )
+        step = 1 if self.end.returns else min(max(ASSEMBLY_BITS // (longest + 1), 1), MAX_ASSEMBLED)
         assemblies = (Assembly(self.end.link, messages[i : i + step]) for i in range(0, len(messages), step))
         return [result for assembly in assemblies for result in self.sender.route.assemble(assembly)]
 

@@ -1,1 +1,1 @@
-"""What users send, one package a kind."""
+"""The kinds of source, one package each: its reader, its data sets, its part of the reply and its metrics."""

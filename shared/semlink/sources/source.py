@@ -1,26 +1,39 @@
-"""What a user sends: an image, a payload, or both."""
+"""What a user sends: one source of any kind, a payload, or both."""
 
-import re
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from semlink.core.arrays import Array, Bits, unpack
+from semlink.core.arrays import Array, Bits
 from semlink.core.memo import Remembered
-from semlink.errors import InvalidInputError, TooLargeError
+from semlink.errors import InvalidInputError
 from semlink.sources.image import images
 
-MAX_PAYLOAD_BYTES = 1 << 20
+KEPT_PIXELS = 1 << 16
+"""A picture up to this size keeps its array, as converting it again would cost more than scoring it."""
 
 
-@dataclass(frozen=True, eq=False)
 class Source:
-    """What a scheme encodes. Only tx holds it."""
+    """What a scheme encodes. Only tx holds it. Each part is an attribute named after its kind, as `source.array`."""
 
-    image: Image.Image | None = None
-    """From `images.read`: the whole picture for a scheme that honours `max_side`, else its centre square."""
-    payload: Bits | None = None
+    def __init__(self, image: Image.Image | None = None, payload: Bits | None = None, **others: Any) -> None:
+        self.image = image
+        """From `images.read`: the whole picture for a scheme that honours `max_side`, else its centre square."""
+        self.payload = payload
+        given = {"image": image, "payload": payload} | others
+        self.parts: dict[str, Any] = {kind: part for kind, part in given.items() if part is not None}
+        self._pixels: Array | None = None
+
+    def __getattr__(self, kind: str) -> Any:
+        try:
+            return vars(self)["parts"][kind]
+        except KeyError:
+            raise AttributeError(f"the source has no {kind}") from None
+
+    def content(self, kind: str) -> Any:
+        """The part of this kind, as a codec takes it."""
+        return self.pixels if kind == "image" else self.parts[kind]
 
     @property
     def picture(self) -> Image.Image:
@@ -31,7 +44,11 @@ class Source:
     @property
     def pixels(self) -> Array:
         """The picture as it is: uint8 [height, width, 3], read-only."""
-        return np.asarray(self.picture)
+        if self._pixels is not None:
+            return self._pixels
+        pixels = np.asarray(self.picture)
+        self._pixels = pixels if pixels.size <= 3 * KEPT_PIXELS else None
+        return pixels
 
     def square(self, side: int = images.TILE) -> Array:
         """The picture's centre square, scaled bicubically: uint8 [side, side, 3], read-only."""
@@ -39,27 +56,3 @@ class Source:
 
 
 _render = Remembered(images.render)
-
-
-def read_payload(data: bytes | None = None, text: str | None = None, bits: str | None = None) -> Bits | None:
-    """The payload from at most one of a file's bytes, text (as UTF-8), and a string of 0 and 1."""
-    if sum(value is not None for value in (data, text, bits)) > 1:
-        raise InvalidInputError("give at most one of payload, text and bits")
-    too_large = TooLargeError(f"the payload is larger than {MAX_PAYLOAD_BYTES >> 20} MiB")
-    if bits is not None:
-        digits = bits.translate(dict.fromkeys(map(ord, " \t\r\n\xa0\ufeff")))
-        if len(digits) > 8 * MAX_PAYLOAD_BYTES:
-            raise too_large
-        if stray := re.search("[^01]", digits):
-            raise InvalidInputError(f"bits may hold only 0, 1 and white space, not {stray.group()!r}")
-        payload = np.frombuffer(digits.encode(), np.uint8) - np.uint8(ord("0"))
-    else:
-        content = data if text is None else text.encode()
-        if content is None:
-            return None
-        if len(content) > MAX_PAYLOAD_BYTES:
-            raise too_large
-        payload = unpack(content)
-    if not len(payload):
-        raise InvalidInputError("the payload is empty")
-    return payload

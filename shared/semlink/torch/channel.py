@@ -92,7 +92,7 @@ class Channel(torch.nn.Module):
             raise InvalidInputError(
                 f"Channel does not model {unknown[0]}; it takes {', '.join(sorted(FIELDS))}"
             )
-        setup = resolve(fields | {"scheme": "bits"}, has_image=False, has_payload=True)
+        setup = resolve(fields | {"scheme": "bits"}, "payload")
         if not setup.channel.has_waveform:
             raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
         if setup.channel.channel == EXTERNAL:

@@ -1,28 +1,26 @@
 """The unit of work: a run of items, sent through every point that is still going."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from PIL import Image
-
-from semlink.core.arrays import Bits
+from semlink.core.arrays import Bits, groups
 from semlink.core.randomness import PAYLOAD, generator
 from semlink.core.reply import Reply
 from semlink.metrics import measuring
 from semlink.plugins.fingerprints import require_same
+from semlink.session.ends import End, open_end
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
-from semlink.sources.image import backbone, images
-from semlink.sources.image.datasets import Entry
-from semlink.sources.image.tasks import load_task
+from semlink.sources.datasets import Entry
 from semlink.sources.source import Source
 from semlink.trials.measures import Batch, measure_batch
-from semlink.trials.plan import Point, TrialPlan, naming
+from semlink.trials.plan import BLOCK_ITEMS, LEAST_BLOCK_ITEMS, Point, TrialPlan, naming
 from semlink.trials.risks import risks_of
 
-KEPT_WHOLE = 64
-KEPT_PIXELS = (2 * images.MAX_SIDE) ** 2
+KEPT_SOURCES, KEPT_VALUES = 64, 10_000_000
+HELD_VALUES = BLOCK_ITEMS * 3 * 224 * 224
+"""A block sends its sources once they hold more values than a full block of the encoder's tiles."""
 Transmit = Callable[[Setup, list[Source], list[int]], list[Reply]]
 
 
@@ -43,33 +41,33 @@ class Block:
 @dataclass(frozen=True)
 class BlockResult:
     items: range
-    batches: dict[int, Batch]
+    batches: dict[int, list[Batch]]
+    """For each point, in the order of their items."""
     unreadable: list[str]
     oversized: dict[int, list[str]]
-    """For each point, the images of which nothing was sent, as they did not fit its budget."""
+    """For each point, the sources of which nothing was sent, as they did not fit its budget."""
 
 
 @dataclass
 class Encodings:
-    """Keeps what was computed from each image, for the trials that send an image more than once.
+    """Keeps what was computed from each source, for the trials that send one more than once.
 
-    Every image's features are kept (4 kB), and for the first few its renderings and coded packets too.
+    Each has a memo for its kind, and the first few are kept whole, with their renderings and coded packets.
     """
 
-    features: dict[tuple[Entry, int | None], dict[Any, Any]] = field(default_factory=dict)
-    whole: dict[tuple[Entry, int | None, bool], Source] = field(default_factory=dict)
+    memos: dict[Entry, dict[Any, Any]] = field(default_factory=dict)
+    whole: dict[tuple[Entry, Hashable], tuple[Source, int]] = field(default_factory=dict)
 
-    def source(self, entry: Entry, max_side: int | None, pictures: bool) -> Source | None:
-        if (key := (entry, max_side, pictures)) in self.whole:
+    def source(self, entry: Entry, end: End) -> tuple[Source, int] | None:
+        """The source and the number of its values, or None if it cannot be read."""
+        if (key := (entry, end.kind.reading())) in self.whole:
             return self.whole[key]
-        if (image := entry.read(max_side)) is None:
+        if (content := entry.load(end.kind, self.memos.setdefault(entry, {}))) is None:
             return None
-        if image.width > images.TILE and not pictures:  # the encoder needs no more, and a block holds many
-            image = Image.fromarray(images.render(image))
-        backbone.features.keep_in(image, self.features.setdefault((entry, max_side), {}))
-        if len(self.whole) < KEPT_WHOLE and image.width * image.height <= KEPT_PIXELS:
-            return self.whole.setdefault(key, Source(image))
-        return Source(image)
+        read = Source(**{entry.kind: content}), end.size_of(content).num_values
+        if len(self.whole) < KEPT_SOURCES and read[1] <= KEPT_VALUES:
+            return self.whole.setdefault(key, read)
+        return read
 
 
 def random_payload(seed: int, item: int, num_bits: int) -> Bits:
@@ -79,64 +77,79 @@ def random_payload(seed: int, item: int, num_bits: int) -> Bits:
 def run_block(
     block: Block, transmit: Transmit = transmit_batch, kept: Encodings | None = None
 ) -> BlockResult:
-    """An image that cannot be read is left out, and named."""
-    encodings, points = kept or Encodings(), block.points.values()
-    whole = not all(_needs_only_a_tile(point) for point in points if point.has_image)
-    sides = {point.setup.link.max_side for point in points if point.has_image}
-    pictures = {
-        (entry, side): encodings.source(entry, side, whole or side is not None)
-        for entry in dict.fromkeys(block.entries)
-        for side in sides
-    }
-    entries = dict(zip(block.items, block.entries, strict=False))
-
-    def make_sources(point: Point) -> dict[int, Source]:
-        made = (
-            (item, pictures[entries[item], point.setup.link.max_side] if point.has_image else Source())
-            for item in block.items
-        )
-        return {item: _with_payload(picture, point, item) for item, picture in made if picture}
-
-    def send(point: Point, sources: dict[int, Source]) -> tuple[Batch, list[str]]:
-        require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
-        with naming(point.title):
-            replies = transmit(point.setup, list(sources.values()), list(sources))
-            sent = dict(zip(sources, replies, strict=True)) if point.has_image else {}
-            for item, reply in sent.items():
-                if reply.prediction and point.classes:
-                    reply.prediction.true_label = point.classes[entries[item].folder]
-            metrics = measuring.instances(point.setup.metrics)
-            batch = measure_batch(sources, replies, metrics, risks_of(point.setup, replies))
-        return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
-
-    unreadable = [entry.name for (entry, _), source in pictures.items() if source is None]
-    result = BlockResult(block.items, {}, unreadable, {})
-    for kind in dict.fromkeys(map(_source_kind, points)):
-        alike = {i: point for i, point in block.points.items() if _source_kind(point) == kind}
-        distinct = {point.setup: point for point in alike.values()}  # a flat reference curve is sent once
-        if sources := make_sources(next(iter(alike.values()))):
-            sent = {setup: send(point, sources) for setup, point in distinct.items()}
+    """A source that cannot be read is left out, and named."""
+    result, encodings = BlockResult(block.items, {}, [], {}), kept or Encodings()
+    entries, indices = dict(zip(block.items, block.entries, strict=False)), list(block.points)
+    for positions in groups(map(_reading, block.points.values())).values():
+        alike = {indices[position]: block.points[indices[position]] for position in positions}
+        first = next(iter(alike.values()))
+        for read in _read(first, block, encodings, result.unreadable):
+            sent: dict[tuple[Setup, int | None], tuple[Batch, list[str]]] = {}
+            by_length = {
+                length: _with_payloads(read, first.setup.seed, length)
+                for length in {point.payload_bits for point in alike.values()}
+            }
             for index, point in alike.items():
-                result.batches[index], result.oversized[index] = sent[point.setup]
+                if (
+                    key := (point.setup, point.payload_bits)
+                ) not in sent:  # a flat reference curve is sent once
+                    sent[key] = _send(point, by_length[point.payload_bits], entries, transmit)
+                result.batches.setdefault(index, []).append(sent[key][0])
+                result.oversized.setdefault(index, []).extend(sent[key][1])
     return result
 
 
-def _needs_only_a_tile(point: Point) -> bool:
-    """Whether the picture goes only into the built-in encoder. A user's own may take another size."""
-    task = point.setup.link.task
-    return "image" not in point.returns and task is not None and load_task(task).manifest.encoder != "own"
+def _reading(point: Point) -> Hashable:
+    """Points that agree on this send the same sources."""
+    return point.uses_dataset, point.uses_dataset and open_end(point.setup.link, "tx").kind.reading()
+
+
+def _read(point: Point, block: Block, kept: Encodings, unreadable: list[str]) -> Iterator[dict[int, Source]]:
+    """The block's sources by item: at once, unless they are larger than the first ones of the data set."""
+    if not point.uses_dataset:
+        yield dict.fromkeys(block.items, Source())
+        return
+    end, sources = open_end(point.setup.link, "tx"), dict[int, Source]()
+    held: dict[Entry, tuple[Source, int] | None] = {}
+    num_values = 0
+    for item, entry in zip(block.items, block.entries, strict=True):
+        if entry not in held:
+            held[entry] = kept.source(entry, end)
+        if (read := held[entry]) is None:
+            unreadable.append(entry.name)
+            continue
+        sources[item], num_values = read[0], num_values + read[1]
+        if num_values > HELD_VALUES and len(sources) >= LEAST_BLOCK_ITEMS:
+            yield sources
+            sources, held, num_values = {}, {}, 0
+    if sources:
+        yield sources
+
+
+def _with_payloads(sources: dict[int, Source], seed: int, num_bits: int | None) -> dict[int, Source]:
+    if num_bits is None:
+        return sources
+    return {
+        item: Source(**source.parts, payload=random_payload(seed, item, num_bits))
+        for item, source in sources.items()
+    }
+
+
+def _send(
+    point: Point, sources: dict[int, Source], entries: dict[int, Entry], transmit: Transmit
+) -> tuple[Batch, list[str]]:
+    """The measures, and the names of the sources that did not fit the budget."""
+    require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
+    with naming(point.title):
+        replies = transmit(point.setup, list(sources.values()), list(sources))
+        sent = dict(zip(sources, replies, strict=True)) if point.uses_dataset else {}
+        for item, reply in sent.items() if point.classes else ():
+            if reply.prediction:
+                reply.prediction.true_label = point.classes[entries[item].folder]
+        metrics, kind = measuring.instances(point.setup.metrics), open_end(point.setup.link, "tx").kind
+        batch = measure_batch(sources, replies, metrics, risks_of(point.setup, replies), kind)
+    return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
 
 
 def _nothing_sent(reply: Reply) -> bool:
     return reply.failed and not (reply.cost and reply.cost.channel_uses)
-
-
-def _source_kind(point: Point) -> tuple[bool, int | None, int | None]:
-    """Points that agree on this send the same sources."""
-    return point.has_image, point.setup.link.max_side, point.payload_bits
-
-
-def _with_payload(picture: Source, point: Point, item: int) -> Source:
-    if point.payload_bits is None:
-        return picture
-    return Source(picture.image, random_payload(point.setup.seed, item, point.payload_bits))

@@ -11,7 +11,7 @@ from semlink.errors import InvalidInputError, validated
 from semlink.escapes import escape_lines
 from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
-from semlink.sources.image.datasets import is_dataset
+from semlink.sources.datasets import is_dataset
 from semlink.trials import plots, tables
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.record import FORMAT_VERSION, Trial

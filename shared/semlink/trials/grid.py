@@ -11,7 +11,7 @@ from semlink.core.config import Config
 from semlink.errors import InvalidInputError, validated
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.session.fields import read_fields, refused_by_channel, schemas
-from semlink.sources.source import MAX_PAYLOAD_BYTES
+from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.trials.labels import place_label
 from semlink.trials.spec import MAX_CURVES, MAX_POINTS, Series, TrialSpec
 

@@ -3,20 +3,20 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from semlink.core.arrays import Array
-from semlink.core.reply import Reply
-from semlink.metrics.base import CUSTOM_RANK, SOURCE_PARTS, Kind, Metric, Risks
-from semlink.metrics.measuring import measure
-from semlink.sources.image.images import MID_GREY
-from semlink.sources.image.quality import ms_ssim, psnr_db
+from semlink.core.reply import Reply, ReplyPart
+from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
+from semlink.metrics.measuring import measure, measure_all
+from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 
-LOST_PICTURE_ITEMS = 4
-"""A metric is also taken of a lost picture, once for each batch that begins among this many first items."""
+GUESSED_ITEMS = 4
+"""A metric is also taken of a lost source, once for each batch that begins among this many first items."""
 UNKNOWN = (math.nan, math.nan)
 
 
@@ -68,70 +68,68 @@ class Batch:
     measures: dict[str, Measures]
     idealised: list[str]
     used: dict[str, list[str]]
-    """The distinct values of `code`, `modulation`, `picture_size` and `scaled_down`."""
+    """The distinct values of `code`, `modulation`, and what the kind of source describes."""
     max_loss_rate: float = 1.0
 
 
 def measure_batch(
-    sources: dict[int, Source], replies: list[Reply], metrics: list[Metric], risks: Risks
+    sources: dict[int, Source], replies: list[Reply], metrics: list[Metric], risks: Risks, kind: SourceKind
 ) -> Batch:
     """`sources` are by item, in the order of their replies."""
-    items = list(sources)
-    rows = [measure(metrics, reply, *_pictures(reply)) for reply in replies]
-    lost = _if_lost(replies, metrics) if risks.loss_rate and items[0] < LOST_PICTURE_ITEMS else {}
-    arrived, measures = np.array(list(map(_has_arrived, replies))), {}
+    items, columns = list(sources), measure_all(metrics, replies, kind.name)
+    parts = [part for reply in replies if isinstance(part := getattr(reply, kind.name, None), ReplyPart)]
+    may_be_lost = parts and risks.loss_rate and items[0] < GUESSED_ITEMS
+    lost = _if_lost(replies[:GUESSED_ITEMS], metrics, kind) if may_be_lost else {}
+    arrived = np.array([not part.lost for part in parts] or list(map(_has_arrived, replies)))
+    measures = {}
     for metric in metrics:
-        name, sums = metric.name, np.zeros((len(replies), 2))
-        weights = {i: metric.sample_size(replies[i]) for i, row in enumerate(rows) if name in row}
-        if present := [i for i, weight in weights.items() if weight]:
-            seen = np.array([rows[i][name] for i in present])
-            sums[present, 1] = [weights[i] for i in present]
-            totals = seen * sums[present, 1]
-            sums[present, 0] = totals.round() if metric.kind == "bit_rate" else totals
-            extremes = metric.extremes(seen, replies[present[int(seen.argmax())]], risks)
+        name, values = metric.name, np.array(columns[metric.name], float)
+        weights = _weights(metric, replies, ~np.isnan(values))
+        if len(present := np.flatnonzero(weights)):
+            seen, sums = values[present], np.zeros((len(replies), 2))
+            totals = seen * weights[present]
+            sums[present, 0], sums[:, 1] = totals.round() if metric.kind == "bit_rate" else totals, weights
+            extremes = metric.extremes(seen, replies[present[seen.argmax()]], risks)
             extremes = (*extremes, lost[name]) if name in lost else extremes
-            kept = tuple(sums[arrived].sum(axis=0)) if metric.needs in SOURCE_PARTS else UNKNOWN
+            kept = tuple(sums[arrived].sum(axis=0)) if metric.scores_a_guess() else UNKNOWN
             info = describe_metric(type(metric))
             measures[name] = Measures(info, sums, extremes, metric.rare_rate(risks), kept)
-    used = _used(list(sources.values()), replies)
-    return Batch(items, measures, replies[0].idealised, used, risks.loss_rate)
+    notes = [{"code": reply.link.code, "modulation": reply.link.modulation} for reply in replies]
+    notes += map(kind.describe, sources.values(), parts)
+    return Batch(items, measures, replies[0].idealised, _distinct(notes), risks.loss_rate)
+
+
+def _weights(metric: Metric, replies: list[Reply], has_value: Array) -> Array:
+    if type(metric).sample_size is Metric.sample_size:
+        return has_value
+    pairs = zip(replies, has_value.tolist(), strict=True)
+    return np.array([metric.sample_size(reply) if has else 0 for reply, has in pairs])
 
 
 def _has_arrived(reply: Reply) -> bool:
-    """The picture, or else the class, or else all that was sent. A payload may be lost beside a picture."""
-    if reply.image:
-        return not reply.image.lost
+    """Where no source is rebuilt: the class, or else all that was sent."""
     return reply.prediction.label is not None if reply.prediction else not reply.failed
 
 
-def _pictures(reply: Reply) -> tuple[Array, ...]:
-    return (reply.image.sent_pixels, reply.image.pixels) if reply.image else ()
+def _if_lost(replies: list[Reply], metrics: list[Metric], kind: SourceKind) -> dict[str, float]:
+    """What the kind's metrics would be, had the source that is farthest from its guess been lost."""
+    parts = (kind.compare(getattr(reply, kind.name).compared[0], None, True) for reply in replies)
+    reply, part = max(zip(replies, parts, strict=True), key=lambda pair: _squared_error(*pair[1].compared))
+    lost = reply.model_copy(update={"failed": True, kind.name: part})
+    return measure([metric for metric in metrics if metric.needs == kind.name], lost, kind.name)
 
 
-def _if_lost(replies: list[Reply], metrics: list[Metric]) -> dict[str, float]:
-    """What the metrics of pictures would be, had the one that is farthest from grey been lost."""
-    pictures = [(reply, reply.image) for reply in replies[:LOST_PICTURE_ITEMS] if reply.image]
-    if not pictures:
-        return {}
-    reply, image = max(
-        pictures, key=lambda pair: np.square(pair[1].sent_pixels - np.float32(MID_GREY)).mean()
-    )
-    grey = np.full_like(sent := image.sent_pixels, MID_GREY)
-    image = image.model_copy(update={"psnr_db": psnr_db(sent, grey), "ms_ssim": ms_ssim(sent, grey)})
-    lost = reply.model_copy(update={"failed": True, "image": image.holding(grey, sent)})
-    return measure([metric for metric in metrics if metric.needs == "image"], lost, sent, grey)
+def _squared_error(sent: Any, guess: Any) -> float:
+    if not (isinstance(sent, np.ndarray) and isinstance(guess, np.ndarray) and sent.shape == guess.shape):
+        return 0
+    with np.errstate(over="ignore"):
+        return float(
+            np.square(np.abs(np.subtract(sent, guess, dtype=np.result_type(sent, np.float32)))).mean()
+        )
 
 
-def _used(sources: list[Source], replies: list[Reply]) -> dict[str, list[str]]:
-    pictures = [reply.image for reply in replies if reply.image]
-    scaled = any(
-        reply.image and (reply.image.scaled_from or reply.image.width < source.picture.width)
-        for source, reply in zip(sources, replies, strict=True)
-    )
-    values: dict[str, list[str | None]] = {
-        "code": [reply.link.code for reply in replies],
-        "modulation": [reply.link.modulation for reply in replies],
-        "picture_size": [f"{picture.width}×{picture.height}" for picture in pictures],
-        "scaled_down": ["yes" if scaled else None],
-    }
-    return {name: list(filter(None, dict.fromkeys(found))) for name, found in values.items()}
+def _distinct(notes: list[dict[str, str | None]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, value in dict.fromkeys(pair for note in notes for pair in note.items()):
+        found.setdefault(name, []).extend([value] if value else [])
+    return found

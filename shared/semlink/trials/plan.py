@@ -1,4 +1,4 @@
-"""A trial made ready to run: every point checked, and the images in their order."""
+"""A trial made ready to run: every point checked, and the data set in its order."""
 
 import secrets
 from collections.abc import Iterator
@@ -7,41 +7,43 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from semlink.errors import InvalidInputError
 from semlink.metrics import measuring
 from semlink.radio.config import Coding
 from semlink.schemes.base.link_config import Budget
-from semlink.schemes.base.scheme import SCHEMES
+from semlink.schemes.base.scheme import PAYLOAD, SCHEMES
 from semlink.schemes.base.symbols import SymbolScheme
 from semlink.session import transmission
-from semlink.session.ends import open_end
+from semlink.session.ends import End, open_end
 from semlink.session.fields import refused_by_channel
 from semlink.session.router import resolve
 from semlink.session.setup import Setup
-from semlink.sources.image.datasets import Dataset, Entry
-from semlink.sources.image.tasks import load_task
+from semlink.sources.datasets import Dataset, Entry
+from semlink.sources.kind import in_words
 from semlink.sources.source import Source
 from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
 from semlink.trials.results import Outline, PointOutline, some_of
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, TrialSpec
 
-PLAIN_PICTURE = Image.new("RGB", (16, 16), "grey")
-BLOCK_ITEMS = 128
-PICTURE_BLOCK_ITEMS = 4
+BLOCK_ITEMS, LEAST_BLOCK_ITEMS = 128, 4
+BLOCK_VALUES = BLOCK_ITEMS * 3 * 32 * 32
+"""Of the sources that rx rebuilds. A block should show progress soon."""
+LEAST_BLOCKS = 8
+"""A trial of such sources has this many if it can, so that a slow codec keeps every worker busy."""
+SAMPLED_ITEMS = 4
+"""How many of the data set's first sources show how large they are."""
 BLOCK_PAYLOAD_BITS = 1 << 19
-PICTURE_BLOCK_PAYLOAD_BITS = 1024
-"""A picture that carries a long payload is large, and takes seconds; a block should show progress soon."""
+BLOCK_CARRIED_BITS = 1024
+"""A source that carries a long payload is large, and takes seconds."""
 
 
 @dataclass(frozen=True)
 class Point:
     title: str
     setup: Setup
-    has_image: bool
+    uses_dataset: bool
     payload_bits: int | None
-    returns: tuple[str, ...]
     classes: dict[str, str | None]
     """The true class of each folder; empty unless every folder has one."""
     metric_hashes: dict[str, str]
@@ -54,47 +56,55 @@ class TrialPlan:
     outline: Outline
     points: list[Point]
     entries: list[Entry]
-    """Item i takes image i, and starts again from the first once all are used."""
+    """Item i takes entry i, and starts again from the first once all are used."""
     block_items: int
+    memos: dict[Entry, dict[Any, Any]]
+    """What planning has computed of the first sources already."""
 
     def blocks(self, start: int) -> Iterator[range]:
         frames = self.outline.frames
         return (range(i, min(i + self.block_items, frames)) for i in range(start, frames, self.block_items))
 
 
+def kind_of_dataset(spec: TrialSpec) -> str | None:
+    """The kind of source that the trial's first named scheme sends, if any."""
+    names = (place.fields.get("scheme") for place in expand(spec)[1])
+    return next((kind for name in names if (kind := _kind_of(name)) not in (None, PAYLOAD)), None)
+
+
 def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     """Raises if any point cannot be honoured."""
     seed = secrets.randbits(48) if spec.seed is None else spec.seed
     x, places = expand(spec)
-    setups = [_resolve(place, x, seed, dataset is not None) for place in places]
-    if dataset and not any(open_end(setup.link, "tx").scheme.needs_image for setup in setups):
-        raise InvalidInputError("no point of this trial takes an image, so it takes no data set")
-    tasks = {setup.link.task for setup in setups if setup.link.task}
-    classes, notes = _match_classes(dataset, tasks) if dataset else ({}, [])
-    points = []
+    setups = [_resolve(place, x, seed, dataset) for place in places]
+    entries = dataset.shuffled(seed) if dataset else []
+    frames = spec.frames or len(entries) or DEFAULT_TRANSMISSIONS
+    points, unlabelled = [], dict[str, list[str]]()
+    folders, matches = dataset.folders if dataset else [], dict[Any, dict[str, str | None]]()
     for place, setup in zip(places, setups, strict=True):
-        end, labels = open_end(setup.link, "tx"), classes.get(str(setup.link.task), {})
-        length = place.fields.get("payload_bits")
-        hashes = measuring.fingerprints(setup.metrics)
-        points.append(
-            Point(_title(place, x), setup, end.scheme.needs_image, length, end.returns, labels, hashes)
+        end = open_end(setup.link, "tx")
+        if end.task not in matches:
+            matches[end.task] = end.kind.true_classes(folders)
+        classes = matches[end.task]
+        if unknown := [folder or "the top folder" for folder, name in classes.items() if name is None]:
+            unlabelled[end.task.name], classes = unknown, {}
+        length, hashes = place.fields.get("payload_bits"), measuring.fingerprints(setup.metrics)
+        points.append(Point(_title(place, x), setup, end.kind.name != PAYLOAD, length, classes, hashes))
+    if dataset and not any(point.uses_dataset for point in points):
+        raise InvalidInputError(
+            f"no point of this trial takes {in_words(dataset.kind)}, so it takes no data set"
         )
     if spec.stop and spec.stop.metric:
         _require_metric(points, spec.stop.metric)
-    _rehearse(points)
+    memos: dict[Entry, dict[Any, Any]] = {entry: {} for entry in entries[:SAMPLED_ITEMS]}
+    # A stopping rule is checked after each block, and a source may take seconds.
+    block_items = _rehearse(points, memos, LEAST_BLOCK_ITEMS if spec.stop else frames // LEAST_BLOCKS)
 
-    entries = dataset.shuffled(seed) if dataset else []
-    frames = spec.frames or len(entries) or DEFAULT_TRANSMISSIONS
-    if dataset and dataset.skipped:
-        notes.append(f"Skipped, as they are no images to send: {some_of(dataset.skipped)}.")
-    if len(entries) == 1:
-        notes.append("There is one image, so the intervals hold for that image alone.")
-    elif 0 < len(entries) < frames:
-        notes.append(
-            f"The {len(entries):,} images are sent repeatedly, so the intervals are taken over images."
-        )
-    elif frames < len(entries):
-        notes.append(f"Only {frames:,} of the {len(entries):,} images are used, chosen by the seed.")
+    notes = [
+        f"No accuracy for the task {task}, which has no class for {some_of(unknown)}."
+        for task, unknown in sorted(unlabelled.items())
+    ]
+    notes += _dataset_notes(dataset, frames) if dataset else []
     outlines = [
         PointOutline(
             **vars(place),
@@ -107,9 +117,29 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     numbers: dict[tuple[Setup, int | None], int] = {}
     alike = [numbers.setdefault((point.setup, point.payload_bits), len(numbers)) for point in points]
     outline = Outline(x=x, points=outlines, frames=frames, images=len(entries), notes=notes, setups=alike)
-    return TrialPlan(
-        spec.model_copy(update={"seed": seed}), outline, points, entries, min(map(_batch, points))
+    return TrialPlan(spec.model_copy(update={"seed": seed}), outline, points, entries, block_items, memos)
+
+
+def skipped_note(dataset: Dataset) -> list[str]:
+    if not dataset.skipped:
+        return []
+    return [f"Skipped, as they are no {dataset.kind.plural} to send: {some_of(dataset.skipped)}."]
+
+
+def _dataset_notes(dataset: Dataset, frames: int) -> list[str]:
+    notes, count, one, many = (
+        skipped_note(dataset),
+        len(dataset.entries),
+        dataset.kind.name,
+        dataset.kind.plural,
     )
+    if count == 1:
+        notes.append(f"There is one {one}, so the intervals hold for that {one} alone.")
+    elif count < frames:
+        notes.append(f"The {count:,} {many} are sent repeatedly, so the intervals are taken over {many}.")
+    elif frames < count:
+        notes.append(f"Only {frames:,} of the {count:,} {many} are used, chosen by the seed.")
+    return notes
 
 
 @contextmanager
@@ -131,7 +161,7 @@ def _settings(setup: Setup) -> dict[str, Any]:
     hidden = refused_by_channel(channel.channel) | SINGLE_FIELDS
     return {
         name: tidy(value)
-        for name, value in (values | link.scheme_fields).items()
+        for name, value in (values | (link.source_fields or {}) | link.scheme_fields).items()
         if name not in hidden and isinstance(value, str | int | float)
     }
 
@@ -141,46 +171,64 @@ def _title(place: Place, x: str | None) -> str:
     return " at ".join(filter(None, parts))
 
 
-def _resolve(place: Place, x: str | None, seed: int, has_dataset: bool) -> Setup:
+def _kind_of(scheme_name: str | None) -> str | None:
+    return next((scheme.source_kind for scheme in SCHEMES.all().values() if scheme.name == scheme_name), None)
+
+
+def _resolve(place: Place, x: str | None, seed: int, dataset: Dataset | None) -> Setup:
     fields: dict[str, Any] = place.fields | {"seed": seed}
-    has_payload = fields.pop("payload_bits", None) is not None
-    named = [scheme for scheme in SCHEMES.all().values() if scheme.name == fields.get("scheme")]
-    has_image = has_dataset and all(scheme.needs_image for scheme in named)
+    has_payload, name = fields.pop("payload_bits", None) is not None, fields.get("scheme")
+    inputs = [dataset.kind.name] if dataset and _kind_of(name) != PAYLOAD else []
     with naming(_title(place, x)):
-        if not has_image and not has_payload:
-            raise InvalidInputError("needs payload_bits, or a dataset and a scheme for images")
-        for scheme in named:
-            if scheme.needs_payload and not has_payload:
-                raise InvalidInputError(f"scheme={fields['scheme']} needs payload_bits")
-        return resolve(fields, has_image, has_payload)
+        if not inputs and not has_payload:
+            raise InvalidInputError("needs payload_bits, or a dataset and a scheme for its sources")
+        if not has_payload and any(one.needs_payload for one in SCHEMES.all().values() if one.name == name):
+            raise InvalidInputError(f"scheme={name} needs payload_bits")
+        return resolve(fields, *inputs, *[PAYLOAD] * has_payload)
 
 
-def _match_classes(dataset: Dataset, tasks: set[str]) -> tuple[dict[str, dict[str, str | None]], list[str]]:
-    classes, notes = {}, []
-    for task in sorted(tasks):
-        matches = dataset.match_classes(load_task(task).manifest.classes)
-        if unknown := [folder or "the top folder" for folder, name in matches.items() if name is None]:
-            notes.append(f"No accuracy for the task {task}, which has no class for {some_of(unknown)}.")
-        else:
-            classes[task] = matches
-    return classes, notes
+def _rehearse(points: list[Point], memos: dict[Entry, dict[Any, Any]], most_rebuilt: int) -> int:
+    """Try each link on the first source, for the refusals that a scheme makes only when it has one.
 
-
-def _rehearse(points: list[Point]) -> None:
-    """Try each link on a plain source, for the refusals that a scheme makes only when it has one."""
+    Returns the items of a block, of which there are at most `most_rebuilt` where rx rebuilds the source.
+    """
     distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
+    samples: dict[Any, list[Source]] = {}
+    block_items = BLOCK_ITEMS
     for point in reversed(distinct.values()):
-        source, scheme = _plain_source(point), open_end(point.setup.link, "tx").scheme
+        end = open_end(point.setup.link, "tx")
+        if (reading := (end.kind.name, end.kind.reading())) not in samples:
+            samples[reading] = _sample(end, memos) if point.uses_dataset else [Source()]
+        payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
+        sources = [Source(**source.parts, payload=payload) for source in samples[reading]]
         with naming(point.title):
-            if "image" not in point.returns and isinstance(scheme, SymbolScheme):
-                transmission.transmit_batch(point.setup, [source], [0])
-            else:
-                scheme.check_source(source)
+            if sources and not end.rebuilds_source and isinstance(end.scheme, SymbolScheme):
+                transmission.transmit_batch(point.setup, sources[:1], [0])
+            elif sources:
+                with end.running("check_source"):
+                    end.scheme.check_source(sources[0])
+            block_items = min(block_items, _block_items(point, end, sources, most_rebuilt))
+    return block_items
 
 
-def _plain_source(point: Point) -> Source:
-    payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
-    return Source(PLAIN_PICTURE if point.has_image else None, payload)
+def _sample(end: End, memos: dict[Entry, dict[Any, Any]]) -> list[Source]:
+    """The first sources that can be read, up to the first that is large enough for the smallest block."""
+    sources = []
+    for entry, memo in memos.items():
+        if (content := entry.load(end.kind, memo)) is not None:
+            sources.append(Source(**{entry.kind: content}))
+            if not end.rebuilds_source or end.size_of(content).num_values * LEAST_BLOCK_ITEMS >= BLOCK_VALUES:
+                break
+    return sources
+
+
+def _block_items(point: Point, end: End, sources: list[Source], most_rebuilt: int) -> int:
+    """How many of this point's transmissions go well in one batch."""
+    if not end.rebuilds_source:
+        return max(BLOCK_PAYLOAD_BITS // (point.payload_bits or 1), 1)
+    largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)
+    most = max(min(BLOCK_VALUES // max(largest, 1), most_rebuilt), LEAST_BLOCK_ITEMS)
+    return max(min(most, BLOCK_CARRIED_BITS // (point.payload_bits or 1)), 1)
 
 
 def _require_metric(points: list[Point], metric: str) -> None:
@@ -188,11 +236,3 @@ def _require_metric(points: list[Point], metric: str) -> None:
         if metric not in point.setup.metrics or (metric == "accuracy" and not point.classes):
             with naming(point.title):
                 raise InvalidInputError(f"there is no {metric} here for the stopping rule to watch")
-
-
-def _batch(point: Point) -> int:
-    """How many of this point's transmissions go well in one batch."""
-    most, bits = BLOCK_ITEMS, BLOCK_PAYLOAD_BITS
-    if "image" in point.returns:
-        most, bits = PICTURE_BLOCK_ITEMS, PICTURE_BLOCK_PAYLOAD_BITS
-    return max(1, min(most, bits // (point.payload_bits or 1)))

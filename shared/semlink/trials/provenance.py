@@ -13,7 +13,7 @@ from semlink.errors import ConflictError
 from semlink.models.checkpoints import CHECKPOINTS
 from semlink.models.graphs import ARTEFACTS
 from semlink.schemes.semantic.allocators import ALLOCATORS
-from semlink.sources.image.datasets import CONTENT_HASH, Dataset
+from semlink.sources.datasets import CONTENT_HASH, Dataset
 from semlink.sources.image.tasks import load_task
 from semlink.trials.plan import Point, TrialPlan
 

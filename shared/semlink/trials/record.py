@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from semlink.legacy.trials import upgrade_spec
-from semlink.sources.image.datasets import Dataset
+from semlink.sources.datasets import Dataset
 from semlink.trials.plan import TrialPlan
 from semlink.trials.provenance import Provenance
 from semlink.trials.results import Progress, Results

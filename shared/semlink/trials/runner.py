@@ -14,6 +14,7 @@ from semlink.core.settings import with_current_settings
 from semlink.errors import InvalidInputError
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
+from semlink.sources.kind import KINDS
 from semlink.sources.source import Source
 from semlink.trials.blocks import Block, BlockResult, Encodings, Transmit, run_block
 from semlink.trials.interrupts import uninterrupted
@@ -52,7 +53,7 @@ def threads(
     Leaving does not wait: each thread ends after the batch that it is sending.
     """
     if kept is None and plan.outline.frames > plan.outline.images:
-        kept = Encodings()
+        kept = Encodings(dict(plan.memos))
     pool, left = ThreadPoolExecutor(count, "trial"), Event()
 
     def send(setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
@@ -62,7 +63,13 @@ def threads(
 
     try:
         with one_blas_thread():
-            yield _Threads(count, pool, with_current_settings(lambda block: run_block(block, send, kept)))
+            yield _Threads(
+                count,
+                pool,
+                with_current_settings(
+                    lambda block: run_block(block, send, kept or Encodings(dict(plan.memos)))
+                ),
+            )
     finally:
         left.set()
         pool.shutdown(wait=False, cancel_futures=True)
@@ -87,11 +94,13 @@ def _fold(plan: TrialPlan, tally: Tally, result: BlockResult, going: list[int]) 
     """A point that has stopped since its block set out takes nothing from it."""
     stop, last = plan.spec.stop, result.items.stop == plan.outline.frames
     if not result.batches and not tally.metrics and (last or result.items.stop >= len(plan.entries)):
-        raise InvalidInputError("none of the data set's images can be read")
+        raise InvalidInputError(
+            f"none of the data set's {KINDS.all()[plan.entries[0].kind].plural} can be read"
+        )
     for index in going:
-        if batch := result.batches.get(index):
+        for batch in result.batches.get(index, ()):
             tally.add(index, batch)
-            tally.note(oversized=result.oversized[index])
+        tally.note(oversized=result.oversized.get(index, ()))
         tally.finished[index] = last or (stop is not None and tally.meets(index, stop))
     tally.note(unreadable=result.unreadable)
     tally.next_item = result.items.stop

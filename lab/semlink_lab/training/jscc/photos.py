@@ -9,7 +9,7 @@ import torch
 
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
-from semlink.sources.image.datasets import read_folder
+from semlink.sources.datasets import read_folder
 
 MAX_SIDE = 1024
 MAX_BYTES = 4 << 30

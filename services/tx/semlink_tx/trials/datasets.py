@@ -1,13 +1,12 @@
 """The data sets that tx offers: uploads, and the folders in SEMLINK_DATA_DIR."""
 
 import hashlib
-import io
 import re
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -17,19 +16,20 @@ from typing import IO, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from semlink.errors import InvalidInputError, NotFoundError, TooLargeError
-from semlink.sources.image.datasets import (
+from semlink.sources.datasets import (
     Dataset,
     Entry,
+    candidates,
     folder_names,
-    is_image,
+    items_of_upload,
     printable,
     read_named,
-    with_binaries_unpacked,
 )
+from semlink.sources.kind import KINDS, listed, max_source_bytes
 from semlink.trials.results import some_of
 from semlink.trials.spec import MAX_NAME_LENGTH, one_line
 from semlink_tx.trials.store import require_state_folder
-from semlink_tx.trials.unpacking import unpack
+from semlink_tx.trials.unpacking import is_zip, unpack
 
 UPLOAD_NAME = re.compile(r"upload-[0-9a-f]{16}")
 MAX_UPLOADS = 1000
@@ -42,26 +42,30 @@ class Offered(BaseModel):
     name: str = Field(description="What a trial's `dataset` takes.")
     uploaded: bool
     title: str | None = Field(None, description="For people. Only an upload has this and the rest.")
-    images: int | None = Field(None, description="Missing if the upload is damaged.")
-    classes: list[str] | None = Field(None, description="The sub-folders that hold images.")
+    kind: str | None = Field(None, description="The kind of its sources.")
+    images: int | None = Field(
+        None, description="The number of its sources. Missing if the upload is damaged."
+    )
+    classes: list[str] | None = Field(None, description="The sub-folders that hold them.")
     created: datetime | None = None
 
 
 class Uploaded(Offered):
-    skipped: list[str] = Field(description=f"The first {MAX_LISTED} files that are no usable images.")
+    skipped: list[str] = Field(description=f"The first {MAX_LISTED} files that are no usable sources.")
 
 
 class Index(BaseModel):
-    """An upload's images by name and SHA-256, with their sizes. Each is stored under its hash."""
+    """An upload's sources by name and SHA-256, with their sizes. Each is stored under its hash."""
 
     format_version: Literal[1] = 1
     images: list[tuple[str, str, int]]
     skipped: list[str]
     title: str = ""
+    kind: str = "image"
 
     def upload_name(self) -> str:
-        """It comes from the content alone, so the same upload twice is one data set."""
-        content = self.model_dump_json(exclude={"title"})
+        """It comes from the content alone, so the same upload twice is one data set, in any release."""
+        content = self.model_dump_json(exclude={"title", "kind"} if self.kind == "image" else {"title"})
         return f"upload-{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 
 
@@ -81,24 +85,32 @@ class DatasetStore:
         upload = self._describe(name) if name and UPLOAD_NAME.fullmatch(name) else None
         return upload.title if upload else None
 
-    def open(self, name: str | None) -> Dataset | None:
+    def open(self, name: str | None, kind: str | None = None) -> Dataset | None:
+        """A folder is read for sources of this kind. An upload has its own."""
         if name is None:
             return None
         if not UPLOAD_NAME.fullmatch(name):
-            return read_named(self._data_dir, name)
+            return read_named(self._data_dir, name, kind)
         try:
             index = self._index(name)
         except FileNotFoundError as error:
             raise InvalidInputError(f"there is no data set {name}; upload it again") from error
         except ValidationError as error:
             raise InvalidInputError(f"the data set {name} is damaged; upload it again") from error
+        if index.kind not in KINDS.all():
+            raise InvalidInputError(f"the data set {name} is of the kind {index.kind}, whose plug-in is gone")
         folder = self._uploads / name
         return Dataset(
-            [Entry(n, str(folder / digest), size, digest=digest) for n, digest, size in index.images],
+            [
+                Entry(n, str(folder / digest), size, digest=digest, kind=index.kind)
+                for n, digest, size in index.images
+            ],
             index.skipped,
         )
 
-    def add(self, files: Sequence[tuple[str, IO[bytes]]], title: str = "") -> Uploaded:
+    def add(
+        self, files: Sequence[tuple[str, IO[bytes]]], title: str = "", kind: str | None = None
+    ) -> Uploaded:
         """Without a title, it is called after its files, or the folders that they are in."""
         require_state_folder(self._uploads.parent)
         self._uploads.mkdir(exist_ok=True)
@@ -107,7 +119,7 @@ class DatasetStore:
                 shutil.rmtree(left, ignore_errors=True)
         title = one_line(printable(title or _default_title([name for name, _ in files])))[:MAX_NAME_LENGTH]
         with self._adding, tempfile.TemporaryDirectory(prefix=".partial-", dir=self._uploads) as partial:
-            index = _store(files, title, folder := Path(partial, "upload"))
+            index = _store(files, title, kind, folder := Path(partial, "upload"))
             if (target := self._uploads / index.upload_name()).exists():  # the new copy mends a damaged one
                 for path in folder.iterdir():
                     path.replace(target / path.name)
@@ -163,6 +175,7 @@ def _describe(index_file: Path, index: Index) -> Offered:
         name=index_file.parent.name,
         uploaded=True,
         title=index.title or _default_title([name for name, *_ in index.images]),
+        kind=index.kind,
         images=len(index.images),
         classes=sorted({name.split("/")[-2] for name, *_ in index.images if "/" in name}),
         created=_date(index_file),
@@ -177,18 +190,22 @@ def _default_title(names: list[str]) -> str:
     return some_of(list(dict.fromkeys(name.partition("/")[0] for name in names)))
 
 
-def _store(files: Iterable[tuple[str, IO[bytes]]], title: str, folder: Path) -> Index:
+def _store(files: Sequence[tuple[str, IO[bytes]]], title: str, kind: str | None, folder: Path) -> Index:
+    """The sources of this kind, or else of the first kind that the files have."""
     folder.mkdir()
-    images, skipped = [], []
-    for name, content in with_binaries_unpacked(unpack(files)):
-        if content and is_image(name, io.BytesIO(content)):
-            digest = hashlib.sha256(content).hexdigest()
-            (folder / digest).write_bytes(content)
-            images.append((name, digest, len(content)))
-        else:
-            skipped.append(name)
-    if not images:
-        raise InvalidInputError("the upload has no images")
-    index = Index(images=sorted(images), skipped=sorted(skipped), title=title)
-    (folder / "index.json").write_text(index.model_dump_json(), "utf-8")
-    return index
+    alone = len(files) == 1 and not is_zip(files[0][1])
+    for candidate in candidates(kind):
+        items, skipped = [], []
+        for name, content in items_of_upload(unpack(files), candidate, alone):
+            if content:
+                digest = hashlib.sha256(content).hexdigest()
+                (folder / digest).write_bytes(content)
+                items.append((name, digest, len(content)))
+            else:
+                skipped.append(name)
+        if items:
+            index = Index(images=sorted(items), skipped=sorted(skipped), title=title, kind=candidate.name)
+            (folder / "index.json").write_text(index.model_dump_json(), "utf-8")
+            return index
+    wanted = listed((candidate.plural for candidate in candidates(kind)), "or")
+    raise InvalidInputError(f"the upload has no {wanted} in files of up to {max_source_bytes() >> 20} MB")

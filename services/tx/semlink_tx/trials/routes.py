@@ -37,12 +37,13 @@ FILES = {
     "description": "Images, or zip archives.",
 }
 TITLE = {"type": "string", "description": "Its name for people; by default that of its files or folder."}
+KIND = {"type": "string", "description": "The kind of source to keep; else the first found.", "example": ""}
 UPLOAD_FORM = {
     "requestBody": {
         "required": True,
         "content": {
             "multipart/form-data": {
-                "schema": {"type": "object", "properties": {"files": FILES, "title": TITLE}}
+                "schema": {"type": "object", "properties": {"files": FILES, "title": TITLE, "kind": KIND}}
             }
         },
     }
@@ -199,17 +200,17 @@ def dataset_routes(worker: Worker) -> APIRouter:
         """A sub-folder in a file's name is its class."""
         async with request.form(max_files=MAX_FILES, max_fields=10) as form:
             files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
-            title = form.get("title", "")
+            title, kind = form.get("title", ""), form.get("kind", "")
             if (
                 not files
-                or not isinstance(title, str)
-                or len(files) + ("title" in form) != len(form.multi_items())
+                or not (isinstance(title, str) and isinstance(kind, str))
+                or len(files) + ("title" in form) + ("kind" in form) != len(form.multi_items())
             ):
                 raise InvalidInputError(
-                    "/datasets takes only files and a title, as in curl -F files=@images.zip"
+                    "/datasets takes only files, a title and a kind, as in curl -F files=@images.zip"
                 )
             named = [(_name_of(file), file.file) for file in files]
-            return await run_in_threadpool(worker.datasets.add, named, title)
+            return await run_in_threadpool(worker.datasets.add, named, title, kind or None)
 
     @router.delete("/{name}", status_code=204)
     def delete_dataset(name: str) -> None:

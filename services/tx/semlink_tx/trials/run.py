@@ -28,7 +28,7 @@ from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
 from semlink.sources.source import Source
 from semlink.trials.cluster import cluster
-from semlink.trials.plan import TrialPlan, make_plan
+from semlink.trials.plan import TrialPlan, kind_of_dataset, make_plan
 from semlink.trials.results import Progress
 from semlink.trials.runner import Workers, run_plan, threads
 from semlink_tx.metrics import LinkMetrics, summarise
@@ -86,7 +86,7 @@ class Run:
         with closing(self), abandoned_when(self._is_abandoned):
             trial, outline, tally = self._retrying(lambda: self._store.load(self.id))
             self._retrying(lambda: self._store.mark(self.id, "running"))
-            dataset = datasets.open(trial.spec.dataset)
+            dataset = datasets.open(trial.spec.dataset, kind_of_dataset(trial.spec))
             plan = make_plan(trial.spec, dataset)
             trial.provenance.require_same(plan, dataset)
 

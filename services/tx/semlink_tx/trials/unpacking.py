@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.sources.image import images
-from semlink.sources.image.datasets import is_hidden, printable
+from semlink.sources.datasets import is_hidden, printable
+from semlink.sources.kind import max_source_bytes
 
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30
@@ -20,27 +20,32 @@ DIRECTORY_RECORD = b"PK\x01\x02"
 
 
 def unpack(files: Iterable[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, bytes | None]]:
-    """Each file's name and content, which is None if it is too large for an image or its name is unusable.
+    """Each file's name and content, which is None if it is too large for a source or its name is unusable.
 
     A name is only ever a label: nothing is written under it. Hidden files are passed over.
     """
-    count = size = 0
+    count, size, most_bytes = 0, 0, max_source_bytes()
     for name, file in files:
         for path, declared, source in _members(name, file, MAX_FILES - count, MAX_UNPACKED_BYTES - size):
             count, size = count + 1, size + declared
             parts = [part for part in re.split(r"[/\\]", printable(path)) if part != "."]
-            if ".." in parts or "" in parts or len(path) > MAX_NAME or declared > images.MAX_BYTES:
+            if ".." in parts or "" in parts or len(path) > MAX_NAME or declared > most_bytes:
                 yield printable(path[:MAX_NAME]), None
             elif not any(map(is_hidden, parts)):
                 yield "/".join(parts), _read(source, declared, name)
 
 
+def is_zip(file: IO[bytes]) -> bool:
+    """It leaves the file at its start."""
+    file.seek(0)
+    magic = file.read(4)
+    file.seek(0)
+    return magic in (b"PK\x03\x04", b"PK\x05\x06")
+
+
 def _members(name: str, file: IO[bytes], most: int, most_bytes: int) -> Iterator[tuple[str, int, IO[bytes]]]:
     size = file.seek(0, 2)
-    file.seek(0)
-    zipped = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-    file.seek(0)
-    if not zipped:
+    if not is_zip(file):
         yield name, size, file
         return
     # Opening an archive loads its whole directory, so the records are counted first. A Mac adds one a file.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from semlink.core.settings import Settings, settings_scope
 from semlink.errors import SemlinkError, UnavailableError
 from semlink.session.route import Route
-from semlink.trials.plan import make_plan
+from semlink.trials.plan import kind_of_dataset, make_plan
 from semlink.trials.record import FINAL_STATES, Trial, TrialSummary
 from semlink.trials.results import summarise
 from semlink.trials.spec import TrialSpec
@@ -52,7 +52,7 @@ class Worker:
             thread.join(STOP_S)
 
     def submit(self, spec: TrialSpec) -> str:
-        dataset = self.datasets.open(spec.dataset)
+        dataset = self.datasets.open(spec.dataset, kind_of_dataset(spec))
         plan = make_plan(spec, dataset)
         trial = TrialSummary.of(plan, dataset)
         with self._claiming:

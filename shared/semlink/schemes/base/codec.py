@@ -1,11 +1,12 @@
-"""The easy way to write an analog scheme: a picture to complex symbols and back.
+"""The easy way to write an analog scheme: a source to complex symbols and back.
 
 header:   the symbols' scale (11 or 14 bits) | their number − 1 (as many bits as the cap on channel uses needs)
 """
 
+import copy
 from abc import abstractmethod
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -22,14 +23,44 @@ from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
-from semlink.sources.image.images import MID_GREY
 from semlink.sources.source import Source
 
 
-class ImageCodec(Scheme):
-    """A picture as complex symbols, one a channel use. The first go on the best subcarriers.
+class Codec(Scheme):
+    """A source of the kind `source_kind` as complex symbols, one a channel use. The first go on the best subcarriers.
 
-    The link sends them at mean energy 1, with their scale and number in a protected header that it counts.
+    The link sends them at mean energy 1, with their scale and number in a protected header that it counts. With
+    no budget, `context.channel_uses` is one for every two of the source's real values.
+    """
+
+    radio_only = True
+    unit_energy: ClassVar[bool] = False
+    """Its symbols have a mean energy of at most 1, so the link sends no header.
+
+    The link checks that, and that their number depends only on the source's size, `context.channel_uses` and
+    `context.snr_db`.
+    """
+    scale_formats: ClassVar[tuple[scale.ScaleFormat, scale.ScaleFormat]] = (scale.WIDE, scale.WIDE)
+    """The header's format in a long burst, and in a short one."""
+
+    @property
+    def burst_scheme(self) -> SymbolScheme:
+        return UnitSymbols(self) if self.unit_energy else ScaledSymbols(self)
+
+    @abstractmethod
+    def encode(self, source: Any, context: Context, /) -> Array:
+        """A copy of the source, as its kind read it, to complex [at most context.channel_uses]."""
+
+    @abstractmethod
+    def decode(self, symbols: Array, snr: Array, context: Context, /) -> Any:
+        """Equalised, unbiased symbols at the encoder's own scale, to a source of `context.shape`.
+
+        `snr` is each symbol's linear SNR, against the mean energy of them all.
+        """
+
+
+class ImageCodec(Codec):
+    """A `Codec` from uint8 [H, W, 3], and back to uint8 [context.height, context.width, 3].
 
     >>> import numpy as np, semlink
     >>> @semlink.register
@@ -45,60 +76,56 @@ class ImageCodec(Scheme):
     [0, 128, 128]
     """
 
-    radio_only = True
-    unit_energy: ClassVar[bool] = False
-    """Its symbols have a mean energy of at most 1, so the link sends no header.
+    scale_formats = (scale.LONG, scale.SHORT)
 
-    The link checks that, and that their number depends only on the picture's size, `context.channel_uses` and
-    `context.snr_db`.
+
+class ArrayCodec(Codec):
+    """A `Codec` from an array of real or complex floats, and back to one of `context.shape`.
+
+    `context.size` also has its `dtype`, and `is_complex`.
+
+    >>> import numpy as np, semlink
+    >>> @semlink.register
+    ... class AsItIs(semlink.ArrayCodec):
+    ...     name = "as-it-is"
+    ...     def encode(self, source, context):
+    ...         return source.ravel()
+    ...     def decode(self, symbols, snr, context):
+    ...         return symbols.reshape(context.shape)
+    >>> reply = semlink.transmit(array=[[1j, 2], [3, 4j]], scheme="as-it-is", channel="ideal")
+    >>> abs(reply.array.values).round(2).tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
     """
 
-    @property
-    def burst_scheme(self) -> SymbolScheme:
-        return UnitSymbols(self) if self.unit_energy else ScaledSymbols(self)
-
-    @abstractmethod
-    def encode(self, image: Array, context: Context) -> Array:
-        """uint8 [H, W, 3] to complex [at most context.channel_uses]."""
-
-    @abstractmethod
-    def decode(self, symbols: Array, snr: Array, context: Context) -> Array:
-        """Equalised, unbiased symbols at the encoder's own scale, to uint8 [context.height, context.width, 3].
-
-        `snr` is each symbol's linear SNR, against the mean energy of them all.
-        """
+    source_kind = "array"
 
 
 class ScaledSymbols(SymbolScheme):
-    """Carries an ImageCodec at any scale."""
+    """Carries a Codec at any scale."""
 
     class Plan(Config):
         short_header: bool = False
 
-        @property
-        def scale_format(self) -> scale.ScaleFormat:
-            return scale.SHORT if self.short_header else scale.LONG
-
-    def __init__(self, codec: ImageCodec) -> None:
+    def __init__(self, codec: Codec) -> None:
         self.codec = codec
 
     def plan(self, context: Context) -> Config:
         return self.Plan(short_header=_cap(context) < scale.SHORT_BURST_USES)
 
     def encode(self, source: Source, context: Context) -> Encoded:
-        cap, inner, scale_format = _cap(context), self._after_header(context), context.plan.scale_format
-        if inner.first_slot >= cap:
+        cap, inner, scale_format = _cap(context), self._after_header(context), self._format(context)
+        if (room := inner.channel_uses or 0) < 1:
             return Encoded(reason=f"the header alone takes {inner.first_slot:,} channel uses, of {cap:,}")
-        symbols = _encode(self.codec, source.pixels, inner)
+        symbols = _encode(self.codec, source, inner)
         bits = np.append(
             scale_format.write(mean_energy(symbols)), to_bits(len(symbols) - 1, cap.bit_length())
         )
         segments = Header(bits, scale_format.protection), Analog(symbols / scale_format.read(bits))
-        return Encoded(segments, ordered_uses=cap)
+        return Encoded(segments, ordered_uses=inner.first_slot + room)
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
         count_bits, inner = _cap(context).bit_length(), self._after_header(context)
-        scale_format = context.plan.scale_format
+        scale_format = self._format(context)
         header = context.read_header(observation, scale_format.bits + count_bits, scale_format.protection)
         if header is not None:
             count, slots = from_bits(header[-count_bits:], count_bits)[0] + 1, observation[inner.first_slot :]
@@ -106,64 +133,75 @@ class ScaledSymbols(SymbolScheme):
                 return _decode(self.codec, slots[:count], scale_format.read(header), inner)
         return Decoded(reason="the header with the symbols' scale did not pass its CRC")
 
+    def _format(self, context: Context) -> scale.ScaleFormat:
+        return self.codec.scale_formats[context.plan.short_header]
+
     def _after_header(self, context: Context) -> Context:
-        cap, scale_format = _cap(context), context.plan.scale_format
+        """The header counts against a budget. With none, it comes on top."""
+        cap, scale_format = _cap(context), self._format(context)
         header_uses = context.header_uses(scale_format.bits + cap.bit_length(), scale_format.protection)
-        return replace(context, channel_uses=cap - header_uses, first_slot=header_uses)
+        room = cap - header_uses if context.channel_uses else cap
+        return replace(context, channel_uses=room, first_slot=header_uses)
 
 
 class UnitSymbols(SymbolScheme):
-    """Carries an ImageCodec that keeps to unit energy, with no header."""
+    """Carries a Codec that keeps to unit energy, with no header."""
 
     class Plan(Config):
-        count: int | None = Field(
-            None, ge=1, description="The symbols of any picture, if fewer than the cap."
-        )
+        count: int | None = Field(None, ge=1, description="The symbols of any source, if fewer than the cap.")
 
-    def __init__(self, codec: ImageCodec) -> None:
+    def __init__(self, codec: Codec) -> None:
         self.codec = codec
 
     def plan(self, context: Context) -> Config:
-        """The number of symbols is that of a grey picture, so it tells rx nothing of the real one."""
+        """The number of symbols is that of the kind's plain guess, so it tells rx nothing of the real source."""
         cap, known = _cap(context), _counts(self.codec)
-        if (key := (context.height, context.width, cap, context.snr_db)) not in known:
-            grey = np.full((context.height, context.width, 3), MID_GREY, np.uint8)
-            with np.errstate(all="ignore"):  # a flat picture may have no energy to divide by
-                known[key] = np.size(self.codec.encode(grey, replace(context)))
+        if (key := (context.size, cap, context.snr_db)) not in known:
+            plain = context.kind and context.kind.guess(context.size)
+            with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
+                known[key] = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
         return self.Plan(count=known[key] if 0 < known[key] < cap else None)
 
     def encode(self, source: Source, context: Context) -> Encoded:
-        symbols, count = _encode(self.codec, source.pixels, context), context.plan.count or _cap(context)
+        context = _capped(context)
+        symbols, count = _encode(self.codec, source, context), context.plan.count or _cap(context)
         if len(symbols) != count:
             raise SegmentError(
-                f"gave {len(symbols):,} symbols for this picture and {count:,} for a grey one; with unit_energy "
+                f"gave {len(symbols):,} symbols for this source and {count:,} for a flat one; with unit_energy "
                 "there is no header to tell rx the number",
                 rule=1,
             )
         return Encoded([Analog(symbols)], ordered_uses=_cap(context))
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
-        return _decode(self.codec, observation.first(context.plan.count or _cap(context)), 1, context)
+        return _decode(
+            self.codec, observation.first(context.plan.count or _cap(context)), 1, _capped(context)
+        )
 
 
 @Remembered
-def _counts(_codec: ImageCodec) -> dict[tuple[int, int, int, float], int]:
-    """The codec's number of symbols, by the picture's height and width, the cap and the reported SNR."""
+def _counts(_codec: Codec) -> dict[tuple[Any, int, float], int]:
+    """The codec's number of symbols, by the source's size, the cap and the reported SNR."""
     return {}
 
 
 def _cap(context: Context) -> int:
-    if not context.channel_uses or context.channel_uses > MAX_BURST_USES:
+    cap = context.channel_uses or -(-context.size.num_values // 2)
+    if cap > MAX_BURST_USES:
         raise InvalidInputError(
             f"scheme={context.link.scheme} sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
             "lower bandwidth_ratio, max_channel_uses or max_side"
         )
-    return context.channel_uses
+    return cap
 
 
-def _encode(codec: ImageCodec, pixels: Array, context: Context) -> Array:
+def _capped(context: Context) -> Context:
+    return context if context.channel_uses else replace(context, channel_uses=_cap(context))
+
+
+def _encode(codec: Codec, source: Source, context: Context) -> Array:
     stop_if_abandoned()
-    symbols = checked_symbols(codec.encode(pixels.copy(), context))
+    symbols = checked_symbols(codec.encode(copy.copy(source.content(codec.source_kind)), context))
     if not 0 < len(symbols) <= (context.channel_uses or 0):
         raise SegmentError(
             f"gave {len(symbols):,} symbols, and context.channel_uses is {context.channel_uses:,}", rule=3
@@ -171,8 +209,7 @@ def _encode(codec: ImageCodec, pixels: Array, context: Context) -> Array:
     return symbols
 
 
-def _decode(codec: ImageCodec, slots: Observation, gain: float, context: Context) -> Decoded:
-    image = codec.decode(slots.symbols * np.float32(gain), slots.snr.copy(), context)
-    if not isinstance(image, np.ndarray):
-        raise SegmentError(f"returned {type(image).__name__} from decode, which must return a numpy array")
-    return Decoded(image=image)
+def _decode(codec: Codec, slots: Observation, gain: float, context: Context) -> Decoded:
+    if (source := codec.decode(slots.symbols * np.float32(gain), slots.snr.copy(), context)) is None:
+        raise SegmentError("returned NoneType from decode, which must return what it made of the symbols")
+    return Decoded(**{codec.source_kind: source})

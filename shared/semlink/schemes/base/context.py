@@ -17,6 +17,7 @@ from semlink.link.framing.slots import Observation
 from semlink.link.segments import ROBUST, Protection, header_plan
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.sources.image.tasks import Task
+from semlink.sources.kind import SourceKind
 
 
 def seeded_streams(seed: int, item: int) -> Callable[[int], np.random.Generator]:
@@ -37,7 +38,7 @@ class Context:
     """At tx, for packets: the most bits, `PACKET_OVERHEAD_BITS` a packet included, if there is a limit."""
     plan: Any = None
     """For a SymbolScheme: what its `plan` returned."""
-    chosen_task: Task | None = field(default=None, repr=False)
+    kind: SourceKind | None = field(default=None, repr=False)
     stream: Callable[[int], np.random.Generator] = field(default=seeded_streams(0, 0), repr=False)
     """Makes the random stream of any number from 0. tx's follow the seed; rx never learns it."""
     burst_plan: Plan | None = field(default=None, repr=False)
@@ -46,24 +47,30 @@ class Context:
     """The slots that the link put before the scheme's own."""
 
     @property
+    def size(self) -> Any:
+        """The source's `Size`, which its kind defines."""
+        if self.kind is None or self.kind.size is None:
+            raise InvalidInputError("the link configuration lacks the source's size")
+        return self.kind.size
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The source's shape: for a picture, (height, width, 3)."""
+        return self.size.shape
+
+    @property
     def height(self) -> int:
-        return self._size[0]
+        return self.size.height
 
     @property
     def width(self) -> int:
-        return self._size[1]
-
-    @property
-    def _size(self) -> tuple[int, int]:
-        if self.link.height is None or self.link.width is None:
-            raise InvalidInputError("the link configuration lacks the picture's size")
-        return self.link.height, self.link.width
+        return self.size.width
 
     @property
     def task(self) -> Task:
-        if self.chosen_task is None:
+        if self.kind is None or self.kind.task is None:
             raise InvalidInputError("the link configuration lacks a task")
-        return self.chosen_task
+        return self.kind.task
 
     @property
     def state(self) -> ChannelState:

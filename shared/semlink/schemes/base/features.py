@@ -4,11 +4,13 @@ from typing import Any, ClassVar, NamedTuple
 
 from semlink.core.arrays import Array
 from semlink.core.decoded import Decoded
+from semlink.core.memo import Remembered
 from semlink.core.reply import Features
 from semlink.errors import PeerError
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.symbols import SymbolScheme
+from semlink.sources.image.tasks import Task
 from semlink.sources.source import Source
 
 TASK_DEFAULTS: dict[str, Any] = {"task": "stl10", "max_channel_uses": None}
@@ -36,11 +38,14 @@ class FeatureScheme(SymbolScheme):
                 raise PeerError("rx returned another number of features than the task has")
             error = error - decoded.features
         features = Features(
-            distortion=float((context.task.importance() * error**2).sum()),
+            distortion=float((_weights(context.task) * error**2).sum()),
             importance=notes.importance.tolist() if notes else [],
             allocation=notes.allocation.tolist() if notes and notes.allocation is not None else None,
         )
         return {"features": features}
+
+
+_weights = Remembered(Task.importance)
 
 
 def classified(features: Array, context: Context) -> Decoded:

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from semlink.core.arrays import Bits, from_bits, to_bits
 from semlink.link.segments import Protection, SegmentError
 
-OCTAVES = 64
-"""Scales run from 2⁻³² to 2³²."""
 SHORT_BURST_USES = 4096
 """In a burst shorter than this, the channel uses that `SHORT` saves are worth more than the power that it loses."""
 
@@ -22,6 +20,8 @@ class ScaleFormat:
 
     bits: int
     protection: Protection
+    octaves: int = 64
+    """Scales run from 2⁻³² to 2³² by default."""
 
     def write(self, energy: float) -> Bits:
         """The least scale that brings symbols of this mean energy to at most 1."""
@@ -36,8 +36,8 @@ class ScaleFormat:
         return 2 ** ((step - self._step_of_one) / self._steps_an_octave)
 
     @property
-    def _steps_an_octave(self) -> int:
-        return (1 << self.bits) // OCTAVES
+    def _steps_an_octave(self) -> float:
+        return (1 << self.bits) / self.octaves
 
     @property
     def _step_of_one(self) -> int:
@@ -48,3 +48,6 @@ LONG = ScaleFormat(14, Protection())
 """Rounding costs at most 0.024 dB of power."""
 SHORT = ScaleFormat(11, Protection(check_bits=8))
 """Rounding costs at most 0.19 dB. Its 19 bits are the most for which the polar code adds CRC-6, not CRC-11."""
+WIDE = ScaleFormat(14, Protection(), octaves=224)
+"""For a source in any unit: from 2⁻¹¹² to 2¹¹², at a cost of at most 0.083 dB. Nothing clips a wrong scale's
+result, so the CRC is the long one."""

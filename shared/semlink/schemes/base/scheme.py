@@ -5,13 +5,14 @@ from abc import ABC
 from typing import Any, ClassVar, Self
 
 from semlink.core import config
-from semlink.core.arrays import Array
 from semlink.core.decoded import Decoded
 from semlink.errors import PluginError
 from semlink.plugins.registry import Extension, Registry
 from semlink.radio.config import Coding
 from semlink.schemes.base.context import Context
-from semlink.schemes.base.link_config import Budget, Content, LinkConfig
+from semlink.schemes.base.link_config import Budget, LinkConfig
+from semlink.sources.image.fields import Content
+from semlink.sources.kind import KINDS, SourceKind
 from semlink.sources.source import Source
 
 SCHEMES: Registry["Scheme"] = Registry("scheme", "semlink.schemes")
@@ -25,12 +26,11 @@ PICTURE_DEFAULTS: dict[str, Any] = {
     "task": None,
 }
 """For a scheme that sends a whole picture. With a `task`, rx also classifies what arrives."""
-IMAGE_FIELDS = {"max_side", "bandwidth_ratio", "task"}
-"""The link's fields that mean nothing without an image."""
+IMAGE, PAYLOAD = "image", "payload"
 
 
 class Scheme(Extension, ABC):
-    """One profile of one scheme. Write one as an ImageCodec, ImageCompressor, SymbolScheme or PacketScheme.
+    """One profile of one scheme. Write one as a Codec, ImageCompressor, SymbolScheme or PacketScheme.
 
     tx and rx each build their own object, once for each `config`, and may use it from several threads. So
     `__init__`, which takes no arguments, is the place to load a model.
@@ -42,12 +42,15 @@ class Scheme(Extension, ABC):
     """Its own fields, whose values are `self.config`."""
     defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS
     """Those of the link's `OPTIONAL_FIELDS` that it honours, with their defaults. Any other is refused."""
+    source_kind: ClassVar[str] = IMAGE
+    """The name of the kind of source that it sends. Its `defaults` and `returns` follow."""
     needs_image: ClassVar[bool] = True
-    """If false, it needs a payload unless it says otherwise, and has no picture in its `defaults` and `returns`."""
+    """False is short for `source_kind = "payload"`."""
     takes_payload: ClassVar[bool] = False
+    """It can carry a payload: alone, or beside its source."""
     needs_payload: ClassVar[bool] = False
     returns: ClassVar[tuple[str, ...]] = ("image",)
-    """Which of the reply's `image` and `features` it fills. A task adds a `prediction`, a payload `payload`."""
+    """Which of its source and `features` it returns. A task adds a `prediction`, a payload `payload`."""
     radio_only: ClassVar[bool] = False
     single_carrier: ClassVar[bool] = False
     erasable: ClassVar[bool] = False
@@ -64,17 +67,42 @@ class Scheme(Extension, ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         declared = {name for base in cls.__mro__ if base is not Scheme for name in vars(base)}
+        inherited = next(base.source_kind for base in cls.__mro__[1:] if issubclass(base, Scheme))
+        nearest = next(base for base in cls.__mro__ if {"source_kind", "needs_image"} & vars(base).keys())
+        if "source_kind" not in vars(nearest) and cls.needs_image != (cls.source_kind == IMAGE):
+            cls.source_kind = IMAGE if cls.needs_image else PAYLOAD
+        cls.source_kind, cls.needs_image = cls.source_kind, cls.source_kind == IMAGE
+        returns = (cls.source_kind if part in (IMAGE, inherited) else part for part in cls.returns)
+        cls.returns = tuple(part for part in returns if part != PAYLOAD)
         if not cls.needs_image:
-            cls.defaults = {name: value for name, value in cls.defaults.items() if name not in IMAGE_FIELDS}
-            cls.returns = tuple(part for part in cls.returns if part != "image")
-            if "needs_payload" not in declared:
-                cls.needs_payload = cls.takes_payload or "takes_payload" not in declared
+            cls.defaults = _without_a_picture(cls, inherited)
+        if cls.source_kind == PAYLOAD and "needs_payload" not in declared:
+            cls.needs_payload = cls.takes_payload or "takes_payload" not in declared
         if cls.needs_payload:
             cls.takes_payload = True
 
     @classmethod
     def key(cls) -> str:
         return f"{cls.name}/{cls.profile}"
+
+    @classmethod
+    def kinds(cls) -> list[type[SourceKind]]:
+        """That of its source, and then that of any payload beside it."""
+        known = KINDS.all()
+        return [known[name] for name in dict.fromkeys([cls.source_kind, *[PAYLOAD] * cls.takes_payload])]
+
+    @classmethod
+    def takes(cls) -> list[type[SourceKind]]:
+        return [kind for kind in cls.kinds() if kind.name != PAYLOAD or cls.takes_payload]
+
+    @classmethod
+    def needs(cls) -> list[type[SourceKind]]:
+        return [kind for kind in cls.kinds() if kind.name != PAYLOAD or cls.needs_payload]
+
+    @classmethod
+    def returns_kind(cls, kind: type[SourceKind]) -> bool:
+        """Whether rx always has a source of this kind to rebuild."""
+        return cls.needs_payload if kind.name == PAYLOAD else kind.name in cls.returns
 
     @classmethod
     def summary(cls) -> str:
@@ -84,10 +112,14 @@ class Scheme(Extension, ABC):
     @classmethod
     def check_definition(cls) -> None:
         if not hasattr(cls, "encode"):
+            raise PluginError(f"{cls.title()} must be a Codec, ImageCompressor, SymbolScheme or PacketScheme")
+        if cls.source_kind not in KINDS.all():
             raise PluginError(
-                f"{cls.title()} must be an ImageCodec, ImageCompressor, SymbolScheme or PacketScheme"
+                f"{cls.title()} must have a source_kind among {', '.join(KINDS.all())}; register its kind first"
             )
-        if unknown := sorted(cls.defaults.keys() - OPTIONAL_FIELDS):
+        if unknown := sorted(
+            cls.defaults.keys() - OPTIONAL_FIELDS - cls.kinds()[0].Config.model_fields.keys()
+        ):
             raise PluginError(
                 f"{cls.title()} has {unknown[0]} in its defaults; its own fields go in its Config"
             )
@@ -103,7 +135,7 @@ class Scheme(Extension, ABC):
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Its fields and the link's, from those that were given. Raises if they cannot be honoured together."""
-        budgets = Budget.model_fields.keys()
+        budgets = Budget.model_fields.keys() | cls.kinds()[0].budgets
         unused = budgets if budgets & given.keys() else set()
         return {name: value for name, value in cls.defaults.items() if name not in unused} | given
 
@@ -127,9 +159,9 @@ class Scheme(Extension, ABC):
     def check_source(self, source: Source) -> None:
         """At tx: raise an InvalidInputError if no budget or channel could carry this source."""
 
-    def reference(self, source: Source) -> Array:
-        """At tx: the picture that rx should return, and against which its result is scored."""
-        return source.pixels
+    def reference(self, source: Source) -> Any:
+        """At tx: what rx should return, and against which its result is scored."""
+        return source.content(self.source_kind)
 
     def reply_parts(self, source: Source, decoded: Decoded, notes: Any, context: Context) -> dict[str, Any]:
         """At tx: further parts of the reply, by name. `notes` is what the scheme put in its `Encoded`.
@@ -139,6 +171,11 @@ class Scheme(Extension, ABC):
         return {}
 
 
-def returns_of(scheme: type[Scheme] | Scheme, link: LinkConfig) -> tuple[str, ...]:
-    """Which of the reply's prediction, features and image a transmission over this link fills."""
-    return ("prediction",) * (link.task is not None) + scheme.returns
+def _without_a_picture(scheme: type[Scheme], inherited_kind: str) -> dict[str, Any]:
+    """A payload has no bandwidth ratio, and no other source inherits a picture's."""
+    defaults = {name: value for name, value in scheme.defaults.items() if name not in Content.model_fields}
+    if scheme.source_kind == PAYLOAD:
+        defaults.pop("bandwidth_ratio", None)
+    elif inherited_kind == IMAGE and "defaults" not in vars(scheme) and "bandwidth_ratio" in defaults:
+        defaults["bandwidth_ratio"] = None
+    return defaults

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from semlink.core.arrays import Array, Bits
-from semlink.core.blobs import BitString
 from semlink.core.config import Config
 from semlink.core.decoded import Decoded
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme
@@ -36,7 +35,7 @@ class Carrier(PacketScheme):
         if unpacked is None:
             return Decoded()
         return Decoded(
-            payload=BitString.of(unpacked.payload),
+            payload=unpacked.payload,
             payload_ok=np.array_equal(header.check_of(unpacked.payload), unpacked.check),
             mask=unpacked.mask.astype(np.uint8) if self.config.show_mask else None,
             image=unpacked.picture,

@@ -20,8 +20,8 @@ from semlink.models.bundles import Bundle
 from semlink.models.manifest import Manifest
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
-from semlink.schemes.base.link_config import MAX_PICTURE_SIDE
 from semlink.schemes.jscc import mask
+from semlink.sources.image.fields import MAX_PICTURE_SIDE
 
 HEADER_MARGINS_DB = (ROBUST_MARGIN_DB, 2.5, 1.5, MARGIN_DB)
 DEEPEST_FADE_DB = 200.0

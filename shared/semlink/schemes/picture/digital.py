@@ -15,11 +15,11 @@ from PIL import Image, ImageChops, ImageStat
 
 from semlink.core.arrays import Array
 from semlink.core.memo import Remembered
-from semlink.metrics.pictures import PERFECT_DB
 from semlink.schemes.picture import filters
 from semlink.sources.image.codecs import rate
 from semlink.sources.image.codecs.avif import Avif
 from semlink.sources.image.codecs.colours import AS_THEY_ARE, Colours
+from semlink.sources.image.metrics import PERFECT_DB
 from semlink.sources.image.quality import psnr_db
 
 FILTER = "picture/digital_filter.onnx"

@@ -14,7 +14,7 @@ from semlink.core.reply import Reply
 from semlink.errors import ConflictError, UnavailableError
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch
-from semlink.sources.image.datasets import Entry
+from semlink.sources.datasets import Entry
 from semlink.sources.source import Source
 from semlink.trials.blocks import BlockResult, run_block
 from semlink.trials.cluster.installation import Installation

@@ -1,0 +1,1 @@
+"""The kind `array`: real or complex numbers of any shape."""

@@ -1,0 +1,1 @@
+"""The kind `payload`: bits, alone or beside another source."""
