@@ -1,4 +1,4 @@
-"""The bursts of a stream: by their markers or, in a recording of version 1, by their preambles."""
+"""The bursts of a capture: by their markers or, in a recording of version 1, by their preambles."""
 
 import math
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semlink.capture import search
+from semlink.capture.baseband import Baseband, Tuning
 from semlink.capture.lock import Lock, listening, lock_on, measure
 from semlink.capture.marker import Header, Marker, marker_of, read_header, spread
 from semlink.capture.recordings import Sent
-from semlink.capture.stream import Stream, Tuning
 from semlink.core.arrays import Array
 from semlink.core.config import Record
 from semlink.link.bursts import Bursts
@@ -67,7 +67,7 @@ class Found:
         return self.header.num_blocks * link.block_samples if self.header else 0
 
     def missing(self, link: RadioConfig) -> int:
-        return self.lock.stream.missing(self.lock.start + self.after, self.num_samples(link))
+        return self.lock.baseband.missing(self.lock.start + self.after, self.num_samples(link))
 
     def fill(self, burst: Bursts, link: RadioConfig) -> Bursts:
         """A batch of one, with these samples. rx's state gains the marker's sounding, in place of an older one."""
@@ -97,32 +97,32 @@ def demodulate(
     )
 
 
-def find_bursts(stream: Stream, sent: Sent) -> Iterator[Found]:
-    """In order, whatever in the stream may be a burst of this recording."""
-    link = listening(sent.link, stream.dataset.num_channels)
+def find_bursts(baseband: Baseband, sent: Sent) -> Iterator[Found]:
+    """In order, whatever in the baseband may be a burst of this recording."""
+    link = listening(sent.link, baseband.dataset.num_channels)
     lengths = [count // link.block_samples for count in sent.unmarked]
-    return _unmarked_bursts(stream, link, lengths) if lengths else marked_bursts(stream, link)
+    return _unmarked_bursts(baseband, link, lengths) if lengths else marked_bursts(baseband, link)
 
 
-def marked_bursts(stream: Stream, link: RadioConfig, begin: int | None = None) -> Iterator[Found]:
+def marked_bursts(baseband: Baseband, link: RadioConfig, begin: int | None = None) -> Iterator[Found]:
     """In the order in which they lie, from the start or from `begin`."""
     marker, ofdm = marker_of(link), link.ofdm
     band = len(ofdm.used) / ofdm.size  # noise that fills only the used band scores higher by as much
     begin = -marker.chirp_length if begin is None else begin
-    for match in search.matches(stream, marker.chirp[None], CHIRP_SCORE / band, begin, stream.length):
+    for match in search.matches(baseband, marker.chirp[None], CHIRP_SCORE / band, begin, baseband.length):
         max_cycles = min(MAX_SPACINGS / ofdm.size, MAX_BAND_SHARE * band)
         reach = math.ceil((max_cycles * marker.chirp_length + 4) / band)
         first = match.start + marker.training_start - reach
         count = marker.training_samples.shape[1] + 2 * reach
         samples = search.levelled(
-            stream.read(first, count, Tuning(match.swapped, dc=stream.mean(first, count)))
+            baseband.read(first, count, Tuning(match.swapped, dc=baseband.mean(first, count)))
         )
         delay, cycles, score = search.delay_and_offset(
             samples, marker.training_samples, max(int(0.5 / band), 1), max_cycles
         )
         if score > TRAINING_SCORE / band:
             yield _read(
-                lock_on(stream, first + delay, Tuning(match.swapped, cycles), marker.training, link), marker
+                lock_on(baseband, first + delay, Tuning(match.swapped, cycles), marker.training, link), marker
             )
 
 
@@ -140,19 +140,21 @@ def _read(lock: Lock, marker: Marker) -> Found:
     return Found(lock, start, after, fields, quality, write_measurements(heard))
 
 
-def _unmarked_bursts(stream: Stream, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:
+def _unmarked_bursts(baseband: Baseband, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:
     """Bursts of these many blocks that follow one another, for each preamble that could be their first."""
     ofdm, known = link.ofdm, link.ofdm.preamble[None]
     preambles = ofdm.to_samples(spread(known, link.num_tx))
     offsets = np.arange(-sync.MAX_SPACINGS, sync.MAX_SPACINGS + PREAMBLE_STEP, PREAMBLE_STEP) / ofdm.size
     templates = np.vstack([sync.shift_frequency(preambles, cycles) for cycles in offsets])
-    threshold = math.log(2 * len(templates) * (stream.length + ofdm.prefix) / FALSE_PREAMBLES)
-    last_start = stream.length - sum(lengths) * link.block_samples + ofdm.symbol_samples
-    for number, match in enumerate(search.matches(stream, templates, threshold, -ofdm.prefix, stream.length)):
+    threshold = math.log(2 * len(templates) * (baseband.length + ofdm.prefix) / FALSE_PREAMBLES)
+    last_start = baseband.length - sum(lengths) * link.block_samples + ofdm.symbol_samples
+    for number, match in enumerate(
+        search.matches(baseband, templates, threshold, -ofdm.prefix, baseband.length)
+    ):
         if number and match.start > last_start:
             return
         lock = lock_on(
-            stream, match.start, Tuning(match.swapped, offsets[match.template // link.num_tx]), known, link
+            baseband, match.start, Tuning(match.swapped, offsets[match.template // link.num_tx]), known, link
         )
         for order, num_blocks in enumerate(lengths):
             yield Found(lock, lock.start, 0, Header(num_blocks, order, order))
@@ -172,5 +174,5 @@ def _following(lock: Lock, preambles: Array, link: RadioConfig) -> Lock:
         return lock
     start = lock.start + int(scores.argmax()) - reach
     return replace(
-        lock_on(lock.stream, start, lock.tuning, link.ofdm.preamble[None], link), tuning=lock.tuning
+        lock_on(lock.baseband, start, lock.tuning, link.ofdm.preamble[None], link), tuning=lock.tuning
     )

@@ -82,7 +82,7 @@ def read_metadata(meta: dict[str, Any]) -> Metadata:
 
 
 @dataclass(frozen=True)
-class Segment:
+class CaptureSegment:
     """Samples that follow one another with no gap, at one centre frequency."""
 
     time: int
@@ -94,7 +94,7 @@ class Segment:
     frequency_hz: float | None = None
 
 
-class Dataset:
+class SigmfDataset:
     """The samples of a seekable file, on a time axis that has zeros where the radio lost some."""
 
     def __init__(self, file: IO[bytes], metadata: Metadata, first_byte: int = 0) -> None:
@@ -126,11 +126,11 @@ class Dataset:
             )
 
     @classmethod
-    def of_bytes(cls, samples: bytes) -> "Dataset":
+    def of_bytes(cls, samples: bytes) -> "SigmfDataset":
         """One channel of cf32_le."""
         return cls(io.BytesIO(samples), read_metadata({"global": {"core:datatype": "cf32_le"}}))
 
-    def overlaps(self, start: int, count: int) -> list[tuple[Segment, int, int]]:
+    def overlaps(self, start: int, count: int) -> list[tuple[CaptureSegment, int, int]]:
         """Each segment that has samples in this span, with the times at which those begin and end."""
         first, last = (
             bisect_right(self.segments, time, key=lambda s: s.time) for time in (start, start + count)
@@ -141,7 +141,7 @@ class Dataset:
         )
         return [span for span in spans if span[1] < span[2]]
 
-    def read(self, segment: Segment, begin: int, end: int) -> Array:
+    def read(self, segment: CaptureSegment, begin: int, end: int) -> Array:
         """complex128 [channels, end − begin], at the file's own scale."""
         stop_if_abandoned()
         self._file.seek(segment.first_byte + (begin - segment.time) * self._sample_bytes)
@@ -151,7 +151,7 @@ class Dataset:
         middle = np.iinfo(self._part).max / 2 if self._part.kind == "u" else 0
         return np.subtract(parts, middle, dtype=float).view(complex).reshape(-1, self.num_channels).T
 
-    def segment_at(self, time: float) -> Segment:
+    def segment_at(self, time: float) -> CaptureSegment:
         """The last segment that has begun by this time, or else the first."""
         return self.segments[max(bisect_right(self.segments, time, key=lambda s: s.time) - 1, 0)]
 
@@ -161,7 +161,7 @@ class Dataset:
         return segment.index + round(time - segment.time)
 
 
-def _segments(metadata: Metadata, first_byte: int, end_byte: int, sample_bytes: int) -> list[Segment]:
+def _segments(metadata: Metadata, first_byte: int, end_byte: int, sample_bytes: int) -> list[CaptureSegment]:
     """Any samples before the first capture go with it. A last sample that was cut short is left out."""
     captures = metadata.captures or [_Capture.model_validate({})]
     starts = [capture.sample_start for capture in captures]
@@ -186,5 +186,7 @@ def _segments(metadata: Metadata, first_byte: int, end_byte: int, sample_bytes: 
         lead = lead or 0
         headers += capture.header_bytes
         frequency = frequency if capture.frequency is None else capture.frequency
-        segments.append(Segment(begin + lost, begin, end - begin, headers + begin * sample_bytes, frequency))
+        segments.append(
+            CaptureSegment(begin + lost, begin, end - begin, headers + begin * sample_bytes, frequency)
+        )
     return segments

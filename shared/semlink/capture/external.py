@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import zmq
 
+from semlink.capture.baseband import Baseband, Tuning
 from semlink.capture.bursts import Found, marked_bursts
-from semlink.capture.dataset import Dataset
+from semlink.capture.dataset import SigmfDataset
 from semlink.capture.marker import ORDERS, marker_of
-from semlink.capture.stream import Stream, Tuning
 from semlink.channel.spec import ChannelSpec
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
@@ -92,15 +92,19 @@ def _listen(
     found: dict[tuple[int, int], Found] = {}
     marker, begin, waited_s = marker_of(link), 0, 0.0
     while True:
-        stream = flowgraph.stream()
-        searched = stream.length - 2 * marker.length
-        for each in marked_bursts(stream, link, begin):
+        baseband = flowgraph.baseband()
+        searched = baseband.length - 2 * marker.length
+        for each in marked_bursts(baseband, link, begin):
             name = each.header and (each.header.order, each.header.plan_id)
-            if each.start + marker.length + each.num_samples(link) + GAP_SAMPLES // 2 > stream.length:
+            if each.start + marker.length + each.num_samples(link) + GAP_SAMPLES // 2 > baseband.length:
                 searched = min(searched, math.floor(each.start) - marker.chirp_length)
             elif name and name in names:
                 found[name] = each
-        if len(found) == len(names) or waited_s >= LATENCY_S or stream.length > num_samples + LATENCY_SAMPLES:
+        if (
+            len(found) == len(names)
+            or waited_s >= LATENCY_S
+            or baseband.length > num_samples + LATENCY_SAMPLES
+        ):
             return found
         # Each wait is twice the last, so that a radio's endless stream is copied only a few times.
         begin, pause_s = max(begin, searched), max(waited_s, POLL_S)
@@ -114,7 +118,7 @@ def _returned(burst: Bursts, found: Found | None, link: RadioConfig) -> Returned
         return Returned(
             replace(burst, samples=np.zeros_like(burst.samples)), np.zeros((1, 1, length), np.complex64)
         )
-    raw = found.lock.stream.read(round(found.start) - GAP_SAMPLES // 2, length, Tuning())
+    raw = found.lock.baseband.read(round(found.start) - GAP_SAMPLES // 2, length, Tuning())
     return Returned(found.fill(burst, link), raw.astype(np.complex64)[None])
 
 
@@ -159,8 +163,8 @@ class _Flowgraph:
             if not self._read(min(left, POLL_S)) and not left:
                 return
 
-    def stream(self) -> Stream:
-        return Stream(Dataset.of_bytes(bytes(self._received)))
+    def baseband(self) -> Baseband:
+        return Baseband(SigmfDataset.of_bytes(bytes(self._received)))
 
     def _read(self, seconds: float) -> bool:
         stop_if_abandoned()

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 import scipy.fft
 
+from semlink.capture.baseband import Baseband, Tuning
 from semlink.capture.marker import spread
-from semlink.capture.stream import Stream, Tuning
 from semlink.core.arrays import Array
 from semlink.link.csi import sounding
 from semlink.link.csi.sounding import Sounding
@@ -46,7 +46,7 @@ MAX_LEVEL = 100.0
 
 @dataclass(frozen=True)
 class Lock:
-    stream: Stream
+    baseband: Baseband
     tuning: Tuning
     start: float
     """When the known symbols begin, on their strongest path."""
@@ -56,12 +56,12 @@ class Lock:
 
     @property
     def interpolates(self) -> bool:
-        return bool(self.start % 1 or self.tuning.clock or self.stream.oversampling != 1)
+        return bool(self.start % 1 or self.tuning.clock or self.baseband.oversampling != 1)
 
     def read(self, after: int, count: int, tail: int = 0) -> Array:
         """complex64 [rx, count + tail], from so many samples after the known symbols begin."""
         start = self.start + (after - self.lead) * (1 + self.tuning.clock)
-        samples = self.stream.read(start, count + tail, self.tuning, count + self.lead) / self.amplitude
+        samples = self.baseband.read(start, count + tail, self.tuning, count + self.lead) / self.amplitude
         return np.clip(samples.view(float), -MAX_LEVEL, MAX_LEVEL).astype(np.float32).view(np.complex64)
 
 
@@ -71,14 +71,14 @@ def listening(link: Link, num_rx: int) -> Link:
     return link.model_copy(update={"sync": "estimated", "csi": csi, "num_rx": num_rx})
 
 
-def lock_on(stream: Stream, start: float, tuning: Tuning, known: Array, link: RadioConfig) -> Lock:
+def lock_on(baseband: Baseband, start: float, tuning: Tuning, known: Array, link: RadioConfig) -> Lock:
     """Synchronise to the [blocks, size] values `known`, whose strongest path begins within a sample of `start`."""
     ofdm, count = link.ofdm, len(known) * link.block_samples
-    tuning = replace(tuning, dc=stream.mean(start, count))
-    samples = stream.read(start, count, tuning)
+    tuning = replace(tuning, dc=baseband.mean(start, count))
+    samples = baseband.read(start, count, tuning)
     peak = np.abs(samples).max() or 1
     amplitude = peak * np.sqrt(power(samples / peak).mean()) or 1
-    lock = Lock(stream, tuning, start, min(ofdm.prefix, ofdm.size // 2) // FIRST_LEAD, float(amplitude))
+    lock = Lock(baseband, tuning, start, min(ofdm.prefix, ofdm.size // 2) // FIRST_LEAD, float(amplitude))
     heard = measure(lock.read(0, count), known, link)
     tuning = replace(tuning, cycles=tuning.cycles + float(heard.offset.spacings[0]) / ofdm.size)
     lock = _fine_timing(replace(lock, tuning=tuning), heard, link)
@@ -178,7 +178,7 @@ def _estimate_dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
         return (grid - (response[:, :, None] * sent).sum(axis=1)).reshape(len(grid), -1)
 
     rest = unexplained(lock.read(0, count))
-    shape = unexplained(lock.stream.dc_response(lock.start - lock.lead, count, tuning)[None])[0]
+    shape = unexplained(lock.baseband.dc_response(lock.start - lock.lead, count, tuning)[None])[0]
     if (energy := float(power(shape).sum())) < 1:  # it lies outside the band
         return np.asarray(tuning.dc)
     left = (rest @ shape.conj() / energy)[:, None].astype(complex)

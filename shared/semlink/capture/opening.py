@@ -1,4 +1,4 @@
-"""From a capture's files to the streams in which its transmission may lie."""
+"""From a capture's files to the baseband signals in which its transmission may lie."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from semlink.capture import wav
+from semlink.capture.baseband import MAX_OVERSAMPLING, Baseband
 from semlink.capture.bursts import find_bursts
-from semlink.capture.dataset import Dataset, Metadata, read_json, read_metadata
+from semlink.capture.dataset import Metadata, SigmfDataset, read_json, read_metadata
 from semlink.capture.files import RAW_TYPES, CaptureFiles
 from semlink.capture.recordings import Sent, read_extension
-from semlink.capture.stream import MAX_OVERSAMPLING, Stream
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError
 from semlink.radio.numerology import PRESETS
@@ -35,8 +35,8 @@ class CaptureFields(Config):
     )
 
 
-def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iterator[Stream]]:
-    """What was sent, and a down-converter for each sample rate and carrier that it may have, likeliest first."""
+def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iterator[Baseband]]:
+    """What was sent, and the baseband for each sample rate and carrier that it may have, likeliest first."""
     if files.data is None or not (files.meta or files.sent):
         raise InvalidInputError("a recording is an archive, or data with meta, sent or both")
     told = read_json(files.sent, "sent") if files.sent else None
@@ -51,7 +51,7 @@ def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iter
     elif (kind := RAW_TYPES.get(suffix)) and not str(info.get("core:datatype")).startswith(kind[:4]):
         info["core:datatype"] = kind
     metadata = read_metadata(meta)
-    dataset = Dataset(files.data, metadata, first_byte)
+    dataset = SigmfDataset(files.data, metadata, first_byte)
     declared_hz = fields.sample_rate_hz or metadata.info.sample_rate
     # Version 1 did not keep the rate at which it was sent. Nearly always that was the default.
     sent_hz = (
@@ -69,14 +69,14 @@ def open_capture(files: CaptureFiles, fields: CaptureFields) -> tuple[Sent, Iter
         )
     # A radio may also have played the samples at the rate at which it captured them.
     rates = [sent_hz, rate_hz] if sent.sample_rate or original else [rate_hz, sent_hz]
-    streams = [
-        Stream(dataset, played_hz, rate_hz / played_hz, offset_hz=fields.offset_hz)
+    basebands = [
+        Baseband(dataset, played_hz, rate_hz / played_hz, offset_hz=fields.offset_hz)
         for played_hz in dict.fromkeys(rates if usable else [rate_hz])
     ]
     return sent, (
-        replace(stream, carrier_hz=carrier_hz)
-        for stream in streams
-        for carrier_hz in _carriers(stream, sent, metadata, original or None)
+        replace(baseband, carrier_hz=carrier_hz)
+        for baseband in basebands
+        for carrier_hz in _carriers(baseband, sent, metadata, original or None)
     )
 
 
@@ -90,7 +90,7 @@ def _for_raw_samples(told: dict[str, Any]) -> dict[str, Any]:
 
 
 def _carriers(
-    stream: Stream, sent: Sent, capture: Metadata, original: Metadata | None
+    baseband: Baseband, sent: Sent, capture: Metadata, original: Metadata | None
 ) -> Iterator[float | None]:
     """The centre frequencies at which the transmission may lie, each once. None is the capture's only one.
 
@@ -101,8 +101,8 @@ def _carriers(
     if tuned and original and original.frequencies_hz:
         yield original.frequencies_hz[0]
         return
-    own = chain(_frequencies_of_bursts(stream, sent), tuned[:BLIND_CARRIERS]) if tuned[1:] else [None]
-    in_band = 0 < min(map(abs, tuned), default=0) < stream.sample_rate_hz * stream.oversampling / 2
+    own = chain(_frequencies_of_bursts(baseband, sent), tuned[:BLIND_CARRIERS]) if tuned[1:] else [None]
+    in_band = 0 < min(map(abs, tuned), default=0) < baseband.sample_rate_hz * baseband.oversampling / 2
     tried = set()
     for carrier_hz in chain(own, [0.0] * in_band):
         if carrier_hz not in tried:
@@ -110,9 +110,9 @@ def _carriers(
             yield carrier_hz
 
 
-def _frequencies_of_bursts(stream: Stream, sent: Sent) -> Iterator[float | None]:
+def _frequencies_of_bursts(baseband: Baseband, sent: Sent) -> Iterator[float | None]:
     """The centre frequency of each segment in which a burst starts. One pass searches them all, each at its centre."""
-    for found in find_bursts(stream, sent):
+    for found in find_bursts(baseband, sent):
         if found.header and found.header.plan_id in sent.plans:
             mid_symbol = found.lock.start + sent.link.ofdm.symbol_samples / 2
-            yield stream.dataset.segment_at(mid_symbol * stream.oversampling).frequency_hz
+            yield baseband.dataset.segment_at(mid_symbol * baseband.oversampling).frequency_hz

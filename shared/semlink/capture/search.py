@@ -11,7 +11,7 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import maximum_filter1d
 
-from semlink.capture.stream import Stream, Tuning
+from semlink.capture.baseband import Baseband, Tuning
 from semlink.core.arrays import Array
 from semlink.phy.batches import power
 
@@ -38,7 +38,7 @@ def levelled(samples: Array) -> Array:
     return (samples / (np.abs(samples.view(float)).max() or 1)).astype(np.complex64)
 
 
-def matches(stream: Stream, templates: Array, threshold: float, begin: int, end: int) -> Iterator[Match]:
+def matches(baseband: Baseband, templates: Array, threshold: float, begin: int, end: int) -> Iterator[Match]:
     """In order, each start from `begin` to `end` at which one of [templates, n] scores best of all within n."""
     length = templates.shape[1]
     overlap = 3 * length  # the template, and one length on each side in which a peak must be the best
@@ -47,11 +47,11 @@ def matches(stream: Stream, templates: Array, threshold: float, begin: int, end:
     )
     step, filters = size - overlap, filters_for(templates, size)
     for first in range(begin, end, step):
-        dc = stream.mean(first - length, size)
-        samples = levelled(stream.read(first - length, size, Tuning(dc=dc)))
-        centred = stream.carrier_hz is None and not stream.offset_hz
+        dc = baseband.mean(first - length, size)
+        samples = levelled(baseband.read(first - length, size, Tuning(dc=dc)))
+        centred = baseband.carrier_hz is None and not baseband.offset_hz
         mirrored = (
-            samples.conj() if centred else levelled(stream.read(first - length, size, Tuning(True, dc=dc)))
+            samples.conj() if centred else levelled(baseband.read(first - length, size, Tuning(True, dc=dc)))
         )
         both = [scores(each, filters, length) for each in (samples, mirrored)]
         best = np.maximum(both[0].max(axis=0), both[1].max(axis=0))

@@ -10,12 +10,12 @@ from typing import Protocol
 
 import numpy as np
 
+from semlink.capture.baseband import Baseband
 from semlink.capture.bursts import Found, Quality, find_bursts
 from semlink.capture.files import CaptureFiles, unpacked
 from semlink.capture.lock import listening
 from semlink.capture.opening import CaptureFields, open_capture
 from semlink.capture.recordings import Sent
-from semlink.capture.stream import Stream
 from semlink.core.decoded import Decoded
 from semlink.core.reply import CaptureReport, Reply
 from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
@@ -50,13 +50,13 @@ def receive_capture(
 ) -> Reply:
     """Any parts of the source that are given only score the result."""
     with unpacked(files) as plain:
-        sent, streams = open_capture(plain, fields)
+        sent, basebands = open_capture(plain, fields)
         end = open_end(sent.link, "tx")
         source = read_source(sent.link)
         scoring.check_scorable(end, source)
         reception = _Reception(sent, end, route)
-        for stream in streams:
-            reception.listen(stream)
+        for baseband in basebands:
+            reception.listen(baseband)
             if reception.heard:
                 break
         return scoring.score_capture(reply_id, end, source, reception.result(), reception.report())
@@ -74,8 +74,8 @@ class _Reception:
     stray: Found | None = None
     """The first marker that led to no burst."""
 
-    def listen(self, stream: Stream) -> None:
-        for bursts in islice(self._plays(stream), MAX_PLAYS):
+    def listen(self, baseband: Baseband) -> None:
+        for bursts in islice(self._plays(baseband), MAX_PLAYS):
             if self._decode(sorted(bursts.items())):
                 return
 
@@ -101,13 +101,13 @@ class _Reception:
             return CaptureReport()
         link, first = self.sent.link, heard[0][0]
         found, quality = max(heard, key=lambda pair: pair[0].num_samples(link) - pair[0].missing(link))
-        stream, tuning = found.lock.stream, found.lock.tuning
+        baseband, tuning = found.lock.baseband, found.lock.tuning
         spacings = tuning.cycles * link.ofdm.size + quality.offset_spacings
         return CaptureReport(
-            start_sample=stream.dataset.index_at(first.start * stream.oversampling),
+            start_sample=baseband.dataset.index_at(first.start * baseband.oversampling),
             snr_db=quality.snr_db,
             evm_db=quality.evm_db,
-            cfo_hz=spacings / link.ofdm.size * stream.sample_rate_hz,
+            cfo_hz=spacings / link.ofdm.size * baseband.sample_rate_hz,
             cfo_spacings=spacings,
             clock_offset_ppm=quality.clock_offset_ppm + 1e6 * tuning.clock,
             iq_swapped=tuning.swapped,
@@ -115,11 +115,11 @@ class _Reception:
             missing_samples=sum(each.missing(link) for each, _ in self.heard),
         )
 
-    def _plays(self, stream: Stream) -> Iterator[dict[int, Found]]:
+    def _plays(self, baseband: Baseband) -> Iterator[dict[int, Found]]:
         """The bursts by their order, up to each point at which one comes again."""
-        link = listening(self.sent.link, stream.dataset.num_channels)
+        link = listening(self.sent.link, baseband.dataset.num_channels)
         play: dict[int, Found] = {}
-        for found in find_bursts(stream, self.sent):
+        for found in find_bursts(baseband, self.sent):
             header, samples = found.header, found.num_samples(link) * link.num_rx
             if not header or header.plan_id not in self.sent.plans or samples > MAX_FRAME_SAMPLES:
                 self.stray = self.stray or found

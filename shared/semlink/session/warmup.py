@@ -17,6 +17,9 @@ def warm_link() -> None:
     )  # the matrices are small, and idle BLAS threads spin on cores that others need
     codes.warm_up()
     transmit(Source(payload=np.ones(2000, np.uint8)), seed=0)
+    short = Source(payload=np.ones(500, np.uint8))
+    transmit(short, seed=0, csi="none", channel="awgn", snr_db=-2)  # takes a HARQ retransmission
+    transmit(short, seed=0, code="polar-1/2")  # takes a choice of MCS
 
 
 def warm_schemes(receiving: bool) -> None:

@@ -76,7 +76,7 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     """The channel that each CSI report describes. An empty or damaged report gives the assumed channel."""
     ofdm = link.ofdm
     read, intact = Reports.from_bytes(reports, link.num_rx * link.num_tx, ofdm.size)
-    assumed_snr_db = np.full(len(ofdm.data), link.assumed_snr_db)
+    assumed_snr_db = np.full(len(ofdm.data), link.assumed_snr_db, float)
     if not intact.any():
         return [
             ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(r)) for r in reports

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from semlink.capture.dataset import Dataset, Segment
+from semlink.capture.dataset import CaptureSegment, SigmfDataset
 from semlink.core.arrays import Array
 from semlink.phy.batches import phasors, power
 
@@ -37,10 +37,10 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Stream:
-    """Times are in the transmission's samples."""
+class Baseband:
+    """A capture's complex baseband, read on demand. Times are in the transmission's samples."""
 
-    dataset: Dataset
+    dataset: SigmfDataset
     sample_rate_hz: float = 1.0
     """The transmission's."""
     oversampling: float = 1.0
@@ -92,10 +92,10 @@ class Stream:
         present = sum(end - begin for _, begin, end in self._spans(start, count))
         return max(count - round(present / self.oversampling), 0)
 
-    def _spans(self, start: float, count: int) -> list[tuple[Segment, int, int]]:
+    def _spans(self, start: float, count: int) -> list[tuple[CaptureSegment, int, int]]:
         return self.dataset.overlaps(round(start * self.oversampling), round(count * self.oversampling))
 
-    def _cycles(self, segment: Segment, tuning: Tuning) -> float:
+    def _cycles(self, segment: CaptureSegment, tuning: Tuning) -> float:
         """Where the transmission lies in this segment, in cycles a sample of its own."""
         known = self.carrier_hz is not None and segment.frequency_hz is not None
         above_hz = (self.carrier_hz or 0) - (segment.frequency_hz or 0) if known else 0
