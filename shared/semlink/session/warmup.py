@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from semlink.phy import codes
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.session.transmission import transmit
+from semlink.sources.image import quality
 from semlink.sources.source import Source
 
 
@@ -25,6 +26,7 @@ def warm_link() -> None:
 def warm_schemes(receiving: bool) -> None:
     """What tx needs, or rx."""
     warm_link()
+    quality.warm_up()
     source = Source(Image.new("RGB", (8, 8)))
     for scheme in SCHEMES.all().values():
         if not scheme.plugin_hash:  # a plug-in that fails must not keep a service from starting
