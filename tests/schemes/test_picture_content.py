@@ -17,7 +17,7 @@ from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation
 from semlink.phy.ofdm import at_depth, slots_to_rows
 from semlink.phy.qam import MODULATIONS
-from semlink.schemes.picture import flag
+from semlink.schemes.picture import digital, filters, flag
 from semlink.session import receiver
 from semlink.sources.image.quality import psnr_db
 from semlink.sources.source import Source
@@ -70,6 +70,16 @@ def test_with_fresh_csi_it_is_not_behind_the_baseline(name, snr_db):
     )
     assert quality(ours) >= quality(baseline) - 0.2
     assert ours.cost.bandwidth_ratio <= 1 / 12
+
+
+def test_in_one_process_only_the_very_file_that_tx_tried_is_not_filtered_again(monkeypatch):
+    runs, restore = [], filters.restore
+    monkeypatch.setattr(filters, "restore", lambda *given: runs.append(1) or restore(*given))
+    file = digital.compress(photo((96, 64)).picture, 500, 500, "normal")
+    pixels = digital.decompress(file, 64, 96)
+    assert len(runs) == 1
+    for count in (2, 3):  # AV1 allows zeros after a frame
+        assert np.array_equal(digital.decompress(file + b"\0", 64, 96), pixels) and len(runs) == count
 
 
 @pytest.mark.parametrize(("size", "snr_db", "least_db"), [((12, 2048), 10, 46.0), ((2000, 1), 0, 29.1)])
@@ -131,8 +141,8 @@ CHOICES = {
 def test_a_choice_by_content_is_counted_and_reaches_rx_only_in_the_waveform(name):
     sources, fields = CHOICES[name]
     fields = {"scheme": "picture", "channel": "awgn"} | fields
-    (analog, one), (digital, other) = (tapped(source, **fields) for source in sources)
-    assert (analog.link.code, digital.link.code) == ("analog", "nr-ldpc") and analog.cost.side_bits >= 1
+    (analog, one), (packets, other) = (tapped(source, **fields) for source in sources)
+    assert (analog.link.code, packets.link.code) == ("analog", "nr-ldpc") and analog.cost.side_bits >= 1
     assert without_samples(one.at_rx[-1]) == without_samples(other.at_rx[-1])
 
 

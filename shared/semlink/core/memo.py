@@ -1,9 +1,13 @@
 """Remembering what was computed from a picture or a source, so that a sweep computes it once."""
 
+import threading
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import update_wrapper
 from typing import Any, Generic, TypeVar
+
+from semlink.core.arrays import Array
 
 T = TypeVar("T")
 
@@ -31,3 +35,26 @@ class Remembered(Generic[T]):
         """Use the caller's table for this object, so that the results can outlive it."""
         self._results[id(subject)] = results
         weakref.finalize(subject, self._results.pop, id(subject), None)
+
+
+class RecentArrays:
+    """Copies of the arrays that were stored last, up to `max_bytes` of them. Threads may share it."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._free_bytes = max_bytes
+        self._arrays: OrderedDict[Hashable, Array] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def store(self, key: Hashable, array: Array) -> None:
+        with self._lock:
+            if key not in self._arrays:
+                self._arrays[key] = array.copy()
+                self._free_bytes -= array.nbytes
+            self._arrays.move_to_end(key)
+            while self._free_bytes < 0:
+                self._free_bytes += self._arrays.popitem(last=False)[1].nbytes
+
+    def get(self, key: Hashable) -> Array | None:
+        with self._lock:
+            array = self._arrays.get(key)
+        return None if array is None else array.copy()

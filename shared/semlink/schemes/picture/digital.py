@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageStat
 
 from semlink.core.arrays import Array
-from semlink.core.memo import Remembered
+from semlink.core.memo import RecentArrays, Remembered
 from semlink.schemes.picture import filters
 from semlink.sources.image.codecs import rate
 from semlink.sources.image.codecs.avif import Avif
@@ -40,6 +40,13 @@ UNFILTERED = 0
 BASELINE_MARK = 96
 """Above every coarseness. A mark in a byte of its own would leave the smallest pictures well behind `separate`."""
 
+_filtered = RecentArrays(32 << 20)
+"""What the filter made of the files that tx last tried, by the whole file and the picture's size.
+
+Where one process is both ends, a file that arrives bit for bit is not filtered again. Only tx's trials are stored,
+so an rx of its own filters every file.
+"""
+
 
 def compress(picture: Image.Image, max_bytes: int, baseline_bytes: int, effort: str) -> bytes | None:
     """The best file of at most `max_bytes`. It is no worse than what `separate` makes of `baseline_bytes`."""
@@ -55,6 +62,11 @@ def baseline_file(picture: Image.Image, max_bytes: int) -> bytes | None:
 
 
 def decompress(file: bytes, height: int, width: int) -> Array | None:
+    known = _filtered.get((file, height, width))
+    return _decode(file, height, width) if known is None else known
+
+
+def _decode(file: bytes, height: int, width: int) -> Array | None:
     if file[0] >= BASELINE_MARK:
         file = bytes([UNFILTERED, file[0] - BASELINE_MARK]) + file[1:]
     pixels = rate.decompress(file[1:], ENCODERS["normal"], (width, height))
@@ -66,13 +78,18 @@ def decompress(file: bytes, height: int, width: int) -> Array | None:
 @Remembered
 def quality_db(picture: Image.Image, file: bytes | None) -> float:
     """The PSNR of what rx will make of the file."""
-    pixels = decompress(file, picture.height, picture.width) if file else None
-    return -math.inf if pixels is None else score_db(picture, pixels)
+    if not file or (pixels := _decode(file, picture.height, picture.width)) is None:
+        return -math.inf
+    if LEAST_FILTERED <= file[0] < BASELINE_MARK:
+        _filtered.store((file, picture.height, picture.width), pixels)
+    return score_db(picture, pixels)
 
 
 def score_db(picture: Image.Image, pixels: Array) -> float:
     """The PSNR by which tx compares its choices, of pixels that may still need rounding."""
-    score = psnr_db(np.asarray(picture), pixels.round().clip(0, 255).astype(np.uint8))
+    if pixels.dtype != np.uint8:
+        pixels = pixels.round().clip(0, 255).astype(np.uint8)
+    score = psnr_db(np.asarray(picture), pixels)
     return PERFECT_DB if score is None else score
 
 

@@ -55,11 +55,15 @@ def compress(
     return found and encode(*found)
 
 
-@Remembered
 def encode_at(picture: Image.Image, codec: Codec, colours: Colours, rung: int, fade: int) -> Compressed:
-    stop_if_abandoned()
     level, contrast_steps, shrink = _ladder(codec)[rung]
     colours = Colours(colours.contrast_steps + contrast_steps + fade, colours.orthogonal)
+    return _encode(picture, codec, colours, level, shrink)
+
+
+@Remembered
+def _encode(picture: Image.Image, codec: Codec, colours: Colours, level: int, shrink: int) -> Compressed:
+    stop_if_abandoned()
     header = [SHRUNK * bool(shrink) | ORTHOGONAL_COLOURS * colours.orthogonal | colours.contrast_steps]
     if shrink:
         picture = picture.resize(_shrunk(picture.size, shrink), Image.Resampling.LANCZOS)
