@@ -9,6 +9,7 @@ from semlink.channel.spec import CHANNELS
 from semlink.core.config import Config
 from semlink.schemes.base.scheme import SCHEMES, Scheme
 from semlink.session.fields import FIXED_OWNERS, table
+from semlink.sources.kind import ranked
 
 INTRODUCTION = """# Fields
 
@@ -76,7 +77,8 @@ def _scheme(scheme: type[Scheme]) -> str:
 
 def page() -> str:
     sections = [INTRODUCTION]
-    for owner in FIXED_OWNERS:
+    owners: list[type[Config]] = [*FIXED_OWNERS, *(kind.Config for kind in ranked())]
+    for owner in (owner for owner in dict.fromkeys(owners) if owner.model_fields):
         title, summary = owner.__name__.removesuffix("Fields"), (owner.__doc__ or "").partition("\n")[0]
         sections.append(f"## {title}\n\n{summary}\n\n{_fields([owner])}")
     by_fields: dict[str, list[str]] = {}

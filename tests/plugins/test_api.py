@@ -55,7 +55,9 @@ def send(image=PHOTO, **fields):
     return semlink.transmit(image, **{"scheme": "mine"} | AWGN | fields)
 
 
-@pytest.mark.parametrize("name", ["transmit", "Config", "ImageCodec", "ImageCompressor", "Impairment"])
+@pytest.mark.parametrize(
+    "name", ["transmit", "Config", "ImageCodec", "ArrayCodec", "ImageCompressor", "Impairment"]
+)
 def test_the_examples_in_the_docstrings_run(name):
     runner, public = doctest.DocTestRunner(), getattr(semlink, name)
     for example in doctest.DocTestFinder(recurse=False).find(public):

@@ -71,6 +71,7 @@ USERS_FILES = {
     + CODEC.format(name="Imported", weights=("grey.txt",), grey="sibling.read(HERE / 'grey.txt')"),
     "sibling.py": "def read(path):\n    return int(path.read_text()) + 5",
     "grey.txt": "100",
+    "clouds.py": (Path(__file__).parents[2] / "examples" / "point_clouds.py").read_text(),
     "script.py": IMPORTS
     + "import sys, threading, imported, pytest\n@semlink.register"
     + CODEC.format(name="Scripted", weights=("grey.txt",), grey="int(open('grey.txt').read()) + LIFT")
@@ -109,6 +110,17 @@ class Again(Scripted):  # as when a notebook's cell runs again
         self.grey = 106
 
 assert psnr(sys.argv[1], {"scheme": "scripted"}) == [first[1]]
+
+import clouds, os  # a kind of source, with its scheme and its metric
+
+rng = np.random.default_rng(1)
+np.save("stack.npy", rng.standard_normal((9, 4, 5)) * 1j)
+os.mkdir("scans")
+for name in "abc":
+    np.savetxt(f"scans/{name}.xyz", rng.standard_normal((20, 3)))
+for dataset, metric in (("stack.npy", "nmse_db"), ("scans", "chamfer")):
+    there, here = (semlink.sweep(dataset=dataset, seed=1, scheduler=at).points for at in (sys.argv[1], None))
+    assert there == here and metric in here[0].metrics
 
 Again.lock = threading.Lock()
 with pytest.raises(semlink.PluginError, match="the scheme scripted cannot be sent to the cluster"):

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 
+import numpy as np
 import pytest
 
 from semlink.errors import ConflictError, InvalidInputError
@@ -11,6 +12,8 @@ from semlink.session.transmission import transmit_batch
 from semlink.sources.datasets import Dataset, Entry, folder_names, read_folder, read_named
 from semlink.sources.image import backbone, images, tasks
 from semlink.sources.source import Source
+from semlink.trials import blocks
+from semlink.trials.blocks import Block, run_block
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance
@@ -188,3 +191,27 @@ def test_a_picture_that_is_sent_smaller_than_its_file_is_marked(run, tmp_path, c
         True,
         False,
     ]
+
+
+def test_a_block_is_sized_by_its_sources_and_no_mean_depends_on_that(tmp_path, monkeypatch):
+    rng = np.random.default_rng(1)
+    for index in range(12):
+        np.save(tmp_path / f"{index}.npy", rng.standard_normal((32, 32, 3)))
+    dataset = read_folder(tmp_path, kind="array")
+
+    def plan(**keys):
+        return make_plan(TrialSpec(seed=1, **keys), dataset)
+
+    def means(plan):
+        batches = run_block(Block.of(plan, range(12), [0])).batches[0]
+        return len(batches), np.concatenate([batch.measures["nmse_db"].sums for batch in batches]).tolist()
+
+    assert [plan(frames=frames).block_items for frames in (10_000, 80, 12)] == [128, 10, 4]
+    assert plan(frames=10_000, stop={"errors": 1}).block_items == 4
+    whole = means(plan())
+    monkeypatch.setattr(blocks, "HELD_VALUES", 1)
+    assert means(plan()) == (3, whole[1]) and whole[0] == 1
+    for index in range(12):
+        np.save(tmp_path / f"{index}.npy", np.ones((128, 128, 3), np.uint8))
+    dataset = read_folder(tmp_path, kind="array")
+    assert plan(frames=10_000).block_items == 8

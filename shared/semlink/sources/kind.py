@@ -1,5 +1,6 @@
 """What a kind of source is. The session, the trials, the API and the commands know a source only through this."""
 
+import copy
 import json
 import math
 import os
@@ -133,6 +134,7 @@ class SourceKind(Extension, ABC):
             for name in cls.inputs.keys() & other.inputs.keys() if other.name != cls.name else ():
                 if cls.inputs[name].is_text != other.inputs[name].is_text:
                     raise PluginError(f"{cls.title()} and {other.title()} disagree on whether {name} is text")
+        PARTS.add(cls.name)  # a class that is unpickled on a Dask worker gets its name only after it is made
 
     # Reading
 
@@ -214,6 +216,11 @@ class SourceKind(Extension, ABC):
         """The cap that its `budgets` set for a source of this size."""
         return None
 
+    @property
+    def is_capped(self) -> bool:
+        """Whether one of its `budgets` is set."""
+        return any(getattr(self.config, name) for name in self.budgets)
+
     def fingerprints(self) -> dict[str, str]:
         """The hash of its code, if it is a plug-in, and of each model that its fields choose."""
         return self.own_fingerprint()
@@ -279,6 +286,12 @@ class SourceKind(Extension, ABC):
             raise PluginError(f"{self.title()} gave {describe(part)} from report, which must give its Part")
         part.lost, part.compared = received is None, (read_only(sent), read_only(shown))
         return part
+
+    def as_if_lost(self, sent: Any) -> Any:
+        """The `Part` that a trial would have had, had this source been lost."""
+        sized = copy.copy(self)
+        sized.size = self.size_of(sent)
+        return sized.compare(sent, None, brief=True)
 
     def lost(self, decoded: Decoded, was_sent: bool) -> list[str]:
         """What is missing, in words. `was_sent` says whether the source is known to have had this kind."""

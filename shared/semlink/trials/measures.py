@@ -113,7 +113,7 @@ def _has_arrived(reply: Reply) -> bool:
 
 def _if_lost(replies: list[Reply], metrics: list[Metric], kind: SourceKind) -> dict[str, float]:
     """What the kind's metrics would be, had the source that is farthest from its guess been lost."""
-    parts = (kind.compare(getattr(reply, kind.name).compared[0], None, True) for reply in replies)
+    parts = (kind.as_if_lost(getattr(reply, kind.name).compared[0]) for reply in replies)
     reply, part = max(zip(replies, parts, strict=True), key=lambda pair: _squared_error(*pair[1].compared))
     lost = reply.model_copy(update={"failed": True, kind.name: part})
     return measure([metric for metric in metrics if metric.needs == kind.name], lost, kind.name)

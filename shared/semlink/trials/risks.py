@@ -19,6 +19,7 @@ from semlink.schemes import erasure
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.picture.layout import MAX_BITS_A_USE
 from semlink.schemes.picture.plan import FADE_MARGIN_DB, LEAST_STALE_SNR_DB
+from semlink.session.ends import open_end
 from semlink.session.setup import Setup
 from semlink.trials.outage import deep_fade_rate, isi_to_noise, outage_probability
 
@@ -83,8 +84,9 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     demands = {Demand(_capacity(LOWEST_SNR_DB))}
     if fading and ANALOG in codes:
         demands.add(_base_layer_demand(setup))
+    is_capped = bool(link.max_channel_uses or link.bandwidth_ratio) or open_end(link, "tx").kind.is_capped
     for reply, cost in sent:
-        demands.update(_demands(setup, reply, cost, fading, estimation_db))
+        demands.update(_demands(setup, reply, cost, fading, is_capped, estimation_db))
     rising = sorted(demands, key=lambda demand: demand.bits_a_use)
     strictest = {(demand.modulation, demand.margin_db): demand for demand in rising}
     rate += max(outage_probability(channel, link, *demand) for demand in strictest.values())
@@ -129,11 +131,12 @@ def _estimation_loss_db(replies: list[Reply], snr_db: float) -> float:
     return round(10 * math.log10(1 + float(np.median(errors)) * 10 ** (snr_db / 10)), 1)
 
 
-def _demands(setup: Setup, reply: Reply, cost: Cost, fading: bool, estimation_db: float) -> list[Demand]:
+def _demands(
+    setup: Setup, reply: Reply, cost: Cost, fading: bool, is_capped: bool, estimation_db: float
+) -> list[Demand]:
     """A fixed MCS needs its own rate. An adaptive one under a cap needs a rate at which the shortest file fits."""
     link = setup.link
     code, blind, demands = reply.link.code, link.csi == "none", []
-    is_capped = link.max_channel_uses or link.bandwidth_ratio
     modulation = MODULATIONS.get(reply.link.modulation or "qpsk", DENSEST)
     num_bits = max(cost.source_bits + cost.side_bits, 1)
     if code in CODES:
@@ -156,8 +159,9 @@ def _demands(setup: Setup, reply: Reply, cost: Cost, fading: bool, estimation_db
 
 
 def _cap(link: LinkConfig, cost: Cost) -> float:
-    """In channel uses."""
+    """In channel uses. Under a budget of the kind of source's own, it is at least what was used."""
     by_ratio = math.inf
     if link.bandwidth_ratio and cost.bandwidth_ratio:
         by_ratio = cost.channel_uses * link.bandwidth_ratio / cost.bandwidth_ratio
-    return min(link.max_channel_uses or math.inf, by_ratio)
+    cap = min(link.max_channel_uses or math.inf, by_ratio)
+    return cap if math.isfinite(cap) else cost.channel_uses
