@@ -22,7 +22,7 @@ from semlink.capture.marker import ORDERS, marker_of
 from semlink.channel.spec import ChannelSpec
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
-from semlink.core.settings import Settings
+from semlink.core.settings import Settings, current_settings
 from semlink.errors import InvalidInputError, PeerError
 from semlink.link.bursts import Bursts, RxState
 from semlink.link.framing.plan import Plan
@@ -79,7 +79,7 @@ def carry_bursts(
     for burst, name, silent in zip(bursts, names, erased, strict=True):
         (samples,) = burst.samples
         parts += [marker.before(samples, *name)[0], samples[0] * (not silent), np.zeros(GAP_SAMPLES)]
-    with _flowgraph(Settings()) as flowgraph:
+    with _flowgraph(current_settings()) as flowgraph:
         found = _listen(flowgraph, flowgraph.send(np.concatenate(parts, dtype="<c8").tobytes()), names, link)
     return [_returned(burst, found.get(name), link) for burst, name in zip(bursts, names, strict=True)]
 
