@@ -66,7 +66,7 @@ class _Route(LocalRoute):
 def slots_through(num_slots, fades, **fields):
     setup = setup_for(Source(payload=random_bits(8)), **fields)
     route, sent = _Route(setup.link), MODULATIONS["qpsk"].modulate(random_bits(2 * num_slots))
-    sender = Sender(setup, route, range(fades), "test")
+    sender = Sender(setup, route, range(fades))
     sender.sound()
     sender.send([(ledger, Outgoing(sent, Plan(depth=setup.link.num_tx))) for ledger in sender.ledgers])
     symbols = np.array([slots.symbols[:num_slots] for slots in route.observed], complex)

@@ -1,7 +1,7 @@
 """A testbed for semantic communication over real OFDM waveforms.
 
-`transmit` sends one picture or payload, `sweep` measures curves, and `register` adds your own scheme, impairment
-or metric. `__init__.pyi` lists the public names; each is imported when it is first used.
+`transmit` sends one message, `Session` one after another, and `sweep` measures curves. `register` adds your own scheme,
+kind of source, impairment or metric. `__init__.pyi` lists the public names; each is imported when it is first used.
 """
 
 import os

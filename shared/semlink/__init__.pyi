@@ -1,4 +1,5 @@
 from .api.receive import receive as receive
+from .api.session import Session as Session
 from .api.sweep import SweepError as SweepError
 from .api.sweep import SweepResult as SweepResult
 from .api.sweep import sweep as sweep

@@ -14,6 +14,7 @@ from semlink.errors import InvalidInputError, PeerError
 from semlink.service.addresses import is_this_machine
 from semlink.service.connections import Connections
 from semlink.service.responses import from_response
+from semlink.session.conversation import Conversation
 from semlink.sources.image import images
 from semlink.sources.kind import KINDS, as_utf8, input_kinds, is_given, read_start
 
@@ -84,6 +85,10 @@ class Client:
             {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
         )
         return read_reply(self.request("POST", "/transmit", files=parts).content)
+
+    def session(self, **fields: Any) -> Conversation:
+        """As `semlink.Session`. The services keep nothing of it, so it outlives a restart and any replica."""
+        return Conversation(self.transmit, fields)
 
     def receive(
         self,

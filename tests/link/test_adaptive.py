@@ -187,7 +187,7 @@ def test_what_cannot_be_done_is_refused_before_any_data_is_sent(source, fields, 
 )
 def test_a_file_of_the_bits_that_fit_or_a_few_fewer_does_fit_and_leaves_little(cap, snr_db, fewer, code):
     setup = setup_for(SHORT, max_channel_uses=cap, snr_db=snr_db, max_retransmissions=0, code=code)
-    sender = Sender(setup, LocalRoute(), [cap], "test")
+    sender = Sender(setup, LocalRoute(), [cap])
     sender.sound()
     delivery = delivery_for(sender.ledgers[0], setup.link)
 

@@ -109,7 +109,7 @@ def build_episodes(cases: list[tuple[dict[str, Any], Array | None]], accuracy: A
     """One episode for each pair of fields and per-image ISR (None for static importance)."""
     rows = []
     for fields, similarity in cases:
-        sender = Sender(resolve(fields, "image"), LocalRoute(), [0], "training")
+        sender = Sender(resolve(fields, "image"), LocalRoute(), [0])
         sender.sound()
         scheme = PaperSemantic.create(PaperConfig.model_validate(sender.link.scheme_fields))
         context = open_end(sender.link, "tx").context(csi=sender.ledgers[0].state)

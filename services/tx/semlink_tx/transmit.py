@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import create_model
+from pydantic import BaseModel, create_model
 from starlette.datastructures import UploadFile
 
 from semlink.capture.files import CaptureFiles
@@ -23,29 +23,37 @@ from semlink.session.captured import receive_capture
 from semlink.session.request import Request as SourceRequest
 from semlink.session.request import read_source
 from semlink.session.sender import Sender
+from semlink.session.tokens import SessionFields
 from semlink.sources.kind import max_source_bytes, ranked
 from semlink.sources.source import Source
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
 
-TRANSMIT_FORM = forms.form_body({}, forms.input_schemas({"text": "meet at noon"}) | forms.option_schemas())
+
+def _blank(owner: type[BaseModel]) -> dict[str, Any]:
+    """The schemas of its optional fields, empty at first."""
+    schemas = owner.model_json_schema()["properties"]
+    return {
+        name: {
+            "type": schema.get("anyOf", [schema])[0]["type"],
+            "description": schema["description"],
+            "example": "",
+        }
+        for name, schema in schemas.items()
+    }
+
+
+TRANSMIT_FORM = forms.form_body(
+    {}, forms.input_schemas({"text": "meet at noon"}) | forms.option_schemas() | _blank(SessionFields)
+)
 CAPTURE_FILES = {
     "data": "The .sigmf-data file, a .wav file of I and Q, or raw samples.",
     "meta": "The .sigmf-meta file.",
     "archive": "A .sigmf archive, in place of data and meta.",
     "sent": "The .sigmf-meta file that semlink wrote, if meta is a radio's own, or there is none.",
 }
-RECEIVE_FORM = forms.form_body(
-    CAPTURE_FILES,
-    {
-        **forms.input_schemas({}),
-        **{
-            name: {"type": "number", "description": field.description, "example": ""}
-            for name, field in CaptureFields.model_fields.items()
-        },
-    },
-)
+RECEIVE_FORM = forms.form_body(CAPTURE_FILES, forms.input_schemas({}) | _blank(CaptureFields))
 
 
 def _documented_reply() -> type[Reply]:
@@ -62,12 +70,12 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
 
     def send(form: forms.Form) -> Response:
         request = SourceRequest.of(forms.take_inputs(form) | form)
-        sender = Sender(request.setup, route, [0], request_id.get())
+        sender = Sender(request.setup, route, [0])
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:
             stop_if_abandoned()  # it may have waited long for its turn
             source = request.read()
-        replies = transmission.run(sender, [source], sounded=sounding.result)
+        replies = transmission.run(sender, [source], sounded=sounding.result, reply_id=request_id.get())
         metrics.record(replies)
         return as_json(replies[0])
 

@@ -172,6 +172,13 @@ class CaptureReport(BaseModel):
     missing_samples: int = Field(0, description="Of those bursts, past the capture's end or in a gap.")
 
 
+class SessionReport(BaseModel):
+    message: int = Field(description="How many messages went before this one.")
+    start_ms: float = Field(description="When it began, since the session did.")
+    end_ms: float = Field(description="When the feedback on its last burst was in.")
+    token: str = Field(description="Send it as `session` with the next message.")
+
+
 class Reply(BaseModel):
     """The result of one transmission. Other kinds of source, and `reply_parts`, add parts under their own names."""
 
@@ -195,6 +202,7 @@ class Reply(BaseModel):
     probe: Probe | None = None
     recordings: Recordings | None = None
     capture: CaptureReport | None = None
+    session: SessionReport | None = None
     timing_ms: dict[str, float] = {}
 
     if TYPE_CHECKING:

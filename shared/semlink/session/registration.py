@@ -12,11 +12,11 @@ from semlink.sources.kind import KINDS, input_kinds
 
 REGISTRIES: tuple[Registry[Any], ...] = (*REGISTRIES_WITH_FIELDS, Metric.registry)
 RESERVED = {
-    *("payload_bits", "save_payload"),
+    *("payload_bits", "save_payload", "session", "wait_ms"),
     *("name", "dataset", "series", "frames", "errors", "width", "baseline", "x"),
     *("url", "scheduler", "output", "out", "file", "help", "json"),
 }
-"""The keys of a trial, and the commands' own options."""
+"""The keys of a trial and of a session, and the commands' own options."""
 RECEIVE_NAMES = {"recording", "sent", "data", "meta", "archive", "offset_hz"}
 """These stand beside the inputs of /receive."""
 

@@ -8,6 +8,7 @@ from semlink.schemes.base.link_config import LinkConfig
 from semlink.session.ends import open_end
 from semlink.session.router import readers_of, resolve
 from semlink.session.setup import Setup
+from semlink.session.tokens import resumed, split_session
 from semlink.sources.kind import input_kinds, is_given
 from semlink.sources.source import Source
 
@@ -22,7 +23,9 @@ class Request:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Request":
         inputs, fields = split_inputs(given)
-        return cls(resolve(fields, *inputs), inputs)
+        session, fields = split_session(fields)
+        has_seed = fields.get("seed") is not None and bool(str(fields["seed"]).strip())
+        return cls(resumed(resolve(fields, *inputs), session, has_seed), inputs)
 
     def read(self) -> Source:
         return read_source(self.inputs, self.setup.link)

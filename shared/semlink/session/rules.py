@@ -89,7 +89,7 @@ class Specimen:
         pairs = {kind.name: self._pair(kind, dataset) for kind in scheme.needs()}
         self.sources = [Source(**{name: pair[i] for name, pair in pairs.items()}) for i in range(2)]
         self.routes = [_Replayable() for _ in self.sources]
-        self.senders = [Sender(self.setup(), route, [0], "check") for route in self.routes]
+        self.senders = [Sender(self.setup(), route, [0]) for route in self.routes]
         self.replies = [
             run(sender, [source])[0] for sender, source in zip(self.senders, self.sources, strict=True)
         ]

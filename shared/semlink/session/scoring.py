@@ -16,20 +16,21 @@ from semlink.session.delivered import Delivered
 from semlink.session.ends import End
 from semlink.session.probe import probe
 from semlink.session.reply_parts import checked_parts
-from semlink.session.sender import Sender
+from semlink.session.setup import Setup
+from semlink.session.tokens import session_report
 from semlink.sources.kind import KINDS, listed
 from semlink.sources.source import Source
 
 
 def score(
-    sender: Sender, end: End, source: Source, delivered: Delivered, ledger: Ledger, brief: bool
+    reply_id: str, setup: Setup, end: End, source: Source, delivered: Delivered, ledger: Ledger, brief: bool
 ) -> Reply:
     """A `brief` reply has no metrics yet: a trial takes them itself, once it has added the true class."""
-    setup, link, decoded = sender.setup, end.link, delivered.decoded
+    link, decoded = end.link, delivered.decoded
     sent = end.reference(source) if end.rebuilds_source else None
     failed, reason = _verdict(end, source, decoded, delivered.reason)
     reply = Reply(
-        id=sender.frame_id,
+        id=reply_id,
         scheme=link.scheme,
         profile=link.profile,
         seed=setup.seed,
@@ -41,6 +42,7 @@ def score(
         metrics={},
         probe=probe(link, ledger) if setup.probe else None,
         recordings=record(link, setup.channel.sample_rate_hz, ledger) if setup.record else None,
+        session=session_report(setup, ledger) if setup.in_session else None,
         timing_ms={},
         **_source_parts(end, source, sent, decoded, brief),
         **_scheme_parts(end, source, delivered, brief),

@@ -1,7 +1,6 @@
 """tx's end of the link: sounds the channel, sends rounds of bursts in frames of bounded size, and keeps the ledgers."""
 
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,13 +14,23 @@ from semlink.channel.keys import BurstKey
 from semlink.channel.spec import EXTERNAL
 from semlink.core.arrays import Array, groups
 from semlink.link.bursts import Bursts, RxState
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.readout import Readout
 from semlink.link.ledger import Ledger, Outgoing, Recorded, Trace
 from semlink.link.medium import medium_for
 from semlink.link.meter import estimation_errors, meter_evm, meter_papr
-from semlink.session.messages import MAX_BURSTS, Frame, Marking, Outcome, Propagation, SoundingRequest
+from semlink.session.messages import (
+    MAX_BURSTS,
+    Frame,
+    Marking,
+    Outcome,
+    Propagation,
+    SoundingOutcome,
+    SoundingRequest,
+)
 from semlink.session.route import Route
 from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
 
 FRAME_SAMPLES = 1 << 19
 """A frame is full at so many, unless one burst alone has more."""
@@ -47,8 +56,10 @@ class _Flight:
 class Sender:
     """Carries one batch of transmissions. `items` key their fading and noise."""
 
-    def __init__(self, setup: Setup, route: Route, items: Sequence[int], reply_id: str = "") -> None:
-        self.setup, self.route, self.frame_id = setup, route, reply_id or uuid.uuid4().hex
+    def __init__(
+        self, setup: Setup, route: Route, items: Sequence[int], shared: SharedWork | None = None
+    ) -> None:
+        self.setup, self.route, self.shared = setup, route, shared or SharedWork()
         self.link = setup.link
         """The setup's link, to which the size of the batch's sources is added once they are read."""
         self.ledgers = [Ledger(item) for item in items]
@@ -90,9 +101,16 @@ class Sender:
 
     def _sound(self, ledgers: list[Ledger]) -> None:
         setup, overhead = self.setup, self._medium.sounding()[1]
-        keys = [BurstKey(ledger.item, setup.clock.message, setup.clock.start) for ledger in ledgers]
-        outcome = self.route.sound(SoundingRequest(setup.channel, setup.seed, keys, self.link.radio))
-        states, measurements = self._medium.read_reports(outcome.feedback), outcome.rx_state.measurements
+
+        def sounded() -> tuple[SoundingOutcome, list[ChannelState]]:
+            keys = [BurstKey(ledger.item, setup.clock.message, setup.clock.start) for ledger in ledgers]
+            outcome = self.route.sound(SoundingRequest(setup.channel, setup.seed, keys, self.link.radio))
+            return outcome, self._medium.read_reports(outcome.feedback)
+
+        is_live = setup.channel.channel == EXTERNAL  # which no seed repeats
+        key = "sounding", *(ledger.item for ledger in ledgers)
+        outcome, states = sounded() if is_live else self.shared.once(key, sounded)
+        measurements = outcome.rx_state.measurements
         for row, (ledger, state) in enumerate(zip(ledgers, states, strict=True)):
             ledger.state, ledger.rounds = state, 1
             ledger.capacity = outcome.capacity[row] if outcome.capacity else None

@@ -18,3 +18,5 @@ class Setup:
     record: bool = False
     metrics: tuple[str, ...] = ()
     clock: Clock = field(default_factory=Clock)
+    in_session: bool = False
+    """Further messages may follow, so the reply says where the session stands."""

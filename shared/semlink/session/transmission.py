@@ -1,5 +1,6 @@
 """tx: a batch of transmissions from source to score. /transmit, trials and the Python API all run through here."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,12 +14,17 @@ from semlink.session.router import resolve
 from semlink.session.scoring import score
 from semlink.session.sender import Sender
 from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
 from semlink.session.transmitter import Transmitter
 from semlink.sources.source import Source
 
 
 def run(
-    sender: Sender, sources: list[Source], brief: bool = False, sounded: Callable[[], None] | None = None
+    sender: Sender,
+    sources: list[Source],
+    brief: bool = False,
+    sounded: Callable[[], None] | None = None,
+    reply_id: str = "",
 ) -> list[Reply]:
     """Send each source as the sender's item of the same position. They must share one `End.batch_key`.
 
@@ -37,9 +43,10 @@ def run(
     deliveries = Transmitter(end, sender).send(sources)
     if not brief and deliveries[0].refused:
         raise InvalidInputError(deliveries[0].reason)
+    reply_id = reply_id or uuid.uuid4().hex
     with sender.timed("scoring"):
         replies = [
-            score(sender, end, source, delivered, ledger, brief)
+            score(reply_id, sender.setup, end, source, delivered, ledger, brief)
             for source, delivered, ledger in zip(sources, deliveries, sender.ledgers, strict=True)
         ]
     timing = {stage: round(total / len(sources), 3) for stage, total in sender.timing_ms.items()}
@@ -49,12 +56,17 @@ def run(
 
 
 def transmit_batch(
-    setup: Setup, sources: list[Source], items: Sequence[int], route: Route | None = None, brief: bool = True
+    setup: Setup,
+    sources: list[Source],
+    items: Sequence[int],
+    route: Route | None = None,
+    brief: bool = True,
+    shared: SharedWork | None = None,
 ) -> list[Reply]:
     """Send `sources[i]` as item `items[i]`. Its result depends on the seed and the item, not on the batch."""
     replies: dict[int, Reply] = {}
     for positions in groups(map(open_end(setup.link, "tx").batch_key, sources)).values():
-        sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions])
+        sender = Sender(setup, route or LocalRoute(), [items[position] for position in positions], shared)
         replies.update(
             zip(positions, run(sender, [sources[position] for position in positions], brief), strict=True)
         )

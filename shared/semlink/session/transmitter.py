@@ -2,8 +2,10 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,6 +31,7 @@ from semlink.session.packing import Packer
 from semlink.session.sender import Sender
 from semlink.sources.source import Source
 
+T = TypeVar("T")
 ASSEMBLY_BITS = 1 << 23
 
 
@@ -56,7 +59,8 @@ class Transmitter:
             messages.append(_Message(source, ledger, self.end.context(csi=ledger.state, stream=streams)))
         if not isinstance(scheme, PacketScheme):
             with self.sender.timed("encoding"), self.end.running("encode"):
-                plans = scheme.burst_scheme.plan_batch([message.context for message in messages])
+                contexts = [message.context for message in messages]
+                plans = self._once("plans", messages, lambda: scheme.burst_scheme.plan_batch(contexts))
             for message, plan in zip(messages, plans, strict=True):
                 message.context = replace(message.context, plan=plan)
             return self._send_bursts(messages)
@@ -68,6 +72,12 @@ class Transmitter:
         delivered = dict(zip(bursts, self._send_bursts(bursts), strict=True)) if bursts else {}
         delivered |= self._send_packets(packer, {each: each.delivery for each in messages if each.delivery})
         return [delivered[message] for message in messages]
+
+    def _once(self, stage: str, messages: list[_Message], work: Callable[[], T]) -> T:
+        """Without CSI, what tx sends does not depend on the channel, and so is the same for all of a sweep's."""
+        if self.end.link.csi != "none":
+            return work()
+        return self.sender.shared.once((stage, *((each.ledger.item, each.source) for each in messages)), work)
 
     def _pack(self, packer: Packer, message: _Message) -> None:
         """Give the message its packets or, if the scheme opts for a burst, that burst's plan."""
@@ -94,7 +104,8 @@ class Transmitter:
     def _send_bursts(self, messages: list[_Message]) -> list[Delivered]:
         sources, contexts = [each.source for each in messages], [each.context for each in messages]
         with self.sender.timed("encoding"), self.end.running("encode"):
-            encodings = self.end.scheme.burst_scheme.encode_batch(sources, contexts)
+            encode = self.end.scheme.burst_scheme.encode_batch
+            encodings = self._once("encodings", messages, lambda: encode(sources, contexts))
             bursts = [self._burst(*pair) for pair in zip(encodings, messages, strict=True)]
         outgoing = [(message.ledger, burst) for message, burst in zip(messages, bursts, strict=True) if burst]
         readouts, delivered = iter(self.sender.send(outgoing)), []

@@ -11,6 +11,7 @@ from semlink.metrics import measuring
 from semlink.plugins.fingerprints import require_same
 from semlink.session.ends import End, open_end
 from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork, sharing_key
 from semlink.session.transmission import transmit_batch
 from semlink.sources.datasets import Entry
 from semlink.sources.source import Source
@@ -21,7 +22,7 @@ from semlink.trials.risks import risks_of
 KEPT_SOURCES, KEPT_VALUES = 64, 10_000_000
 HELD_VALUES = BLOCK_ITEMS * 3 * 224 * 224
 """A block sends its sources once they hold more values than a full block of the encoder's tiles."""
-Transmit = Callable[[Setup, list[Source], list[int]], list[Reply]]
+Transmit = Callable[[Setup, list[Source], list[int], SharedWork], list[Reply]]
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,11 @@ def random_payload(seed: int, item: int, num_bits: int) -> Bits:
     return generator(seed, PAYLOAD, item).integers(0, 2, num_bits, "u1")
 
 
-def run_block(
-    block: Block, transmit: Transmit = transmit_batch, kept: Encodings | None = None
-) -> BlockResult:
+def transmit_here(setup: Setup, sources: list[Source], items: list[int], shared: SharedWork) -> list[Reply]:
+    return transmit_batch(setup, sources, items, shared=shared)
+
+
+def run_block(block: Block, transmit: Transmit = transmit_here, kept: Encodings | None = None) -> BlockResult:
     """A source that cannot be read is left out, and named."""
     result, encodings = BlockResult(block.items, {}, [], {}), kept or Encodings()
     entries, indices = dict(zip(block.items, block.entries, strict=False)), list(block.points)
@@ -89,14 +92,20 @@ def run_block(
                 length: _with_payloads(read, first.setup.seed, length)
                 for length in {point.payload_bits for point in alike.values()}
             }
-            for index, point in alike.items():
-                if (
-                    key := (point.setup, point.payload_bits)
-                ) not in sent:  # a flat reference curve is sent once
-                    sent[key] = _send(point, by_length[point.payload_bits], entries, transmit)
+            for index, point, shared in _with_shared_work(alike):
+                if (key := (point.setup, point.payload_bits)) not in sent:  # as on a flat reference curve
+                    sent[key] = _send(point, by_length[point.payload_bits], entries, transmit, shared)
                 result.batches.setdefault(index, []).append(sent[key][0])
                 result.oversized.setdefault(index, []).extend(sent[key][1])
     return result
+
+
+def _with_shared_work(points: dict[int, Point]) -> Iterator[tuple[int, Point, SharedWork]]:
+    """Points that share work come one after another, so that little is kept at a time."""
+    indices = list(points)
+    for positions in groups(sharing_key(point.setup) for point in points.values()).values():
+        shared = SharedWork()
+        yield from ((indices[position], points[indices[position]], shared) for position in positions)
 
 
 def _reading(point: Point) -> Hashable:
@@ -136,12 +145,16 @@ def _with_payloads(sources: dict[int, Source], seed: int, num_bits: int | None) 
 
 
 def _send(
-    point: Point, sources: dict[int, Source], entries: dict[int, Entry], transmit: Transmit
+    point: Point,
+    sources: dict[int, Source],
+    entries: dict[int, Entry],
+    transmit: Transmit,
+    shared: SharedWork,
 ) -> tuple[Batch, list[str]]:
     """The measures, and the names of the sources that did not fit the budget."""
     require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
     with naming(point.title):
-        replies = transmit(point.setup, list(sources.values()), list(sources))
+        replies = transmit(point.setup, list(sources.values()), list(sources), shared)
         sent = dict(zip(sources, replies, strict=True)) if point.uses_dataset else {}
         for item, reply in sent.items() if point.classes else ():
             if reply.prediction:

@@ -13,10 +13,10 @@ from semlink.core.reply import Reply
 from semlink.core.settings import with_current_settings
 from semlink.errors import InvalidInputError
 from semlink.session.setup import Setup
-from semlink.session.transmission import transmit_batch
+from semlink.session.shared_work import SharedWork
 from semlink.sources.kind import KINDS
 from semlink.sources.source import Source
-from semlink.trials.blocks import Block, BlockResult, Encodings, Transmit, run_block
+from semlink.trials.blocks import Block, BlockResult, Encodings, Transmit, run_block, transmit_here
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.plan import TrialPlan
 from semlink.trials.tally import Tally
@@ -46,7 +46,7 @@ class _Threads:
 
 @contextmanager
 def threads(
-    plan: TrialPlan, count: int, transmit: Transmit = transmit_batch, kept: Encodings | None = None
+    plan: TrialPlan, count: int, transmit: Transmit = transmit_here, kept: Encodings | None = None
 ) -> Iterator[Workers]:
     """Workers in this process. While one block is encoded, another is on the link.
 
@@ -56,10 +56,10 @@ def threads(
         kept = Encodings(dict(plan.memos))
     pool, left = ThreadPoolExecutor(count, "trial"), Event()
 
-    def send(setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
+    def send(setup: Setup, sources: list[Source], items: list[int], shared: SharedWork) -> list[Reply]:
         if left.is_set():
             raise CancelledError
-        return transmit(setup, sources, items)
+        return transmit(setup, sources, items, shared)
 
     try:
         with one_blas_thread():

@@ -25,6 +25,7 @@ from semlink.session.messages import (
 )
 from semlink.session.route import Route
 from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
 from semlink.session.transmission import transmit_batch
 from semlink.sources.source import Source
 from semlink.trials.cluster import cluster
@@ -131,10 +132,12 @@ class Run:
         count = min(BLOCKS_BEFORE_RX + max(1, count_receivers()), MAX_BLOCKS_IN_FLIGHT)
         return threads(plan, count, self._transmit)
 
-    def _transmit(self, setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
+    def _transmit(
+        self, setup: Setup, sources: list[Source], items: list[int], shared: SharedWork
+    ) -> list[Reply]:
         request_id.set(TRIAL_PREFIX + self.id)
         with abandoned_when(self._is_abandoned):
-            replies = transmit_batch(setup, sources, items, self)
+            replies = transmit_batch(setup, sources, items, self, shared=shared)
         self._metrics.record(replies)
         return replies
 

@@ -13,6 +13,7 @@ from semlink.core.cancellation import abandoned_when, stop_if_abandoned
 from semlink.core.reply import Reply
 from semlink.errors import ConflictError, UnavailableError
 from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
 from semlink.session.transmission import transmit_batch
 from semlink.sources.datasets import Entry
 from semlink.sources.source import Source
@@ -41,9 +42,9 @@ def run(version: str, kit: Kit, job: bytes, *parcels: bytes) -> tuple[BlockResul
     summaries: list[Any] = []
     task = worker.state.tasks[worker.get_current_task()]
 
-    def transmit(setup: Setup, sources: list[Source], items: list[int]) -> list[Reply]:
+    def transmit(setup: Setup, sources: list[Source], items: list[int], shared: SharedWork) -> list[Reply]:
         stop_if_abandoned()
-        replies = transmit_batch(setup, sources, items)
+        replies = transmit_batch(setup, sources, items, shared=shared)
         if summarise:
             summaries.append(summarise(replies))
         return replies
