@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-docker test-lowest test-wheels bench docs pins
+.PHONY: setup demo lint test test-all test-docker test-lowest test-wheels bench docs pins
 
 setup: .venv/installed
 
@@ -19,13 +19,18 @@ setup: .venv/installed
 demo: $(or $(wildcard .venv/installed),.venv/serving)
 	$(BIN)/semlink demo --folder results/demo
 
-test: setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test: TIER := -m 'not slow'
+
+# The tests start many processes, and without bytecode each would compile the library again.
+test test-all: lint
 	$(BIN)/semlink models pull --lpips
-	$(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile $(TIER)
 
 test-docker: setup
 	$(BIN)/pytest tests/deploy/engine

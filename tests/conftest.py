@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import skimage.data
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from semlink.client import Client
 from semlink.sources.image.images import to_png
@@ -17,6 +18,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A shell starts a background job with SIGINT ignored, which the tests of Ctrl-C and their children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# With a worker on every core, the idle threads of BLAS and torch spin, and make some tests ten times slower.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+threadpool_limits(1)
+
+NO_DATA = "the test data is missing; set SEMLINK_TEST_DATA to its folder"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With FAIL_ON_SKIP set, as in CI, a test or a module may skip only for want of the outside data."""
+    report = yield
+    if os.environ.get("FAIL_ON_SKIP") and report.skipped and NO_DATA not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"FAIL_ON_SKIP is set, and this skipped: {report.longrepr}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +43,7 @@ def data_dir():
     """The folder with stl10/, photos/, kodak224/ and formats/, which are not part of the project."""
     folder = Path(os.environ.get("SEMLINK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the test data is missing; set SEMLINK_TEST_DATA to its folder")
+        pytest.skip(NO_DATA)
     return folder
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy  # noqa: F401 (loads BLAS)
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from semlink.core.blas import one_blas_thread
@@ -34,6 +35,7 @@ def limits():
     return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
 
+@pytest.mark.slow
 def test_importing_transmitting_and_sweeping_leave_the_limit_as_it_was():
     subprocess.run([sys.executable, "-c", USERS_PROGRAM], check=True)
 

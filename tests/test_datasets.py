@@ -181,6 +181,7 @@ def test_stl_10s_files_give_upright_images_and_the_right_names(tmp_path):
     assert [entry.folder for entry in read_folder(tmp_path / "unlabeled_X.bin").entries] == ["", ""]
 
 
+@pytest.mark.slow
 def test_stl_10s_official_training_files_give_its_images(data_dir, tmp_path):
     paths = sorted((data_dir / "stl10" / "train").glob("*/*"), key=lambda path: int(path.stem))
     labels = bytes(1 + STL10_CLASSES.index(path.parent.name) for path in paths)

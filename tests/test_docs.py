@@ -20,6 +20,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
     CAT.image.save(tmp_path / "cat.jpg")
     environment = os.environ | {
@@ -41,6 +42,7 @@ def test_the_commands_of_the_readme_and_the_api_page(url, tmp_path):
         assert subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True).stdout
 
 
+@pytest.mark.slow
 def test_the_demo_starts_its_own_stack_and_runs_both_papers(tmp_path):
     demo = subprocess.run(
         [sys.executable, "-m", "semlink_lab", "demo", "--folder", tmp_path],

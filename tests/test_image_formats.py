@@ -208,6 +208,7 @@ assert state() == before
 """
 
 
+@pytest.mark.slow
 def test_importing_and_reading_change_nothing_in_pillow(tmp_path):
     (tmp_path / "a.heic").write_bytes(tagged(PHOTO[:16, :16], "HEIF", 1, 13))
     (tmp_path / "b.jpg").write_bytes(JPEGS["baseline"][:-2])

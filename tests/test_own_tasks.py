@@ -44,6 +44,7 @@ def train(*arguments):
     return CliRunner().invoke(make_app(), ["train", *map(str, arguments)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_the_graph_gets_the_pixels_that_torch_would(tmp_path):
     network = encoder(tmp_path / "own.onnx", torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
     image = picture("red", 0).resize((32, 32))
@@ -54,6 +55,7 @@ def test_the_graph_gets_the_pixels_that_torch_would(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_task_and_its_policy_on_an_encoder_of_any_width(own_tasks, tmp_path, monkeypatch):
     for colour in COLOURS:
         (tmp_path / "photos" / colour).mkdir(parents=True)
@@ -157,6 +159,7 @@ def test_a_head_that_is_damaged_while_in_use_is_named(copied, cat_png, value):
         semlink.transmit(cat_png, task="mine")
 
 
+@pytest.mark.slow
 def test_a_head_that_gives_nan_only_for_some_features_is_named(copied):
     class Root(torch.nn.Module):
         def forward(self, features):

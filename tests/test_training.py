@@ -40,6 +40,7 @@ def examples():
     return labelled.Examples(task.manifest.classes, labels, raw, rng.random(raw.shape, np.float32), "fp32")
 
 
+@pytest.mark.slow
 def test_str_is_the_gradient_that_the_served_head_has(examples, tmp_path):
     assert train_task(examples, tmp_path / "own").validation_accuracy > 0.6
     task = Task("own", tmp_path / "own")

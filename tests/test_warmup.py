@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import gc, sys
 import numba, numpy as np, skimage.data
@@ -29,6 +31,7 @@ assert not {"torch", "onnx", "fastapi"} & set(sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_no_request_compiles_after_the_warm_up_and_the_library_needs_no_torch_or_server():
     result = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr

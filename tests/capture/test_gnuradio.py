@@ -14,6 +14,8 @@ from semlink.capture import recordings
 from semlink.errors import PeerError
 from semlink_lab.stack import free_ports, listen
 
+pytestmark = pytest.mark.slow
+
 PYTHON = "/usr/bin/python3"
 FLOWGRAPH = [PYTHON, Path(__file__).parents[2] / "examples" / "gnuradio" / "channel_model.py"]
 CFO_HZ = 3 * 1e6 / 272

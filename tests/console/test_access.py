@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 UNLABELLED = """() => [...document.querySelectorAll("input, select, textarea, img, [role=img]")]
     .filter(e => !e.labels?.length && !e.ariaLabel && !e.hasAttribute("alt")).map(e => e.outerHTML)"""
 TEXT_COLOURS = """() => [...document.querySelectorAll("body *")]

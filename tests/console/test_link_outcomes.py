@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from console.driver import as_file
 from semlink.sources.image.images import to_png
 
+pytestmark = pytest.mark.slow
+
 SMALL = "/#link?scheme=jscc+tuned&scheme=separate+paper&max_side=96&channel=awgn&snr_db=30&sent=1"
 
 

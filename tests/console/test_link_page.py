@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from console.driver import MARKUP, as_file
 from semlink.sources.image.images import to_png
 
+pytestmark = pytest.mark.slow
+
 
 def test_one_click_shows_everything_and_agrees_with_the_api(console):
     replies = {}

@@ -1,8 +1,11 @@
 """The console's channel follows the numerology, unless the user chose another."""
 
+import pytest
 from playwright.sync_api import expect
 
 from console.driver import add_setting, enter
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_link_page(visit, url):

@@ -14,6 +14,8 @@ from semlink.session.router import resolve
 from semlink.sources.image import images
 from semlink_tx.catalogue import catalogue
 
+pytestmark = pytest.mark.slow
+
 CATALOGUE = catalogue()
 
 

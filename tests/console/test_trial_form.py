@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from console.driver import MARKUP, add_setting, rows_of
 from semlink.sources.image.images import to_png
 
+pytestmark = pytest.mark.slow
+
 PETS = '=<b>"pets"'
 
 

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from console.driver import rows_of
 from semlink.sources.image.images import to_png
 
+pytestmark = pytest.mark.slow
+
 NO_ERRORS = "No errors seen: the 95% upper limit"
 UNCODED = {"payload_bits": 100, "channel": "awgn", "code": "none", "max_retransmissions": 0}
 TWO_CURVES = {

@@ -60,6 +60,7 @@ def test_the_damage_is_named(message, bundles):
         semlink.transmit(PICTURE, **FIELDS)
 
 
+@pytest.mark.slow
 def test_hashes_show_a_changed_weight_and_a_swap(bundles):
     encoder, decoder = nn.Conv2d(3, 4, 2, 2), nn.ConvTranspose2d(4, 3, 2, 2)
     swap(export("broken", encoder, decoder))

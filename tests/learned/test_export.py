@@ -14,6 +14,8 @@ from semlink.errors import InvalidInputError
 from semlink.models.bundles import BUNDLE_FILES, Bundle
 from semlink.torch import export
 
+pytestmark = pytest.mark.slow
+
 
 class Plain(nn.Module):
     def __init__(self):

@@ -53,6 +53,7 @@ def as_batch(pixels):
     return torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["awgn", "sui5"])
 def test_a_codec_trained_through_the_torch_channel_scores_the_same_on_the_live_link(name, stack):
     model, channel = Small(), Channel(channel=name, snr_db=3, seed=0)
@@ -112,6 +113,7 @@ def mean_psnr_db(image, **fields):
     return np.mean([send(image, seed=seed, **fields).image.psnr_db for seed in range(12)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snr_db", [1, 10])
 def test_a_normalised_model_needs_no_header_and_loses_nothing_at_its_own_ratio(snr_db):
     model = Blocks(normalised=True)
@@ -122,6 +124,7 @@ def test_a_normalised_model_needs_no_header_and_loses_nothing_at_its_own_ratio(s
     assert mean_psnr_db(CIFAR, **fields) == pytest.approx(ideal_psnr_db(model, CIFAR, snr_db), abs=0.25)
 
 
+@pytest.mark.slow
 def test_a_normalised_model_keeps_to_unit_energy_in_tiles_that_overlap():
     model, picture = Blocks(normalised=True), np.full((700, 700, 3), 130, np.uint8)
     picture[:448, :448] = picture[576:, 576:] = 255
@@ -129,6 +132,7 @@ def test_a_normalised_model_keeps_to_unit_energy_in_tiles_that_overlap():
     assert not send(picture, model="mine").failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snr_db", [1, 10])
 def test_a_model_that_was_not_trained_to_be_cut_is_refused_with_the_ratio_that_it_needs(snr_db):
     model = Blocks()
@@ -146,6 +150,7 @@ def test_a_model_that_was_not_trained_to_be_cut_is_refused_with_the_ratio_that_i
     assert on_the_link == pytest.approx(ideal_psnr_db(model, CIFAR, snr_db), abs=0.35)
 
 
+@pytest.mark.slow
 def test_with_little_room_the_header_gives_way_and_never_the_latent_or_the_cap():
     model = Blocks()
     export("mine", model.encode, model.decode)
@@ -161,6 +166,7 @@ def test_a_small_picture_has_a_short_header():
     assert [send(picture).cost.side_bits for picture in (CIFAR, PHOTO)] == [19, 30]
 
 
+@pytest.mark.slow
 def test_a_model_is_cut_as_far_as_it_says_and_then_codes_a_smaller_picture():
     model = Blocks()
     model.basis = model.basis.flip(0)
@@ -171,6 +177,7 @@ def test_a_model_is_cut_as_far_as_it_says_and_then_codes_a_smaller_picture():
     assert min(map(colour_gain_db, replies)) > 6
 
 
+@pytest.mark.slow
 def test_the_header_never_displaces_part_of_the_only_channel():
     """One channel is 1/96. Cut short, it would leave the bottom of the picture grey."""
     model, white = Blocks(), np.full((64, 64, 3), 255, np.uint8)
@@ -180,6 +187,7 @@ def test_the_header_never_displaces_part_of_the_only_channel():
     assert reply.image.pixels.min() > 240 and reply.cost.channel_uses <= 128
 
 
+@pytest.mark.slow
 def test_a_refusal_names_the_padding_and_the_header():
     model = Blocks()
     export("mine", model.encode, model.decode)
@@ -226,6 +234,7 @@ def test_no_cap_is_exceeded(model, size):
             assert not reply.failed or (reply.cost.channel_uses == 0 and cap < 200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snr_db", [1, 13])
 def test_the_chosen_channels_go_however_dear_the_mask(snr_db):
     """The strongest channel is the last, so the first ones would give a grey picture. tx only assumes this SNR."""
@@ -237,6 +246,7 @@ def test_the_chosen_channels_go_however_dear_the_mask(snr_db):
     assert reply.image.psnr_db > -10 * (strongest - as_batch(CIFAR)).square().mean().log10() > 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("normalised", "ratio"), [(True, "1/6"), (False, "1/12"), (False, "1/60")])
 def test_a_recording_decodes_with_no_header_with_a_mask_and_scaled_down(normalised, ratio, tmp_path):
     model = Blocks(normalised)
@@ -247,6 +257,7 @@ def test_a_recording_decodes_with_no_header_with_a_mask_and_scaled_down(normalis
     assert received.image.psnr_db == pytest.approx(sent.image.psnr_db, abs=0.5) and not sent.failed
 
 
+@pytest.mark.slow
 def test_noise_does_not_pass_for_a_picture_that_has_no_header():
     model = Blocks(normalised=True)
     export("mine", model.encode, model.decode)
@@ -272,6 +283,7 @@ def test_scores_that_differ_by_rounding_tie_and_the_weakest_channel_goes_last():
     assert mask.choose(scores, 5).tolist() == [1, 3, 4, 5, 2]
 
 
+@pytest.mark.slow
 def test_a_new_export_is_served_at_once_and_rx_refuses_another_version():
     model = Small()
     export("mine", model.encode, model.decode)
@@ -285,6 +297,7 @@ def test_a_new_export_is_served_at_once_and_rx_refuses_another_version():
         open_end(link, "rx")
 
 
+@pytest.mark.slow
 def test_an_unknown_model_and_a_shipped_name_are_refused():
     with pytest.raises(InvalidInputError, match="the models are deepjscc-v, swinjscc-mini"):
         send(model="other")

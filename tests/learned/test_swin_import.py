@@ -29,6 +29,7 @@ def known_weight(name, shape):
     return torch.tensor(name.endswith("weight") + 0.1 * values).float()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["SwinJSCC_w/_SA", "SwinJSCC_w/_SAandRA"])
 def test_the_latent_and_the_picture_are_the_authors(variant, data_dir, tmp_path):
     reference = json.loads((data_dir.parent / "standards" / "swinjscc_checkpoint.json").read_text())[variant]

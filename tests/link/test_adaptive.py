@@ -38,15 +38,39 @@ def payload_of(recording):
     return semlink.receive(recording).payload.base64
 
 
-@pytest.mark.parametrize("retries", [True, False])
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("channel", "snr_db"), [("awgn", 0), ("awgn", 10), ("awgn", 20), ("sui5", 5), ("tdl-c", 15)]
+    ("channel", "snr_db", "retries", "gaps_db"),
+    [
+        ("awgn", 0, True, (1.18, 1.54, 2.82)),
+        ("awgn", 10, True, (1.25, 2.00, 4.19)),
+        ("awgn", 16, True, (1.49, 2.67, 5.74)),
+        ("awgn", 20, True, (1.31, 2.87, 6.64)),
+        ("sui5", 5, True, (1.30, 1.85, 3.67)),
+        ("tdl-c", 15, True, (1.33, 2.32, 5.08)),
+        ("awgn", 0, False, (1.76, 2.11, 3.37)),
+        ("awgn", 10, False, (1.64, 2.36, 4.51)),
+        ("awgn", 20, False, (1.82, 3.32, 6.99)),
+        ("sui5", 5, False, (1.81, 2.35, 4.13)),
+        ("tdl-c", 15, False, (1.79, 2.75, 5.45)),
+    ],
+    ids=str,
 )
-def test_a_long_payload_is_near_capacity(channel, snr_db, retries):
-    point = shannon.measure(channel, snr_db, retries, frames=4, seed=1)
+def test_a_long_payload_is_as_near_capacity_as_published(channel, snr_db, retries, gaps_db):
+    """The distances for data alone, with pilots, and with the cyclic prefix too. 16 dB is `awgn`'s worst point.
+
+    These are the published points' own draws. Other draws would have a standard error of 0.02 to 0.05 dB.
+    """
+    point = shannon.measure(channel, snr_db, retries, frames=40, seed=1)
     assert point.lost == 0
-    assert 0.5 < point.gap_db < shannon.TARGETS_DB[channel] + shannon.NO_RETRY_ALLOWANCE_DB * (not retries)
+    assert (point.gap_db, point.gap_with_pilots_db, point.gap_with_samples_db) == pytest.approx(
+        gaps_db, abs=0.1
+    )
     assert snr_db > 10 or point.pilot_share < 0.08
+
+
+def test_a_few_long_payloads_are_within_the_published_distance_from_capacity():
+    assert 1.0 < shannon.measure("awgn", 10, True, frames=8, seed=1).gap_db < 1.5
 
 
 @pytest.mark.parametrize(("channel", "snr_db"), [("awgn", 0), ("sui5", 10)])

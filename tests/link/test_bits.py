@@ -72,6 +72,7 @@ def test_only_failed_segments_are_sent_again():
     assert 0 < len(rounds[1]) < len(rounds[0]) and rounds[1] < rounds[0]
 
 
+@pytest.mark.slow
 def test_none_of_10000_payloads_near_the_threshold_is_wrong_while_ok():
     source, replies = Source(payload=random_bits(200)), []
     fields = {
@@ -87,13 +88,15 @@ def test_none_of_10000_payloads_near_the_threshold_is_wrong_while_ok():
     assert all(reply.payload.bit_errors == 0 for reply in replies if reply.payload.ok)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [64, 20_000])
 def test_the_tuned_format_follows_the_channel_and_rarely_needs_a_retry(count):
+    """tx plans to retry a tenth. Over 300 draws, 0.15 is three standard errors above that."""
     source, uses = Source(payload=random_bits(count)), []
     for snr_db in (0, 10, 20):
-        replies = repeat(source, 40, snr_db=snr_db)
+        replies = repeat(source, 300, snr_db=snr_db)
         assert np.mean([reply.payload.ok for reply in replies]) >= 0.95
-        assert np.mean([reply.link.retransmissions > 0 for reply in replies]) <= 0.25  # tx plans for 0.1
+        assert np.mean([reply.link.retransmissions > 0 for reply in replies]) <= 0.15
         uses.append(np.median([reply.cost.channel_uses for reply in replies]))
     assert uses[0] > 2 * uses[1] > 3 * uses[2]
 

@@ -70,6 +70,7 @@ def test_a_presets_default_channel_and_delay_spread_cause_no_isi(numerology, cha
     assert profile_of(setup.channel, setup.link.ofdm).filters.shape[1] - 1 <= setup.link.ofdm.prefix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snr_db", [10, 30, 50])
 @pytest.mark.parametrize("numerology", PRESETS)
 def test_on_a_presets_default_channel_the_snr_is_the_one_asked_for(numerology, snr_db):

@@ -30,6 +30,7 @@ WITH_A_FLOOR = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", WITH_A_FLOOR, ids=str)
 def test_no_payload_is_lost_as_the_snr_rises(fields):
     for snr_db in (20, 40, 100):

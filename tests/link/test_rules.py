@@ -181,6 +181,7 @@ def test_7_the_baseline_uses_its_budget_and_adapts_to_the_channel():
     assert not any(reply.failed for reply in repeat(CAT, 4, channel="awgn", snr_db=0, **fields))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES.all().values(), ids=SCHEMES.all())
 def test_every_registered_scheme_keeps_all_seven(scheme):
     assert [verdict for verdict in check_rules(scheme) if not verdict.holds] == []

@@ -40,6 +40,7 @@ def test_uncoded_ber_on_awgn(modulation, snr_db, expected):
     assert margin < 0.12 * expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("num_tx", "num_rx", "snr_db"), [(1, 1, 5), (1, 2, 0), (2, 1, 3), (2, 2, 0)])
 def test_uncoded_ber_on_rayleigh_has_the_antennas_diversity(num_tx, num_rx, snr_db):
     fields = {
@@ -67,14 +68,22 @@ def test_the_reported_snr_is_the_true_one():
         assert np.mean([reply.link.estimated_snr_db for reply in replies]) == pytest.approx(snr_db, abs=0.3)
 
 
+@pytest.mark.slow
 def test_under_doppler_the_pilots_track_the_channel_and_the_report_ages():
+    """After 2.5 Doppler periods the report is no guide to the best subcarriers, so the BER is plain Rayleigh's.
+
+    The ratio to a fresh report's BER is about 1.56. Its standard error is 0.1 over 300 draws, and 0.04 over 2,000.
+    """
     short = Source(payload=random_bits(100))
 
     def ber(**fields):
         fields |= {"snr_db": 10, "modulation": "16qam", "code": "none", "max_retransmissions": 0}
-        return np.mean([reply.link.raw_ber for reply in repeat(short, 300, **fields)])
+        return mean_and_margin([reply.link.raw_ber for reply in repeat(short, 2000, **fields)])
 
-    assert ber(doppler_hz=50, feedback_delay_ms=50) > 1.3 * ber()
+    (stale, margin), (fresh, _) = ber(doppler_hz=50, feedback_delay_ms=50), ber()
+    gray_16qam = (3 * rayleigh_ber(1, 1) + 2 * rayleigh_ber(9, 1) - rayleigh_ber(25, 1)) / 4
+    assert gray_16qam - margin < stale < 1.15 * gray_16qam
+    assert stale > 1.5 * fresh
     moving = repeat(Source(payload=random_bits(20_000)), 20, snr_db=20, doppler_hz=50)
     assert np.mean([reply.link.estimation_mse for reply in moving]) < 0.01
 

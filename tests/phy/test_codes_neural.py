@@ -28,6 +28,7 @@ def test_it_gains_over_uncoded_bpsk_and_keeps_to_its_union_bound():
     assert errors < 0.1 * (1 - norm.cdf(np.sqrt(2 * ebn0)) ** 8)
 
 
+@pytest.mark.slow
 def test_training_writes_graphs_that_serve(tmp_path):
     pytest.importorskip("torch")
     from semlink_lab.training.neural_code import learn_symbols, train_neural_code

@@ -39,6 +39,7 @@ for kernel in (ldpc_kernels.decode, nr_kernels.decode, polar_kernels.decode):
 """
 
 
+@pytest.mark.slow
 def test_a_generic_cpu_gives_the_same_bits_with_vector_instructions(tmp_path, capsys):
     # An empty cache forces a compilation, without which there is no listing.
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

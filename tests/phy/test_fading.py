@@ -45,11 +45,21 @@ def test_sui5_has_its_three_paths():
     ("channel", "spread_ns"), [("epa", 43), ("eva", 357), ("etu", 991), ("tdl-a", 300), ("tdl-c", 300)]
 )
 def test_delay_spread_is_the_published_one(channel, spread_ns):
-    """From the group delay at the band's centre, which fractional delays must get right."""
+    """From each path's group delay, which fractional delays must get right.
+
+    Over the middle half of the band the only error is the published figure's rounding: EPA's table gives 43.13 ns.
+    At one frequency the 17-tap filters' group delay ripples by up to 0.05 samples, which takes 1 ns off the spread.
+    """
     profile = profile_of(ChannelSpec(channel=channel, sample_rate_hz=5e6, delay_spread_ns=300), OFDM)
-    delays = (profile.filters * np.arange(profile.filters.shape[1])).sum(axis=1) / profile.filters.sum(axis=1)
-    spread = np.sqrt(np.cov(delays * 200, aweights=profile.scattered**2, ddof=0))
-    assert spread == pytest.approx(spread_ns, rel=0.03)
+
+    def spread(half_band):
+        radians = 2 * np.pi * np.linspace(-half_band, half_band, 101)
+        responses = np.exp(-1j * np.outer(radians, np.arange(profile.filters.shape[1]))) @ profile.filters.T
+        delays = -np.polyfit(radians, np.unwrap(np.angle(responses), axis=0), 1)[0]
+        return np.sqrt(np.cov(delays * 200, aweights=profile.scattered**2, ddof=0))
+
+    assert spread(0.25) == pytest.approx(spread_ns, rel=0.005)
+    assert spread(1e-4) == pytest.approx(spread_ns, abs=1.2)
 
 
 def test_the_tables_are_the_standards(standards_dir):

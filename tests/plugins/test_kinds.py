@@ -84,6 +84,7 @@ def test_a_faulty_kind_is_named(clouds, monkeypatch, members, fault):
         semlink.transmit(cloud=CLOUD, **AWGN)
 
 
+@pytest.mark.slow
 def test_a_stack_gives_what_one_process_gives(clouds, served, scans, tmp_path):
     np.save(tmp_path / "many.npy", ARRAY.reshape(10, 10))
     with semlink.Client(served.url) as client:
@@ -105,11 +106,13 @@ def test_a_stack_gives_what_one_process_gives(clouds, served, scans, tmp_path):
     assert semlink.sweep(dataset=upload["name"], url=served.url, **keys).points == here
 
 
+@pytest.mark.slow
 def test_a_client_without_the_plug_in_sends_its_file(served, scans):
     with semlink.Client(served.url) as client:
         assert len(client.transmit(cloud=scans / "40.xyz", **AWGN).cloud["points"]) == 40
 
 
+@pytest.mark.slow
 def test_openapi_has_each_kinds_input_and_part(served):
     api = httpx.get(f"{served.url}/openapi.json").json()
     route, schemas = api["paths"]["/transmit"]["post"], api["components"]["schemas"]
@@ -125,6 +128,7 @@ def test_openapi_has_each_kinds_input_and_part(served):
     }
 
 
+@pytest.mark.slow
 def test_the_commands_take_any_kind(served, scans, tmp_path):
     np.save(tmp_path / "x.npy", ARRAY)
     link = ["--channel=ideal", "--url", served.url]

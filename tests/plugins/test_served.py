@@ -12,6 +12,8 @@ import pytest
 
 from semlink import Client, InvalidInputError, SemlinkError
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FAULTY = """
 import numpy as np, semlink

@@ -1,4 +1,8 @@
-"""Accuracy on the STL-10 test images, and DPPO's model of the link against the link."""
+"""Accuracy on the STL-10 test images, and DPPO's model of the link against the link.
+
+Each published accuracy is held to about three standard errors of the channel's draws on these 2,000 images: 1 point
+near 94%, 1.5 near 90%, and 2.5 below that. Another CPU's int8 arithmetic moves an accuracy by a few tenths.
+"""
 
 import numpy as np
 import pytest
@@ -11,6 +15,8 @@ from semlink.sources.image.tasks import load_task
 from semlink.sources.source import Source
 from semlink_lab.training.labelled import Examples
 from semlink_lab.training.link_model import AccuracyModel, build_episodes
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -28,22 +34,34 @@ def accuracy(test_set, **fields):
     return np.mean([reply.prediction.label for reply in send(test_set, **fields)] == test_set[1])
 
 
-def test_the_papers_link(test_set):
-    assert accuracy(test_set, scheme="label", channel="ideal") >= 0.95
-    assert accuracy(test_set, profile="paper", snr_db=20) >= 0.94
+@pytest.mark.parametrize(
+    ("fields", "percent", "tolerance"),
+    [
+        ({"scheme": "label", "channel": "ideal"}, 95.3, 0.3),
+        ({"scheme": "label", "snr_db": -4}, 94.4, 1),
+        ({"snr_db": -4}, 93.8, 1),
+        ({"snr_db": -4, "estimator": "lmmse"}, 89.8, 1.5),
+        ({"snr_db": 0}, 94.9, 1),
+        ({"snr_db": 5, "max_channel_uses": 32}, 95.1, 1),
+        ({"profile": "paper", "snr_db": -4}, 56.1, 2.5),
+        ({"profile": "paper", "snr_db": 20}, 95.1, 1),
+    ],
+    ids=str,
+)
+def test_the_accuracy_is_as_published(test_set, fields, percent, tolerance):
+    assert 100 * accuracy(test_set, **fields) == pytest.approx(percent, abs=tolerance)
+
+
+def test_subcarrier_matching_helps(test_set):
+    """By 6.6 [4.5, 8.7] points, as published."""
     matched, unmatched = (accuracy(test_set, allocator="eam", snr_db=5, matching=on) for on in ("on", "off"))
-    assert matched > unmatched + 0.03
+    assert matched > unmatched + 0.045
 
 
 def test_dppo_beats_the_papers_baselines_at_low_snr(test_set):
+    """The nearest by 13.0 [10.3, 15.6] points, as published."""
     dppo, *others = (accuracy(test_set, allocator=name, snr_db=-4) for name in ("dppo", "eam", "rbam", "ram"))
-    assert dppo > max(others) + 0.07
-
-
-def test_the_tuned_link(test_set):
-    assert accuracy(test_set, snr_db=-4) >= 0.86
-    assert accuracy(test_set, snr_db=0) >= 0.92
-    assert accuracy(test_set, snr_db=5, max_channel_uses=32) >= 0.93
+    assert dppo > max(others) + 0.10
 
 
 @pytest.mark.parametrize(

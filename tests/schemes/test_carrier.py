@@ -76,11 +76,20 @@ def no_decoder(monkeypatch):
     monkeypatch.setattr(mae, "decode", decode)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "target_db"),
-    [({"profile": "paper"}, 23), ({}, 34), ({"budget_bits": 75_000}, 31), ({"packet_loss": 0.1}, 28)],
+    [
+        ({"profile": "paper", "decoder": "readout"}, 25.3),
+        ({"tiles": 1}, 36.7),
+        ({}, 36.9),
+        ({"budget_bits": 75_000}, 34.8),
+        ({"packet_loss": 0.1}, 32),
+    ],
+    ids=str,
 )
 def test_quality_on_the_kodak_pictures(data_dir, fields, target_db):
+    """The first two bounds are the published figures. These copies, scaled beforehand, give 0.2 dB more."""
     scores = []
     for seed, path in enumerate(sorted((data_dir / "kodak224").glob("*.png"))):
         source = Source(images.read(path.read_bytes()), random_bits(100, seed))

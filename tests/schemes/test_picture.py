@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.fft import dctn
 from scipy.signal import lfilter
 
+import semlink
 from helpers import comparable, repeat, setup_for, tapped, without_samples
 from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation, to_symbols
@@ -41,6 +42,25 @@ def test_with_csi_it_is_digital_fills_its_channel_uses_and_beats_the_baseline():
     assert not is_analog(ours) and ours.prediction is None
     assert 0.97 / 12 < ours.cost.bandwidth_ratio <= 1 / 12
     assert ours.image.psnr_db > baseline.image.psnr_db + 0.1
+
+
+@pytest.mark.slow
+def test_on_kodak_it_leads_swinjscc_as_published(data_dir):
+    """The middle of the published table: 32.82 dB, against SwinJSCC's 32.27.
+
+    The pilots' share is what the lead with pilots counted rests on.
+    """
+    result = semlink.sweep(
+        dataset=data_dir / "kodak",
+        fields={"scheme": "picture", "channel": "awgn", "bandwidth_ratio": "1/16"},
+        grid={"snr_db": [7]},
+        seed=1,
+        progress=False,
+    )
+    (point,) = result.to_pandas().itertuples()
+    assert (point.frames, point.loss_rate) == (24, 0) and point.channel_uses <= 768 * 512 * 3 / 16
+    assert point.psnr_db == pytest.approx(32.82, abs=0.1)
+    assert point.pilot_uses < 0.075 * point.channel_uses
 
 
 def test_without_csi_it_follows_the_snr_and_is_never_lost():

@@ -82,6 +82,7 @@ def test_in_one_process_only_the_very_file_that_tx_tried_is_not_filtered_again(m
         assert np.array_equal(digital.decompress(file + b"\0", 64, 96), pixels) and len(runs) == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "snr_db", "least_db"), [((12, 2048), 10, 46.0), ((2000, 1), 0, 29.1)])
 def test_a_kodak_photo_as_a_strip_is_as_good_as_the_baseline(data_dir, size, snr_db, least_db):
     strip = Source(Image.open(data_dir / "kodak" / "kodim23.png").resize(size))

@@ -20,9 +20,16 @@ def send(size, **fields):
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 70), (131, 3), (97, 61)])
 def test_any_shape_arrives_at_its_own_size(size):
+    """At its finest AVIF is lossless in 8-bit YCbCr, so only the colour conversion errs.
+
+    Rounding the planes costs at most 0.5 + 1.772 × 0.5 levels, in blue, which rounds to 1, and a mean square of 0.33.
+    Rarely, libavif's fixed-point conversion puts a chroma sample one level off: 0.5 + 1.772 × 1.5 rounds to 3.
+    """
     reply = send(size, channel="ideal")
     assert (reply.image.width, reply.image.height) == size
-    assert np.abs(reply.image.pixels - np.asarray(CAT.resize(size), int)).max() <= 3
+    errors = np.abs(reply.image.pixels - np.asarray(CAT.resize(size), int))
+    assert errors.max() <= 3 and np.mean(errors > 2) < 0.001 and np.mean(errors > 1) < 0.01
+    assert errors.size < 100 or np.square(errors).mean() < 0.4
 
 
 @pytest.mark.parametrize("codec", CODECS)

@@ -39,6 +39,7 @@ def test_send_record_and_receive(url, tmp_path):
     assert (tmp_path / "out").read_text() == "hello"
 
 
+@pytest.mark.slow
 def test_receive_takes_a_wav_and_a_scan_of_five_frequencies_in_cf32(url, tmp_path):
     sent = sent_payload()
     recordings.save(sent, tmp_path / "burst-sent")
@@ -58,17 +59,20 @@ def printed_in(encoding, *arguments):
     return subprocess.check_output([*SEMLINK, *arguments], env=environment, encoding=encoding)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["cp932", "ascii"])
 def test_the_help_is_printed_in_a_narrow_encoding(encoding):
     assert "Measure curves" in printed_in(encoding, "sweep", "--help")
 
 
+@pytest.mark.slow
 def test_what_a_narrow_encoding_lacks_is_escaped_and_json_stays_valid(url):
     assert "'猫 caf\\u00e9'" in printed_in("cp932", "send", "--text=猫 café", "--channel=ideal", "--url", url)
     name, options = "猫 café 🐈", ["--payload-bits=8", "--channel=bsc", "--code=none", "--frames=2"]
     assert json.loads(printed_in("cp932", "sweep", *options, "--name", name, "--json"))["name"] == name
 
 
+@pytest.mark.slow
 def test_a_busy_port_gets_one_line():
     port = free_ports()
     with listen("127.0.0.1", port + 1):
@@ -77,6 +81,7 @@ def test_a_busy_port_gets_one_line():
     assert result.stderr == f"semlink: cannot listen on 127.0.0.1 port {port + 1}: Address already in use\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "settings", "cause"),
     [
@@ -96,6 +101,7 @@ def test_a_mistake_gets_one_line(tmp_path, arguments, settings, cause):
     assert result.returncode == 1 and result.stderr.count("\n") == 1 and cause in result.stderr
 
 
+@pytest.mark.slow
 def test_up_serves_and_stops_all_three_on_sigterm(tmp_path):
     port, environment = free_ports(), os.environ | {"SEMLINK_STATE_DIR": str(tmp_path)}
     with subprocess.Popen(
@@ -113,6 +119,7 @@ def test_up_serves_and_stops_all_three_on_sigterm(tmp_path):
     assert up.returncode == 0 and not any(child.is_running() for child in children)
 
 
+@pytest.mark.slow
 def test_a_users_task_is_trained_and_offered_without_a_restart(stack, tmp_path, cat_png):
     for name, source in {"=tabby <b>": CAT, "Café": COFFEE}.items():
         (tmp_path / name).mkdir()
@@ -140,6 +147,7 @@ def test_rx_says_why_it_refuses_another_bundle():
         receiver.receive(replace(frame, link=link))
 
 
+@pytest.mark.slow
 def test_send_spares_its_input_and_fails_when_there_is_nothing_to_save(url, tmp_path):
     CAT.image.save(photo := tmp_path / "mine.png")
     before = photo.read_bytes()

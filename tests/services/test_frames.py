@@ -87,6 +87,7 @@ def test_the_examples_in_the_api_docs_work(stack, service, path):
     assert httpx.post(stack.url_of(service) + path, json=example).status_code == 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["tx", "channel", "rx"])
 def test_requests_made_from_the_schema_give_no_server_error(stack, service):
     schema = schemathesis.openapi.from_url(stack.url_of(service) + "/openapi.json")

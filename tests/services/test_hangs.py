@@ -18,6 +18,8 @@ from semlink.client import Client
 from semlink.sources.image.images import to_png
 from semlink.trials.spec import TrialSpec
 
+pytestmark = pytest.mark.slow
+
 PICTURE = {"image": to_png(np.zeros((64, 64, 3), np.uint8))}
 FIELDS = {"scheme": "stuck", "channel": "ideal"}
 PLUG_INS = """

@@ -31,6 +31,7 @@ def send(stack, **fields):
     return httpx.post(f"{stack.url}/transmit", data={"text": "a secret"} | fields, headers=KEY, timeout=60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["tx", "channel", "rx"])
 def test_the_key_guards_all_but_health_checks_and_static_pages(guarded, service):
     with httpx.Client(base_url=guarded.url_of(service)) as http:
@@ -55,6 +56,7 @@ def test_another_origin_and_a_strangers_host_name_are_refused(stack):
     assert status(host="example.org", origin="http://example.org") == 403
 
 
+@pytest.mark.slow
 def test_one_request_id_is_in_all_three_logs_and_no_payload_is(guarded):
     request_id = send(guarded).json()["id"]
     guarded.wait_ready()
@@ -64,6 +66,7 @@ def test_one_request_id_is_in_all_three_logs_and_no_payload_is(guarded):
     assert "a secret" not in text and "sesame" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["channel", "rx"])
 def test_a_paused_peer_is_named_and_a_full_queue_gives_503(guarded, service):
     guarded.processes[service].send_signal(signal.SIGSTOP)
@@ -110,6 +113,7 @@ def statuses(stack, request_id, service, route):
     ]
 
 
+@pytest.mark.slow
 def test_slow_services_finish_a_trial_and_answer_transmit_meanwhile(guarded, cat_png):
     def state():
         assert send(guarded).status_code == 200
@@ -124,6 +128,7 @@ def test_slow_services_finish_a_trial_and_answer_transmit_meanwhile(guarded, cat
         assert state() == "done"
 
 
+@pytest.mark.slow
 def test_slow_services_drop_the_work_of_a_client_that_left(guarded, cat_png):
     form = {"data": {"bits": "01" * (HEAVY_BITS // 2), **HEAVY}, "files": {"image": cat_png}}
     request = httpx.Request("POST", guarded.url, headers=KEY | {"x-request-id": "left"}, **form)
@@ -136,6 +141,7 @@ def test_slow_services_drop_the_work_of_a_client_that_left(guarded, cat_png):
     assert 200 not in statuses(guarded, "left", "rx", "/assemble")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["channel", "rx"])
 def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarded, service):
     reply, tap = tapped(CAT)
@@ -154,6 +160,7 @@ def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarde
     assert send(guarded).status_code == 200
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_request_under_way(guarded):
     def soundings():
         return (guarded.folder / "log").read_text().count("/sound")

@@ -12,6 +12,8 @@ from PIL import Image, ImageDraw
 from semlink.client import Client
 from semlink.sources.image.images import to_png
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "stored-v1"
 
 

@@ -42,6 +42,7 @@ def test_a_recording_gives_what_it_gave(release, name):
     assert_as_released(semlink.receive(FOLDERS[release] / name), release, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", FOLDERS)
 def test_a_recording_of_a_users_codec_gives_what_it_gave(new_stack, release):
     with new_stack(plugins_dir=FOLDERS[release] / "plugins") as stack, Client(stack.url) as client:

@@ -26,6 +26,8 @@ from semlink_lab.stack import free_ports
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.trials.worker import Worker
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 session = pytest.importorskip("semlink.trials.cluster.session")
 

@@ -65,6 +65,7 @@ def test_a_class_a_reason_and_an_error():
         semlink.sweep(dataset=NAME)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["sweep", NAME], ["send", "one.png", NAME], ["check", NAME], [NAME]])
 def test_the_commands_errors(arguments):
     ended = subprocess.run(

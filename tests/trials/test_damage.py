@@ -106,6 +106,7 @@ def test_damage_anywhere_in_a_tally_is_found_or_changes_nothing(saved, place, fl
         assert "damaged" in str(error)
 
 
+@pytest.mark.slow
 def test_tx_outlives_damage_to_its_state(new_stack, tmp_path, cat_png):
     (state := tmp_path / "state").mkdir()
     (state / "trials.sqlite").write_bytes(rubbish := b"not a database" * 500)

@@ -182,6 +182,7 @@ def test_ctrl_c_cancels_a_sweep_on_a_stack_and_reaches_the_caller(url, monkeypat
         assert read(client, trial).state == trial.state == "cancelled" and trial.results.points[0].frames
 
 
+@pytest.mark.slow
 def test_a_trial_outlives_each_service_and_ends_as_if_undisturbed(new_stack, run, pets):
     keys = {"grid": {"allocator": ["eam", "dppo"]}, "frames": 3000, "seed": 1}
     with new_stack(data_dir=pets.parent) as stack, Client(stack.url) as client:

@@ -142,6 +142,7 @@ def test_a_curve_less_itself_is_zero_and_three_photos_get_a_usable_interval(pets
     assert width(result.points[0].metrics["psnr_db"]) < 5
 
 
+@pytest.mark.slow
 def test_jpeg_is_found_worse_than_webp_on_kodak(data_dir):
     folder = data_dir / "kodak224"
     fields = {"scheme": "separate", "channel": "awgn", "bandwidth_ratio": "1/12"}

@@ -100,6 +100,7 @@ def test_a_users_metric_allows_for_a_lost_picture_only_where_one_can_be_lost(reg
     assert risky.metrics["blank"].high == pytest.approx(1 - 0.025 ** (1 / 12), rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_example_works_from_outside_the_package(new_stack, pets, tmp_path):
     (plugins := tmp_path / "plugins").mkdir()
     (plugins / EXAMPLE.name).write_bytes(EXAMPLE.read_bytes())

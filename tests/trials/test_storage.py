@@ -91,6 +91,7 @@ def test_the_queue_is_bounded(worker, monkeypatch):
     worker.submit(TrialSpec(**SMALL))
 
 
+@pytest.mark.slow
 def test_a_trial_that_another_process_holds_is_run_only_once_that_has_gone(worker, tmp_path):
     held, free = (worker.submit(TrialSpec(**SMALL)) for _ in range(2))
     worker._claims.keep_only(set())  # as if another process had taken them in

@@ -23,6 +23,7 @@ def leaves(value, path=""):
     return {name: leaf for key, item in items for name, leaf in leaves(item, f"{path}/{key}").items()}
 
 
+@pytest.mark.slow
 def test_a_database_of_format_3_serves_the_trial_that_it_served(new_stack, tmp_path):
     released = leaves(json.loads((STORED / "trial.json").read_bytes()))
     state = shutil.copytree(STORED, tmp_path / "state")
