@@ -59,8 +59,9 @@ def send(image=PHOTO, **fields):
     "name", ["transmit", "Config", "ImageCodec", "ArrayCodec", "ImageCompressor", "Impairment"]
 )
 def test_the_examples_in_the_docstrings_run(name):
+    """In a module of the user's. In the library's own, their classes would count as built in, and stay registered."""
     runner, public = doctest.DocTestRunner(), getattr(semlink, name)
-    for example in doctest.DocTestFinder(recurse=False).find(public):
+    for example in doctest.DocTestFinder(recurse=False).find(public, extraglobs={"__name__": __name__}):
         runner.run(example)
     assert runner.tries and not runner.failures
 
