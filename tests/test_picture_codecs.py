@@ -79,6 +79,19 @@ def test_the_search_crosses_a_plateau_quickly(size, expected):
     assert len(tried) <= 8
 
 
+@pytest.mark.parametrize(
+    ("faded", "expected", "encodes"), [([9650, 9500, 9350], (301, 0), 3), ([9600, 9800], (300, 2), 2)]
+)
+def test_less_contrast_is_tried_only_while_it_may_fill_more(faded, expected, encodes):
+    tried = []
+
+    def size_at(rung, fade):
+        tried.append(fade)
+        return faded[fade - 1] if fade else 10_100 if rung <= 300 else 9700
+
+    assert rate.search(size_at, 10_000, 300, 600) == expected and max(tried) == encodes
+
+
 @pytest.mark.parametrize("colours", [Colours(), Colours(5), Colours(0, orthogonal=True)])
 def test_lossless_avif_leaves_only_the_rounding_of_its_planes(colours):
     picture, codec = CAT.resize((64, 48)).point(lambda value: 64 + value // 2), CODECS["avif"]

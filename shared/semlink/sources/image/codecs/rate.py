@@ -28,6 +28,8 @@ LANDING = 24
 """A long move ends on a multiple of this many rungs, where the searches for other sizes find it again."""
 FADES = 10
 """Where one rung is too large and the next too small, the first is tried with up to this many steps less contrast."""
+SIZE_SCATTER = 3
+"""A stream of n bytes seldom grows by more than this many times √n at a lower contrast."""
 SHRINK_STEPS, SHRINK_STEPS_AN_OCTAVE = 255, 48
 SHRUNK, ORTHOGONAL_COLOURS = 0x80, 0x40
 
@@ -114,7 +116,11 @@ def search(
         return None if fitting else (0, 0)
     fullest, most = (fitting, 0), sizes[fitting]
     for fade in range(1, FADES + 1):
-        if most < LEAST_FILL * max_bytes and most < (size := size_at(too_large, fade)) <= max_bytes:
+        if most >= LEAST_FILL * max_bytes:
+            break
+        if (size := size_at(too_large, fade)) < most - SIZE_SCATTER * math.sqrt(most):
+            break
+        if most < size <= max_bytes:
             fullest, most = (too_large, fade), size
     return fullest
 
