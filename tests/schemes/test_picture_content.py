@@ -17,7 +17,7 @@ from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation
 from semlink.phy.ofdm import at_depth, slots_to_rows
 from semlink.phy.qam import MODULATIONS
-from semlink.schemes.picture import digital, filters, flag
+from semlink.schemes.picture import content, digital, filters, flag
 from semlink.session import receiver
 from semlink.sources.image.quality import psnr_db
 from semlink.sources.source import Source
@@ -70,6 +70,33 @@ def test_with_fresh_csi_it_is_not_behind_the_baseline(name, snr_db):
     )
     assert quality(ours) >= quality(baseline) - 0.2
     assert ours.cost.bandwidth_ratio <= 1 / 12
+
+
+def in_one_plane_of_ycbcr(picture):
+    grey = Image.new("L", picture.size, 128)
+    return Image.merge("YCbCr", [grey, picture.convert("L").point(lambda v: 64 + v // 2), grey]).convert(
+        "RGB"
+    )
+
+
+def test_only_an_ordinary_photograph_is_taken_for_one():
+    picture = photo((384, 256)).picture
+    assert content.is_photograph(picture) and content.is_photograph(picture.convert("L").convert("RGB"))
+    others = [
+        writing(picture.size, "white", ["black"]).picture,
+        picture.reduce(2).resize(picture.size, Image.Resampling.NEAREST),
+        picture.resize((2000, 12)),
+        in_one_plane_of_ycbcr(picture),
+    ]
+    assert not any(map(content.is_photograph, others))
+
+
+def test_a_photograph_leads_the_baseline_without_trying_it(monkeypatch):
+    picture = photo((384, 256)).picture
+    baseline = digital.baseline_file(picture, 4000)
+    monkeypatch.delattr(digital, "baseline_file")
+    file = digital.compress(picture, 4000, 4000, "normal")
+    assert digital.quality_db(picture, file) > digital.quality_db(picture, baseline)
 
 
 def test_in_one_process_only_the_very_file_that_tx_tried_is_not_filtered_again(monkeypatch):

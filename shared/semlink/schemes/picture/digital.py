@@ -1,7 +1,8 @@
 """The digital mode's source coding: AV1 on orthogonal colour axes, and a learned filter at rx.
 
 Both suit photographs, and can harm text, graphics and thin strips. So tx decodes its own file with and without the
-filter, and also the stream that `separate` would send, and sends whichever comes closest to the source.
+filter, and also the stream that `separate` would send, and sends whichever comes closest to the source. It spares
+itself that stream only for a photograph that both clearly suit.
 
 file:  the coarseness (1 byte), which tells the filter how large the error is | the codec's stream
   or:  `separate`'s stream, with `BASELINE_MARK` added to its first byte
@@ -15,7 +16,7 @@ from PIL import Image, ImageChops, ImageStat
 
 from semlink.core.arrays import Array
 from semlink.core.memo import RecentArrays, Remembered
-from semlink.schemes.picture import filters
+from semlink.schemes.picture import content, filters
 from semlink.sources.image.codecs import rate
 from semlink.sources.image.codecs.avif import Avif
 from semlink.sources.image.codecs.colours import AS_THEY_ARE, Colours
@@ -39,6 +40,8 @@ UNFILTERED = 0
 """The coarseness that turns the filter off."""
 BASELINE_MARK = 96
 """Above every coarseness. A mark in a byte of its own would leave the smallest pictures well behind `separate`."""
+CLEAR_GAIN_DB = 0.1
+"""Where the filter gains this much on a photograph, it makes up for the chance in how two encodes turn out."""
 
 _filtered = RecentArrays(32 << 20)
 """What the filter made of the files that tx last tried, by the whole file and the picture's size.
@@ -49,10 +52,14 @@ so an rx of its own filters every file.
 
 
 def compress(picture: Image.Image, max_bytes: int, baseline_bytes: int, effort: str) -> bytes | None:
-    """The best file of at most `max_bytes`. It is no worse than what `separate` makes of `baseline_bytes`."""
+    """The best file of at most `max_bytes`. `separate` would have `baseline_bytes`."""
     colours = choose_colours(picture, 8 * max_bytes / (picture.width * picture.height))
     own = rate.compress(picture, ENCODERS[effort], max_bytes - 1, colours)
     files = [bytes([first]) + own.stream for first in (UNFILTERED, coarseness(own))] if own else []
+    if own and rate.fills(own, max_bytes - 1) and content.is_photograph(picture):
+        unfiltered, filtered = files
+        if quality_db(picture, filtered) >= quality_db(picture, unfiltered) + CLEAR_GAIN_DB:
+            return filtered
     return max([*files, baseline_file(picture, baseline_bytes)], key=partial(quality_db, picture))
 
 

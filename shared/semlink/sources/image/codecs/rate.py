@@ -57,6 +57,11 @@ def compress(
     return found and encode(*found)
 
 
+def fills(compressed: Compressed, max_bytes: int) -> bool:
+    """Whether the search met its aim, with the picture at its full size."""
+    return len(compressed.stream) >= LEAST_FILL * max_bytes and not compressed.stream[0] & SHRUNK
+
+
 def encode_at(picture: Image.Image, codec: Codec, colours: Colours, rung: int, fade: int) -> Compressed:
     level, contrast_steps, shrink = _ladder(codec)[rung]
     colours = Colours(colours.contrast_steps + contrast_steps + fade, colours.orthogonal)
