@@ -1,6 +1,7 @@
 """A sweep from start to end: in this process, on a Dask cluster, or on a stack."""
 
 import logging
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,8 +11,9 @@ from semlink.api import remote
 from semlink.client import Client
 from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
+from semlink.models.sweep_graphs import SweepGraphs
 from semlink.sources.datasets import Dataset, is_dataset, read_folder, read_named
-from semlink.trials.blocks import Encodings
+from semlink.trials.blocks import Encodings, transmit_here
 from semlink.trials.cluster import cluster
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.plan import TrialPlan, kind_of_dataset, make_plan, skipped_note
@@ -37,8 +39,10 @@ def run_locally(
 ) -> None:
     """Fill `tally` from this process, on its own threads or a cluster's workers."""
     count = min(current_settings().threads, MAX_THREADS)
+    busy = min(count, math.ceil(plan.outline.frames / plan.block_items))
+    transmit = SweepGraphs(current_settings().threads // busy).in_use()(transmit_here)
     with (
-        cluster(scheduler) if scheduler else threads(plan, count, kept=kept) as workers,
+        cluster(scheduler) if scheduler else threads(plan, count, transmit, kept) as workers,
         progress_bar(title, Progress.of(plan.outline, tally), progress) as show,
     ):
         run_plan(plan, tally, workers, lambda: show(Progress.of(plan.outline, tally)))

@@ -11,7 +11,7 @@ import hashlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError, explain
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.models.manifest import read_manifest
+from semlink.models.sweep_graphs import sweeps_own
 
 MANIFEST, ENCODER, DECODER = BUNDLE_FILES = ("bundle.json", "encoder.onnx", "decoder.onnx")
 SHIPPED = ARTEFACTS / "bundles"
@@ -176,11 +177,13 @@ class Bundle:
     ) -> list[Array]:
         """The graph's outputs, which must begin with arrays of these shapes.
 
-        A large run gives its working memory back, or each graph would keep that of its largest tile.
+        Outside a sweep, a large run gives its working memory back, or each graph would keep that of its largest tile.
         """
         stop_if_abandoned()
-        (graph, names), options = self._graph(file, num_pixels), ort.RunOptions()
-        if num_pixels > SMALL_PIXELS:
+        large = num_pixels > SMALL_PIXELS
+        own = sweeps_own((self, file), partial(self._open, file)) if large else None
+        (graph, names), options = own or self._graph(file, num_pixels), ort.RunOptions()
+        if large and not own:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         inputs = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}
         try:

@@ -8,6 +8,7 @@ import onnxruntime as ort
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.models.graphs import ARTEFACTS, open_graph
+from semlink.models.sweep_graphs import sweeps_own
 
 STRIDE = 2
 """The networks work on cells of 2×2 pixels."""
@@ -45,4 +46,5 @@ def _run(pixels: Array, error: Array, graph: str) -> Array:
     padding = [(0, -side % STRIDE) for side in error.shape]
     planes = np.pad(pixels.transpose(2, 0, 1).astype(np.float32), [(0, 0), *padding], "edge")
     inputs = {"pixels": planes[None], "error": np.ascontiguousarray(error[None, None, ::STRIDE, ::STRIDE])}
-    return session(graph).run(None, inputs)[0][0].round().clip(0, 255).transpose(1, 2, 0)
+    own = sweeps_own(graph, lambda threads: open_graph(ARTEFACTS / graph, threads=threads))
+    return (own or session(graph)).run(None, inputs)[0][0].round().clip(0, 255).transpose(1, 2, 0)
