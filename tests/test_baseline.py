@@ -12,12 +12,14 @@ def release(tmp_path):
     for root in PACKAGE_ROOTS:
         (tmp_path / root).mkdir(parents=True)
     (tmp_path / "shared" / "semlink").mkdir()
-    (tmp_path / "shared" / "semlink" / "__init__.py").write_text('__version__ = "0.0.1"')
+    (tmp_path / "shared" / "semlink" / "__init__.py").write_text("AGE = 'old'")
+    (tmp_path / "pyproject.toml").write_text('project.version = "0.0.1"')
     return Release(tmp_path)
 
 
 def test_a_release_imports_its_own_code(release):
-    assert release.version == "0.0.1" != semlink.__version__
+    assert release.run("-c", "import semlink; print(semlink.AGE)").output == "old\n"
+    assert (release.version, Release().version) == ("0.0.1", semlink.__version__)
 
 
 def test_a_run_gets_its_settings_and_counts_only_its_own_cpu_time(release):

@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import time
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from semlink import __version__
 from semlink.errors import InvalidInputError, UnavailableError
 
 PACKAGE_ROOTS = ("shared", "lab", "services/tx", "services/rx", "services/channel")
@@ -44,7 +46,10 @@ class Release:
 
     @property
     def version(self) -> str:
-        return self.run("-c", "import semlink; print(semlink.__version__)").output.strip()
+        """A folder's own, since `semlink.__version__` is always that of the installed package."""
+        if self.folder is None:
+            return __version__
+        return str(tomllib.loads((self.folder / "pyproject.toml").read_text("utf-8"))["project"]["version"])
 
     def run(self, *arguments: str | Path, settings: Mapping[str, str] | None = None) -> Finished:
         """Run `python ARGUMENTS` to its end, with `settings` added to its environment."""

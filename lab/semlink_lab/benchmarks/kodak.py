@@ -19,7 +19,8 @@ from semlink_lab.benchmarks.peer import verdict
 TARGET = 25 / 46
 """25 CPU-minutes where release 0.2.1 took 46."""
 WARM_UP = """
-import numpy as np, semlink
+import numpy as np, semlink, semlink.phy.codes
+semlink.phy.codes.warm_up()
 picture = np.random.default_rng(0).integers(0, 256, (192, 192, 3), np.uint8)
 for fields in ({"channel": "sui5"}, {"channel": "awgn", "csi": "none"}):
     semlink.transmit(picture, scheme="picture", seed=0, **fields)
