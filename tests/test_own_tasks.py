@@ -1,6 +1,7 @@
 """A task on a user's own encoder, and bundles as people edit them."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -12,6 +13,9 @@ from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
 import semlink
+from semlink.errors import ConflictError
+from semlink.session.ends import open_end
+from semlink.session.router import resolve
 from semlink.sources.image import tasks
 from semlink.sources.image.own_encoder import OwnEncoder
 from semlink_lab.cli import make_app
@@ -180,3 +184,14 @@ def test_a_damaged_policy_is_named(copied, cat_png, damage):
     damage(shutil.copyfile(tasks.ARTEFACTS / "dppo.onnx", copied / "dppo.onnx"))
     with pytest.raises(semlink.InvalidInputError, match=r"task mine .* in its dppo\.onnx"):
         semlink.transmit(cat_png, task="mine", allocator="dppo")
+
+
+def test_an_end_is_opened_once_and_still_notices_a_retrained_task(copied):
+    link = resolve({"task": copied.name}, "image").link
+    assert open_end(link, "rx") is open_end(link.model_copy(), "rx") is not open_end(link, "tx")
+    manifest = copied / "task.json"
+    modified_ns = manifest.stat().st_mtime_ns
+    manifest.write_text(manifest.read_text() + "\n")
+    os.utime(manifest, ns=(modified_ns + 10**9,) * 2)
+    with pytest.raises(ConflictError, match="different versions of the task"):
+        open_end(link, "rx")

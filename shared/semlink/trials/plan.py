@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,8 +97,11 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     if spec.stop and spec.stop.metric:
         _require_metric(points, spec.stop.metric)
     memos: dict[Entry, dict[Any, Any]] = {entry: {} for entry in entries[:SAMPLED_ITEMS]}
+    samples = _samples(points, memos)
+    _rehearse(samples)
     # A stopping rule is checked after each block, and a source may take seconds.
-    block_items = _rehearse(points, memos, LEAST_BLOCK_ITEMS if spec.stop else frames // LEAST_BLOCKS)
+    most_rebuilt = LEAST_BLOCK_ITEMS if spec.stop else frames // LEAST_BLOCKS
+    block_items = min(BLOCK_ITEMS, *(_block_items(sample, most_rebuilt) for sample in samples))
 
     notes = [
         f"No accuracy for the task {task}, which has no class for {some_of(unknown)}."
@@ -187,32 +190,30 @@ def _resolve(place: Place, x: str | None, seed: int, dataset: Dataset | None) ->
         return resolve(fields, *inputs, *[PAYLOAD] * has_payload)
 
 
-def _rehearse(points: list[Point], memos: dict[Entry, dict[Any, Any]], most_rebuilt: int) -> int:
-    """Try each link on the first source, for the refusals that a scheme makes only when it has one.
+class _Sample(NamedTuple):
+    """A point, with the first few sources that it will send. There are none if they cannot be read."""
 
-    Returns the items of a block, of which there are at most `most_rebuilt` where rx rebuilds the source.
-    """
+    point: Point
+    end: End
+    sources: list[Source]
+
+
+def _samples(points: list[Point], memos: dict[Entry, dict[Any, Any]]) -> list[_Sample]:
+    """One for each distinct link."""
     distinct = {(point.setup.link, point.payload_bits): point for point in reversed(points)}
-    samples: dict[Any, list[Source]] = {}
-    block_items = BLOCK_ITEMS
+    read: dict[Any, list[Source]] = {}
+    samples = []
     for point in reversed(distinct.values()):
         end = open_end(point.setup.link, "tx")
-        if (reading := (end.kind.name, end.kind.reading())) not in samples:
-            samples[reading] = _sample(end, memos) if point.uses_dataset else [Source()]
+        if (reading := (end.kind.name, end.kind.reading())) not in read:
+            read[reading] = _first_sources(end, memos) if point.uses_dataset else [Source()]
         payload = np.zeros(point.payload_bits, np.uint8) if point.payload_bits else None
-        sources = [Source(**source.parts, payload=payload) for source in samples[reading]]
-        with naming(point.title):
-            if sources and not end.rebuilds_source and isinstance(end.scheme, SymbolScheme):
-                transmission.transmit_batch(point.setup, sources[:1], [0])
-            elif sources:
-                with end.running("check_source"):
-                    end.scheme.check_source(sources[0])
-            block_items = min(block_items, _block_items(point, end, sources, most_rebuilt))
-    return block_items
+        samples.append(_Sample(point, end, [Source(**one.parts, payload=payload) for one in read[reading]]))
+    return samples
 
 
-def _sample(end: End, memos: dict[Entry, dict[Any, Any]]) -> list[Source]:
-    """The first sources that can be read, up to the first that is large enough for the smallest block."""
+def _first_sources(end: End, memos: dict[Entry, dict[Any, Any]]) -> list[Source]:
+    """Up to the first that is large enough for the smallest block."""
     sources = []
     for entry, memo in memos.items():
         if (content := entry.load(end.kind, memo)) is not None:
@@ -222,12 +223,24 @@ def _sample(end: End, memos: dict[Entry, dict[Any, Any]]) -> list[Source]:
     return sources
 
 
-def _block_items(point: Point, end: End, sources: list[Source], most_rebuilt: int) -> int:
-    """How many of this point's transmissions go well in one batch."""
+def _rehearse(samples: list[_Sample]) -> None:
+    """Try each link on its first source, for the refusals that a scheme makes only when it has one."""
+    for point, end, sources in samples:
+        with naming(point.title):
+            if sources and not end.rebuilds_source and isinstance(end.scheme, SymbolScheme):
+                transmission.transmit_batch(point.setup, sources[:1], [0])
+            elif sources:
+                with end.running("check_source"):
+                    end.scheme.check_source(sources[0])
+
+
+def _block_items(sample: _Sample, most_rebuilt: int) -> int:
+    """How many of a point's transmissions go well in one batch: `most_rebuilt` at most, if rx rebuilds the source."""
+    point, end, sources = sample
     if not end.rebuilds_source:
         return max(BLOCK_PAYLOAD_BITS // (point.payload_bits or 1), 1)
     largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)
-    most = max(min(BLOCK_VALUES // max(largest, 1), most_rebuilt), LEAST_BLOCK_ITEMS)
+    most = max(min(BLOCK_VALUES // largest, most_rebuilt), LEAST_BLOCK_ITEMS)
     return max(min(most, BLOCK_CARRIED_BITS // (point.payload_bits or 1)), 1)
 
 
