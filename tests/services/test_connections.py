@@ -30,7 +30,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.requests.append((self.client_address, len(body)))
-        answer = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
+        self.server.together.wait()
+        answer = self.server.answer
         self.close_connection = bool(self.server.drops)
         self.wfile.write(answer[: self.server.drops.pop()] if self.server.drops else answer)
 
@@ -41,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests, running.drops = [], []
+        running.answer = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
+        running.together = threading.Barrier(1)
         running.url = f"http://127.0.0.1:{running.server_port}"
         threading.Thread(target=running.serve_forever, args=(0.01,)).start()
         yield running
@@ -57,6 +60,7 @@ def call(request, server):
         }[request.param]
 
 
+@pytest.mark.parametrize("call", ["client"], indirect=True)
 def test_a_thread_never_closes_the_connection_of_another(server, call, monkeypatch):
     """The order of events in which a shared pool takes an answer for the end of an idle connection."""
     assigned, may_send, may_read = threading.Event(), threading.Event(), threading.Event()
@@ -94,6 +98,50 @@ def test_a_thread_never_closes_the_connection_of_another(server, call, monkeypat
             may_read.set()
         other.result()
     assert len(server.requests) == 3, "no call had to be sent again"
+
+
+def test_calls_at_one_time_each_have_a_connection(server, call):
+    call()
+    server.together = threading.Barrier(3, timeout=30)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: call(), range(3)))
+    assert len(server.requests) == 4 and len(set(server.requests)) == 3
+
+
+def test_a_peer_that_closed_an_idle_connection_and_left_is_unreachable(server):
+    peer, closed = Peer("rx", server.url, Settings(), 600), threading.Event()
+    server.close_request = lambda connection: (connection.close(), closed.set())
+    server.drops.append(len(server.answer))
+    peer.call("/receive", Empty(), Empty)
+    closed.wait()
+    server.shutdown()
+    server.socket.close()
+    with pytest.raises(PeerError, match="rx is unreachable"):
+        peer.call("/receive", Empty(), Empty)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b"\r\n{}", b"Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n"],
+    ids=["until the end", "chunked"],
+)
+def test_an_answer_needs_no_stated_length(server, call, rest):
+    server.answer = b"HTTP/1.1 200 OK\r\n" + rest
+    server.drops.append(len(server.answer))
+    call()
+    assert len(server.requests) == 1
+
+
+def test_an_answer_that_is_not_http_is_a_fault_of_the_peer(server, call):
+    server.answer = b"meet at noon\r\n\r\n"
+    with pytest.raises(PeerError):
+        call()
+
+
+def test_a_refusal_is_read_though_the_body_was_not(server, monkeypatch):
+    monkeypatch.setattr(Handler, "do_POST", lambda handler: handler.send_error(413))
+    with pytest.raises(PeerError, match="rx answered with status 413"):
+        Peer("rx", server.url, Settings(), 600).call("/receive", "a" * (16 << 20), Empty)
 
 
 def test_calls_in_turn_share_one_connection(server, call):

@@ -117,7 +117,7 @@ def semantic(port: int, photo: bytes) -> None:
     shared, single = backbone.session("fp32"), backbone.session("fp32", threads=1)
     send = sender(port, {"image": photo})
     live, bare = medians([send, lambda: shared.run(None, inputs)], rounds=10, calls=30)
-    report("Default semantic /transmit, against the bare fp32 encoder", live, bare, "ms", 1.6)
+    report("Default semantic /transmit, against the bare fp32 encoder", live, bare, "ms", 1.5)
     stages = [Reply.model_validate_json(send()).timing_ms for _ in range(50)]
     print("  stages, ms:", {name: round(statistics.median(s[name] for s in stages), 1) for name in stages[0]})
     best = max(
@@ -129,7 +129,7 @@ def semantic(port: int, photo: bytes) -> None:
         throughput(send, CLIENTS, 500),
         best,
         "a second",
-        0.7,
+        0.8,
         at_most=False,
     )
 

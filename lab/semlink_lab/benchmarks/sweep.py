@@ -79,7 +79,7 @@ def main(data: Path, images: Annotated[int, typer.Option(min=10)] = 2000) -> Non
         seconds, cpu = encode_once(entries, precision)
         print(f"encoding {count:,} images once in {precision}: {seconds:.1f} s ({cpu:.1f} s of CPU)")
         print(
-            f"  sweep / encoding: {large[0] / seconds:.2f} (target: at most 3; {large[1] / cpu:.2f} in CPU)"
+            f"  sweep / encoding: {large[0] / seconds:.2f} (target: at most 2; {large[1] / cpu:.2f} in CPU)"
         )
     print(f"time with ten times the images: {large[0] / small[0]:.1f}-fold (target: at most 11)")
     print(f"peak memory with ten times the images: {large[2] / small[2] - 1:+.0%} (target: under +50%)")

@@ -10,6 +10,7 @@ from semlink.plugins.calls import admit
 from semlink.service import frames
 from semlink.service.app import as_json, create_service
 from semlink.service.examples import with_example
+from semlink.service.frame_routes import FrameRoute
 from semlink.service.peers import Peer
 from semlink.session import air
 from semlink.session.messages import Frame, Outcome, Propagation, Reception, SoundingOutcome, SoundingRequest
@@ -23,6 +24,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = create_service(
         "channel", "The channel emulator.", settings, limits, workers=16, check_peers=rx.check_ready
     )
+    app.router.route_class = FrameRoute
 
     def receive(frame: Frame) -> list[Reception]:
         receptions = rx.call("/receive", frame, list[Reception])

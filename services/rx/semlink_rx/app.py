@@ -10,6 +10,7 @@ from semlink.link.bursts import RxState
 from semlink.service import frames
 from semlink.service.app import as_json, create_service
 from semlink.service.examples import with_example
+from semlink.service.frame_routes import FrameRoute
 from semlink.session import receiver
 from semlink.session.messages import Assembly, Capture, Captured, Frame, Reception, SoundingFrame
 from semlink.session.warmup import warm_schemes
@@ -19,6 +20,7 @@ def create_app(settings: Settings) -> FastAPI:
     warm_schemes(receiving=True)
     limits = dict.fromkeys(("sound", "receive", "assemble", "capture"), frames.MAX_BODY_BYTES)
     app = create_service("rx", "The receiver.", settings, limits, workers=4)
+    app.router.route_class = FrameRoute
 
     @app.post("/sound", response_model=RxState)
     def sound(frame: Annotated[SoundingFrame, with_example(SoundingFrame)]) -> Response:

@@ -61,6 +61,8 @@ def choice(names: Iterable[str]) -> Any:
     known = {plain(name): name for name in names}
 
     def canonical(value: object) -> str:
+        if type(value) is str and value in known.values():
+            return value
         if not isinstance(value, str) or plain(value) not in known:
             raise ValueError(f"must be one of {', '.join(known.values())}")
         return known[plain(value)]

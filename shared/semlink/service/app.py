@@ -55,6 +55,8 @@ def create_service(
         redoc_url=None,
         responses=PROBLEM_RESPONSES,
         swagger_ui_parameters={"validatorUrl": None},
+        # Newer versions would export each request to OpenTelemetry if the environment or a plug-in set that up.
+        telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
         # The guard checks the key; this gives the docs page a place to enter it.
         dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.api_key else [],
     )
