@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from helpers import CAT, as_dict, random_bits, read_changed, read_frame, tapped
-from semlink.errors import SemlinkError
-from semlink.link.bursts import MAX_FRAME_SAMPLES
+from semlink.errors import InvalidInputError, SemlinkError, TooLargeError
+from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, RxState
 from semlink.link.framing.plan import Plan
 from semlink.schemes.base.link_config import LinkConfig
+from semlink.service import frames
+from semlink.session import receiver
+from semlink.session.messages import MAX_BURSTS, Capture, Marking
 from semlink.sources.source import Source
 
 
@@ -165,3 +168,39 @@ def test_rx_answers_or_refuses_a_frame_with_any_field_changed(frame, name, value
         assert 400 <= error.status < 500
     except ValidationError as error:
         assert error.title == "Frame"
+
+
+@pytest.mark.parametrize(
+    ("fields", "shape"),
+    [({}, (2, 1)), ({}, (1, 3)), ({"channel": "bsc"}, (1, 1))],
+    ids=["bursts", "channels", "bsc"],
+)
+def test_a_capture_is_one_burst_of_samples_on_one_or_two_channels(fields, shape):
+    frame = tapped(Source(payload=random_bits(300)), **fields)[1].at_rx[0]
+    (one,), count = frame.batches, shape[0]
+    samples = np.tile(one.samples, (*shape, 1))
+    burst = Bursts(samples, one.plans * count, RxState(one.rx_state.reports * count), one.held * count)
+    with pytest.raises(InvalidInputError, match="one burst"):
+        receiver.receive_captured(Capture(frame.link, burst))
+
+
+def test_a_frame_of_very_many_short_bursts_is_too_large():
+    (request,) = tapped(Source(payload=random_bits(300)), channel="bsc")[1].sent
+    (one,), count = request.frame.batches, MAX_BURSTS // 2 + 1
+    bits = np.ones((count, 1, 1), np.uint8)
+    batch = Bursts(bits, one.plans * count, RxState(one.rx_state.reports * count), one.held * count)
+    frame = replace(request.frame, batches=[batch] * 2)
+    with pytest.raises(TooLargeError, match="bursts"):
+        frames.check_frame(frame)
+    with pytest.raises(TooLargeError, match="bursts"):
+        frames.check_propagation(replace(request, frame=frame, keys=[request.keys[0] * count] * 2))
+
+
+def test_the_channel_makes_no_more_markers_than_a_recording_holds():
+    fields = {"num_subcarriers": 4096, "guard_subcarriers": 2044, "cyclic_prefix": 0, "channel": "awgn"}
+    (request,) = tapped(Source(payload=random_bits(8)), **fields)[1].sent
+    batch, count = request.frame.batches[0], 500
+    frame = replace(request.frame, batches=[replace(batch, samples=batch.samples[..., : 2 * 4096])] * count)
+    frames.check_propagation(request := replace(request, frame=frame, keys=request.keys * count))
+    with pytest.raises(InvalidInputError, match="record=true holds"):
+        frames.check_propagation(replace(request, markings=[[Marking(0, 0, 0)]] * count))

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError, TooLargeError, validated
+from semlink.radio.config import MAX_ANTENNAS
 
 MAX_DATA_BYTES = 2 << 30
 MAX_META_BYTES = 16 << 20
@@ -34,7 +35,7 @@ class _Extension(BaseModel):
 class _Global(BaseModel):
     datatype: str = Field(alias="core:datatype")
     sample_rate: FiniteFloat | None = Field(None, gt=0, alias="core:sample_rate")
-    num_channels: int = Field(1, ge=1, le=2, alias="core:num_channels")
+    num_channels: int = Field(1, ge=1, le=MAX_ANTENNAS, alias="core:num_channels")
     offset: int = Field(0, ge=0, alias="core:offset")
     trailing_bytes: int = Field(0, ge=0, alias="core:trailing_bytes")
     sha512: str | None = Field(None, alias="core:sha512")

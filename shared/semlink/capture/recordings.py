@@ -11,7 +11,6 @@ No checksum is written, so that a user's own channel may rewrite the samples and
 import hashlib
 import json
 import struct
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,7 +27,7 @@ from semlink.errors import InvalidInputError, validated
 from semlink.legacy.recordings import upgrade_recording
 from semlink.link.bursts import MAX_FRAME_SAMPLES
 from semlink.link.csi.state import ChannelState
-from semlink.link.framing.plan import Plan, as_json
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import MAX_PACKETS
 from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
@@ -36,19 +35,19 @@ from semlink.schemes.base.link_config import LinkConfig
 
 FORMAT_VERSION = 2
 PREFIX = "semlink:"
-
-
 MARKER_SHARE = 3
 """The markers of a recording may take this many times the room of its bursts."""
 CONTEXT_HEADER = struct.Struct("<BH")
 CONTEXT_KIND = 2
+Level = Annotated[float, Field(ge=-100, le=400)]
+"""In dB: wide enough for any that version 1 could write."""
 
 
 class SubcarrierLevels(Strict):
     """CSI as a table, which is how a recording of version 1 has it."""
 
-    mean_snr_db: float
-    snr_db: list[float]
+    mean_snr_db: Level
+    snr_db: list[Level]
 
     def state(self, link: RadioConfig) -> ChannelState:
         if len(self.snr_db) != link.ofdm.size:
@@ -65,7 +64,7 @@ class RecordedPlan(Strict):
     @classmethod
     def of(cls, plan: Plan, report: bytes) -> Self:
         context = CONTEXT_HEADER.pack(CONTEXT_KIND, len(report)) + report if report else None
-        return cls(plan=replace(plan, scheme=as_json(plan.scheme)), context=context)
+        return cls(plan=plan, context=context)
 
     @property
     def report(self) -> bytes:

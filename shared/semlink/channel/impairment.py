@@ -82,7 +82,7 @@ class Impairment(Extension, ABC):
     def run(self, samples: Array, context: BurstContext) -> Array:
         """`apply`, with its result checked."""
         with self.blamed("apply"):
-            result = np.asarray(self.apply(samples.copy(), context), np.complex64)
+            result = np.array(self.apply(samples.copy(), context), np.complex64)
         if result.shape != samples.shape:
             raise PluginError(f"{self.title()} returned the shape {result.shape} for {samples.shape}")
         if not np.abs(result).max() <= MAX_MAGNITUDE:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from semlink.core.arrays import Array, Bits
 from semlink.core.config import Config
@@ -156,8 +158,18 @@ def build_burst(
     leading = segments[0] if isinstance(segments[0], Digital) else None
     depth = depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link)
     modulation = leading.modulation.name if leading else None
-    plan = Plan(modulation, plan.header_modulation, plan.header_code, depth, scheme=scheme_plan)
+    plan = Plan(modulation, plan.header_modulation, plan.header_code, depth, scheme=plan_fields(scheme_plan))
     return Outgoing(symbols, plan, coded_bits, leading.bits if leading else None)
+
+
+def plan_fields(plan: object) -> dict[str, Any]:
+    """A scheme's Plan as rx is told it. Only what JSON holds may cross, in this process too."""
+    if not isinstance(plan, BaseModel):
+        raise SegmentError(f"gave {describe(plan)} as its plan, which must be an instance of its Plan")
+    try:
+        return plan.model_dump(mode="json", exclude_defaults=True)
+    except ValueError as error:
+        raise SegmentError(f"gave a Plan that JSON cannot hold: {error}") from error
 
 
 def checked_bits(bits: Bits) -> Bits:

@@ -12,7 +12,7 @@ from semlink.radio.numerology import Numerology
 
 NR_LDPC, CAPACITY = PACKET_CODES = ("nr-ldpc", "capacity")
 """The values of `code` that have no fixed rate, and so serve only schemes that send packets."""
-
+MAX_ANTENNAS = 2
 
 ModulationName = Annotated[str, *choice(MODULATIONS)]
 CodeName = Annotated[str, *choice(CODES)]
@@ -38,8 +38,8 @@ class Radio(Config):
     estimator: Estimator | None = Field(
         None, description="preamble when tuned; lmmse, from pilots, for paper."
     )
-    num_tx: int = Field(1, ge=1, le=2, description="Transmit antennas; two use Alamouti's code.")
-    num_rx: int = Field(1, ge=1, le=2, description="Receive antennas; two are combined.")
+    num_tx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas; two use Alamouti's code.")
+    num_rx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Receive antennas; two are combined.")
 
     def idealisations(self) -> list[str]:
         chosen = ["csi=perfect"] * (self.csi == "perfect") + ["sync=ideal"] * (self.sync == "ideal")

@@ -3,14 +3,17 @@
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import TypeAdapter
 
+from semlink.capture.recordings import check_recordable
 from semlink.channel.spec import EXTERNAL, ChannelSpec
+from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PeerError, TooLargeError
 from semlink.link.bursts import MAX_FRAME_SAMPLES, check_genie, check_samples
 from semlink.link.medium import medium_for
 from semlink.radio.config import RadioConfig
-from semlink.session.messages import Frame, Propagation, Reception, SoundingFrame, SoundingRequest
+from semlink.session.messages import MAX_BURSTS, Frame, Propagation, Reception, SoundingFrame, SoundingRequest
 
 T = TypeVar("T")
 MAX_BODY_BYTES = 24 * MAX_FRAME_SAMPLES
@@ -34,30 +37,33 @@ def from_json(content: bytes, kind: type[T]) -> T:
 
 def check_sounding_request(request: SoundingRequest) -> None:
     _check_medium(request.channel, request.radio)
-    _check_size(len(request.keys) * medium_for(request.radio).sounding()[0].size)
+    sounding = medium_for(request.radio).sounding()[0]
+    _check_size([np.broadcast_to(sounding, (len(request.keys), *sounding.shape))])
 
 
 def check_propagation(request: Propagation) -> None:
     """What the channel needs of it. rx checks the rest."""
     link, counts = request.frame.link, [len(bursts.samples) for bursts in request.frame.batches]
     _check_medium(request.channel, link)
-    _check_size(sum(bursts.samples.size for bursts in request.frame.batches))
+    _check_size([bursts.samples for bursts in request.frame.batches])
     for bursts in request.frame.batches:
         check_samples(bursts.samples, link.num_tx, link)
     if counts != list(map(len, request.keys)) or counts != list(map(len, request.markings or request.keys)):
         raise InvalidInputError("there must be one key for each burst, and one marking if any")
+    if request.markings and link.medium == "waveform":
+        check_recordable(link, 0, sum(counts))
     if request.channel.channel == EXTERNAL and set(counts) != {1}:
         raise InvalidInputError(f"channel={EXTERNAL} takes batches of one burst")
 
 
 def check_sounding_frame(frame: SoundingFrame) -> None:
-    _check_size(frame.samples.size)
+    _check_size([frame.samples])
     check_samples(frame.samples, frame.radio.num_rx, frame.radio)
     check_genie(frame.genie, frame.samples, frame.radio)
 
 
 def check_frame(frame: Frame) -> None:
-    _check_size(sum(bursts.samples.size for bursts in frame.batches))
+    _check_size([bursts.samples for bursts in frame.batches])
     for bursts in frame.batches:
         bursts.check(frame.link)
 
@@ -72,6 +78,8 @@ def _check_medium(channel: ChannelSpec, radio: RadioConfig) -> None:
         raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
 
 
-def _check_size(num_samples: int) -> None:
-    if num_samples > MAX_FRAME_SAMPLES:
-        raise TooLargeError(f"a frame holds at most {MAX_FRAME_SAMPLES:,} samples or bits")
+def _check_size(batches: list[Array]) -> None:
+    if sum(samples.size for samples in batches) > MAX_FRAME_SAMPLES or sum(map(len, batches)) > MAX_BURSTS:
+        raise TooLargeError(
+            f"a frame holds at most {MAX_FRAME_SAMPLES:,} samples or bits, in {MAX_BURSTS:,} bursts"
+        )

@@ -22,6 +22,7 @@ from semlink.link.meter import evm_step
 from semlink.link.segments import MAX_BURST_USES
 from semlink.phy.ofdm import at_depth
 from semlink.phy.qam import MODULATIONS
+from semlink.radio.config import MAX_ANTENNAS
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.packets import PacketScheme
 from semlink.session.decoded import checked_decoded
@@ -47,6 +48,8 @@ def assemble(assembly: Assembly) -> list[Decoded]:
 def receive_captured(capture: Capture) -> Captured:
     """A burst from a capture, with what it shows of the radio."""
     burst, receiver = capture.burst, Receiver(capture.link)
+    if capture.link.medium == "bits" or len(burst.samples) > 1 or burst.samples.shape[1] > MAX_ANTENNAS:
+        raise InvalidInputError(f"a capture gives rx one burst of samples, on up to {MAX_ANTENNAS} channels")
     link, table = listening(capture.link, burst.samples.shape[1]), burst.rx_state.measurements
     burst.check(link)  # it comes from a user's file
     (reported,) = read_reports(burst.rx_state.reports, capture.link)  # of the live link's antennas
@@ -66,12 +69,13 @@ class Receiver:
 
     def receive(self, bursts: Bursts, probe: bool) -> Reception:
         observations, estimate = medium_for(self.end.link).observe(bursts)
+        equalised = points = None
+        if estimate is not None:  # before decoding, which may change the symbols in place
+            step = evm_step(len(observations[0].symbols))
+            equalised = np.array([each.symbols[::step] for each in observations])
+            if probe:
+                points = np.array([each.symbols[:CONSTELLATION_POINTS] for each in observations])
         readouts = list(map(self.read, observations, bursts.plans, bursts.held))
-        if estimate is None:
-            return Reception(readouts)
-        step = evm_step(len(observations[0].symbols))
-        equalised = np.array([each.symbols[::step] for each in observations])
-        points = np.array([each.symbols[:CONSTELLATION_POINTS] for each in observations]) if probe else None
         return Reception(readouts, estimate, equalised, points)
 
     def read(self, observation: Observation, plan: Plan, held: list[SoftBits]) -> Readout:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
@@ -19,7 +20,7 @@ from semlink.link.harq.adaptive import AdaptiveDelivery
 from semlink.link.harq.budgets import delivery_for
 from semlink.link.harq.delivery import Delivery, next_round
 from semlink.link.ledger import Ledger, Outgoing
-from semlink.link.segments import SegmentError, build_burst, describe, modulation_name, side_bits
+from semlink.link.segments import SegmentError, build_burst, describe, modulation_name, plan_fields, side_bits
 from semlink.phy.ofdm import at_depth
 from semlink.schemes.base.context import Context, seeded_streams
 from semlink.schemes.base.packets import PacketScheme
@@ -56,7 +57,9 @@ class Transmitter:
         scheme, setup, messages = self.end.scheme, self.sender.setup, []
         for source, ledger in zip(sources, self.sender.ledgers, strict=True):
             streams = seeded_streams(setup.seed, message_key(ledger.item, setup.clock.message))
-            messages.append(_Message(source, ledger, self.end.context(csi=ledger.state, stream=streams)))
+            # A sweep's points share the ledger's state, and a user's scheme may change its CSI in place.
+            csi = deepcopy(ledger.state) if scheme.plugin_hash else ledger.state
+            messages.append(_Message(source, ledger, self.end.context(csi=csi, stream=streams)))
         if not isinstance(scheme, PacketScheme):
             with self.sender.timed("encoding"), self.end.running("encode"):
                 contexts = [message.context for message in messages]
@@ -96,8 +99,8 @@ class Transmitter:
             return
         message.context = replace(context, plan=option.plan)
         if isinstance(delivery := message.delivery, AdaptiveDelivery):
-            delivery.scheme_plan = option.plan
             with self.end.running("encode"):
+                delivery.scheme_plan = plan_fields(option.plan)
                 if packer.scheme.prefers_burst(message.source, delivery.packets, message.context):
                     message.delivery, message.shared_plan = None, delivery.plan()
 

@@ -76,11 +76,13 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     """The channel that each CSI report describes. An empty or damaged report gives the assumed channel."""
     ofdm = link.ofdm
     read, intact = Reports.from_bytes(reports, link.num_rx * link.num_tx, ofdm.size)
-    assumed_snr_db = np.full(len(ofdm.data), link.assumed_snr_db, float)
+
+    def assumed(report: bytes) -> ChannelState:
+        flat = np.full(len(ofdm.data), link.assumed_snr_db, float)
+        return ChannelState(ofdm.data.copy(), flat, assumed=True, report_bits=8 * len(report))
+
     if not intact.any():
-        return [
-            ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(r)) for r in reports
-        ]
+        return list(map(assumed, reports))
     rounding = np.maximum((read.taps != 0).sum(axis=(1, 2)), 1) * TAP_ROUNDING
     gain = power(scipy.fft.fft(read.taps)).sum(axis=1) + rounding[:, None]
     aged = read.decorrelation[:, None]
@@ -96,6 +98,6 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     return [
         ChannelState(subcarriers[item], snr_db[item], *reported, report_bits=8 * len(report))
         if intact[item]
-        else ChannelState(ofdm.data, assumed_snr_db, assumed=True, report_bits=8 * len(report))
+        else assumed(report)
         for item, (report, reported) in enumerate(zip(reports, fields, strict=True))
     ]

@@ -1,10 +1,10 @@
 """A burst's plan: what tx chose from the CSI report alone, and so may tell rx at no cost."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field, JsonValue, PlainSerializer
+from pydantic import AfterValidator, Field, JsonValue
 
 from semlink.core.arrays import Array
 from semlink.core.blobs import flat_array
@@ -66,11 +66,6 @@ def _consistent(loading: SharedFormat) -> SharedFormat:
     return loading
 
 
-def as_json(scheme_plan: Any) -> dict[str, JsonValue]:
-    is_model = isinstance(scheme_plan, BaseModel)
-    return scheme_plan.model_dump(mode="json", exclude_defaults=True) if is_model else scheme_plan
-
-
 @dataclass(frozen=True, eq=False)
 class Plan(Record):
     modulation: ModulationName | None = None
@@ -80,10 +75,8 @@ class Plan(Record):
     depth: Annotated[int, Field(ge=1, le=MAX_DEPTH)] = 1
     """OFDM symbols that fill together, best subcarrier first."""
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
-    scheme: Annotated[Any, PlainSerializer(as_json, return_type=dict[str, JsonValue])] = field(
-        default_factory=dict
-    )
-    """The scheme's own Plan or, once it has been through JSON, its fields."""
+    scheme: dict[str, JsonValue] = field(default_factory=dict)
+    """The fields of the scheme's own Plan, from which rx builds its own on every route."""
 
 
 def depth_for(num_slots: int, link: RadioConfig) -> int:

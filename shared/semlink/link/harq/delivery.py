@@ -24,7 +24,7 @@ class Delivery(ABC):
     def __init__(self, ledger: Ledger, packets: list[Packet], link: RadioConfig) -> None:
         self.ledger, self.packets, self.link = ledger, packets, link
         self.heard: dict[int, HeardPacket] = {}
-        self.scheme_plan: Any = {}
+        self.scheme_plan: dict[str, Any] = {}
         """The plan of a single burst that might have gone in place of these packets, which rx must not rule out."""
         self.mistaken: Decoded | None = None
         """What rx decoded, if it took these packets for that burst."""
