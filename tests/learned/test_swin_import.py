@@ -115,6 +115,7 @@ def test_scores_that_do_not_tie_keep_their_order(linear_code):
     assert not sends_first_channels(linear_code)
 
 
+@pytest.mark.slow
 @torch.no_grad()
 def test_a_checkpoint_whose_scores_tie_sends_its_best_channels(linear_code, tmp_path, monkeypatch):
     """Every gain saturates at 1, and the channels are shuffled, so only the decoder knows which matter."""

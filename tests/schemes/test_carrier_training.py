@@ -14,6 +14,7 @@ from semlink_lab.training import carrier
 from semlink_lab.training.carrier import latents, restoring
 
 
+@pytest.mark.slow
 def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
     photos, folder = tmp_path / "photos", tmp_path / "fitted"
     photos.mkdir()

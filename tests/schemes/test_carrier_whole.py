@@ -129,6 +129,7 @@ def test_the_filter_brings_the_picture_closer(budget):
     assert psnr_db(pixels, restoring.restore(received, step, 14)) > plain + 0.2
 
 
+@pytest.mark.slow
 def test_it_trails_avif_a_little_and_leads_under_losses_that_tx_did_not_plan_for():
     link = {"channel": "awgn", "snr_db": 10, "bandwidth_ratio": "1/12"}
     carrier, lossy = (send(CAT, 32, packet_loss=loss, **link).image.psnr_db for loss in (0, 0.2))

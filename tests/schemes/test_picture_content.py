@@ -61,6 +61,7 @@ def quality(reply):
     return reply.image.psnr_db or 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTENT)
 @pytest.mark.parametrize("snr_db", [0, 4, 10])
 def test_with_fresh_csi_it_is_not_behind_the_baseline(name, snr_db):
@@ -124,6 +125,7 @@ def test_a_strip_in_analog_is_well_above_grey(size, fields):
     assert quality(send(strip, mode="analog", snr_db=0, **fields)) > grey_db + 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [CODE, PAGE], ids=["coloured", "black"])
 def test_without_csi_text_is_near_the_baseline_and_gains_from_bandwidth(source):
     fields = {"csi": "none", "assumed_snr_db": 10, "snr_db": 10}

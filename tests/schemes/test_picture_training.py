@@ -17,6 +17,8 @@ from semlink_lab.training.export import export_graph
 from semlink_lab.training.picture import classes, scaled
 from semlink_lab.training.picture import filters as training
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def photos(tmp_path):
@@ -25,7 +27,6 @@ def photos(tmp_path):
     return folder
 
 
-@pytest.mark.slow
 def test_training_writes_every_file_that_ships(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(scaled, "MIN_PHOTOS", 1)
     monkeypatch.setattr(classes, "ROUNDS", 11)
@@ -35,7 +36,6 @@ def test_training_writes_every_file_that_ships(photos, tmp_path, monkeypatch):
     assert made == shipped
 
 
-@pytest.mark.slow
 def test_the_exported_filter_computes_what_torch_does(tmp_path):
     torch.manual_seed(0)
     network = training.Filter().eval()

@@ -154,9 +154,7 @@ def test_a_killed_peer_is_named_and_service_resumes_with_the_same_answers(guarde
     guarded.wait_ready()
     # The first thing that a fresh rx sees is a captured data frame.
     replayed = httpx.post(guarded.url_of("rx") + "/receive", json=as_dict(tap.at_rx[0]), headers=KEY)
-    assert replayed.json()[0]["readouts"][0]["decoded"]["top"] == [
-        score.model_dump() for score in reply.prediction.top
-    ]
+    assert replayed.json()[0]["readouts"][0]["decoded"]["top"] == reply.prediction.model_dump()["top"]
     assert send(guarded).status_code == 200
 
 

@@ -142,6 +142,7 @@ def test_cancelling_keeps_the_points_and_lets_the_next_trial_run(client, cat_png
     assert read(client, behind).progress.done == 1
 
 
+@pytest.mark.slow
 def test_a_windows_file_gives_the_same_numbers_on_a_stack(url, pets, tmp_path, in_process):
     lines = [f"dataset = '{pets}'", "frames = 300", "seed = 7", "stop.errors = 30", "grid.snr_db = [3]"]
     lines += ["[[series]]", "allocator = 'DPPO'", "[[series]]", "name = 'tuned'"]
@@ -151,6 +152,7 @@ def test_a_windows_file_gives_the_same_numbers_on_a_stack(url, pets, tmp_path, i
     assert Results(**json.loads(printed)["results"]) == in_process
 
 
+@pytest.mark.slow
 def test_a_sweep_from_flags_prints_a_table_and_saves_its_files(tmp_path):
     flags = [
         "--payload-bits=8",
@@ -212,6 +214,7 @@ def test_a_trial_outlives_each_service_and_ends_as_if_undisturbed(new_stack, run
         assert stack.processes["tx"].wait(30) in (0, -signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_a_second_sweep_keeps_the_first_ones_files_apart(tmp_path):
     sweep("--payload-bits", 8, "--frames", 2, "--out", tmp_path)
     first = {path.name: path.read_bytes() for path in tmp_path.iterdir()}

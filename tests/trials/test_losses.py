@@ -52,6 +52,7 @@ def test_the_outage_probability_of_flat_fading_is_the_textbooks(num_tx, num_rx):
     assert np.mean(bits_a_use(setup.channel, setup.link, None, 0) < 2) == pytest.approx(theory, rel=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("channel", "snr_db"), [("rayleigh", 20), ("sui5", 12)])
 def test_the_bound_and_the_coverage_under_fading(photo, channel, snr_db):
     link = {"channel": channel, "snr_db": snr_db}

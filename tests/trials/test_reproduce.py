@@ -53,6 +53,7 @@ def test_an_interrupted_figure_goes_on_from_its_last_block(pets, tmp_path, monke
     assert measure(tmp_path) == whole
 
 
+@pytest.mark.slow
 def test_the_table_tells_quoted_figures_from_measured_ones(pets, tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "QUICK", SMALLEST)
     reproduce("--photos", pets, "--out", tmp_path, "b-table1")

@@ -21,7 +21,7 @@ def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
     entries = [entry for folder in folders for entry in read_folder(folder).entries]
     photos, held = [], 0
     for index in np.random.default_rng(0).permutation(len(entries)):
-        image = entries[index].read(MAX_SIDE)
+        image = entries[index].read(max_side=MAX_SIDE)
         if image is not None and min(image.size) >= least_side:
             photos.append(np.asarray(image))
             if (held := held + photos[-1].size) > MAX_BYTES:
