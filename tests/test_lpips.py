@@ -48,6 +48,7 @@ def as_jpeg(pixels, quality):
     return np.asarray(Image.open(file))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("height", "width", "in_strips"),
     [(16, 16, False), (96, 128, False), (17, 45, True), (33, 31, True), (299, 19, True), (256, 48, True)],
@@ -65,6 +66,7 @@ def test_the_same_picture_scores_zero_and_a_tiny_one_nothing():
     assert lpips.lpips(CAT[:15], CAT[1:16]) is None
 
 
+@pytest.mark.slow
 def test_a_taller_picture_takes_no_more_memory(monkeypatch):
     monkeypatch.setattr(lpips, "STRIP_PIXELS", 1)
     lpips.lpips(CAT[:16, :16], CAT[:16, :16])
@@ -97,6 +99,7 @@ def test_the_weights_are_pulled_only_on_request(monkeypatch, tmp_path):
         checkpoints.fetch.__wrapped__(checkpoints.VGG)
 
 
+@pytest.mark.slow
 def test_the_export_rebuilds_the_shipped_graphs(tmp_path, monkeypatch):
     pair = CAT[:32, :32], CAT[32:64, :32]
     shipped = lpips.lpips(*pair)

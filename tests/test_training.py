@@ -63,6 +63,7 @@ def test_the_transform_whitens_inverts_and_puts_the_heads_subspace_first():
     assert weights[:4].sum() > 0.98 and (np.diff(weights) <= 0).all()
 
 
+@pytest.mark.slow
 def test_ppo_learns_resumes_and_exports_the_actor(examples, tmp_path, monkeypatch):
     monkeypatch.setattr(dppo, "EPISODES", 16)
     monkeypatch.setattr(dppo, "CURVE_EVERY", 4)

@@ -229,6 +229,7 @@ def test_a_wav_of_four_channels_is_two_antennas(sent, tmp_path):
     assert decodes(write_wav(tmp_path / "air.wav", as_type(antennas, "<i2"), num_channels=4), sent=sent)
 
 
+@pytest.mark.slow
 def test_a_long_wav_is_not_read_into_memory(sent, tmp_path):
     path = write_wav(tmp_path / "air.wav", as_type(samples_of(sent), "<i2") + bytes(40 << 20))
     assert decodes(sent)

@@ -93,6 +93,7 @@ def test_the_report_gives_the_place_the_offset_and_the_snr(numerology, lead, spa
     assert found.snr_db == pytest.approx(20, abs=1.5) and found.evm_db == pytest.approx(-20, abs=1.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ppm", [-40, 40])
 def test_256_qam_over_a_million_samples_with_a_clock_offset(ppm):
     payload = np.random.default_rng(1).bytes(700_000)

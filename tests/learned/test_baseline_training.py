@@ -32,6 +32,7 @@ def test_an_untrained_model_is_already_a_codec(architecture, tmp_path):
     assert -10 * (decoded - images).square().mean().log10() > 27
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
     recipe = fit.Recipe("swinjscc", 16, "sui5")
@@ -43,6 +44,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
         fit.Run(fit.Recipe("swinjscc", 24), tmp_path / "b.pt")
 
 
+@pytest.mark.slow
 def test_the_command_trains_and_never_replaces_a_bundle_unasked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "photos").mkdir()

@@ -186,6 +186,7 @@ def test_torchs_random_state_repeats_a_transmission_and_nothing_else_does(seed):
     assert not torch.equal(channel(sent, sounding)[0], channel(sent, sounding)[0])
 
 
+@pytest.mark.slow
 def test_it_runs_inside_a_compiled_model():
     def received(wrap):
         channel = Channel(**RANDOM, seed=1)

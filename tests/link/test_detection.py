@@ -16,6 +16,7 @@ from semlink.sources.source import Source
 SMALL = Source(Image.fromarray(skimage.data.coffee()).resize((96, 64)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "num_blocks"),
     [

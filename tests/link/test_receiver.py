@@ -42,6 +42,7 @@ def test_each_slots_snr_counts_estimation_error_ageing_and_interference(fields):
     assert abs(slots_through(2448, 12, snr_db=60, **fields).overconfidence_db) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", WITH_A_FLOOR, ids=str)
 def test_so_does_the_report(fields):
     outcome = slots_through(2448, 12, snr_db=60, **fields)

@@ -60,6 +60,7 @@ def test_a_still_fade_stays_and_each_message_meets_other_noise():
     assert first.probe.estimated_gain_db != second.probe.estimated_gain_db
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wait_ms", [2, 12, 25])
 def test_the_fade_ages_between_messages_as_clarkes_model_says(wait_ms):
     class Truth(Tap):

@@ -109,6 +109,7 @@ def test_bpsk_information_meets_the_textbook_limits(rate, ebn0_db):
     assert bpsk_information(ebn0_db + 10 * np.log10(2 * rate)) == pytest.approx(rate, abs=1e-3)
 
 
+@pytest.mark.slow
 @protecting_code
 @pytest.mark.parametrize(("num_bits", "blocks"), [(48, 600), (2500, 150)])
 def test_the_required_information_is_enough_and_not_far_more(code, num_bits, blocks):

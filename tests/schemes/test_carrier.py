@@ -133,6 +133,7 @@ def test_tuned_sends_nothing_of_what_lies_under_the_mask():
     assert step == same_step and all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize(("bit", "length"), [(0, 128), (1, 128), (1, 1)])
 def test_payloads_of_one_repeated_bit_arrive(profile, bit, length):
@@ -165,6 +166,7 @@ def test_what_cannot_be_sent_is_refused(payload, fields, message):
         send(source_of(payload=payload), **fields)
 
 
+@pytest.mark.slow
 def test_each_tile_has_the_budget():
     reply = send(source_of(payload=np.ones(129, np.uint8)), tiles=4, budget_bits=20_000)
     assert reply.payload.ok and reply.image.width == 448 and reply.image.psnr_db > 33
@@ -177,6 +179,7 @@ def test_tiles_and_capacity(no_decoder, length, tiles, side):
     assert reply.payload.ok and reply.payload.bit_errors == 0 and reply.image.width == side
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [{"profile": "paper"}, {"tiles": 1}, {}])
 @pytest.mark.parametrize("name", PICTURES)
 def test_the_budget_holds_for_any_picture(no_decoder, fields, name):
@@ -236,6 +239,7 @@ def test_tuned_reads_the_payload_from_the_mask_and_notices_any_wrong_bit(fields,
         assert not decoded.payload_ok or (in_ans_stream and np.array_equal(decoded.mask, mask))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fields", [{}, {"tiles": 1}, {"profile": "paper"}, {"profile": "paper", "mask_coding": "tokens"}]
 )

@@ -19,6 +19,7 @@ def reference():
     return ViTMAEForPreTraining.from_pretrained(None, config=ViTMAEConfig(), state_dict=load_file(fetch(MAE)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("visible", [1, 147, 196])
 def test_the_graphs_match_transformers(reference, visible):
     order = np.random.default_rng(visible).permutation(196)

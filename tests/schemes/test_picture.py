@@ -79,6 +79,7 @@ def test_without_csi_a_cifar_picture_is_about_as_good_as_with_it(fields):
     assert 0.5 < min(np.diff(qualities)) < max(np.diff(qualities)) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [CIFAR, CAT], ids=["cifar", "cat"])
 @pytest.mark.parametrize("fields", [NO_CSI, {"mode": "analog"}], ids=str)
 def test_in_analog_more_bandwidth_gives_a_better_picture(source, fields):

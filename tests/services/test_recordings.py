@@ -90,6 +90,7 @@ def test_a_weak_recording_still_gives_its_class(client, cat_png, tmp_path, anten
     assert client.receive(tmp_path / "cat").prediction.label == "cat"
 
 
+@pytest.mark.slow
 def test_an_archive_and_raw_samples_are_scored_against_their_source(client, cat_png, tmp_path):
     live = client.transmit(cat_png, text="hello", snr_db=25, seed=1, record=True)
     recordings.save(live.recordings.sent, tmp_path / "a-sent")

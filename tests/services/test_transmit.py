@@ -189,6 +189,7 @@ def test_metrics_count_what_the_replies_say(http, client):
     assert added["semlink_channel_uses_total"] == sum(reply.cost.channel_uses for reply in replies)
 
 
+@pytest.mark.slow
 def test_64_clients_each_get_their_own_answer_or_503(http, url):
     def call(number):
         response = httpx.post(

@@ -108,6 +108,7 @@ def test_a_difference_of_bers_under_rare_deep_fades():
     assert_covers(rayleigh_ber(20) - rayleigh_ber(23), draw)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("loss", "frames"), [(0.01, 24), (0.05, 24), (0.01, 100), (0.003, 600), (0.4, 5)])
 @pytest.mark.parametrize("is_known", [False, True])
 def test_psnr_and_its_difference_under_rare_grey_pictures(loss, frames, is_known):

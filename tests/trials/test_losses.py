@@ -98,6 +98,7 @@ def rayleigh_outage(margin_db):
     return 1 - math.exp(-(10 ** (-margin_db / 10)))
 
 
+@pytest.mark.slow
 def test_an_analog_picture_allows_for_the_fades_that_take_its_base():
     """The base arrives down to 12 dB below the assumed SNR, and at its highest rate down to about 4 dB."""
     photo = [Source(Image.fromarray(skimage.data.coffee()).resize((96, 96)))]
@@ -125,6 +126,7 @@ def test_retries_without_csi_lower_the_bound_to_near_what_is_lost():
     assert 0 < point.metrics["fer"].low < point.max_loss_rate < 0.06
 
 
+@pytest.mark.slow
 def test_erasure_parity_lowers_the_bound_to_near_what_is_lost(photo):
     fields = FIXED | {"channel": "ideal", "budget_bits": 2000, "packet_loss": 0.1, "parity": 0.25}
     sent = Population.sent(fields, photo, 200)

@@ -21,6 +21,7 @@ def reproduce(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_paper_a_is_made_and_what_was_measured_is_kept(pets, tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "QUICK", SMALLEST)
     reproduce("--images", pets, "--out", tmp_path, "a7", "a9", "a11", "packing")
