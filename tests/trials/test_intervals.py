@@ -264,7 +264,7 @@ def test_every_metric_of_the_real_link_covers_under_flat_fading():
     def intervals(drawn):
         tally = Tally.empty(1, 0)
         batch = dict(enumerate(sources[i] for i in drawn)), [pool[i] for i in drawn]
-        tally.add(0, measure_batch(*batch, metrics, risks, open_end(setup.link, "tx").kind))
+        tally.add(0, measure_batch(*batch, metrics, lambda _: risks, open_end(setup.link, "tx").kind))
         return {name: tally.estimate(0, name) for name in tally.applying(0)}
 
     rng = np.random.default_rng(1)

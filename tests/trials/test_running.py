@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from semlink.sources.datasets import Dataset, Entry, folder_names, read_folder, 
 from semlink.sources.image import backbone, images, tasks
 from semlink.sources.source import Source
 from semlink.trials import blocks
-from semlink.trials.blocks import Block, run_block
 from semlink.trials.grid import expand
 from semlink.trials.plan import make_plan
 from semlink.trials.provenance import Provenance
+from semlink.trials.results import summarise
+from semlink.trials.runner import run_plan, threads
 from semlink.trials.spec import TrialSpec
 
 BITS = {"payload_bits": 64}
@@ -193,7 +195,7 @@ def test_a_picture_that_is_sent_smaller_than_its_file_is_marked(run, tmp_path, c
     ]
 
 
-def test_a_block_is_sized_by_its_sources_and_no_mean_depends_on_that(tmp_path, monkeypatch):
+def test_a_block_is_sized_by_its_sources(tmp_path):
     rng = np.random.default_rng(1)
     for index in range(12):
         np.save(tmp_path / f"{index}.npy", rng.standard_normal((32, 32, 3)))
@@ -202,16 +204,28 @@ def test_a_block_is_sized_by_its_sources_and_no_mean_depends_on_that(tmp_path, m
     def plan(**keys):
         return make_plan(TrialSpec(seed=1, **keys), dataset)
 
-    def means(plan):
-        batches = run_block(Block.of(plan, range(12), [0])).batches[0]
-        return len(batches), np.concatenate([batch.measures["nmse_db"].sums for batch in batches]).tolist()
-
-    assert [plan(frames=frames).block_items for frames in (10_000, 80, 12)] == [128, 10, 4]
+    assert [plan(frames=frames).block_items for frames in (10_000, 80, 12)] == [128, 8, 4]
     assert plan(frames=10_000, stop={"errors": 1}).block_items == 4
-    whole = means(plan())
-    monkeypatch.setattr(blocks, "HELD_VALUES", 1)
-    assert means(plan()) == (3, whole[1]) and whole[0] == 1
     for index in range(12):
         np.save(tmp_path / f"{index}.npy", np.ones((128, 128, 3), np.uint8))
     dataset = read_folder(tmp_path, kind="array")
     assert plan(frames=10_000).block_items == 8
+
+
+def test_no_mean_or_interval_depends_on_the_size_of_a_block(tmp_path, monkeypatch):
+    rng = np.random.default_rng(1)
+    for index in range(24):
+        np.save(tmp_path / f"{index}.npy", rng.standard_normal(64 + index))
+    (tmp_path / "damaged.npy").write_bytes(b"")
+    spec = TrialSpec(seed=1, fields={"channel": "rayleigh"}, grid={"snr_db": [0, 15]})
+    plan = make_plan(spec, read_folder(tmp_path, kind="array"))
+
+    def results(block_items):
+        sized, tally = replace(plan, block_items=block_items), plan.outline.empty_tally()
+        with threads(sized, 2) as workers:
+            run_plan(sized, tally, workers)
+        return summarise(plan.outline, tally)
+
+    assert (in_spans := results(4)) == results(8) == results(128)
+    monkeypatch.setattr(blocks, "HELD_VALUES", 5 * 64)
+    assert results(128) == in_spans

@@ -5,7 +5,7 @@ Each link sends a large population once, whose mean is the truth. Trials are the
 
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -82,13 +82,8 @@ class Population:
 
     def add_to(self, tally: Tally, point: int, drawn: Array, metric: str) -> None:
         sources, replies = dict(enumerate(self.sources[i] for i in drawn)), [self.replies[i] for i in drawn]
-        metrics = instances([metric, "fer"])
-        tally.add(
-            point,
-            measure_batch(
-                sources, replies, metrics, risks_of(self.setup, replies), open_end(self.setup.link, "tx").kind
-            ),
-        )
+        metrics, kind = instances([metric, "fer"]), open_end(self.setup.link, "tx").kind
+        tally.add(point, measure_batch(sources, replies, metrics, partial(risks_of, self.setup), kind))
 
 
 @dataclass(frozen=True)

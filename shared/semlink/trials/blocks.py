@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from semlink.core.arrays import Bits, groups
@@ -16,7 +17,7 @@ from semlink.session.transmission import transmit_batch
 from semlink.sources.datasets import Entry
 from semlink.sources.source import Source
 from semlink.trials.measures import Batch, measure_batch
-from semlink.trials.plan import BLOCK_ITEMS, LEAST_BLOCK_ITEMS, Point, TrialPlan, naming
+from semlink.trials.plan import BLOCK_ITEMS, Point, TrialPlan, naming
 from semlink.trials.risks import risks_of
 
 KEPT_SOURCES, KEPT_VALUES = 64, 10_000_000
@@ -32,11 +33,12 @@ class Block:
     """One for each item, or none."""
     points: dict[int, Point]
     """By their index in the plan."""
+    span_items: int
 
     @classmethod
     def of(cls, plan: TrialPlan, items: range, indices: list[int]) -> "Block":
         entries = [plan.entries[item % len(plan.entries)] for item in items] if plan.entries else []
-        return cls(items, entries, {index: plan.points[index] for index in indices})
+        return cls(items, entries, {index: plan.points[index] for index in indices}, plan.span_items)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def transmit_here(setup: Setup, sources: list[Source], items: list[int], shared:
 def run_block(block: Block, transmit: Transmit = transmit_here, kept: Encodings | None = None) -> BlockResult:
     """A source that cannot be read is left out, and named."""
     result, encodings = BlockResult(block.items, {}, [], {}), kept or Encodings()
-    entries, indices = dict(zip(block.items, block.entries, strict=False)), list(block.points)
+    indices = list(block.points)
     for positions in groups(map(_reading, block.points.values())).values():
         alike = {indices[position]: block.points[indices[position]] for position in positions}
         first = next(iter(alike.values()))
@@ -94,7 +96,7 @@ def run_block(block: Block, transmit: Transmit = transmit_here, kept: Encodings 
             }
             for index, point, shared in _with_shared_work(alike):
                 if (key := (point.setup, point.payload_bits)) not in sent:  # as on a flat reference curve
-                    sent[key] = _send(point, by_length[point.payload_bits], entries, transmit, shared)
+                    sent[key] = _send(point, by_length[point.payload_bits], block, transmit, shared)
                 result.batches.setdefault(index, []).append(sent[key][0])
                 result.oversized.setdefault(index, []).extend(sent[key][1])
     return result
@@ -114,7 +116,7 @@ def _reading(point: Point) -> Hashable:
 
 
 def _read(point: Point, block: Block, kept: Encodings, unreadable: list[str]) -> Iterator[dict[int, Source]]:
-    """The block's sources by item: at once, unless they are larger than the first ones of the data set."""
+    """The block's sources by item: at once, or in whole spans if they are larger than the data set's first."""
     if not point.uses_dataset:
         yield dict.fromkeys(block.items, Source())
         return
@@ -126,9 +128,9 @@ def _read(point: Point, block: Block, kept: Encodings, unreadable: list[str]) ->
             held[entry] = kept.source(entry, end)
         if (read := held[entry]) is None:
             unreadable.append(entry.name)
-            continue
-        sources[item], num_values = read[0], num_values + read[1]
-        if num_values > HELD_VALUES and len(sources) >= LEAST_BLOCK_ITEMS:
+        else:
+            sources[item], num_values = read[0], num_values + read[1]
+        if num_values > HELD_VALUES and (item + 1) % block.span_items == 0:
             yield sources
             sources, held, num_values = {}, {}, 0
     if sources:
@@ -145,13 +147,10 @@ def _with_payloads(sources: dict[int, Source], seed: int, num_bits: int | None) 
 
 
 def _send(
-    point: Point,
-    sources: dict[int, Source],
-    entries: dict[int, Entry],
-    transmit: Transmit,
-    shared: SharedWork,
+    point: Point, sources: dict[int, Source], block: Block, transmit: Transmit, shared: SharedWork
 ) -> tuple[Batch, list[str]]:
     """The measures, and the names of the sources that did not fit the budget."""
+    entries = dict(zip(block.items, block.entries, strict=False))
     require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
     with naming(point.title):
         replies = transmit(point.setup, list(sources.values()), list(sources), shared)
@@ -160,7 +159,9 @@ def _send(
             if reply.prediction:
                 reply.prediction.true_label = point.classes[entries[item].folder]
         metrics, kind = measuring.instances(point.setup.metrics), open_end(point.setup.link, "tx").kind
-        batch = measure_batch(sources, replies, metrics, risks_of(point.setup, replies), kind)
+        batch = measure_batch(
+            sources, replies, metrics, partial(risks_of, point.setup), kind, block.span_items
+        )
     return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
 
 

@@ -1,6 +1,7 @@
 """What a trial takes from the replies of one point."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, groups
 from semlink.core.reply import Reply, ReplyPart
 from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
 from semlink.metrics.measuring import measure, measure_all
@@ -16,8 +17,7 @@ from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 
 GUESSED_ITEMS = 4
-"""A metric is also taken of a lost source, once for each batch that begins among this many first items."""
-UNKNOWN = (math.nan, math.nan)
+"""A metric is also taken of a lost source, once for each span that begins among this many first items."""
 
 
 class MetricInfo(BaseModel, frozen=True):
@@ -56,8 +56,8 @@ class Measures:
     """The values that a rare transmission may take."""
     rare_rate: float = 1.0
     """At most this share of transmissions does."""
-    arrived: tuple[float, float] = UNKNOWN
-    """The total and weight of those that were not lost, for a metric that scores a lost one as a guess."""
+    arrived: Array | None = None
+    """bool [items]: which were not lost, for a metric that scores a lost one as a guess."""
 
 
 @dataclass(frozen=True)
@@ -73,30 +73,61 @@ class Batch:
 
 
 def measure_batch(
-    sources: dict[int, Source], replies: list[Reply], metrics: list[Metric], risks: Risks, kind: SourceKind
+    sources: dict[int, Source],
+    replies: list[Reply],
+    metrics: list[Metric],
+    risks_of: Callable[[list[Reply]], Risks],
+    kind: SourceKind,
+    span_items: int | None = None,
 ) -> Batch:
-    """`sources` are by item, in the order of their replies."""
+    """`sources` are by item, in the order of their replies.
+
+    What a rare transmission may be is judged from each span of `span_items` by itself, so it does not depend on how
+    many spans a batch holds. By default the batch is one span.
+    """
     items, columns = list(sources), measure_all(metrics, replies, kind.name)
     parts = [part for reply in replies if isinstance(part := getattr(reply, kind.name, None), ReplyPart)]
-    may_be_lost = parts and risks.loss_rate and items[0] < GUESSED_ITEMS
-    lost = _if_lost(replies[:GUESSED_ITEMS], metrics, kind) if may_be_lost else {}
     arrived = np.array([not part.lost for part in parts] or list(map(_has_arrived, replies)))
+    spans, if_lost = [], []
+    for positions in groups(span_items and item // span_items for item in items).values():
+        some = [replies[position] for position in positions]
+        spans.append((positions, risks := risks_of(some)))
+        if parts and risks.loss_rate and items[positions[0]] < GUESSED_ITEMS:
+            if_lost.append(_if_lost(some[:GUESSED_ITEMS], metrics, kind))
     measures = {}
     for metric in metrics:
-        name, values = metric.name, np.array(columns[metric.name], float)
-        weights = _weights(metric, replies, ~np.isnan(values))
-        if len(present := np.flatnonzero(weights)):
-            seen, sums = values[present], np.zeros((len(replies), 2))
-            totals = seen * weights[present]
-            sums[present, 0], sums[:, 1] = totals.round() if metric.kind == "bit_rate" else totals, weights
-            extremes = metric.extremes(seen, replies[present[seen.argmax()]], risks)
-            extremes = (*extremes, lost[name]) if name in lost else extremes
-            kept = tuple(sums[arrived].sum(axis=0)) if metric.scores_a_guess() else UNKNOWN
-            info = describe_metric(type(metric))
-            measures[name] = Measures(info, sums, extremes, metric.rare_rate(risks), kept)
+        values = np.array(columns[metric.name], float)
+        if (weights := _weights(metric, replies, ~np.isnan(values))).any():
+            totals = np.where(weights, values * weights, 0)
+            extremes, rare_rate = _rare(metric, values, weights.tolist(), replies, spans)
+            measures[metric.name] = Measures(
+                describe_metric(type(metric)),
+                np.stack([totals.round() if metric.kind == "bit_rate" else totals, weights], axis=1),
+                (*extremes, *(lost[metric.name] for lost in if_lost if metric.name in lost)),
+                rare_rate,
+                arrived if metric.scores_a_guess() else None,
+            )
     notes = [{"code": reply.link.code, "modulation": reply.link.modulation} for reply in replies]
     notes += map(kind.describe, sources.values(), parts)
-    return Batch(items, measures, replies[0].idealised, _distinct(notes), risks.loss_rate)
+    max_loss_rate = max(risks.loss_rate for _, risks in spans)
+    return Batch(items, measures, replies[0].idealised, _distinct(notes), max_loss_rate)
+
+
+def _rare(
+    metric: Metric,
+    values: Array,
+    weights: list[int],
+    replies: list[Reply],
+    spans: list[tuple[list[int], Risks]],
+) -> tuple[set[float], float]:
+    """The values that a rare transmission may take, and the highest rate of such transmissions."""
+    extremes, rate = set[float](), 0.0
+    for positions, risks in spans:
+        if present := [position for position in positions if weights[position]]:
+            seen = values[present]
+            extremes.update(metric.extremes(seen, replies[present[seen.argmax()]], risks))
+            rate = max(rate, metric.rare_rate(risks))
+    return extremes, rate
 
 
 def _weights(metric: Metric, replies: list[Reply], has_value: Array) -> Array:

@@ -26,7 +26,8 @@ from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
 from semlink.trials.results import Outline, PointOutline, some_of
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, TrialSpec
 
-BLOCK_ITEMS, LEAST_BLOCK_ITEMS = 128, 4
+BLOCK_ITEMS = 128
+REBUILT_SPAN_ITEMS = 4
 BLOCK_VALUES = BLOCK_ITEMS * 3 * 32 * 32
 """Of the sources that rx rebuilds. A block should show progress soon."""
 LEAST_BLOCKS = 8
@@ -57,7 +58,10 @@ class TrialPlan:
     points: list[Point]
     entries: list[Entry]
     """Item i takes entry i, and starts again from the first once all are used."""
+    span_items: int
+    """A stopping rule is checked, and the intervals' allowances are judged, once for each span of so many items."""
     block_items: int
+    """Whole spans. No number depends on how many."""
     memos: dict[Entry, dict[Any, Any]]
     """What planning has computed of the first sources already."""
 
@@ -99,9 +103,9 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     memos: dict[Entry, dict[Any, Any]] = {entry: {} for entry in entries[:SAMPLED_ITEMS]}
     samples = _samples(points, memos)
     _rehearse(samples)
-    # A stopping rule is checked after each block, and a source may take seconds.
-    most_rebuilt = LEAST_BLOCK_ITEMS if spec.stop else frames // LEAST_BLOCKS
-    block_items = min(BLOCK_ITEMS, *(_block_items(sample, most_rebuilt) for sample in samples))
+    span_items = min(map(_span_items, samples))
+    most = span_items if spec.stop else min(frames // LEAST_BLOCKS, *map(_block_items, samples))
+    block_items = max(most // span_items, 1) * span_items
 
     notes = [
         f"No accuracy for the task {task}, which has no class for {some_of(unknown)}."
@@ -120,7 +124,8 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     numbers: dict[tuple[Setup, int | None], int] = {}
     alike = [numbers.setdefault((point.setup, point.payload_bits), len(numbers)) for point in points]
     outline = Outline(x=x, points=outlines, frames=frames, images=len(entries), notes=notes, setups=alike)
-    return TrialPlan(spec.model_copy(update={"seed": seed}), outline, points, entries, block_items, memos)
+    seeded = spec.model_copy(update={"seed": seed})
+    return TrialPlan(seeded, outline, points, entries, span_items, block_items, memos)
 
 
 def skipped_note(dataset: Dataset) -> list[str]:
@@ -218,7 +223,10 @@ def _first_sources(end: End, memos: dict[Entry, dict[Any, Any]]) -> list[Source]
     for entry, memo in memos.items():
         if (content := entry.load(end.kind, memo)) is not None:
             sources.append(Source(**{entry.kind: content}))
-            if not end.rebuilds_source or end.size_of(content).num_values * LEAST_BLOCK_ITEMS >= BLOCK_VALUES:
+            if (
+                not end.rebuilds_source
+                or end.size_of(content).num_values * REBUILT_SPAN_ITEMS >= BLOCK_VALUES
+            ):
                 break
     return sources
 
@@ -234,14 +242,20 @@ def _rehearse(samples: list[_Sample]) -> None:
                     end.scheme.check_source(sources[0])
 
 
-def _block_items(sample: _Sample, most_rebuilt: int) -> int:
-    """How many of a point's transmissions go well in one batch: `most_rebuilt` at most, if rx rebuilds the source."""
+def _span_items(sample: _Sample) -> int:
+    """Few where rx rebuilds the source, as one may take seconds."""
+    rebuilt = sample.end.rebuilds_source
+    most, bits = (REBUILT_SPAN_ITEMS, BLOCK_CARRIED_BITS) if rebuilt else (BLOCK_ITEMS, BLOCK_PAYLOAD_BITS)
+    return max(min(most, bits // (sample.point.payload_bits or 1)), 1)
+
+
+def _block_items(sample: _Sample) -> int:
+    """How many of a point's transmissions go well in one batch."""
     point, end, sources = sample
     if not end.rebuilds_source:
-        return max(BLOCK_PAYLOAD_BITS // (point.payload_bits or 1), 1)
+        return _span_items(sample)
     largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)
-    most = max(min(BLOCK_VALUES // largest, most_rebuilt), LEAST_BLOCK_ITEMS)
-    return max(min(most, BLOCK_CARRIED_BITS // (point.payload_bits or 1)), 1)
+    return min(BLOCK_ITEMS, BLOCK_VALUES // largest, BLOCK_CARRIED_BITS // (point.payload_bits or 1))
 
 
 def _require_metric(points: list[Point], metric: str) -> None:

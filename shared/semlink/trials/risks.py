@@ -1,6 +1,7 @@
 """What may happen at a point too rarely for a short trial to see it, and how often at most."""
 
 import math
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +129,7 @@ def _defeats_the_margins(setup: Setup) -> bool:
 def _estimation_loss_db(replies: list[Reply], snr_db: float) -> float:
     """The error of rx's channel estimate adds to the noise. Rounding lets batches share an outage probability."""
     errors = [reply.link.estimation_mse or 0 for reply in replies]
-    return round(10 * math.log10(1 + float(np.median(errors)) * 10 ** (snr_db / 10)), 1)
+    return round(10 * math.log10(1 + statistics.median(errors) * 10 ** (snr_db / 10)), 1)
 
 
 def _demands(

@@ -139,7 +139,11 @@ class Tally:
                 max(weight, measures.sums[:, 1].max()),
                 max(rate, measures.rare_rate),
             )
-            metric.arrived[point] += measures.arrived
+            if measures.arrived is None:
+                metric.arrived[point] = math.nan
+            else:
+                rows = np.vstack([metric.arrived[point], measures.sums[measures.arrived]])
+                metric.arrived[point] = rows.cumsum(axis=0)[-1]
         self.idealised[point] = batch.idealised
         self.max_loss_rates[point] = max(self.max_loss_rates[point], batch.max_loss_rate)
         for name, values in batch.used.items():
