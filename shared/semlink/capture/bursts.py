@@ -9,7 +9,7 @@ import numpy as np
 from semlink.capture import search
 from semlink.capture.baseband import Baseband, Tuning
 from semlink.capture.lock import Lock, listening, lock_on, measure
-from semlink.capture.marker import Header, Marker, marker_of, read_header, spread
+from semlink.capture.marker import Header, Marker, marker_of, read_header
 from semlink.capture.recordings import Sent
 from semlink.core.arrays import Array
 from semlink.core.config import Record
@@ -25,6 +25,8 @@ from semlink.radio.config import RadioConfig
 MAX_SPACINGS = 16
 MAX_BAND_SHARE = 0.2
 """The search covers frequency offsets up to both of these. The chirp loses this share of its length."""
+SPARE_DELAYS = 4
+"""A CFO shifts the chirp's peak. The training is sought that far from it, and so many resolvable delays more."""
 CHIRP_SCORE, TRAINING_SCORE = 15.0, 25.0
 """Noise passes the first once in 3 million samples, and then the second once in a million times."""
 LONG_BURST = 4
@@ -33,8 +35,8 @@ FALSE_PREAMBLES = 1e-3
 """Without markers: the share of captures of noise alone that may pass for a burst."""
 PREAMBLE_STEP = 0.5
 """Between the offsets, in spacings, at which a preamble is looked for."""
-FOLLOWING_SCORE = 15.0
-"""A later preamble must score this to correct the time at which it was due."""
+FOLLOWING_SCORE, FOLLOWING_RATIO = 15.0, 2
+"""To correct the timing, a later preamble must score this, and so many times the score where it was due."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def marked_bursts(baseband: Baseband, link: RadioConfig, begin: int | None = Non
     begin = -marker.chirp_length if begin is None else begin
     for match in search.matches(baseband, marker.chirp[None], CHIRP_SCORE / band, begin, baseband.length):
         max_cycles = min(MAX_SPACINGS / ofdm.size, MAX_BAND_SHARE * band)
-        reach = math.ceil((max_cycles * marker.chirp_length + 4) / band)
+        reach = math.ceil((max_cycles * marker.chirp_length + SPARE_DELAYS) / band)
         first = match.start + marker.training_start - reach
         count = marker.training_samples.shape[1] + 2 * reach
         samples = search.levelled(
@@ -129,10 +131,10 @@ def marked_bursts(baseband: Baseband, link: RadioConfig, begin: int | None = Non
 def _read(lock: Lock, marker: Marker) -> Found:
     link, ofdm = marker.link, marker.ofdm
     samples = lock.read(marker.chirp_length - marker.training_start, marker.length - marker.chirp_length)
-    heard = measure(samples[:, -2 * link.block_samples :], sounding.known_symbols(ofdm), link)
-    heard = sounding.assess(heard, link)[0]
+    last_blocks = samples[:, -sounding.SOUNDING_BLOCKS * link.block_samples :]
+    heard = sounding.assess(measure(last_blocks, sounding.known_symbols(ofdm), link), link)[0]
     header = samples[:, : marker.training_start - marker.chirp_length]
-    slots, quality = demodulate(header, heard, ofdm.data, link.num_tx, link, lock.interpolates)
+    slots, quality = demodulate(header, heard, ofdm.data, link.block_symbols, link, lock.interpolates)
     fields, after = read_header(slots.symbols[0], slots.snr[0]), marker.length - marker.training_start
     start, clock = lock.start - marker.training_start, lock.tuning.clock
     if fields and fields.num_blocks * link.block_samples > LONG_BURST * after:
@@ -143,7 +145,7 @@ def _read(lock: Lock, marker: Marker) -> Found:
 def _unmarked_bursts(baseband: Baseband, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:
     """Bursts of these many blocks that follow one another, for each preamble that could be their first."""
     ofdm, known = link.ofdm, link.ofdm.preamble[None]
-    preambles = ofdm.to_samples(spread(known, link.num_tx))
+    preambles = ofdm.to_samples(sounding.spread(known, link.num_tx))
     offsets = np.arange(-sync.MAX_SPACINGS, sync.MAX_SPACINGS + PREAMBLE_STEP, PREAMBLE_STEP) / ofdm.size
     templates = np.vstack([sync.shift_frequency(preambles, cycles) for cycles in offsets])
     threshold = math.log(2 * len(templates) * (baseband.length + ofdm.prefix) / FALSE_PREAMBLES)
@@ -170,7 +172,7 @@ def _following(lock: Lock, preambles: Array, link: RadioConfig) -> Lock:
     scores = search.scores(samples, search.filters_for(preambles, samples.shape[1]), link.block_samples).max(
         axis=0
     )
-    if scores.max() < max(FOLLOWING_SCORE, 2 * scores[reach]):
+    if scores.max() < max(FOLLOWING_SCORE, FOLLOWING_RATIO * scores[reach]):
         return lock
     start = lock.start + int(scores.argmax()) - reach
     return replace(

@@ -7,7 +7,6 @@ import numpy as np
 import scipy.fft
 
 from semlink.capture.baseband import Baseband, Tuning
-from semlink.capture.marker import spread
 from semlink.core.arrays import Array
 from semlink.link.csi import sounding
 from semlink.link.csi.sounding import Sounding
@@ -168,7 +167,7 @@ def _estimate_dc(lock: Lock, known: Array, link: RadioConfig) -> Array:
     The samples' mean will not do, since it holds the subcarrier at DC too.
     """
     ofdm, count, tuning = link.ofdm, len(known) * link.block_samples, lock.tuning
-    sent = spread(known, link.num_tx)
+    sent = sounding.spread(known, link.num_tx)
 
     def unexplained(samples: Array) -> Array:
         grid = ofdm.to_grid(samples)

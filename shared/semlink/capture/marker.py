@@ -18,7 +18,6 @@ from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.link.csi import sounding
 from semlink.link.framing.slots import deinterleave, interleave, to_symbols
 from semlink.link.ofdm import modem
-from semlink.phy import antennas
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar import decode_codewords, encode_codewords
 from semlink.phy.qam import MODULATIONS
@@ -29,7 +28,7 @@ CHIRP_SLOTS, HEADER_SLOTS, TRAINING_SLOTS = 1024, 1536, 1024
 """With these the marker is heard down to about −9 dB."""
 LONG_PART_SAMPLES, LEAST_SLOTS = 1 << 14, 128
 """Between very wide guards, a part that has `LEAST_SLOTS` grows no longer than this."""
-LEAST_TRAINING_BLOCKS = 4
+LEAST_CHIRP_BLOCKS, LEAST_TRAINING_BLOCKS = 2, 4
 WIDTHS = (18, 20, 24)
 ORDERS, PLAN_IDS = 1 << WIDTHS[1], 1 << WIDTHS[2]
 CHECK_BITS = 16
@@ -51,7 +50,7 @@ class Marker:
     def __init__(self, link: RadioConfig) -> None:
         self.link = link.model_copy(update={"single_carrier": False, "estimator": "preamble"})
         self.ofdm = ofdm = link.ofdm
-        self.chirp_length = self._blocks(CHIRP_SLOTS, len(ofdm.used), 2) * link.block_samples
+        self.chirp_length = self._blocks(CHIRP_SLOTS, len(ofdm.used), LEAST_CHIRP_BLOCKS) * link.block_samples
         self._header_blocks = self._blocks(HEADER_SLOTS, len(ofdm.data), 1)
         self._training_blocks = self._blocks(TRAINING_SLOTS, len(ofdm.used), LEAST_TRAINING_BLOCKS)
         self.training_start = self.chirp_length + (1 + self._header_blocks) * link.block_samples
@@ -59,7 +58,7 @@ class Marker:
 
     def _blocks(self, slots: int, width: int, least: int) -> int:
         link = self.link
-        wanted, needed = (-(-count // (width * link.num_tx)) for count in (slots, LEAST_SLOTS))
+        wanted, needed = (-(-count // (width * link.block_symbols)) for count in (slots, LEAST_SLOTS))
         return max(min(wanted, LONG_PART_SAMPLES // link.block_samples), needed, least)
 
     @cached_property
@@ -82,23 +81,24 @@ class Marker:
     @cached_property
     def training(self) -> Array:
         """The known values of each block: [blocks, size]."""
-        ofdm, count = self.ofdm, self._training_blocks - 2
+        ofdm, count = self.ofdm, self._training_blocks - sounding.SOUNDING_BLOCKS
         values = QPSK.modulate(pseudo_random_bits(2 * count * ofdm.size, "training").copy())
         return np.vstack([values.reshape(count, -1) * ofdm.occupied, sounding.known_symbols(ofdm)])
 
     @cached_property
     def training_samples(self) -> Array:
         """[tx, n]"""
-        return self.ofdm.to_samples(spread(self.training, self.link.num_tx))
+        return self.ofdm.to_samples(sounding.spread(self.training, self.link.num_tx))
 
     def samples(self, header: Header) -> Array:
         """complex64 [tx, length]"""
         values = (header.num_blocks, header.order, header.plan_id)
         fields = np.concatenate([to_bits(value, width) for value, width in zip(values, WIDTHS, strict=True)])
         link, data = self.link, self.ofdm.data
-        num_bits = QPSK.bits * self._header_blocks * link.num_tx * len(data)
+        num_bits = QPSK.bits * self._header_blocks * link.block_symbols * len(data)
         coded = encode_codewords(np.append(fields, crc(fields, "crc16"))[None], num_bits)[0]
-        burst = modem.modulate(to_symbols(interleave(coded), QPSK)[None], data[None], link.num_tx, link)[0]
+        slots = to_symbols(interleave(coded), QPSK)
+        burst = modem.modulate(slots[None], data[None], link.block_symbols, link)[0]
         parts = [self.ofdm.to_samples(self._chirp_grid), burst, self.training_samples]
         return np.hstack(parts).astype(np.complex64)
 
@@ -115,11 +115,6 @@ def read_header(symbols: Array, snr: Array) -> Header | None:
     if not np.array_equal(crc(bits[:-CHECK_BITS], "crc16"), check):
         return None
     return Header(*(int(from_bits(field, len(field))[0]) for field in fields))
-
-
-def spread(known: Array, num_tx: int) -> Array:
-    """[blocks, size] known values as the antennas send them: [tx, symbols, size]."""
-    return np.concatenate([antennas.spread_known(values, num_tx) for values in known], axis=1)
 
 
 @lru_cache(maxsize=8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from semlink.channel.fading import Fade, complex_normal, noise_variance, responses
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
-from semlink.channel.keys import MARKER_ATTEMPT, BurstKey
+from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
@@ -67,9 +67,8 @@ class Emulator:
     def response(self, keys: Sequence[BurstKey], blocks: Array = FIRST_DATA_BLOCK) -> Array:
         """The truth in the middle of these blocks of each burst, of which the preamble is 0, as rx would define it."""
         radio, fades = self.radio, [self.fade(key.item) for key in keys]
-        times = radio.ofdm.prefix / 2 + radio.block_samples * (0.5 + blocks)
-        found = responses(fades, np.add.outer([key.start for key in keys], times), radio.ofdm.size)
-        return found * np.float32(radio.num_tx**-0.5)
+        times = np.add.outer([key.start for key in keys], radio.block_middle(blocks))
+        return responses(fades, times, radio.ofdm.size) * np.float32(radio.num_tx**-0.5)
 
     def genie(self, keys: Sequence[BurstKey], num_samples: int) -> Genie | None:
         """What rx is given under csi=perfect."""
@@ -90,10 +89,7 @@ class Emulator:
     def _through(self, stage: Stage, samples: Array, key: BurstKey) -> Array:
         for impairment in self.impairments:
             if impairment.stage == stage:
-                rng, is_marker = (
-                    key.rng(self.seed, named_purpose(impairment.name)),
-                    key.attempt >= MARKER_ATTEMPT,
-                )
-                context = BurstContext(self.radio, self.spec.sample_rate_hz, key.start, rng, is_marker)
+                rng = key.rng(self.seed, named_purpose(impairment.name))
+                context = BurstContext(self.radio, self.spec.sample_rate_hz, key.start, rng, key.is_marker)
                 samples = impairment.run(samples, context)
         return samples

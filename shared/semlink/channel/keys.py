@@ -27,6 +27,10 @@ class BurstKey(Record):
     attempt: Annotated[int, Field(ge=0, lt=MARKER_ATTEMPT)] = 0
     erasable: bool = False
 
+    @property
+    def is_marker(self) -> bool:
+        return self.attempt >= MARKER_ATTEMPT
+
     def rng(self, seed: int, purpose: Purpose) -> np.random.Generator:
         return generator(seed, purpose, message_key(self.item, self.message), self.number, self.attempt)
 

@@ -94,6 +94,10 @@ class RadioConfig(Numerology, Radio, Coding):
     def block_samples(self) -> int:
         return self.block_symbols * self.ofdm.symbol_samples
 
+    def block_middle(self, block: Any) -> Any:
+        """The middle of each block's FFT windows, in samples from the burst's start. The preamble is block 0."""
+        return self.ofdm.prefix / 2 + self.block_samples * (0.5 + block)
+
 
 @lru_cache(maxsize=64)
 def _radio(*fields: tuple[str, Any]) -> RadioConfig:

@@ -254,7 +254,7 @@ class Channel(torch.nn.Module):
             estimate = acquired.estimate
         grid = waveform.to_grid(samples, link.ofdm.size, link.ofdm.prefix)
         response = torch.as_tensor(estimate.response, dtype=grid.dtype, device=device)
-        symbols, gain = waveform.zero_force(grid[:, :, link.num_tx :], response)
+        symbols, gain = waveform.zero_force(grid[:, :, link.block_symbols :], response)
         disturbance = torch.as_tensor(modem.slot_disturbance(estimate, link), dtype=gain.dtype, device=device)
         return symbols, (gain / disturbance).clamp(max=MAX_SNR)
 

@@ -2,7 +2,7 @@
 
 Its steps have the variance 2π · phase_noise_hz / sample_rate_hz, which gives the carrier a Lorentzian spectrum of
 that full width at half power. Each burst has a walk of its own, from a phase that is as uncertain as the time since
-the transmission began makes it.
+the session began makes it.
 """
 
 import numpy as np

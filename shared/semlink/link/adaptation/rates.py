@@ -21,7 +21,7 @@ from semlink.phy.constellations import AMPLITUDE_BITS, SHAPING, SHAPING_STEPS, W
 from semlink.phy.qam import BPSK
 
 FINAL_LOSS = 0.002
-"""What tx plans to lose of whole transmissions when it cannot retry. The promise is 1%."""
+"""The error rate that tx aims at for a whole transmission when it cannot retry. The promise is 1%."""
 MAX_RATES = dict(enumerate(rate_search.MAX_RATES, 1))
 """By base graph."""
 MODEL_MARGIN_DB = 0.08
@@ -44,8 +44,6 @@ LEAST_INFORMATION = 1e-6
 
 @dataclass(frozen=True)
 class BlerTarget:
-    """A BLER target."""
-
     loss: float
     """The chance that any codeword at stake fails."""
     bits_at_stake: int = 0

@@ -72,19 +72,20 @@ def sounding_samples(link: RadioConfig) -> Array:
 
 @lru_cache(maxsize=8)
 def _sounding_samples(ofdm: Ofdm, num_tx: int) -> Array:
-    samples = ofdm.to_samples(_spread(known_symbols(ofdm), num_tx))
+    samples = ofdm.to_samples(spread(known_symbols(ofdm), num_tx))
     samples.flags.writeable = False
     return samples
 
 
-def _spread(known: Array, num_tx: int) -> Array:
+def spread(known: Array, num_tx: int) -> Array:
+    """[blocks, size] known values as the antennas send them: [tx, symbols, size]."""
     return np.concatenate([antennas.spread_known(values, num_tx) for values in known], axis=1)
 
 
 def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
     """Measure [batch, rx, n] samples of the `known` [blocks, size] symbols, and estimate their CFO."""
     ofdm, num_tx, batch = link.ofdm, link.num_tx, len(samples)
-    values, signs = known.repeat(link.block_symbols, axis=0), _spread(known, num_tx) * np.float32(num_tx**0.5)
+    values, signs = known.repeat(link.block_symbols, axis=0), spread(known, num_tx) * np.float32(num_tx**0.5)
     spacings = sync.search_offset(samples, values, num_tx, ofdm) if link.synchronises else np.zeros(batch)
     measured = np.empty((batch, link.num_rx, num_tx, *known.shape), np.complex64)
     noise, tap_powers = np.empty(batch, np.float32), np.empty((batch, ofdm.size), np.float32)

@@ -17,12 +17,12 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from semlink.core.arrays import Bits, pack, unpack
-from semlink.link.framing.packets import CHECK_BITS
+from semlink.link.framing.packets import CHECK_BITS, PACKET_LENGTH_BITS
 from semlink.link.framing.readout import MAX_PACKETS
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar_layout import crc_width
 
-PACKET_LENGTH_BITS, STEP_BITS = 15, 12
+STEP_BITS = 12
 FORMAT_BITS = 1 + PACKET_LENGTH_BITS + STEP_BITS
 FIRST_BITS = 1 + FORMAT_BITS
 LATER_BITS = 256

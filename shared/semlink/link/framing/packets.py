@@ -16,7 +16,8 @@ from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.crc import crc
 from semlink.phy.qam import MODULATIONS
 
-FIELD_BITS = 32
+INDEX_BITS, PACKET_LENGTH_BITS, CODE_BITS = 12, 15, 5
+FIELD_BITS = INDEX_BITS + PACKET_LENGTH_BITS + CODE_BITS
 BLOCK_CHECK_BITS = 16
 HEADER_BITS = FIELD_BITS + BLOCK_CHECK_BITS
 CHECK_BITS = 24
@@ -67,7 +68,8 @@ def packet_slots(num_bits: int, code: Code, plan: Plan) -> int:
 
 def encode_packet(index: int, content: Bits, code: Code, plan: Plan) -> tuple[Array, Bits]:
     """The burst's symbols, and the content's bits as they go on the air."""
-    fields = to_bits(index << 20 | len(content) - 1 << 5 | CODE_NAMES.index(code.name), FIELD_BITS)
+    word = (index << PACKET_LENGTH_BITS | len(content) - 1) << CODE_BITS | CODE_NAMES.index(code.name)
+    fields = to_bits(word, FIELD_BITS)
     checked = np.concatenate([content, crc(np.concatenate([fields, content]), "crc24")])
     coded = interleave(code.encode(checked[None])[0])
     return np.concatenate(
@@ -81,8 +83,9 @@ def decode_packet(observation: Observation, plan: Plan) -> tuple[HeardPacket | N
     fields = decode_block(observation, HEADER_BITS, plan)
     if fields is None:
         return None, decide(llr)
-    word = int(from_bits(fields, FIELD_BITS)[0])
-    index, num_bits, code_index = word >> 20, (word >> 5 & 0x7FFF) + 1 + CHECK_BITS, word & 31
+    word, code_index = divmod(int(from_bits(fields, FIELD_BITS)[0]), 1 << CODE_BITS)
+    index, last_bit = divmod(word, 1 << PACKET_LENGTH_BITS)
+    num_bits = last_bit + 1 + CHECK_BITS
     code = CODES[CODE_NAMES[code_index]] if code_index < len(CODE_NAMES) else None
     if code is None or code.coded_length(num_bits) > len(llr):
         return None, decide(llr)

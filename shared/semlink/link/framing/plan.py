@@ -55,7 +55,7 @@ class SharedFormat(BitLoading):
     header_bits: Annotated[int, Field(ge=48, le=1 << 13)]
     """The coded bits of the header's first codeword."""
     unlisted: HeaderlessFormat | None = None
-    """What rx tries if it finds no header."""
+    """What rx tries if it finds no header. Recordings hold it under this name."""
 
 
 def _consistent(loading: SharedFormat) -> SharedFormat:

@@ -14,7 +14,7 @@ from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
 from semlink.link.framing.burst_header import Grant
-from semlink.link.framing.packets import CHECK_BITS, FIELD_BITS
+from semlink.link.framing.packets import CHECK_BITS, FIELD_BITS, PACKET_LENGTH_BITS
 from semlink.link.framing.plan import HeaderlessFormat, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, HeardPacket, Readout, SoftBits
 from semlink.link.framing.slot_order import SlotOrder
@@ -75,7 +75,7 @@ def packet_crc(index: int, content: Bits) -> Bits:
 
 @lru_cache(maxsize=1024)
 def _fields(index: int, length: int) -> Bits:
-    return to_bits(index << burst_header.PACKET_LENGTH_BITS | length - 1, FIELD_BITS)
+    return to_bits(index << PACKET_LENGTH_BITS | length - 1, FIELD_BITS)
 
 
 def encode_burst(

@@ -19,7 +19,7 @@ from semlink.phy.coded_modulation import CodedBlock
 from semlink.radio.config import NR_LDPC, RadioConfig
 
 FIRST_LOSS = 0.1
-"""What it plans to lose of packets when it can: further parity then costs less than a margin would."""
+"""The BLER target of a first try that HARQ may follow: further parity costs less than a margin would."""
 ROBUST = BlerTarget(FINAL_LOSS, margin_db=2.0)
 RETRY_MARGINS_DB = (0.15, 0.5, 1.5, 3.0)
 """On the code's threshold, by attempt. The last try takes at least the second."""
@@ -87,11 +87,9 @@ class AdaptiveDelivery(Delivery):
         if slots(MAX_PACKET_BITS) <= cap:
             return None
         length = bisect_right(range(MAX_PACKET_BITS), cap, 2, key=slots) - 1
-        return (
-            HeaderlessFormat(length, *self._rates.first_format(length + CHECK_BITS, target))
-            if length >= 2
-            else None
-        )
+        if length < 2:  # one bit, and the 1 that ends it
+            return None
+        return HeaderlessFormat(length, *self._rates.first_format(length + CHECK_BITS, target))
 
     @cached_property
     def _window_layouts(self) -> list[list[BurstLayout]]:

@@ -67,10 +67,8 @@ def acquire(
         residual = _residual_cfo(pilots, start, first.offset, link)
         spacings = spacings + residual
         grid = sync.to_grid(samples, spacings, ofdm)
-        pilots, start = (
-            pilot_measurements(grid, link),
-            _correct_for_cfo(start, residual, grid, link, sounding),
-        )
+        pilots = pilot_measurements(grid, link)
+        start = _correct_for_cfo(start, residual, grid, link, sounding)
     estimate = _estimate_blocks(pilots, link, start, (clock != 0) | interpolated)
     pilots = pilots[:, :, :, 1:]
     return Acquired(grid, _with_aliasing(estimate, pilots, link, clock != 0), spacings, clock, start, pilots)
@@ -127,9 +125,8 @@ def _replace_nyquist_pilot(rows: Array, reference: Array, inner: Array) -> None:
 
 def preamble_measurements(grid: Array, link: RadioConfig) -> Array:
     """The LS estimate from the preamble: [batch, rx, tx, size]."""
-    return antennas.despread_known(grid[:, :, : link.block_symbols], link.ofdm.preamble, link.num_tx)[
-        :, :, :, 0
-    ]
+    preamble = grid[:, :, : link.block_symbols]
+    return antennas.despread_known(preamble, link.ofdm.preamble, link.num_tx)[:, :, :, 0]
 
 
 def pilot_measurements(grid: Array, link: RadioConfig) -> Array:
@@ -166,10 +163,8 @@ def _estimate_at_preamble(grid: Array, link: RadioConfig, sounding: Sounding | N
         staleness = np.maximum(difference / before.noise - DIFFERENCE_VARIANCE * change_threshold(values), 0)
         weight = (1 / (1 / SOUNDING_BLOCKS + staleness)).astype(np.float32)
         weight *= (weight > LEAST_WEIGHT) & (item_sum(power(measured)) > 0)
-        count, change = (
-            1 + weight,
-            paths.change(difference, values, DIFFERENCE_VARIANCE * before.noise, measured[0].size),
-        )
+        count = 1 + weight
+        change = paths.change(difference, values, DIFFERENCE_VARIANCE * before.noise, measured[0].size)
         measured = (measured + per_item(weight, earlier) * earlier) / per_item(count, earlier)
         found = paths.find_paths(measured, count**2 / (1 + weight**2 / SOUNDING_BLOCKS), ofdm)
         either = (found.tap_powers + before.tap_powers) / 2
@@ -183,8 +178,7 @@ def _correct_for_cfo(
     start: Start, residual: Array, grid: Array, link: RadioConfig, sounding: Sounding | None
 ) -> Start:
     """Correct the preamble's estimate for the residual CFO: rotate it, or estimate again if the ICI is significant."""
-    middle = (link.block_samples + link.ofdm.prefix) / 2
-    turn = per_item(np.exp(-2j * np.pi * residual * middle / link.ofdm.size), start.response)
+    turn = per_item(np.exp(-2j * np.pi * residual * link.block_middle(0) / link.ofdm.size), start.response)
     turned = replace(start, measured=start.measured * turn, response=start.response * turn)
     ici = (np.pi * residual * link.block_samples / link.ofdm.size) ** 2 / 3 * item_mean(power(start.response))
     again = ici > NEGLIGIBLE_ICI * start.statistics.noise

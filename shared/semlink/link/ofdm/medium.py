@@ -70,9 +70,8 @@ class OfdmMedium:
             grid, truth, noise = ofdm.to_grid(samples), bursts.genie.response, self._noise(bursts.genie)
             estimate = self._perfect(grid, truth, noise)
             first = estimate.response[:, :, :, 0]
-            known = (SOUNDING_BLOCKS + 1) * len(ofdm.used) + samples.shape[2] // link.block_samples * len(
-                ofdm.pilots
-            )
+            blocks = samples.shape[2] // link.block_samples
+            known = (SOUNDING_BLOCKS + 1) * len(ofdm.used) + blocks * len(ofdm.pilots)
             detected = detection.detect_known(truth, noise, known, link)
         else:
             table = bursts.rx_state.measurements
@@ -81,17 +80,14 @@ class OfdmMedium:
             grid, estimate, first = acquired.grid, acquired.estimate, self._as_received(acquired)
             detected = detection.detect(acquired.start, acquired.pilots, acquired.cfo_spacings, link)
         states = self.read_reports(bursts.rx_state.reports)
-        slots = modem.equalise(
-            grid, estimate, np.array([state.subcarriers for state in states]), bursts.depth, link
-        )
-        return list(map(Observation, slots.symbols, slots.snr, states, detected.tolist())), first[
-            :, :, :, None
-        ]
+        subcarriers = np.array([state.subcarriers for state in states])
+        slots = modem.equalise(grid, estimate, subcarriers, bursts.depth, link)
+        observations = list(map(Observation, slots.symbols, slots.snr, states, detected.tolist()))
+        return observations, first[:, :, :, None]
 
     def _as_received(self, acquired: acquisition.Acquired) -> Array:
-        """The first data block's response, with the phase that removing the offset took from it."""
-        first = acquired.estimate.response[:, :, :, 0]
-        middle = 1.5 * self.link.block_samples + self.ofdm.prefix / 2
+        """The first data block's response, with the CFO's phase rotation put back."""
+        first, middle = acquired.estimate.response[:, :, :, 0], self.link.block_middle(1)
         return first * per_item(np.exp(2j * np.pi * acquired.cfo_spacings * middle / self.ofdm.size), first)
 
     def _perfect(self, grid: Array, truth: Array, noise: Array) -> Estimate:
