@@ -1,7 +1,8 @@
 """Compiled encoder and layered sum-product decoder for the LDPC codes of 5G NR.
 
-As in `ldpc_kernels`, the Z checks of a layer fill the lanes of a few vectors, and each block column is stored
-twice in a row, so that a cyclic shift is a load at an offset. Lanes past Z hold rubbish that stays there.
+As in `ldpc_kernels`, the Z checks of a layer fill the lanes of a few vectors, and a cyclic shift is a load at an
+offset. For that the encoder stores each block column twice in a row. The decoder, which is bound by its loads and
+stores, repeats only a column's first vector. Lanes past Z hold rubbish that stays there.
 
 The graph is three int64 arrays: `starts[layers + 1]`, and `columns` and `shifts` with one entry an edge.
 A word is the `size` information bits and then the parity bits. The filler bits between them are left out.
@@ -14,6 +15,7 @@ from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
     Vector,
     aligned_zeros,
+    excess,
     load,
     lowest,
     magnitude,
@@ -115,19 +117,17 @@ def _quantise(llr: Array, beliefs: Array) -> None:
 
 
 @njit(inline="always")
-def _boxplus(a: Vector, b: Vector, zero: Vector) -> Vector:
+def _boxplus(a: Vector, b: Vector, reach: Vector) -> Vector:
     """The magnitude of the LLR of the sum of two bits: min(a, b) − c(|a − b|) + c(a + b), c as for REACH."""
     small = minimum(a, b)
-    room = zero + REACH - maximum(a, b)
-    near, far = maximum(room + small, 0), maximum(room - small, 0)
+    near, far = excess(reach + small, maximum(a, b)), excess(reach, a + b)
     return small - (((near - far) * (near + far) + 256) >> 9)
 
 
 @njit(inline="always")
-def _position(column: int, shift: int, rotations: Array, z: int, stride: int) -> int:
-    """Where a column starts when seen under `shift`. It is stored as the last layer to update it saw it."""
-    offset = shift - rotations[column]
-    return column * stride + (offset + z if offset < 0 else offset)
+def _wrap(position: int, z: int) -> int:
+    """A position below 2Z, modulo Z."""
+    return position - z if position >= z else position
 
 
 @njit(cache=True, nogil=True)
@@ -150,27 +150,31 @@ def decode(
     first_parity = columns[starts[1] - 1] - 1
     width = first_parity + layers
     span = -(-z // LANES) * LANES
-    stride = 2 * span
+    stride = span + LANES
     word = np.zeros(width * z + LANES, np.int16)
     beliefs = aligned_zeros(width * stride, np.int16)
+    # A column is stored under the shift of the last layer that updated it.
     rotations = np.zeros(width, np.int64)
     active = np.ones(layers, np.bool_)
+    # Between a layer's forward and backward pass, its messages' places hold the checks' inputs.
     messages = aligned_zeros(starts[layers] * span, np.int16)
-    inputs = aligned_zeros(MAX_DEGREE * span, np.int16)
     # Each holds the boxplus of a check's inputs before or after an edge; `signs` holds the product of all signs.
-    before = aligned_zeros((MAX_DEGREE + 1) * span, np.int16)
+    before = aligned_zeros(MAX_DEGREE * span, np.int16)
     after = aligned_zeros(span, np.int16)
     signs = aligned_zeros(span, np.int16)
     in_use = np.zeros(span, np.int16)
     in_use[:z] = -1
-    zero = load(word, 0, LANES)
+    zero = load(word, 0, LANES) & 0
+    reach = zero + REACH
 
     for row in range(len(llr)):
         word[size : first_parity * z] = KNOWN
         _quantise(llr[row, :size], word)
         _quantise(llr[row, size:], word[first_parity * z :])
         for column in range(width):
-            _double(word, column * z, z, beliefs, column * stride)
+            for lane in range(0, span, LANES):
+                store(beliefs, column * stride + lane, load(word, column * z + lane, LANES))
+            store(beliefs, column * stride + z, load(word, column * z, LANES))
             rotations[column] = 0
         for layer in range(CORE_LAYERS, layers):
             heard = zero
@@ -178,34 +182,37 @@ def decode(
                 values = load(word, (first_parity + layer) * z + lane, LANES)
                 heard = heard | (magnitude(values) & load(in_use, lane, LANES))
             active[layer] = lowest(zero - heard) < 0
+        if row:
+            messages[:] = 0
 
-        for iteration in range(iterations):
-            # The last word's messages are masked rather than cleared.
-            live = zero - min(iteration, 1)
+        for _ in range(iterations):
             for layer in range(layers):
                 if not active[layer]:
                     continue
                 first, degree = starts[layer], starts[layer + 1] - starts[layer]
                 for k in range(degree):
-                    at = _position(columns[first + k], shifts[first + k], rotations, z, stride)
+                    column, at = columns[first + k], (first + k) * span
+                    offset = _wrap(z + shifts[first + k] - rotations[column], z)
+                    rotations[column] = shifts[first + k]
                     for lane in range(0, span, LANES):
-                        old = load(messages, (first + k) * span + lane, LANES) & live
-                        value = load(beliefs, at + lane, LANES) - old
-                        store(inputs, k * span + lane, value)
+                        belief = load(beliefs, column * stride + _wrap(offset + lane, z), LANES)
+                        value = belief - load(messages, at + lane, LANES)
+                        store(messages, at + lane, value)
                         if k == 0:
                             store(signs, lane, value)
                             store(before, span + lane, minimum(magnitude(value), MAX_MESSAGE))
                         else:
                             store(signs, lane, load(signs, lane, LANES) ^ value)
                             if k < degree - 1:
-                                so_far = load(before, k * span + lane, LANES)
-                                store(before, (k + 1) * span + lane, _boxplus(so_far, magnitude(value), zero))
+                                so_far = _boxplus(
+                                    load(before, k * span + lane, LANES), magnitude(value), reach
+                                )
+                                store(before, (k + 1) * span + lane, so_far)
 
                 for k in range(degree - 1, -1, -1):
-                    at = columns[first + k] * stride
-                    rotations[columns[first + k]] = shifts[first + k]
-                    for lane in range(span - LANES, -1, -LANES):
-                        value = load(inputs, k * span + lane, LANES)
+                    column, at = columns[first + k], (first + k) * span
+                    for lane in range(0, span, LANES):
+                        value = load(messages, at + lane, LANES)
                         if k == degree - 1:
                             strength = load(before, k * span + lane, LANES)
                             store(after, lane, minimum(magnitude(value), MAX_MESSAGE))
@@ -213,12 +220,12 @@ def decode(
                             strength = load(after, lane, LANES)
                         else:
                             rest = load(after, lane, LANES)
-                            strength = _boxplus(load(before, k * span + lane, LANES), rest, zero)
-                            store(after, lane, _boxplus(rest, magnitude(value), zero))
+                            strength = _boxplus(load(before, k * span + lane, LANES), rest, reach)
+                            store(after, lane, _boxplus(rest, magnitude(value), reach))
                         message = where_negative(load(signs, lane, LANES) ^ value, zero - strength, strength)
-                        store(messages, (first + k) * span + lane, message)
-                        store(beliefs, at + lane, value + message)
-                        store(beliefs, at + lane + z, value + message)
+                        store(messages, at + lane, message)
+                        store(beliefs, column * stride + lane, value + message)
+                    store(beliefs, column * stride + z, load(beliefs, column * stride, LANES))
 
             if early_stop:
                 violated = zero
@@ -228,8 +235,9 @@ def decode(
                     for lane in range(0, span, LANES):
                         parity = zero
                         for edge in range(starts[layer], starts[layer + 1]):
-                            at = _position(columns[edge], shifts[edge], rotations, z, stride)
-                            parity = parity ^ load(beliefs, at + lane, LANES)
+                            offset = _wrap(z + shifts[edge] - rotations[columns[edge]], z)
+                            at = columns[edge] * stride + _wrap(offset + lane, z)
+                            parity = parity ^ load(beliefs, at, LANES)
                         violated = violated | (parity & load(in_use, lane, LANES))
                     if lowest(violated) < 0:
                         break
@@ -237,9 +245,9 @@ def decode(
                     break
 
         for column in range(-(-size // z)):
-            at = _position(column, 0, rotations, z, stride)
+            offset = _wrap(z - rotations[column], z)
             for lane in range(0, z, LANES):
-                store(inputs, lane, load(beliefs, at + lane, LANES))
+                store(after, lane, load(beliefs, column * stride + _wrap(offset + lane, z), LANES))
             decided = bits[row, column * z : (column + 1) * z]
             for i in range(len(decided)):
-                decided[i] = inputs[i] < 0
+                decided[i] = after[i] < 0

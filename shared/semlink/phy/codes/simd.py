@@ -183,5 +183,7 @@ where_negative: Any = _where
 magnitude: Any = _magnitude
 minimum = _lanewise("smin")
 maximum = _lanewise("smax")
+excess = _lanewise("usub.sat")
+"""excess(a, b): max(a − b, 0), with the lanes read as unsigned."""
 lowest = _reduction("smin")
 highest = _reduction("smax")
