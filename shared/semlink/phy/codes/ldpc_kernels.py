@@ -1,8 +1,8 @@
 """Compiled encoder and layered decoder for quasi-cyclic LDPC codes with a dual diagonal.
 
 The Z checks of a layer fill the lanes of a few vectors, so one codeword is as quick as one among thousands.
-Each block column is stored twice in a row, which turns a cyclic shift into a load at an offset. Lanes past Z
-hold rubbish that never reaches a lane below Z.
+Each block column is stored twice in a row, which turns a cyclic shift into a load at an offset; while it iterates,
+the decoder repeats only a column's first vector. Lanes past Z hold rubbish that never reaches a lane below Z.
 
 The graph is three uint32 arrays: `starts[layers + 1]`, and `columns` and `shifts` with one entry an edge.
 """
@@ -14,6 +14,7 @@ from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
     Vector,
     aligned_zeros,
+    excess,
     load,
     lowest,
     magnitude,
@@ -116,21 +117,41 @@ def _quantise(llr: Array, beliefs: Array) -> None:
 @njit(inline="always")
 def _correction(x: Vector) -> Vector:
     """log(1 + exp(−x)) for x ≥ 0, as the larger of two lines."""
-    steep, shallow = (x >> 1) - (x >> 3) - 21, (x >> 3) - 12
-    return magnitude(minimum(minimum(steep, shallow), 0))
+    return maximum(excess((x >> 3) + 21, x >> 1), excess((x & 0) + 12, x >> 3))
 
 
 @njit(inline="always")
 def _boxplus(small: Vector, large: Vector) -> Vector:
     """The magnitude of the LLR of the sum of two bits, from their own magnitudes in order."""
-    return maximum(small + _correction(small + large) - _correction(large - small), 0)
+    return excess(small + _correction(small + large), _correction(large - small))
 
 
 @njit(inline="always")
-def _position(column: int, shift: int, rotations: Array, z: int) -> int:
-    """Where a column starts when seen under `shift`. It is stored as the last layer to update it saw it."""
-    offset = shift - rotations[column]
-    return column * STRIDE + (offset + z if offset < 0 else offset)
+def _wrap(position: int, z: int) -> int:
+    """A position below 2Z, modulo Z."""
+    return position - z if position >= z else position
+
+
+@njit(inline="always")
+def _schedule(z: int, columns: Array, shifts: Array) -> tuple[Array, Array, Array]:
+    """Where the decoder finds its beliefs. A column is stored under the shift of the last layer that updated it.
+
+    Returns each column's shift between iterations, and then where each vector of each edge starts, as uint32
+    [vectors, edges]: when its layer's turn comes, and between iterations.
+    """
+    at_rest, latest = np.zeros(COLUMNS, np.int64), np.zeros(COLUMNS, np.int64)
+    for edge in range(len(columns)):
+        at_rest[columns[edge]] = latest[columns[edge]] = shifts[edge]
+    in_turn = np.empty((-(-z // LANES), len(columns)), np.uint32)
+    between = np.empty_like(in_turn)
+    for edge in range(len(columns)):
+        column, shift = columns[edge], shifts[edge]
+        for vector in range(len(in_turn)):
+            lane = _wrap(shift + vector * LANES, z)
+            in_turn[vector, edge] = column * STRIDE + _wrap(z + lane - latest[column], z)
+            between[vector, edge] = column * STRIDE + _wrap(z + lane - at_rest[column], z)
+        latest[column] = shift
+    return at_rest, in_turn, between
 
 
 @njit(cache=True, nogil=True)
@@ -155,14 +176,14 @@ def decode(
     k = (COLUMNS - layers) * z
     word = np.zeros(COLUMNS * z + LANES, np.int16)
     beliefs = aligned_zeros(COLUMNS * STRIDE, np.int16)
-    rotations = np.zeros(COLUMNS, np.int64)
-    messages = aligned_zeros(len(columns) * SPAN, np.int16)
-    inputs = aligned_zeros(COLUMNS * SPAN, np.int16)
+    at_rest, in_turn, between = _schedule(z, columns, shifts)
+    vectors, edges = in_turn.shape
+    # Between a layer's two passes, its messages' places hold the checks' inputs.
+    messages = aligned_zeros(vectors * edges * LANES, np.int16)
     summary = aligned_zeros(4 * SPAN, np.int16)
     in_use = np.zeros(SPAN, np.int16)
     in_use[:z] = -1
-    zero = load(word, 0, LANES)
-    top_lane = (z - 1) // LANES * LANES
+    zero = load(word, 0, LANES) & 0
 
     for row in range(len(llr)):
         for index in range(count):
@@ -172,19 +193,27 @@ def decode(
             _quantise(received[:size], word)
             word[size:k] = KNOWN
             _quantise(received[size : size + layers * z], word[k:])
+            # Rotate each column to its shift at rest.
             for column in range(COLUMNS):
                 _double(word, column, z, beliefs)
-                rotations[column] = 0
+            for column in range(COLUMNS):
+                for lane in range(0, z, LANES):
+                    store(
+                        word,
+                        column * z + lane,
+                        load(beliefs, column * STRIDE + at_rest[column] + lane, LANES),
+                    )
+            for column in range(COLUMNS):
+                _double(word, column, z, beliefs)
 
             for iteration in range(iterations):
                 violated = zero
                 for layer in range(layers):
-                    for lane in range(0, z, LANES):
+                    for vector in range(vectors):
                         signs = zero
                         for edge in range(starts[layer], starts[layer + 1]):
-                            at = _position(columns[edge], shifts[edge], rotations, z)
-                            signs = signs ^ load(beliefs, at + lane, LANES)
-                        violated = violated | (signs & load(in_use, lane, LANES))
+                            signs = signs ^ load(beliefs, between[vector, edge], LANES)
+                        violated = violated | (signs & load(in_use, vector * LANES, LANES))
                     if lowest(violated) < 0 or not early_stop:
                         break
                 else:
@@ -193,15 +222,15 @@ def decode(
                 # The last codeword's messages are masked rather than cleared.
                 live = zero - min(iteration, 1)
                 for layer in range(layers):
-                    first = np.int64(starts[layer])
-                    for lane in range(0, z, LANES):
-                        signs = zero
+                    for vector in range(vectors):
+                        lane, signs = vector * LANES, zero
                         least = second = third = zero + MAX_MESSAGE
                         for edge in range(starts[layer], starts[layer + 1]):
-                            at = _position(columns[edge], shifts[edge], rotations, z)
-                            old = load(messages, edge * SPAN + lane, LANES) & live
-                            value = load(beliefs, at + lane, LANES) - old
-                            store(inputs, (edge - first) * SPAN + lane, value)
+                            at = (vector * edges + edge) * LANES
+                            value = load(beliefs, in_turn[vector, edge], LANES) - (
+                                load(messages, at, LANES) & live
+                            )
+                            store(messages, at, value)
                             signs = signs ^ value
                             strength = magnitude(value)
                             third = minimum(third, maximum(second, strength))
@@ -216,26 +245,27 @@ def decode(
                         store(summary, lane + 2 * SPAN, to_least)
                         store(summary, lane + 3 * SPAN, to_others)
 
-                    for lane in range(top_lane, -1, -LANES):
+                    # Going down, the first vector's repeat mends the overrun of the last.
+                    for vector in range(vectors - 1, -1, -1):
+                        lane = vector * LANES
                         signs = load(summary, lane, LANES)
                         least = load(summary, lane + SPAN, LANES)
                         to_least = load(summary, lane + 2 * SPAN, LANES)
                         to_others = load(summary, lane + 3 * SPAN, LANES)
                         for edge in range(starts[layer], starts[layer + 1]):
-                            value = load(inputs, (edge - first) * SPAN + lane, LANES)
+                            at = (vector * edges + edge) * LANES
+                            value = load(messages, at, LANES)
                             strength = where_negative(magnitude(value) == least, to_least, to_others)
                             message = where_negative(signs ^ value, zero - strength, strength)
-                            store(messages, edge * SPAN + lane, message)
-                            at = columns[edge] * STRIDE + lane
-                            store(beliefs, at, value + message)
-                            store(beliefs, at + z, value + message)
-                    for edge in range(starts[layer], starts[layer + 1]):
-                        rotations[columns[edge]] = shifts[edge]
+                            store(messages, at, message)
+                            store(beliefs, columns[edge] * STRIDE + lane, value + message)
+                            if not vector:
+                                store(beliefs, columns[edge] * STRIDE + z, value + message)
 
             for column in range(COLUMNS - layers):
-                at = _position(column, 0, rotations, z)
                 for lane in range(0, z, LANES):
-                    store(word, column * z + lane, load(beliefs, at + lane, LANES))
+                    at = column * STRIDE + _wrap(_wrap(z - at_rest[column], z) + lane, z)
+                    store(word, column * z + lane, load(beliefs, at, LANES))
             decided = bits[row, start:stop]
             for i in range(size):
                 decided[i] = word[i] < 0
