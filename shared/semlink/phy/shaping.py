@@ -12,6 +12,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from semlink.core.arrays import Array, Bits
 from semlink.phy.constellations import AMPLITUDE_BITS, PROBABILITIES, SHAPING, SHAPING_STEPS, as_bytes, total
+from semlink.phy.kernel_inputs import kernel_input
 
 _PRECISION = 16
 _SPAN_BITS = 32
@@ -34,14 +35,14 @@ def label_bits(constellations: Array) -> int:
 def match(data: Bits, constellations: Array) -> Bits:
     """uint8[B, at most `matched_bits`] → uint8[B, amplitude bits]: the Gray labels of every shaped axis."""
     labels = np.zeros((len(data), label_bits(constellations)), np.uint8)
-    _run(np.array(data, np.uint8, order="C"), labels, constellations, True)
+    _run(kernel_input(data, np.uint8), labels, constellations, True)
     return labels
 
 
 def unmatch(labels: Bits, num_bits: int, constellations: Array) -> Bits:
     """The inverse of `match`. Labels that it could not have made give some bits all the same."""
     data = np.zeros((len(labels), num_bits), np.uint8)
-    _run(data, np.array(labels, np.uint8, order="C"), constellations, False)
+    _run(data, kernel_input(labels, np.uint8), constellations, False)
     return data
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.phy.codes.thresholds import required_information
+from semlink.phy.kernel_inputs import kernel_input
 
 
 class Code(ABC):
@@ -35,7 +36,7 @@ class Code(ABC):
 
     def encode(self, bits: Bits) -> Bits:
         """uint8[B, num_bits] → uint8[B, coded_length]."""
-        bits = np.require(bits, np.uint8, ["C", "A", "W"])
+        bits = kernel_input(bits, np.uint8)
         if bits.ndim != 2:
             raise InvalidInputError(f"bits must have the shape [blocks, num_bits], not {bits.shape}")
         if bits.max(initial=0) > 1:
@@ -47,7 +48,7 @@ class Code(ABC):
 
         Any values will do, and NaN counts as no information. A row's result depends on that row alone.
         """
-        llr = np.require(llr, np.float32, ["C", "A", "W"])
+        llr = kernel_input(llr, np.float32)
         length = self.coded_length(num_bits)
         if llr.ndim != 2 or llr.shape[1] != length:
             raise InvalidInputError(

@@ -1,5 +1,6 @@
 """Cyclic redundancy checks over bit strings of any length, most significant bit first."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from numba import njit
 
 from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
+from semlink.phy.kernel_inputs import kernel_input
 
 
 class Crc(NamedTuple):
@@ -37,12 +39,14 @@ def crc(bits: Bits, name: str) -> Bits:
     if name not in CRCS:
         raise InvalidInputError(f"name must be one of {', '.join(CRCS)}, not {name!r}")
     width, polynomial, initial, final_xor = CRCS[name]
-    *batch, length = bits.shape
-    packed = np.ascontiguousarray(np.packbits(bits, axis=-1))
-    rows = packed.reshape(int(np.prod(batch)), packed.shape[-1])
-    spare = 32 - width
-    states = _divide(rows, length, _byte_table(polynomial << spare), initial << spare) ^ (final_xor << spare)
-    return ((states[:, None] >> np.arange(31, spare - 1, -1)) & 1).astype(np.uint8).reshape(*batch, width)
+    batch, spare = bits.shape[:-1], 32 - width
+    packed = kernel_input(np.packbits(bits, axis=-1))
+    checks = np.empty((math.prod(batch), width), np.uint8)
+    rows = packed.reshape(len(checks), packed.shape[-1])
+    _divide(
+        rows, bits.shape[-1], _byte_table(polynomial << spare), initial << spare, final_xor << spare, checks
+    )
+    return checks.reshape(*batch, width)
 
 
 @cache
@@ -55,9 +59,8 @@ def _byte_table(polynomial: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _divide(packed: Array, length: int, table: Array, initial: int) -> Array:
-    """The register after the first `length` bits of each row of uint8[B, bytes], as int64[B]."""
-    states = np.empty(len(packed), np.int64)
+def _divide(packed: Array, length: int, table: Array, initial: int, final_xor: int, checks: Bits) -> None:
+    """Fill `checks` uint8[B, width] from the register after the first `length` bits of each row of uint8[B, bytes]."""
     whole, rest = divmod(length, 8)
     for row in range(len(packed)):
         state = initial
@@ -65,5 +68,5 @@ def _divide(packed: Array, length: int, table: Array, initial: int) -> Array:
             state = ((state << 8) & 0xFFFFFFFF) ^ table[(state >> 24) ^ packed[row, i]]
         if rest:
             state = ((state << rest) & 0xFFFFFFFF) ^ table[((state >> 24) ^ packed[row, whole]) >> (8 - rest)]
-        states[row] = state
-    return states
+        for bit in range(checks.shape[1]):
+            checks[row, bit] = (state ^ final_xor) >> (31 - bit) & 1

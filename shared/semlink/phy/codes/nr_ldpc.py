@@ -15,6 +15,7 @@ from semlink.errors import InvalidInputError
 from semlink.phy.codes import nr_kernels
 from semlink.phy.codes.base import Code, split
 from semlink.phy.codes.nr_kernels import CORE_LAYERS
+from semlink.phy.kernel_inputs import kernel_input
 
 MAX_LIFTING = 384
 LIFTING_SETS = {
@@ -99,7 +100,7 @@ class NrCodeword:
 
     def encode(self, bits: Bits, length: int | None = None) -> Bits:
         """uint8[B, size] → uint8[B, length]: the first `length` bits of each word, or all of it."""
-        bits = np.require(bits, np.uint8, ["C", "A", "W"])
+        bits = kernel_input(bits, np.uint8)
         if bits.ndim != 2 or bits.shape[1] != self.size:
             raise InvalidInputError(f"bits must have the shape [words, {self.size}], not {bits.shape}")
         length = min(length or self.length, self.length)
@@ -110,7 +111,7 @@ class NrCodeword:
 
     def decode(self, llr: Array, iterations: int = MAX_ITERATIONS, early_stop: bool = True) -> Bits:
         """float32[B, n] → uint8[B, size], from the LLRs of each word's first n bits; 0 marks an unsent bit."""
-        llr = np.require(llr, np.float32, ["C", "A", "W"])
+        llr = kernel_input(llr, np.float32)
         if llr.ndim != 2 or not self.size <= llr.shape[1] <= self.length:
             raise InvalidInputError(f"llr must be [words, {self.size} to {self.length}], not {llr.shape}")
         bits = np.empty((len(llr), self.size), np.uint8)
@@ -133,7 +134,11 @@ def unwind(llr: Array, start: int, period: int, lead: int, least: int) -> Array:
     done = 0
     while done < llr.shape[1]:
         part = llr[:, done : done + period - start]
-        soft[:, lead + start : lead + start + part.shape[1]] += part
+        target = soft[:, lead + start : lead + start + part.shape[1]]
+        if done:
+            target += part
+        else:
+            target[:] = part
         done, start = done + part.shape[1], 0
     return soft
 
