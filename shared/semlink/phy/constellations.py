@@ -6,13 +6,12 @@ x = 1, 3, 5, … follow the Maxwell–Boltzmann law P(x) ∝ exp(−ν·x²). Ev
 Recordings hold these bytes, so their meaning is fixed.
 """
 
-from functools import cache
-
 import numba
 import numpy as np
 from scipy.special import entr, expit
 
 from semlink.core.arrays import Array, Bits
+from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.qam import MAX_LLR, Modulation
 
 SHAPING_STEPS = 32
@@ -29,6 +28,9 @@ AMPLITUDE_BITS = np.where(VALID & (SHAPING > 0), WIDTH // 2 - 1, 0)
 """The bits of each axis that the distribution matcher chooses: all but the sign, or none without shaping."""
 MAX_AMPLITUDES = 16
 SNR_GRID_DB = np.arange(-40, 50.1, 0.5)
+_UNCERTAINTY = np.zeros((len(WIDTH), len(SNR_GRID_DB)))
+_TABULATED = np.zeros(len(WIDTH), bool)
+"""Which rows of `_UNCERTAINTY` are filled. Each is worked out when it is first needed."""
 _QUEUE = 128
 _F = np.float32
 
@@ -78,19 +80,36 @@ def demap(symbols: Array, snr: Array, constellations: Array) -> Array:
     The LLRs include the prior that shaping gives a bit.
     """
     symbols = _checked(symbols, np.complex64, len(constellations))
-    snr = _checked(np.broadcast_to(snr, symbols.shape), np.float32, len(constellations))
+    snr = kernel_input(
+        snr if np.shape(snr) == symbols.shape else np.broadcast_to(snr, symbols.shape), np.float32
+    )
     return _demap(symbols, snr, as_bytes(constellations), WIDTH, UNIT, NU)
 
 
 def uncertainty(constellations: Array, snr_db: Array) -> Array:
     """Σ H(bit | received symbol) over a slot's bits: what the code must make up for. The arguments broadcast."""
-    position = np.clip((snr_db - SNR_GRID_DB[0]) * 2, 0, len(SNR_GRID_DB) - 1.001)
-    below = position.astype(np.intp)
-    table = np.zeros((len(WIDTH), len(SNR_GRID_DB)))
-    for number in np.unique(constellations):
-        table[number] = _uncertainty_curve(int(number))
-    lower, upper = table[constellations, below], table[constellations, below + 1]
-    return lower + (upper - lower) * (position - below)
+    numbers, snr_db = kernel_input(constellations, np.uint8), kernel_input(snr_db, np.float64)
+    if not _TABULATED.take(numbers).all():
+        for number in np.unique(numbers[~_TABULATED[numbers]]).tolist():
+            _UNCERTAINTY[number] = _uncertainty_curve(number)
+            _TABULATED[number] = True
+    if numbers.shape != snr_db.shape:
+        shape = np.broadcast(numbers, snr_db).shape
+        numbers, snr_db = np.full(shape, numbers), np.full(shape, snr_db)
+    return _interpolate(_UNCERTAINTY, numbers.ravel(), snr_db.ravel()).reshape(numbers.shape)
+
+
+@numba.njit(cache=True, nogil=True)
+def _interpolate(table: Array, rows: Array, snr_db: Array) -> Array:
+    """Linear interpolation in a table on `SNR_GRID_DB`. An SNR outside it is taken to the ends."""
+    values = np.empty(len(rows))
+    for i in range(len(rows)):
+        position = (snr_db[i] - SNR_GRID_DB[0]) * 2
+        position = min(position, len(SNR_GRID_DB) - 1.001) if position > 0 else 0.0
+        below = int(position)
+        lower, upper = table[rows[i], below], table[rows[i], below + 1]
+        values[i] = lower + (upper - lower) * (position - below)
+    return values
 
 
 def bit_uncertainty(llr: Array) -> Array:
@@ -99,7 +118,6 @@ def bit_uncertainty(llr: Array) -> Array:
     return (entr(wrong) + entr(1 - wrong)) / np.log(2)
 
 
-@cache
 def _uncertainty_curve(number: int) -> Array:
     """On `SNR_GRID_DB`, by Gauss–Hermite quadrature over the noise on one axis."""
     if not WIDTH[number]:
@@ -116,14 +134,14 @@ def _uncertainty_curve(number: int) -> Array:
 
 def as_bytes(constellations: Array) -> Array:
     """In the one type for which the kernels are compiled."""
-    return np.array(constellations, np.uint8)
+    return kernel_input(constellations, np.uint8)
 
 
 def _checked(values: Array, dtype: type, width: int) -> Array:
     """The kernels check no bounds."""
     if values.ndim != 2 or values.shape[1] != width:
         raise ValueError(f"these constellations take the shape [rows, {width}], not {values.shape}")
-    return np.require(values, dtype, ["C", "A", "W"])
+    return kernel_input(values, dtype)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -10,6 +10,7 @@ from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.codes.neural import NeuralCode
 from semlink.phy.codes.nr_ldpc import NrLdpcCode
 from semlink.phy.codes.polar import PolarCode
+from semlink.phy.codes.thresholds import nr_required_information
 
 __all__ = ["CODES", "Code", "warm_up"]
 
@@ -36,5 +37,6 @@ def warm_up() -> None:
         code = CODES[name]
         code.decode(code.encode(bits).astype(np.float32), 32)
         code.required_information(32)
+    nr_required_information(2, 32, 0.5, 0.01)
     nr = NrLdpcCode(Fraction(1, 2))
     nr.decode(nr.encode(bits).astype(np.float32), 32)

@@ -5,13 +5,13 @@
 
 import json
 import math
-from bisect import bisect
 from functools import cache, lru_cache
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from semlink.core.arrays import Array
 
@@ -19,6 +19,7 @@ TABLE = Path(__file__).with_name("thresholds.json")
 NR_TABLE = Path(__file__).with_name("nr_thresholds.json")
 NR_ERROR_RATES = (0.2, 0.003)
 _NORMAL = NormalDist()
+_NR_DEVIATIONS = tuple(map(_NORMAL.inv_cdf, NR_ERROR_RATES))
 MARGIN_DB = 0.2
 """Covers the table's sampling error, and the steps that rate matching makes between its sizes."""
 
@@ -42,15 +43,15 @@ def bpsk_information(snr_db: float) -> float:
 
 
 @cache
-def _bpsk_curve() -> tuple[list[float], list[float]]:
+def _bpsk_curve() -> Array:
+    """[2, points]: the SNR in dB, and the logarithm of the information."""
     snr_db = np.arange(-60, 14, 0.1).tolist()
-    return snr_db, [math.log(bpsk_information(value)) for value in snr_db]
+    return np.array([snr_db, [math.log(bpsk_information(value)) for value in snr_db]])
 
 
 def bpsk_snr_db(information: float) -> float:
     """The inverse of `bpsk_information`."""
-    snr_db, log_information = _bpsk_curve()
-    return _blend(snr_db, *_between(log_information, math.log(information)))
+    return _bpsk_snr_db(_bpsk_curve(), math.log(information))
 
 
 def nr_required_information(
@@ -61,38 +62,64 @@ def nr_required_information(
     The table gives the distance from BPSK's capacity at two error rates. The SNR at which a codeword starts to
     decode is nearly normal, which gives the others. Below the table's rates bits repeat, at the same Eb/N0.
     """
-    entry = _nr_table()[graph]
-    row, down = _between(entry["log_sizes"], math.log(size))
-    across = _between(entry["rates"], rate)
-    often, rarely = (
-        _blend([_blend(gaps[row], *across), _blend(gaps[row + 1], *across)], 0, down)
-        for gaps in entry["gap_db"]
-    )
-    first, second, wanted = map(_NORMAL.inv_cdf, (*NR_ERROR_RATES, error_rate))
-    gap_db = often + (rarely - often) * (wanted - first) / (second - first)
-    snr_db, log_information = _bpsk_curve()
-    measured_rate = max(rate, entry["rates"][0])
-    limit_db = bpsk_snr_db(measured_rate) + 10 * math.log10(rate / measured_rate)
-    return math.exp(_blend(log_information, *_between(snr_db, limit_db + gap_db + margin_db)))
+    log_size, deviations = math.log(size), _NORMAL.inv_cdf(error_rate)
+    return _nr_information(*_nr_table(graph), log_size, float(rate), deviations, float(margin_db))
 
 
 @cache
-def _nr_table() -> dict[int, dict[str, Any]]:
-    entries = json.loads(NR_TABLE.read_text()).items()
-    return {int(graph): entry | {"log_sizes": np.log(entry["sizes"]).tolist()} for graph, entry in entries}
+def _nr_table(graph: int) -> tuple[Array, Array, Array, Array]:
+    """The logarithms of the sizes, the rates, the gaps in dB [error rates, sizes, rates], and BPSK's curve."""
+    entry = json.loads(NR_TABLE.read_text())[str(graph)]
+    return np.log(entry["sizes"]), np.array(entry["rates"]), np.array(entry["gap_db"]), _bpsk_curve()
 
 
-def _between(knots: list[float], value: float) -> tuple[int, float]:
-    """The knot below the value, and the share of the way to the next. Values outside are taken to the ends.
+@njit(cache=True)
+def _nr_information(
+    log_sizes: Array,
+    rates: Array,
+    gaps_db: Array,
+    bpsk_curve: Array,
+    log_size: float,
+    rate: float,
+    deviations: float,
+    margin_db: float,
+) -> float:
+    """Compiled, since one choice of rate looks up dozens of single numbers."""
+    often = _bilinear(gaps_db[0], _between(log_sizes, log_size), _between(rates, rate))
+    rarely = _bilinear(gaps_db[1], _between(log_sizes, log_size), _between(rates, rate))
+    first, second = _NR_DEVIATIONS
+    gap_db = often + (rarely - often) * (deviations - first) / (second - first)
+    measured_rate = max(rate, rates[0])
+    limit_db = _bpsk_snr_db(bpsk_curve, math.log(measured_rate)) + 10 * math.log10(rate / measured_rate)
+    return math.exp(_linear(bpsk_curve[1], _between(bpsk_curve[0], limit_db + gap_db + margin_db)))
 
-    A choice of rate looks up hundreds of single numbers, for which numpy would be several times slower.
-    """
-    index = bisect(knots, value, 1, len(knots) - 1) - 1
-    return index, min(max((value - knots[index]) / (knots[index + 1] - knots[index]), 0), 1)
+
+@njit(cache=True)
+def _bpsk_snr_db(bpsk_curve: Array, log_information: float) -> float:
+    return _linear(bpsk_curve[0], _between(bpsk_curve[1], log_information))
 
 
-def _blend(values: list[float], index: int, share: float) -> float:
+@njit
+def _between(knots: Array, value: float) -> tuple[int, float]:
+    """The knot below the value, and the share of the way to the next. Values outside are taken to the ends."""
+    below, above = 0, len(knots) - 1
+    while above - below > 1:
+        middle = (below + above) // 2
+        below, above = (below, middle) if value < knots[middle] else (middle, above)
+    return below, min(max((value - knots[below]) / (knots[above] - knots[below]), 0.0), 1.0)
+
+
+@njit
+def _linear(values: Array, place: tuple[int, float]) -> float:
+    index, share = place
     return values[index] + share * (values[index + 1] - values[index])
+
+
+@njit
+def _bilinear(values: Array, down: tuple[int, float], across: tuple[int, float]) -> float:
+    row, share = down
+    upper, lower = _linear(values[row], across), _linear(values[row + 1], across)
+    return upper + share * (lower - upper)
 
 
 def required_snr_db(name: str, size: int, count: int) -> float:
