@@ -8,8 +8,7 @@ information bits, and the other bits of the slots take the rest of the circular 
 so that the buffer starts with the labels. Recordings depend on every rule here.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numba
 import numpy as np
@@ -19,6 +18,7 @@ from semlink.phy import shaping
 from semlink.phy.codes.base import split
 from semlink.phy.codes.nr_ldpc import GRAPHS, NrCodeword, standard_graph, unwind
 from semlink.phy.constellations import AMPLITUDE_BITS, WIDTH, as_bytes, total
+from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.scrambling import golden_stride, pseudo_random_bits
 
 LOWEST_GRAPH_1_RATE = 0.3
@@ -32,52 +32,24 @@ def segmentation(information_bits: int, coded_bits: int) -> tuple[int, int]:
     return graph, -(-information_bits // (GRAPHS[graph].capacity - 1))
 
 
-@dataclass(frozen=True, eq=False)
+_codeword = lru_cache(maxsize=1024)(NrCodeword)
+
+
 class CodedBlock:
     """The code of `num_bits` whose first transmission goes on slots of these constellations."""
 
-    num_bits: int
-    constellations: Array
-
-    @cached_property
-    def _slots(self) -> Array:
-        return as_bytes(self.constellations)
-
-    @cached_property
-    def _width(self) -> int:
-        return total(WIDTH, self._slots)
-
-    @cached_property
-    def _num_labels(self) -> int:
-        return shaping.label_bits(self._slots)
-
-    @cached_property
-    def _num_matched(self) -> int:
-        return min(shaping.matched_bits(self.constellations), self.num_bits)
-
-    @cached_property
-    def _segmentation(self) -> tuple[int, int]:
-        return segmentation(self._num_labels + self.num_bits - self._num_matched, self._width)
-
-    @property
-    def num_codewords(self) -> int:
-        return self._segmentation[1]
-
-    @property
-    def _word_labels(self) -> int:
-        return -(-self._num_labels // self.num_codewords)
-
-    @property
-    def _word_data(self) -> int:
-        return -(-(self.num_bits - self._num_matched) // self.num_codewords)
-
-    @cached_property
-    def codeword(self) -> NrCodeword:
-        return NrCodeword(self._segmentation[0], self._word_labels + self._word_data)
-
-    @property
-    def _punctured(self) -> int:
-        return min(self.codeword.punctured, self._word_data)
+    def __init__(self, num_bits: int, constellations: Array) -> None:
+        self.num_bits, self.constellations = num_bits, constellations
+        self._slots = as_bytes(constellations)
+        self._width = total(WIDTH, self._slots)
+        self._num_labels = shaping.label_bits(self._slots)
+        self._num_matched = min(shaping.matched_bits(self._slots), num_bits)
+        unmatched = num_bits - self._num_matched
+        graph, self.num_codewords = segmentation(self._num_labels + unmatched, self._width)
+        self._word_labels = -(-self._num_labels // self.num_codewords)
+        self._word_data = -(-unmatched // self.num_codewords)
+        self.codeword = _codeword(graph, self._word_labels + self._word_data)
+        self._punctured = min(self.codeword.punctured, self._word_data)
 
     @property
     def first_length(self) -> int:
@@ -92,8 +64,10 @@ class CodedBlock:
         """uint8[B, num_bits] → uint8[B, total width]: the coded bits of the first transmission's slots."""
         labels, information = self._information(bits)
         rest = self._read(information, self._word_labels, self.first_length - self._word_labels)
-        coded = np.empty((len(bits), self._width), np.uint8)
         others = _spread(rest, self._width - self._num_labels)
+        if not self._num_labels:
+            return others
+        coded = np.empty((len(bits), self._width), np.uint8)
         _sort(coded, labels, others, self._slots, WIDTH, AMPLITUDE_BITS, True)
         return coded
 
@@ -106,23 +80,17 @@ class CodedBlock:
         """The LLRs of the first transmission's slots → float32[B · codewords, n], as `decode` takes them."""
         if llr.shape[1] != self._width:
             raise ValueError(f"these slots have {self._width} LLRs, not {llr.shape[1]}")
-        in_order, others = (
-            np.empty((len(llr), n), np.float32) for n in (self._num_labels, self._width - self._num_labels)
-        )
-        _sort(
-            np.require(llr, np.float32, ["C", "W"]),
-            in_order,
-            others,
-            self._slots,
-            WIDTH,
-            AMPLITUDE_BITS,
-            False,
-        )
+        llr = kernel_input(llr, np.float32)
+        if not self._num_labels:
+            return self._unwind(self._by_codeword(llr), 0)
+        in_order = np.empty((len(llr), self._num_labels), np.float32)
+        others = np.empty((len(llr), self._width - self._num_labels), np.float32)
+        _sort(llr, in_order, others, self._slots, WIDTH, AMPLITUDE_BITS, False)
         # Zeros fill the last codeword's labels, and so are known.
         labels = np.full((len(llr), self.num_codewords * self._word_labels), np.inf, np.float32)
         labels[:, : self._num_labels] = _gather(in_order)
         rest = self._by_codeword(others)
-        return self._unwind(np.hstack([labels.reshape(len(rest), self._word_labels), rest]), 0)
+        return self._unwind(np.concatenate([labels.reshape(len(rest), self._word_labels), rest], axis=1), 0)
 
     def combine(self, soft: Array, llr: Array, start: int) -> Array:
         """Add the LLRs of a later transmission to the soft bits so far."""
@@ -133,23 +101,30 @@ class CodedBlock:
     def decode(self, soft: Array) -> Bits:
         """Soft bits → uint8[B, num_bits]: the best guess, right or not."""
         information, rows = self.codeword.decode(soft), len(soft) // self.num_codewords
-        before, labels, after = np.split(information, np.cumsum([self._punctured, self._word_labels]), axis=1)
-        labels = _spread(labels.reshape(rows, -1)[:, : self._num_labels], self._num_labels)
-        matched = shaping.unmatch(labels, self._num_matched, self.constellations)
-        bits = np.hstack([matched, np.hstack([before, after]).reshape(rows, -1)])
+        if self._num_labels:
+            start, stop = self._punctured, self._punctured + self._word_labels
+            labels = _spread(
+                information[:, start:stop].reshape(rows, -1)[:, : self._num_labels], self._num_labels
+            )
+            data = np.concatenate([information[:, :start], information[:, stop:]], axis=1).reshape(rows, -1)
+            bits = np.concatenate([shaping.unmatch(labels, self._num_matched, self._slots), data], axis=1)
+        else:
+            bits = information.reshape(rows, -1)
         return bits[:, : self.num_bits] ^ pseudo_random_bits(self.num_bits)
 
     def _information(self, bits: Bits) -> tuple[Bits, Bits]:
         """The labels in slot order, and each codeword's information bits. Scrambling makes the data uniform."""
         bits = bits ^ pseudo_random_bits(self.num_bits)
-        labels = shaping.match(bits[:, : self._num_matched], self.constellations)
         data = self._split(bits[:, self._num_matched :], self._word_data)
+        if not self._num_labels:
+            return bits[:, :0], data
+        labels = shaping.match(bits[:, : self._num_matched], self._slots)
         parts = (
             data[:, : self._punctured],
             self._split(_gather(labels), self._word_labels),
             data[:, self._punctured :],
         )
-        return labels, np.hstack(parts)
+        return labels, np.concatenate(parts, axis=1)
 
     def _split(self, bits: Bits, size: int) -> Bits:
         if not size:
@@ -179,14 +154,14 @@ class CodedBlock:
 def _spread(bits: Bits, width: int) -> Bits:
     """Interleave rows of up to `width` bits over `width` places, so that each codeword meets the whole band."""
     spread = np.zeros((len(bits), width), np.uint8)
-    _interleave(np.require(bits, np.uint8, ["C", "W"]), spread, golden_stride(width), True)
+    _interleave(kernel_input(bits, np.uint8), spread, golden_stride(width), True)
     return spread
 
 
 def _gather(spread: Array) -> Array:
     """The inverse of `_spread`."""
     values = np.empty(spread.shape, spread.dtype)
-    _interleave(values, np.require(spread, None, ["C", "W"]), golden_stride(spread.shape[1]), False)
+    _interleave(values, kernel_input(spread), golden_stride(spread.shape[1]), False)
     return values
 
 
