@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 from typing import Any
 
+import numba
 import numpy as np
 
 from semlink.core.arrays import Array
@@ -12,7 +13,23 @@ TINY = np.float32(1e-30)
 
 
 def power(values: Array) -> Array:
+    if (
+        isinstance(values, np.ndarray)
+        and values.dtype == np.complex64
+        and values.flags.carray
+        and values.ndim
+    ):
+        return _power(values.ravel()).reshape(values.shape)
     return values.real**2 + values.imag**2
+
+
+@numba.njit(cache=True, nogil=True)
+def _power(values: Array) -> Array:
+    """One pass for the usual case, where numpy makes three."""
+    powers = np.empty(len(values), np.float32)
+    for i in range(len(values)):
+        powers[i] = values[i].real * values[i].real + values[i].imag * values[i].imag
+    return powers
 
 
 def item_sum(values: Array) -> Array:
@@ -22,6 +39,11 @@ def item_sum(values: Array) -> Array:
 
 def item_mean(values: Array) -> Array:
     return item_sum(values) / values[0].size
+
+
+def antenna_mean(values: Array) -> Array:
+    """The mean of [batch, rx, tx, ...] over the antenna pairs."""
+    return values[:, 0, 0] if values.shape[1:3] == (1, 1) else values.mean(axis=(1, 2))
 
 
 def per_item(values: Array, like: Array) -> Array:

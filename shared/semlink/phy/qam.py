@@ -57,7 +57,7 @@ class Modulation:
 
     def modulate(self, bits: Bits) -> Array:
         """[n] bits to complex64 symbols. Zeros pad the last symbol."""
-        return _map(np.ascontiguousarray(bits), self.points, self.bits)
+        return _map(np.packbits(bits), self.num_symbols(len(bits)), self.points, self.bits)
 
     def demap(self, symbols: Array, snr: Array) -> Array:
         """Max-log LLRs, float32 [n · bits], of [n] unbiased symbols whose noise has variance 1/snr."""
@@ -66,15 +66,15 @@ class Modulation:
 
     def error_rates(self, snr_db: Array) -> Array:
         """The chance that a hard decision is wrong, for each bit of a symbol: [..., bits]."""
-        return self._error_table[_grid_index(snr_db)]
+        return self._error_table.take(_grid_index(snr_db), axis=0)
 
     def information(self, snr_db: Array) -> Array:
         """The mutual information between each bit of a symbol and its LLR: [..., bits]."""
-        return self._information_table[_grid_index(snr_db)]
+        return self._information_table.take(_grid_index(snr_db), axis=0)
 
     def equivalent_snr(self, snr_db: Array) -> Array:
         """The linear SNR at which BPSK errs as often as each bit of a symbol: [..., bits]."""
-        return self._equivalent_table[_grid_index(snr_db)]
+        return self._equivalent_table.take(_grid_index(snr_db), axis=0)
 
     @cached_property
     def _equivalent_table(self) -> Array:
@@ -119,13 +119,15 @@ def _grid_index(snr_db: Array) -> Array:
 
 
 @numba.njit(cache=True, nogil=True)
-def _map(bits: Bits, points: Array, width: int) -> Array:
-    symbols = np.empty(-(-len(bits) // width), np.complex64)
-    for i in range(len(symbols)):
-        label = 0
-        for j in range(i * width, (i + 1) * width):
-            label = label << 1 | (bits[j] & 1 if j < len(bits) else 0)
-        symbols[i] = points[label]
+def _map(packed: Array, count: int, points: Array, width: int) -> Array:
+    """The first `count` symbols of bytes that zeros follow."""
+    symbols, padded = np.empty(count, np.complex64), np.zeros(len(packed) + 4, np.uint8)
+    for i in range(len(packed)):
+        padded[i] = packed[i]
+    for i in range(count):
+        byte, bit = np.uint64(i * width >> 3), i * width & 7
+        window = padded[byte] << 16 | padded[byte + np.uint64(1)] << 8 | padded[byte + np.uint64(2)]
+        symbols[i] = points[np.uint64(window >> (24 - width - bit) & (1 << width) - 1)]
     return symbols
 
 

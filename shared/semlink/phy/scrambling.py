@@ -4,9 +4,11 @@ import hashlib
 import math
 from functools import lru_cache
 
+import numba
 import numpy as np
 
 from semlink.core.arrays import Array, Bits, unpack
+from semlink.phy.kernel_inputs import kernel_input
 
 
 @lru_cache(maxsize=16)
@@ -22,9 +24,18 @@ def scramble(bits: Bits) -> Bits:
 
 
 def descramble(llr: Array) -> Array:
-    return llr * (1 - 2 * pseudo_random_bits(len(llr)).view(np.int8))
+    return _negate_where(pseudo_random_bits(len(llr)), kernel_input(llr))
 
 
+@numba.njit(cache=True, nogil=True)
+def _negate_where(bits: Bits, values: Array) -> Array:
+    result = np.empty_like(values)
+    for i in range(len(values)):
+        result[i] = -values[i] if bits[i] else values[i]
+    return result
+
+
+@lru_cache(maxsize=1024)
 def golden_stride(count: int) -> int:
     """A step of about `count` over the golden ratio that visits every position modulo `count`."""
     stride = int(count * 0.6180339887) | 1
