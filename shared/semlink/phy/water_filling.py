@@ -1,5 +1,6 @@
 """Water-filling: the powers that give parallel Gaussian channels their greatest capacity."""
 
+import numba
 import numpy as np
 
 from semlink.core.arrays import Array
@@ -9,13 +10,23 @@ def water_filling(snr: Array, peak: float = np.inf) -> Array:
     """Powers of mean 1, each clip(level − 1/snr, 0, peak), for channels of these linear SNRs at unit power."""
     floors = 1 / np.maximum(np.asarray(snr, float), 1e-9)
     floors -= floors.min()
-    # The total power is linear in the level between the points at which a channel opens or reaches the peak.
-    peak = min(peak, len(floors))
-    levels = np.concatenate([floors, floors + peak])
-    order = np.argsort(levels, kind="stable")
-    filling = np.where(order < len(floors), 1, -1).cumsum()
-    totals = np.append(0, (filling[:-1] * np.diff(levels[order])).cumsum())
-    return np.clip(np.interp(len(floors), totals, levels[order]) - floors, 0, peak)
+    peak = float(min(peak, len(floors)))
+    return np.minimum(np.maximum(_water_level(np.sort(floors), peak) - floors, 0), peak)
+
+
+@numba.njit(cache=True, nogil=True)
+def _water_level(floors: Array, peak: float) -> float:
+    """The total power is linear in the level between the points at which a channel opens or reaches the peak."""
+    count = len(floors)
+    opened, full, level, total = 0, 0, 0.0, 0.0
+    while full < count:
+        opens = opened < count and floors[opened] <= floors[full] + peak
+        point, filling = floors[opened] if opens else floors[full] + peak, opened - full
+        if total + filling * (point - level) > count:
+            return level + (count - total) / filling
+        level, total = point, total + filling * (point - level)
+        opened, full = opened + opens, full + (not opens)
+    return level
 
 
 def capacity(snr: Array) -> float:
