@@ -48,6 +48,24 @@ def test_a_subcarrier_of_zero_gain_gives_zero_and_no_infinity():
     assert gain.ravel().tolist() == [1, 0, 4, 1]
 
 
+@pytest.mark.parametrize("blocks", [1, 3])
+@pytest.mark.parametrize("num_rx", [1, 2])
+@pytest.mark.parametrize("num_tx", [1, 2])
+def test_zero_forcing_undoes_the_channel_for_any_antennas(num_tx, num_rx, blocks):
+    rng = np.random.default_rng(0)
+    rows, response = (
+        complex_normal(rng, (2, 3 * num_tx, 21)),
+        complex_normal(rng, (2, num_rx, num_tx, blocks, 21)),
+    )
+    each_symbol = response.repeat(3 * num_tx // blocks, axis=3)
+    received = (each_symbol * antennas.spread_data(rows, num_tx)[:, None]).sum(axis=2) * num_tx**0.5
+    symbols, gain = antennas.zero_force(received, response)
+    np.testing.assert_allclose(symbols, rows, atol=1e-5)
+    np.testing.assert_allclose(gain, (np.abs(each_symbol) ** 2).sum(axis=(1, 2)), rtol=1e-5)
+    with pytest.raises(ValueError, match="does not fit"):
+        antennas.zero_force(received[..., 1:], response)
+
+
 def test_the_preset_of_802_11a_has_the_standards_subcarriers():
     wifi = PRESETS["802.11a"]
     frequencies = wifi.ofdm.frequencies

@@ -4,11 +4,14 @@ With two transmit antennas, OFDM symbols go in pairs, and each antenna has half 
 here includes that factor, so the sum of |H|² over antennas is the gain that a slot sees.
 """
 
+import numba
 import numpy as np
 
 from semlink.core.arrays import Array
+from semlink.phy.kernel_inputs import kernel_input
 
 HALF_POWER = np.float32(0.5**0.5)
+_SIGNS = {1: np.ones((1, 1, 1), np.float32), 2: HALF_POWER * np.array([[[1], [1]], [[1], [-1]]], np.float32)}
 
 
 def spread_data(rows: Array, num_tx: int) -> Array:
@@ -22,8 +25,7 @@ def spread_data(rows: Array, num_tx: int) -> Array:
 
 def spread_known(values: Array, num_tx: int) -> Array:
     """[n] known values to [tx, tx symbols, n], under signs that let rx tell the antennas apart."""
-    signs = np.ones((1, 1)) if num_tx == 1 else HALF_POWER * np.array([[1, 1], [1, -1]])
-    return signs.astype(np.float32)[..., None] * values
+    return _SIGNS[num_tx] * values
 
 
 def despread_known(received: Array, values: Array, num_tx: int) -> Array:
@@ -50,16 +52,47 @@ def zero_force(received: Array, response: Array) -> tuple[Array, Array]:
     `received` is [batch, rx, symbols, n] and `response` [batch, rx, tx, blocks or 1, n]. Returns the unbiased
     symbols and their power gains, each [batch, symbols, n]. A slot of zero gain gives 0.
     """
-    gain = (response.real**2 + response.imag**2).sum(axis=(1, 2))
-    if response.shape[2] == 1:
-        matched = (response[:, :, 0].conj() * received).sum(axis=1)
-    else:
-        h0, h1 = response[:, :, 0], response[:, :, 1]
-        y0, y1 = received[:, :, 0::2], received[:, :, 1::2].conj()
-        pair = [(h0.conj() * y0 + h1 * y1).sum(axis=1), (h1.conj() * y0 - h0 * y1).sum(axis=1)]
-        matched = np.stack(pair, axis=2).reshape(len(received), *received.shape[2:])
-        gain = gain if gain.shape[1] == 1 else gain.repeat(2, axis=1)
-    return matched * (1 / np.maximum(gain, np.float32(1e-30))), np.broadcast_to(gain, matched.shape)
+    (batch, num_rx, num_tx, blocks, count), num_symbols = response.shape, received.shape[2]
+    if received.shape != (batch, num_rx, num_symbols // num_tx * num_tx, count) or blocks not in (
+        1,
+        num_symbols // num_tx,
+    ):
+        raise ValueError(f"a response of the shape {response.shape} does not fit {received.shape} values")
+    symbols, gain = (
+        np.zeros((batch, num_symbols, count), np.complex64),
+        np.zeros((batch, blocks, count), np.float32),
+    )
+    _zero_force(kernel_input(received, np.complex64), kernel_input(response, np.complex64), symbols, gain)
+    return symbols, gain.repeat(num_symbols // blocks, axis=1)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _zero_force(received: Array, response: Array, symbols: Array, gains: Array) -> None:
+    """Fill `symbols` [batch, symbols, n] and `gains` [batch, blocks or 1, n], which start as zeros."""
+    batch, num_rx, num_tx, blocks, count = response.shape
+    for item in range(batch):
+        for first in range(0, symbols.shape[1], num_tx):
+            block = min(first // num_tx, blocks - 1)
+            gain, x0, x1 = gains[item, block], symbols[item, first], symbols[item, first + num_tx - 1]
+            for rx in range(num_rx):
+                h0, h1 = response[item, rx, 0, block], response[item, rx, num_tx - 1, block]
+                y0, y1 = received[item, rx, first], received[item, rx, first + num_tx - 1]
+                for i in range(count):
+                    x0[i] += h0[i].conjugate() * y0[i]
+                if num_tx == 2:
+                    for i in range(count):
+                        x0[i] += h1[i] * y1[i].conjugate()
+                        x1[i] += h1[i].conjugate() * y0[i] - h0[i] * y1[i].conjugate()
+                if block * num_tx == first:
+                    for tx in range(num_tx):
+                        h = response[item, rx, tx, block]
+                        for i in range(count):
+                            gain[i] += h[i].real * h[i].real + h[i].imag * h[i].imag
+            for symbol in range(first, first + num_tx):
+                x = symbols[item, symbol]
+                for i in range(count):
+                    scale = np.float32(1) / max(gain[i], np.float32(1e-30))
+                    x[i] = complex(x[i].real * scale, x[i].imag * scale)
 
 
 def mmse(symbols: Array, snr: Array) -> Array:

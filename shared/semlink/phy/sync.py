@@ -6,6 +6,7 @@ Known symbols give the frequency offset coarsely. How the pilots turn from block
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numba
 import numpy as np
 import scipy.fft
 from scipy.special import stdtrit
@@ -13,6 +14,7 @@ from scipy.special import stdtrit
 from semlink.core.arrays import Array
 from semlink.phy import antennas
 from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, phasors, power
+from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import Statistics, expected_delays
 
@@ -62,11 +64,33 @@ def shift_frequency(samples: Array, cycles_per_sample: float, start: int = 0) ->
 
 def to_grid(samples: Array, spacings: Array, ofdm: Ofdm) -> Array:
     """[batch, rx, n] samples to [batch, rx, symbols, size], with each item's offset removed from sample 0 on."""
-    windows, radians = ofdm.windows(samples), -2 * np.pi / ofdm.size * spacings[:, None]
-    within = phasors(radians * (ofdm.prefix + np.arange(ofdm.size)))
-    between = phasors(radians * (ofdm.symbol_samples * np.arange(windows.shape[2])))
-    turn = between[:, None, :, None] * within[:, None, None]
-    return scipy.fft.fft(windows * turn, norm="ortho", overwrite_x=True)
+    if len(spacings) != len(samples):
+        raise ValueError(f"{len(samples)} bursts need as many offsets, not {len(spacings)}")
+    turned = _derotate(
+        kernel_input(samples, np.complex64), kernel_input(spacings, float), ofdm.size, ofdm.prefix
+    )
+    return scipy.fft.fft(turned, norm="ortho", overwrite_x=True)
+
+
+@numba.njit(cache=True, nogil=True)
+def _derotate(samples: Array, spacings: Array, size: int, prefix: int) -> Array:
+    """Each whole symbol's window, times exp(−j2π · spacings · n / size), where n counts from sample 0."""
+    batch, num_rx, count = samples.shape
+    windows = np.empty((batch, num_rx, count // (size + prefix), size), np.complex64)
+    within = np.empty(size, np.complex64)
+    for item in range(batch):
+        radians = -2 * np.pi / size * spacings[item]
+        phasor, step = 1 + 0j, complex(np.cos(radians), np.sin(radians))
+        for n in range(size):
+            within[n], phasor = phasor, phasor * step
+        for symbol in range(windows.shape[2]):
+            start = symbol * (size + prefix) + prefix
+            first = np.complex64(complex(np.cos(radians * start), np.sin(radians * start)))
+            for rx in range(num_rx):
+                source, target = samples[item, rx, start:], windows[item, rx, symbol]
+                for n in range(size):
+                    target[n] = source[n] * (first * within[n])
+    return windows
 
 
 def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Array:
@@ -115,18 +139,22 @@ def offset_within(grid: Array, model: Array, noise: Array, num_tx: int, ofdm: Of
     This is one Gauss-Newton step towards the maximum likelihood. `noise` is a sample's variance.
     """
     received, expected = scipy.fft.ifft(grid, norm="ortho"), scipy.fft.ifft(model, norm="ortho")
-    times = ofdm.windows(np.arange(grid.shape[2] * ofdm.symbol_samples, dtype=np.float32))
-    times = times.reshape(
-        -1, num_tx, ofdm.size
-    )  # a turn between a block's symbols passes for the antennas' mix
-    slope = (times - times.mean(axis=(0, 2), keepdims=True)).reshape(-1, ofdm.size) * np.float32(
-        2 * np.pi / ofdm.size
-    )
+    slope = _phase_slope(ofdm, grid.shape[2], num_tx)
     information = item_sum(power(expected) * slope**2).astype(float) + TINY
     turn = item_sum((received * expected.conj()).imag * slope)
     variance = noise / (2 * information)
     trust = TYPICAL_OFFSET**2 / (TYPICAL_OFFSET**2 + variance)
     return Offset(np.clip(trust * turn / information, -SEARCH_STEP, SEARCH_STEP), trust * variance)
+
+
+@lru_cache(maxsize=8)
+def _phase_slope(ofdm: Ofdm, num_symbols: int, num_tx: int) -> Array:
+    """The radians by which an offset of one spacing turns each sample, less their mean: [symbols, size]."""
+    times = ofdm.windows(np.arange(num_symbols * ofdm.symbol_samples, dtype=np.float32))
+    # A turn between a block's symbols passes for the antennas' mix.
+    times = times.reshape(-1, num_tx, ofdm.size)
+    centred = (times - times.mean(axis=(0, 2), keepdims=True)).reshape(-1, ofdm.size)
+    return centred * np.float32(2 * np.pi / ofdm.size)
 
 
 def turn_per_block(gains: Array, weights: Array, prior_variance: Array) -> Array:
@@ -135,24 +163,45 @@ def turn_per_block(gains: Array, weights: Array, prior_variance: Array) -> Array
     `gains` are matched to the channel and divided by the noise, so that their magnitudes are about `weights`.
     The turn is the peak of their periodogram, under a Gaussian prior about zero.
     """
-    blocks = gains.shape[1]
-    size = scipy.fft.next_fast_len(max(4 * blocks, 32))
-    tried = 2 * np.pi * scipy.fft.fftfreq(size)
-    total = weights.sum(axis=1, keepdims=True) + TINY
-    surprise = np.maximum(np.abs(tried) - np.pi / size, 0) ** 2 / (2 * prior_variance[:, None])
-    scores = power(scipy.fft.fft(gains, size)) / total - np.minimum(surprise, MAX_SURPRISE)
-    peak = scores.argmax(axis=1)
-    precision = np.where(surprise[np.arange(len(gains)), peak] < MAX_SURPRISE, 1 / prior_variance, 0)
-    turn, times = tried[peak], np.arange(blocks) - (weights * np.arange(blocks)).sum(1, keepdims=True) / total
-    information = 2 * (weights * times**2).sum(axis=1) + TINY
-    for _ in range(2):
-        turned = gains * np.exp(-1j * turn[:, None] * times)
-        pull = 2 * ((turned * np.exp(-1j * np.angle(turned.sum(axis=1, keepdims=True)))).imag * times).sum(
-            axis=1
-        )
-        step = (pull - precision * turn) / (information + precision)
-        turn = turn + np.clip(step, -2 * np.pi / size, 2 * np.pi / size)
-    return turn
+    gains = kernel_input(gains, complex)
+    periodogram = power(scipy.fft.fft(gains, scipy.fft.next_fast_len(max(4 * gains.shape[1], 32))))
+    return _refine_peak(periodogram, gains, kernel_input(weights, float), kernel_input(prior_variance, float))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", boundscheck=True)
+def _refine_peak(periodogram: Array, gains: Array, weights: Array, prior_variance: Array) -> Array:
+    """The likeliest bin's turn, and then two Newton steps of at most a bin each."""
+    (batch, blocks), size = gains.shape, periodogram.shape[1]
+    turns, spacing = np.empty(batch), 2 * np.pi / size
+    for item in range(batch):
+        total, centre, information = float(TINY), 0.0, float(TINY)
+        for block in range(blocks):
+            total, centre = total + weights[item, block], centre + weights[item, block] * block
+        centre /= total
+        for block in range(blocks):
+            information += 2 * weights[item, block] * (block - centre) ** 2
+        best, turn, precision = -np.inf, 0.0, 0.0
+        for index in range(size):
+            tried = spacing * (index if 2 * index < size else index - size)
+            surprise = max(abs(tried) - spacing / 2, 0.0) ** 2 / (2 * prior_variance[item])
+            score = periodogram[item, index] / total - min(surprise, MAX_SURPRISE)
+            if score > best:
+                best, turn, precision = (
+                    score,
+                    tried,
+                    1 / prior_variance[item] if surprise < MAX_SURPRISE else 0.0,
+                )
+        for _ in range(2):
+            common, moment = 0j, 0j
+            for block in range(blocks):
+                radians = turn * (block - centre)
+                turned = gains[item, block] * complex(np.cos(radians), -np.sin(radians))
+                common, moment = common + turned, moment + turned * (block - centre)
+            phase = np.arctan2(common.imag, common.real)
+            pull = 2 * (moment.imag * np.cos(phase) - moment.real * np.sin(phase))
+            turn += min(max((pull - precision * turn) / (information + precision), -spacing), spacing)
+        turns[item] = turn
+    return turns
 
 
 def clock_offset(pilots: Array, statistics: Statistics, block_samples: int, ofdm: Ofdm) -> Array:
