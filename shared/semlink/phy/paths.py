@@ -7,13 +7,14 @@ whole delay, so a response is the plain FFT of its taps.
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numba
 import numpy as np
 import scipy.fft
-from scipy.ndimage import uniform_filter1d
 from scipy.special import gammainccinv
 
 from semlink.core.arrays import Array, groups
-from semlink.phy.batches import TINY, chance_level, item_mean, per_item, power
+from semlink.phy.batches import TINY, antenna_mean, chance_level, item_mean, per_item, power
+from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.ofdm import Ofdm
 
 MAX_SNR = 1e7
@@ -52,6 +53,12 @@ def expected_delays(ofdm: Ofdm) -> Array:
 
 
 @lru_cache(maxsize=16)
+def band_correlation(ofdm: Ofdm) -> Array:
+    """How alike two delays look on the used subcarriers, by their difference: [size]."""
+    return scipy.fft.ifft(ofdm.occupied / len(ofdm.used), norm="forward")
+
+
+@lru_cache(maxsize=16)
 def _thresholds(ofdm: Ofdm, pairs: int) -> Array:
     """The power, over its noise, above which the tap at each delay is a path, for this many antenna pairs."""
     chances = EXPECTED_FALSE_PATHS / np.where(
@@ -77,18 +84,47 @@ def find_paths(measured: Array, count: Array, ofdm: Ofdm) -> Statistics:
 def _threshold(measured: Array, least: Array, thresholds: Array) -> tuple[Array, Array]:
     """On a full band the taps' noise is independent, so each is judged by itself and by its neighbours."""
     size = measured.shape[-1]
-    powers = power(scipy.fft.ifft(measured)).mean(axis=(1, 2))
+    powers = kernel_input(antenna_mean(power(scipy.fft.ifft(measured))), np.float32)
     # Noise of one antenna pair has its 0.4 quantile at half its mean; paths and more pairs only raise that.
-    floor = 2 * np.partition(powers, 2 * size // 5, axis=1)[:, 2 * size // 5]
-    strongest = powers == powers.max(axis=1, keepdims=True)
-    for _ in range(2):
-        levels = powers / np.maximum(floor, least / size)[:, None]
-        nearby = uniform_filter1d(np.minimum(levels, CLUSTER_CAP), CLUSTER_DELAYS, mode="wrap")
-        paths = (levels > thresholds) | (nearby > CLUSTER_LEVEL) | strongest
-        quiet = np.maximum(size - paths.sum(axis=1, dtype=np.float32), 1)
-        floor = np.maximum((powers * ~paths).sum(axis=1) / quiet, least / size)
-    weakest = np.float32(WEAKEST_PATH) * floor[:, None]
-    return floor * size, np.maximum(powers - floor[:, None], weakest) * paths
+    floors = 2 * np.partition(powers, 2 * size // 5, axis=1)[:, 2 * size // 5]
+    tap_powers = np.empty_like(powers)
+    _detect(powers, least / size, thresholds, floors, tap_powers)
+    return floors * size, tap_powers
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _detect(powers: Array, least: Array, thresholds: Array, floors: Array, tap_powers: Array) -> None:
+    """Refine each item's noise floor [batch] on the taps that are no paths, twice, and fill in `tap_powers`."""
+    size, reach = powers.shape[1], CLUSTER_DELAYS // 2
+    capped, paths = np.empty(size, np.float32), np.empty(size, np.bool_)
+    for item in range(len(powers)):
+        taps, floor, strongest = powers[item], max(floors[item], least[item]), np.float32(0)
+        for delay in range(size):
+            strongest = max(strongest, taps[delay])
+        for _ in range(2):
+            for delay in range(size):
+                level = taps[delay] / floor
+                capped[delay] = min(level, np.float32(CLUSTER_CAP))
+                paths[delay] = (level > thresholds[delay]) | (taps[delay] == strongest)
+            # The cluster's window slides round the circle of delays, as negative indices wrap.
+            nearby, noise, quiet = 0.0, 0.0, 0
+            for delay in range(-reach - 1, reach):
+                nearby += capped[delay]
+            for delay in range(size):
+                nearby += (
+                    np.float64(capped[delay + reach - size * (delay + reach >= size)])
+                    - capped[delay - reach - 1]
+                )
+                if paths[delay] or nearby > CLUSTER_LEVEL * CLUSTER_DELAYS:
+                    paths[delay] = True
+                else:
+                    noise, quiet = noise + taps[delay], quiet + 1
+            floor = max(np.float32(noise / max(quiet, 1)), least[item])
+        floors[item] = floor
+        for delay in range(size):
+            tap_powers[item, delay] = (
+                max(taps[delay] - floor, np.float32(WEAKEST_PATH) * floor) if paths[delay] else 0
+            )
 
 
 def _pursue(measured: Array, least: float, ofdm: Ofdm) -> tuple[float, Array]:
@@ -136,7 +172,7 @@ def fit_taps(measured: Array, count: Array, statistics: Statistics, ofdm: Ofdm) 
     weights = count.reshape(len(count), -1) * ofdm.occupied / statistics.noise[:, None].astype(float)
     matches = scipy.fft.ifft(measured * weights[:, None, None], norm="forward")
     likeness = scipy.fft.ifft(weights, norm="forward")
-    band = scipy.fft.ifft(ofdm.occupied / len(ofdm.used), norm="forward")
+    band = band_correlation(ofdm)
     taps, error = np.zeros_like(measured), np.zeros(len(measured), np.float32)
     for num_paths, items in groups(np.count_nonzero(statistics.tap_powers, axis=1).tolist()).items():
         if num_paths:
@@ -159,7 +195,7 @@ def path_power(measured: Array, tap_powers: Array, ofdm: Ofdm) -> tuple[Array, A
     """
     paths = tap_powers > 0
     num_paths = np.maximum(paths.sum(axis=1), 1)
-    matched = power(scipy.fft.ifft(measured, norm="forward")).mean(axis=(1, 2)) * paths
+    matched = antenna_mean(power(scipy.fft.ifft(measured, norm="forward"))) * paths
     return matched.sum(axis=1) / (num_paths * len(ofdm.used)), num_paths * measured[0, ..., 0].size
 
 

@@ -5,16 +5,18 @@ rest is averaged away, so a still channel pays nothing for the tracking.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
 
+import numba
 import numpy as np
 import scipy.fft
 
 from semlink.core.arrays import Array
 from semlink.phy.batches import TINY, chance_level, item_mean, item_sum, phasors, power
 from semlink.phy.estimation import Estimate
+from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.ofdm import Ofdm
-from semlink.phy.paths import MAX_SNR, Statistics, fit_taps
+from semlink.phy.paths import MAX_SNR, Statistics, band_correlation, fit_taps
 
 MIN_BLOCKS_FOR_NOISE = 8
 """From this length on, the fastest quarter of the pilots' changes is taken for noise."""
@@ -105,19 +107,43 @@ def smooth(series: Array, noise: Array, bias: Array, focus: Array, moved: Array)
     the noise. Where the channel is known to have `moved`, the slowest two are kept in any case. Also returns the
     share of the noise's variance that is left as error.
     """
-    length = series.shape[2]
     spectrum = scipy.fft.dct(series, norm="ortho")
-    levels = power(spectrum).mean(axis=1)
-    gains = np.zeros(levels.shape, np.float32)
-    edges = [0, *(1 << octave for octave in range((length - 1).bit_length())), length]
-    for low, high in pairwise(edges):
-        level = levels[:, low:high].mean(axis=1)
-        limit = noise * chance_level(series.shape[1] * (high - low))
-        limit = limit if low else limit + length * bias * chance_level(1)
-        signal = focus * np.maximum(level - noise, 0) * ((level > limit) | (moved & (low < 2)))
-        gains[:, low:high] = (signal / (signal + noise))[:, None]
+    noise, constant, focus = np.array([noise, series.shape[2] * bias * chance_level(1), focus], float)
+    powers, octaves = kernel_input(power(spectrum), np.float32), _octaves(*series.shape[1:])
+    gains = _wiener_gains(powers, *octaves, noise, constant, focus, kernel_input(moved, bool))
     kept = spectrum * gains[:, None]
-    return scipy.fft.idct(kept, norm="ortho") if gains.any() else kept, gains.mean(axis=1)
+    if not gains.any():
+        return kept, np.zeros(len(gains), np.float32)
+    return scipy.fft.idct(kept, norm="ortho"), gains.mean(axis=1)
+
+
+@lru_cache(maxsize=256)
+def _octaves(num_series: int, length: int) -> tuple[Array, Array]:
+    """The octaves' edges, and the `chance_level` of each one's mean power."""
+    edges = np.array([0, *(1 << octave for octave in range((length - 1).bit_length())), length])
+    return edges, chance_level(num_series * np.diff(edges))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _wiener_gains(
+    powers: Array, edges: Array, chances: Array, noise: Array, constant: Array, focus: Array, moved: Array
+) -> Array:
+    """[batch, time] from spectra [batch, series, time]. A `constant` error [batch] raises the first bin's limit."""
+    batch, num_series, length = powers.shape
+    gains = np.empty((batch, length), np.float32)
+    for item in range(batch):
+        for octave in range(len(chances)):
+            low, high, level = edges[octave], edges[octave + 1], 0.0
+            for series in range(num_series):
+                for i in range(low, high):
+                    level += powers[item, series, i]
+            level /= num_series * (high - low)
+            limit = noise[item] * chances[octave] + (0.0 if low else constant[item])
+            shows = level > limit or (moved[item] and low < 2)
+            signal = focus[item] * max(level - noise[item], 0.0) if shows else 0.0
+            for i in range(low, high):
+                gains[item, i] = signal / (signal + noise[item])
+    return gains
 
 
 def common_phase(pilots: Array, reference: Array, noise: Array, error: Array) -> Array:
@@ -169,7 +195,7 @@ def _follow(
     impulse = np.zeros((*taps.shape[:3], ofdm.size), np.complex64)
     impulse[..., delays] = taps
     response = scipy.fft.fft(impulse) + remains * known
-    band = scipy.fft.ifft(ofdm.occupied / len(ofdm.used), norm="forward")[delays[:, None] - delays]
+    band = band_correlation(ofdm)[delays[:, None] - delays]
     reach = (
         ((shapes.conj() @ band) * shapes).sum(axis=1).real
     )  # each mode's mean power on the used subcarriers
