@@ -57,3 +57,17 @@ def test_lmmse_error_is_paths_over_pilots_times_the_noise():
     _, measured, statistics = draws(ofdm, NOISE)
     estimate = estimation.pilot_lmmse(measured[..., None, ofdm.pilots], statistics, ofdm)
     assert estimate.disturbance.mean() == pytest.approx(NOISE * (1 + 3 / 16), rel=0.01)
+
+
+def test_lmmse_on_comb_pilots_is_the_matrix_formula_where_delays_alias():
+    ofdm, rng = PRESETS["paper-a"].ofdm, np.random.default_rng(2)
+    powers = np.zeros((1, ofdm.size), np.float32)
+    powers[0, [0, 3, 19, 35, 271]] = [0.4, 0.3, 0.15, 0.1, 0.05]
+    measured = complex_normal(rng, (1, 2, 2, 3, len(ofdm.pilots)), 1e-4)
+    cross = np.fft.fft(powers[0].astype(float))[np.arange(ofdm.size)[:, None] - ofdm.pilots]
+    weights = cross @ np.linalg.inv(cross[ofdm.pilots] + NOISE * np.eye(len(ofdm.pilots)))
+    estimate = estimation.pilot_lmmse(measured, paths.Statistics(np.float32([NOISE]), powers), ofdm)
+    assert ofdm.has_comb_pilots
+    np.testing.assert_allclose(estimate.response, measured @ weights.T, atol=1e-7)
+    missed = 1 - (weights * cross.conj()).sum(axis=1).real.mean()
+    assert estimate.disturbance.item() == pytest.approx(NOISE + missed, rel=1e-5)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from semlink.core.arrays import Array
-from semlink.phy.batches import chance_level, item_mean, phasors
+from semlink.phy.batches import chance_level, item_mean, item_sum, phasors, power
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import MAX_SNR, Statistics
 
@@ -27,9 +27,20 @@ def pilot_lmmse(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate
 
     The error is the mean over the used subcarriers, and counts the paths that the pilots cannot tell apart.
     """
-    powers, pilots = statistics.tap_powers.astype(np.float64), ofdm.pilots
-    correlation, lags = scipy.fft.fft(powers), pilots[:, None] - pilots
+    powers = statistics.tap_powers.astype(np.float64)
     noise = np.maximum(statistics.noise, powers.sum(axis=1) / MAX_SNR)
+    taps, explained, misfit = (_fit_comb if ofdm.has_comb_pilots else _fit)(measured, powers, noise, ofdm)
+    error = np.maximum(powers.sum(axis=1) - explained, 0)
+    # Under the model, the misfit yᴴ(R + σ²I)⁻¹y is 1 a pilot. Paths or interference that it lacks raise that.
+    excess = np.where(misfit > chance_level(measured[0].size), misfit, 1)
+    disturbance = statistics.noise * excess + np.minimum(error * excess, error + noise * excess)
+    return Estimate(scipy.fft.fft(taps, overwrite_x=True), disturbance.astype(np.float32)[:, None, None])
+
+
+def _fit(measured: Array, powers: Array, noise: Array, ofdm: Ofdm) -> tuple[Array, Array, Array]:
+    """The LMMSE taps, the mean power on a used subcarrier that they explain [batch], and the misfit [batch]."""
+    pilots = ofdm.pilots
+    correlation, lags = scipy.fft.fft(powers), pilots[:, None] - pilots
     inverse = np.linalg.inv(correlation[:, lags] + noise[:, None, None] * np.eye(len(pilots)))
     weights = np.zeros((*measured.shape[:-1], ofdm.size), np.complex128)
     weights[..., pilots] = measured @ inverse.swapaxes(1, 2)[:, None, None]
@@ -39,14 +50,23 @@ def pilot_lmmse(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate
     else:
         across = correlation[:, ofdm.used[:, None] - pilots]
         overlap = across.swapaxes(1, 2) @ across.conj() / len(ofdm.used)
-    error = np.maximum(powers.sum(axis=1) - item_mean((inverse * overlap).real) * lags.size, 0)
-    # Under the model, yᴴ(R + σ²I)⁻¹y is 1 a pilot. Paths or interference that it lacks raise that.
     misfit = item_mean((weights[..., pilots] * measured.conj()).real)
-    excess = np.where(misfit > chance_level(measured[0].size), misfit, 1)
-    disturbance = (statistics.noise * excess + np.minimum(error * excess, error + noise * excess)).astype(
-        np.float32
-    )
-    return Estimate(scipy.fft.fft(taps.astype(np.complex64)), disturbance[:, None, None])
+    return taps.astype(np.complex64), item_sum((inverse * overlap).real), misfit
+
+
+def _fit_comb(measured: Array, powers: Array, noise: Array, ofdm: Ofdm) -> tuple[Array, Array, Array]:
+    """`_fit` for P evenly spaced pilots, whose R_pp is circulant, so that a DFT of P points inverts it.
+
+    Delays that are P apart alias, and share their bin in proportion to their powers.
+    """
+    count = len(ofdm.pilots)
+    aliases = powers.reshape(len(powers), -1, count)
+    eigenvalues = count * aliases.sum(axis=1) + noise[:, None]
+    gains, bins = aliases / eigenvalues[:, None], scipy.fft.ifft(measured, norm="forward")
+    taps = np.tile(bins, ofdm.size // count)
+    taps *= gains.reshape(len(powers), 1, 1, 1, -1).astype(np.complex64)
+    misfit = item_mean(power(bins) / eigenvalues[:, None, None, None]) / count
+    return taps, count * item_sum(gains * aliases), misfit
 
 
 def pilot_least_squares(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate:

@@ -60,6 +60,12 @@ class Ofdm:
         return np.sort(ascending[places] % self.size)
 
     @cached_property
+    def has_comb_pilots(self) -> bool:
+        """The band is full, and its pilots are the same whole number of subcarriers apart, from DC on."""
+        count = len(self.pilots)
+        return self.is_full and np.array_equal(self.pilots * count, np.arange(count) * self.size)
+
+    @cached_property
     def inner_pilots(self) -> Array:
         """Which pilots are not at half the sample rate, where a clock offset aliases a tone: bool [pilots]."""
         return 2 * np.abs(self.frequencies[self.pilots]) < self.size
