@@ -125,6 +125,30 @@ def test_the_decoder_is_as_good_as_sum_product_in_floating_point():
     assert (codeword.decode(soft, 20) != bits).any(axis=1).sum() <= 1.15 * exact
 
 
+def test_saturation_leaves_no_error_floor_at_a_low_rate():
+    """Messages that are held to 6 nats lose about 2 blocks in 1,000 here."""
+    codeword, bits = NrCodeword(2, 3800), random_bits(200, 3800)
+    signs, snr = 1 - 2 * codeword.rate_match(bits, 19_000).astype(np.float32), 10**-0.378
+    noise = 2 * snr**0.5 * np.random.default_rng(0).standard_normal(signs.shape, np.float32)
+    for shift in range(15):
+        llr = 2 * snr * signs + np.roll(noise, 1237 * shift)
+        np.testing.assert_array_equal(codeword.decode(codeword.recover(llr)), bits)
+
+
+@pytest.mark.parametrize(("graph", "rate"), [(1, "7/8"), (1, "1/3"), (2, "2/3"), (2, "1/5")])
+def test_among_saturated_llrs_erasures_are_filled_and_a_confident_error_is_overruled(graph, rate):
+    code, bits, rng = (
+        NrLdpcCode(Fraction(rate), graph=graph),
+        random_bits(200, 2000),
+        np.random.default_rng(0),
+    )
+    llr = np.where(code.encode(bits), -1e9, 1e9)
+    erased = np.where(rng.random(llr.shape) < 0.4 * (1 - code.rate), 0, llr)
+    np.testing.assert_array_equal(code.decode(erased, 2000), bits)
+    llr[np.arange(200), rng.integers(0, llr.shape[1], 200)] *= -1
+    np.testing.assert_array_equal(code.decode(llr, 2000), bits)
+
+
 @settings(max_examples=40)
 @given(
     st.integers(1, 60) | st.integers(1, 20_000),

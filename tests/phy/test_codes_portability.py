@@ -47,7 +47,8 @@ def test_a_generic_cpu_gives_the_same_bits_with_vector_instructions(tmp_path, ca
     exec(PROGRAM, {})
     assert generic.startswith(capsys.readouterr().out)
     assert re.search(r"smin\s+v\d+\.8h", generic) and re.search(r"smin\s+v\d+\.4s", generic), "no NEON"
+    assert re.search(r"sqadd\s+v\d+\.16b", generic), "no NEON for bytes"
     if platform.machine().lower() not in ("x86_64", "amd64"):
         pytest.skip("the instruction names are x86's")
-    assert "pminsw" in generic and "pcmpgtd" in generic
+    assert "pminsw" in generic and "pcmpgtd" in generic and "paddsb" in generic
     assert not re.search(r"%[yz]mm", generic)

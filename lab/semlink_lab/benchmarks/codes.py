@@ -50,7 +50,7 @@ def nr_ldpc_speed(arguments: argparse.Namespace, rng: np.random.Generator) -> bo
     coded = code.encode(bits)
     llr = bpsk_llr(coded, 8448, NR_EBN0_DB, rng)
     peer = run_peer(arguments, "nr_ldpc", llr=llr, bits=bits, coded=coded)
-    return _compare(arguments, code, bits, llr, peer, "equal work", 150)
+    return _compare(arguments, code, bits, llr, peer, "equal work", 350)
 
 
 def _compare(

@@ -13,14 +13,19 @@ from numba import njit
 
 from semlink.core.arrays import Array, Bits
 from semlink.phy.codes.simd import (
+    BYTE_LANES,
+    HAS_LOOKUP,
     Vector,
     aligned_zeros,
     excess,
     load,
+    lookup,
     lowest,
     magnitude,
     maximum,
     minimum,
+    saturating_difference,
+    saturating_sum,
     store,
     where_negative,
 )
@@ -28,15 +33,18 @@ from semlink.phy.codes.simd import (
 CORE_LAYERS = 4
 """The layers that are solved together. Each later one adds a parity column that no other layer touches."""
 MAX_DEGREE = 19
-LANES = 32
+LANES = BYTE_LANES
 
-# Beliefs are int16 in 1/32 nat. A column has at most 30 edges, and KNOWN + 30 × MAX_MESSAGE cannot overflow.
-UNIT = 32
-MAX_LLR = 20.0
-MAX_MESSAGE = 26 * UNIT
-KNOWN = 7_000
-REACH = 104
-"""The decoder takes log(1 + exp(−x)) as max(REACH − x, 0)² / 512 in its own units, true to 0.05 nat."""
+# Beliefs and messages are int8 in 1/8 nat, and saturate. Messages get the whole range: half of it leaves an error
+# floor near 1e-4 at low rates.
+UNIT = 8
+MAX_LLR = 15.0
+KNOWN = 127
+STEEP_REACH, SHALLOW_REACH = 10, 28
+CORRECTION = np.array(
+    [2 * max(STEEP_REACH - x, 0) + max(SHALLOW_REACH - x, 0) >> 3 for x in range(64)], np.int8
+)
+"""log(1 + exp(−x)) in the decoder's units: two straight lines, rounded, and true to 0.08 nat."""
 
 
 @njit(inline="always")
@@ -117,11 +125,25 @@ def _quantise(llr: Array, beliefs: Array) -> None:
 
 
 @njit(inline="always")
-def _boxplus(a: Vector, b: Vector, reach: Vector) -> Vector:
-    """The magnitude of the LLR of the sum of two bits: min(a, b) − c(|a − b|) + c(a + b), c as for REACH."""
+def _correction(x: Vector, table: Vector) -> Vector:
+    """`CORRECTION` at x from 0 to 127."""
+    if HAS_LOOKUP:
+        return lookup(table, x)
+    steep = excess((x & 0) + STEEP_REACH, x)
+    return (steep + steep + excess((x & 0) + SHALLOW_REACH, x) & 63) >> 3
+
+
+@njit(inline="always")
+def _boxplus(a: Vector, b: Vector, table: Vector) -> Vector:
+    """The magnitude of the LLR of the sum of two bits: min(a, b) + c(a + b) − c(|a − b|), c being `CORRECTION`."""
     small = minimum(a, b)
-    near, far = excess(reach + small, maximum(a, b)), excess(reach, a + b)
-    return small - (((near - far) * (near + far) + 256) >> 9)
+    return excess(small + _correction(saturating_sum(a, b), table), _correction(maximum(a, b) - small, table))
+
+
+@njit(inline="always")
+def _strength(value: Vector) -> Vector:
+    """The magnitude, with that of −128 taken as 127."""
+    return magnitude(maximum(value, -127))
 
 
 @njit(inline="always")
@@ -151,21 +173,22 @@ def decode(
     width = first_parity + layers
     span = -(-z // LANES) * LANES
     stride = span + LANES
-    word = np.zeros(width * z + LANES, np.int16)
-    beliefs = aligned_zeros(width * stride, np.int16)
+    word = np.zeros(width * z + LANES, np.int8)
+    beliefs = aligned_zeros(width * stride, np.int8)
     # A column is stored under the shift of the last layer that updated it.
     rotations = np.zeros(width, np.int64)
     active = np.ones(layers, np.bool_)
-    # Between a layer's forward and backward pass, its messages' places hold the checks' inputs.
-    messages = aligned_zeros(starts[layers] * span, np.int16)
+    messages = aligned_zeros(starts[layers] * span, np.int8)
+    # The beliefs that a layer's checks take, in their order.
+    rotated = aligned_zeros(MAX_DEGREE * span, np.int8)
     # Each holds the boxplus of a check's inputs before or after an edge; `signs` holds the product of all signs.
-    before = aligned_zeros(MAX_DEGREE * span, np.int16)
-    after = aligned_zeros(span, np.int16)
-    signs = aligned_zeros(span, np.int16)
-    in_use = np.zeros(span, np.int16)
+    before = aligned_zeros(MAX_DEGREE * span, np.int8)
+    after = aligned_zeros(span, np.int8)
+    signs = aligned_zeros(span, np.int8)
+    in_use = np.zeros(span, np.int8)
     in_use[:z] = -1
     zero = load(word, 0, LANES) & 0
-    reach = zero + REACH
+    table = load(CORRECTION, 0, LANES)
 
     for row in range(len(llr)):
         word[size : first_parity * z] = KNOWN
@@ -196,35 +219,39 @@ def decode(
                     rotations[column] = shifts[first + k]
                     for lane in range(0, span, LANES):
                         belief = load(beliefs, column * stride + _wrap(offset + lane, z), LANES)
-                        value = belief - load(messages, at + lane, LANES)
-                        store(messages, at + lane, value)
+                        store(rotated, k * span + lane, belief)
+                        value = saturating_difference(belief, load(messages, at + lane, LANES))
                         if k == 0:
                             store(signs, lane, value)
-                            store(before, span + lane, minimum(magnitude(value), MAX_MESSAGE))
+                            store(before, span + lane, _strength(value))
                         else:
                             store(signs, lane, load(signs, lane, LANES) ^ value)
                             if k < degree - 1:
-                                so_far = _boxplus(
-                                    load(before, k * span + lane, LANES), magnitude(value), reach
+                                so_far = load(before, k * span + lane, LANES)
+                                store(
+                                    before, (k + 1) * span + lane, _boxplus(so_far, _strength(value), table)
                                 )
-                                store(before, (k + 1) * span + lane, so_far)
 
                 for k in range(degree - 1, -1, -1):
                     column, at = columns[first + k], (first + k) * span
                     for lane in range(0, span, LANES):
-                        value = load(messages, at + lane, LANES)
+                        belief, old = load(rotated, k * span + lane, LANES), load(messages, at + lane, LANES)
+                        value = saturating_difference(belief, old)
                         if k == degree - 1:
                             strength = load(before, k * span + lane, LANES)
-                            store(after, lane, minimum(magnitude(value), MAX_MESSAGE))
+                            store(after, lane, _strength(value))
                         elif k == 0:
                             strength = load(after, lane, LANES)
                         else:
                             rest = load(after, lane, LANES)
-                            strength = _boxplus(load(before, k * span + lane, LANES), rest, reach)
-                            store(after, lane, _boxplus(rest, magnitude(value), reach))
+                            strength = _boxplus(load(before, k * span + lane, LANES), rest, table)
+                            store(after, lane, _boxplus(rest, _strength(value), table))
                         message = where_negative(load(signs, lane, LANES) ^ value, zero - strength, strength)
-                        store(messages, at + lane, message)
-                        store(beliefs, column * stride + lane, value + message)
+                        # Only as much of the message is kept as the belief took. So a belief stays the sum of
+                        # its channel's LLR and its messages, and saturation loses nothing of the channel's.
+                        updated = saturating_sum(belief, saturating_difference(message, old))
+                        store(messages, at + lane, old + (updated - belief))
+                        store(beliefs, column * stride + lane, updated)
                     store(beliefs, column * stride + z, load(beliefs, column * stride, LANES))
 
             if early_stop:

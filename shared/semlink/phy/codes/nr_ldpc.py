@@ -26,7 +26,8 @@ LIFTING_SETS = {
 }
 """The 51 lifting sizes Z, each with the set whose shifts it uses."""
 LIFTINGS = sorted(LIFTING_SETS)
-MAX_ITERATIONS = 60
+MAX_ITERATIONS = 100
+"""Long blocks need the last 40 to make up for the rounding of 8-bit messages, about 0.01 dB."""
 
 
 class BaseGraph(NamedTuple):

@@ -15,12 +15,21 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector = Any
 """A vector inside a kernel. It has no counterpart in Python."""
+
+# numba keeps a kernel's cache apart for each set of features, so a kernel may depend on these.
+_CHOSEN: str | None = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
+BYTE_LANES = 64 if "+avx512bw" in _FEATURES else 32
+"""How many bytes a kernel should take at once: one AVX-512 or AVX2 register, or two of NEON's or SSE2's."""
+HAS_LOOKUP = BYTE_LANES == 64 and "+avx512vbmi" in _FEATURES
+"""Whether `lookup` is one instruction. Without it, a formula is quicker than a table."""
 
 
 class VectorType(types.Type):
@@ -82,8 +91,7 @@ def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 @intrinsic
 def _permute(typing: Any, vector: Any, order: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _, _, features = context.codegen().magic_tuple()
-        if vector.suffix == "v8i32" and "+avx2" in features.split(","):
+        if vector.suffix == "v8i32" and "+avx2" in _FEATURES:
             # LLVM finds this instruction in the portable form below only outside loops.
             return _call(builder, "llvm.x86.avx2.permd", vector.llvm, *args)
         result = vector.llvm(None)
@@ -93,6 +101,14 @@ def _permute(typing: Any, vector: Any, order: Any) -> Any:
         return result
 
     return vector(vector, order), emit
+
+
+@intrinsic
+def _lookup(typing: Any, table: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", table.llvm, *args, table.llvm(None))
+
+    return table(table, indices), emit
 
 
 @intrinsic
@@ -178,11 +194,15 @@ store: Any = _store
 """store(array, index, vector)."""
 permute: Any = _permute
 """permute(vector, order): lane i of the result is lane order[i] of the vector."""
+lookup: Any = _lookup
+"""lookup(table, indices): for bytes from 0 to 127, a lane of the 64 in `table`, or 0 past them. Needs `HAS_LOOKUP`."""
 where_negative: Any = _where
 """where_negative(vector, a, b): a in the lanes where the vector is negative, and b in the others."""
 magnitude: Any = _magnitude
 minimum = _lanewise("smin")
 maximum = _lanewise("smax")
+saturating_sum = _lanewise("sadd.sat")
+saturating_difference = _lanewise("ssub.sat")
 excess = _lanewise("usub.sat")
 """excess(a, b): max(a − b, 0), with the lanes read as unsigned."""
 lowest = _reduction("smin")
