@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from semlink.channel.fading import complex_normal, ebn0_to_snr_db
 from semlink.core.arrays import to_bits
 from semlink.phy.qam import MAX_LLR, MODULATIONS
-from semlink.phy.scrambling import descramble, interleaver, scramble
+from semlink.phy.scrambling import deinterleave, descramble, interleave, interleaver, scramble
 
 every_modulation = pytest.mark.parametrize("modulation", MODULATIONS.values(), ids=MODULATIONS)
 
@@ -71,4 +71,7 @@ def test_information_meets_the_binary_input_limit():
 @given(st.integers(1, 5000))
 def test_the_interleaver_is_a_permutation_and_scrambling_undoes(count):
     assert np.array_equal(np.sort(interleaver(count)), np.arange(count))
+    bits = np.random.default_rng(count).integers(0, 2, count, np.uint8)
+    assert np.array_equal(interleave(bits)[interleaver(count)], bits)
+    assert np.array_equal(deinterleave(np.arange(count + 3.0), count), interleaver(count))
     assert (descramble(1 - 2.0 * scramble(np.zeros(count, np.uint8))) == 1).all()

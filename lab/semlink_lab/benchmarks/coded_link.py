@@ -16,13 +16,13 @@ import numpy as np
 from semlink.channel.fading import Fade, complex_normal, noise_variance
 from semlink.channel.profiles import Profile
 from semlink.core.arrays import Bits
-from semlink.link.framing.slots import deinterleave, interleave, to_symbols
+from semlink.link.framing.slots import to_symbols
 from semlink.link.ofdm import acquisition, modem
 from semlink.phy.codes.ldpc import LdpcCode
 from semlink.phy.estimation import pilot_lmmse
 from semlink.phy.paths import Statistics
 from semlink.phy.qam import MODULATIONS
-from semlink.phy.scrambling import descramble, interleaver
+from semlink.phy.scrambling import deinterleave, descramble, interleave, interleaver
 from semlink.schemes.base.link_config import LinkConfig
 from semlink_lab.benchmarks.peer import Rate, parse_arguments, report_errors, report_speed, run_here, run_peer
 
@@ -115,7 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         num_subcarriers=chain.link.ofdm.size,
         cyclic_prefix=chain.link.ofdm.prefix,
     )
-    fast = report_speed(ours, peer["fastest"], 30)
+    fast = report_speed(ours, peer["fastest"], 150)
     here, there = chain.error_rate(ours.bits), chain.error_rate(peer["sum_product"].bits)
     label = "codeword error rate, against 20 iterations of sum-product"
     no_worse = report_errors(label, here, there, "no worse", here.value <= there.high)

@@ -16,12 +16,12 @@ import numpy as np
 
 from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.link.csi import sounding
-from semlink.link.framing.slots import deinterleave, interleave, to_symbols
+from semlink.link.framing.slots import to_symbols
 from semlink.link.ofdm import modem
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar import decode_codewords, encode_codewords
 from semlink.phy.qam import MODULATIONS
-from semlink.phy.scrambling import descramble, pseudo_random_bits
+from semlink.phy.scrambling import deinterleave, descramble, interleave, pseudo_random_bits
 from semlink.radio.config import RadioConfig
 
 CHIRP_SLOTS, HEADER_SLOTS, TRAINING_SLOTS = 1024, 1536, 1024

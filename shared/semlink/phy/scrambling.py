@@ -48,3 +48,29 @@ def golden_stride(count: int) -> int:
 def interleaver(count: int) -> Array:
     """A permutation of `count` positions, in steps of `golden_stride`."""
     return np.arange(count) * golden_stride(count) % count
+
+
+def interleave(bits: Bits) -> Bits:
+    """Bit i goes to position `interleaver(len(bits))[i]`."""
+    count = len(bits)
+    return _gather(kernel_input(bits), _steps(count, pow(golden_stride(count), -1, max(count, 1))))
+
+
+def deinterleave(llr: Array, count: int) -> Array:
+    """The inverse of `interleave`, on the first `count` values."""
+    if len(llr) < count:
+        raise ValueError(f"{len(llr)} values are too few to deinterleave {count}")
+    return _gather(kernel_input(llr), _steps(count, golden_stride(count)))
+
+
+@lru_cache(maxsize=32)
+def _steps(count: int, stride: int) -> Array:
+    return (np.arange(count) * stride % count).astype(np.uint32)
+
+
+@numba.njit(cache=True, nogil=True)
+def _gather(values: Array, positions: Array) -> Array:
+    gathered = np.empty(len(positions), values.dtype)
+    for i in range(len(positions)):
+        gathered[i] = values[positions[i]]
+    return gathered

@@ -11,10 +11,11 @@ import numpy as np
 from semlink.core.arrays import Array, Bits, from_bits, to_bits
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import HeardPacket
-from semlink.link.framing.slots import Observation, decide, deinterleave, interleave, to_symbols
+from semlink.link.framing.slots import Observation, decide, to_symbols
 from semlink.phy.codes import CODES, Code
 from semlink.phy.codes.crc import crc
 from semlink.phy.qam import MODULATIONS
+from semlink.phy.scrambling import deinterleave, interleave
 
 INDEX_BITS, PACKET_LENGTH_BITS, CODE_BITS = 12, 15, 5
 FIELD_BITS = INDEX_BITS + PACKET_LENGTH_BITS + CODE_BITS

@@ -8,7 +8,7 @@ from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.link.csi.state import ChannelState
 from semlink.phy.qam import Modulation
-from semlink.phy.scrambling import descramble, interleaver, scramble
+from semlink.phy.scrambling import descramble, scramble
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,3 @@ def to_symbols(bits: Bits, modulation: Modulation) -> Array:
 
 def decide(llr: Array) -> Bits:
     return (llr < 0).view(np.uint8)
-
-
-def interleave(bits: Bits) -> Bits:
-    shuffled = np.empty_like(bits)
-    shuffled[interleaver(len(bits))] = bits
-    return shuffled
-
-
-def deinterleave(llr: Array, count: int) -> Array:
-    return llr.take(interleaver(count))

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from semlink.core.arrays import Array, Bits
-from semlink.link.framing.slots import decide, deinterleave, interleave
+from semlink.link.framing.slots import decide
 from semlink.phy.codes import CODES, Code
 from semlink.phy.qam import MODULATIONS, Modulation
+from semlink.phy.scrambling import deinterleave, interleave
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.semantic import quantiser
 
