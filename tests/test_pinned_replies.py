@@ -34,6 +34,8 @@ LONGEST_LIST, LONGEST_BYTES = 12, 32
 RELATIVE, ABSOLUTE = 1e-4, 1e-5
 """Float32's rounding, which differs between the SIMD paths of BLAS, numpy, numba and onnxruntime."""
 DECIBELS = 2e-3
+ROUNDING_EVM_DB = -130
+"""An EVM below this is nothing but that rounding, as on a channel with no noise."""
 PICTURE_TOLERANCES = {"psnr_db": 0.02, "ms_ssim": 1e-3, "lpips": 2e-3, "pixels": 0.05, "largest_error": 1}
 """Absolute, by a name in the field's path. A last bit may round a pixel the other way."""
 INT8_FIELDS = {
@@ -337,6 +339,8 @@ def run_plug_in_cases():
 
 
 def is_close(pinned, actual, path):
+    if path.endswith("evm_db") and pinned < ROUNDING_EVM_DB:
+        return actual < ROUNDING_EVM_DB
     names = set(path.replace("[", ".").split("."))
     absolute = DECIBELS if any(name.endswith("_db") for name in names) else ABSOLUTE
     absolute = max([absolute, *(PICTURE_TOLERANCES[name] for name in names & PICTURE_TOLERANCES.keys())])
