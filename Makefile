@@ -70,12 +70,19 @@ test-wheels: setup
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv-sionna sionna-no-rt==2.2.0 importlib-resources
 	touch $@
 
-bench: setup .venv-sionna/installed
-	$(BIN)/python -m semlink_lab.benchmarks.codes --peer .venv-sionna
-	$(BIN)/python -m semlink_lab.benchmarks.coded_link --peer .venv-sionna
-	$(BIN)/python -m semlink_lab.benchmarks.digital_link
-	$(BIN)/python -m semlink_lab.benchmarks.services
-	$(if $(IMAGES),$(BIN)/python -m semlink_lab.benchmarks.sweep "$(IMAGES)")
+BASELINE := .venv-0.2.1
+
+$(BASELINE)/pyproject.toml:
+	mkdir -p $(@D)
+	git archive 43b67cb | tar -x -m -C $(@D)
+
+# Each runs whether or not another has missed its target.
+BENCHMARKS := 'codes --peer .venv-sionna' 'coded_link --peer .venv-sionna' digital_link services \
+	'simulator --baseline $(BASELINE)' $(if $(IMAGES),'sweep "$(IMAGES)"') \
+	$(if $(KODAK),'kodak "$(KODAK)" --baseline $(BASELINE) --pictures 4')
+
+bench: setup .venv-sionna/installed $(BASELINE)/pyproject.toml
+	status=0; for each in $(BENCHMARKS); do eval "$(BIN)/python -m semlink_lab.benchmarks.$$each" || status=1; done; exit $$status
 
 docs: setup
 	$(BIN)/python -X utf8 -m semlink_lab.field_reference > docs/fields.md
