@@ -8,6 +8,7 @@ from semlink.core.arrays import groups
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError
+from semlink.models.cores import taking_a_core
 from semlink.session.ends import open_end
 from semlink.session.route import LocalRoute, Route
 from semlink.session.router import resolve
@@ -19,6 +20,7 @@ from semlink.session.transmitter import Transmitter
 from semlink.sources.source import Source
 
 
+@taking_a_core()
 def run(
     sender: Sender,
     sources: list[Source],

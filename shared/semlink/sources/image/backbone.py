@@ -1,5 +1,6 @@
 """The semantic encoder, ResNet-18 or a user's own: its pooled features, and how alike its feature maps are."""
 
+import threading
 from functools import cache
 from typing import Literal
 
@@ -10,6 +11,7 @@ from PIL import Image
 from semlink.core.arrays import Array
 from semlink.core.memo import Remembered
 from semlink.models.checkpoints import RESNET
+from semlink.models.cores import cores_are_taken
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.sources.image import images
 from semlink.sources.image.own_encoder import OwnEncoder
@@ -18,6 +20,7 @@ NUM_FEATURES = 512
 Precision = Literal["fp32", "int8"]
 Encoder = Precision | OwnEncoder
 GRAPHS = {"fp32": "resnet18.onnx", "int8": "resnet18-int8.onnx"}
+_opening = threading.Lock()
 
 
 @cache
@@ -27,7 +30,9 @@ def session(precision: Precision, threads: int = 0) -> InferenceSession:
 
 def encode(pixels: Array, precision: Precision) -> tuple[Array, Array]:
     """uint8 [224, 224, 3] to the pooled features and their ISR, each float32 [512]."""
-    return _pool(session(precision).run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1))
+    with _opening:  # or each of several requests would load a copy
+        graph = session(precision, 1) if cores_are_taken() else session(precision)
+    return _pool(graph.run(None, {"pixels": pixels[None]})[0].reshape(NUM_FEATURES, -1))
 
 
 @Remembered
