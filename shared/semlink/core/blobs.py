@@ -1,6 +1,7 @@
 """Bytes, bits and arrays in JSON. An array travels as base64 of its little-endian bytes."""
 
 import math
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -64,10 +65,14 @@ def _read_bits(value: object) -> Bits:
     return BitString.model_validate(value).unpack()
 
 
+def _write_bits(bits: Bits) -> dict[str, Any]:
+    return {"packed": pybase64.b64encode_as_string(pack(bits)), "num_bits": len(bits)}
+
+
 PackedBits = Annotated[
     Bits,
     PlainValidator(_read_bits),
-    PlainSerializer(BitString.of, return_type=BitString),
+    PlainSerializer(_write_bits),
     WithJsonSchema(BitString.model_json_schema()),
 ]
 """An array of bits, which is packed only when it is written as JSON."""
@@ -87,15 +92,22 @@ class _Shaped(Strict):
     shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=MAX_AXES)
     data: Blob
 
-    @classmethod
-    def of(cls, array: Array) -> "_Shaped":
-        return cls.model_validate({"dtype": array.dtype.name, "shape": array.shape, "data": array.tobytes()})
-
     def array(self) -> Array:
         return read_array(self.data, self.dtype, "an array", math.prod(self.shape)).reshape(self.shape)
 
 
-_AS_SHAPED = PlainSerializer(_Shaped.of, return_type=_Shaped), WithJsonSchema(_Shaped.model_json_schema())
+@cache
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # numpy builds it anew each time, which takes longer than the base64 of a short array
+
+
+def write_array(array: Array) -> dict[str, Any]:
+    """Its type, shape and bytes, for JSON."""
+    data = pybase64.b64encode_as_string(array.tobytes())
+    return {"dtype": _type_name(array.dtype), "shape": array.shape, "data": data}
+
+
+_AS_SHAPED = PlainSerializer(write_array), WithJsonSchema(_Shaped.model_json_schema())
 
 
 def shaped_array(axes: str, *dtypes: str) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, JsonValue, NonNegativeInt, PlainSerializer, PlainValidator, WithJsonSchema
 
 from semlink.core.arrays import Array
-from semlink.core.blobs import Blob, PackedBits
+from semlink.core.blobs import Blob, PackedBits, write_array
 from semlink.core.config import Strict
 
 Text = Annotated[str, Field(max_length=10_000)]
@@ -37,15 +37,13 @@ def _read_part(stored: Any) -> Any:
     return values.reshape(part.shape)
 
 
-def _write_part(part: Any) -> _Part:
-    if isinstance(part, np.ndarray):
-        return _Part(dtype=part.dtype.name, shape=list(part.shape), data=part.tobytes())
-    return _Part(value=part)
+def _write_part(part: Any) -> dict[str, Any]:
+    return write_array(part) if isinstance(part, np.ndarray) else {"value": part}
 
 
 _IN_JSON = (
     PlainValidator(_read_part),
-    PlainSerializer(_write_part, return_type=_Part),
+    PlainSerializer(_write_part),
     WithJsonSchema({"type": "object", "description": _Part.__doc__}),
 )
 Part = Annotated[Any, *_IN_JSON]
