@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numba
 import numpy as np
 from pydantic import Field, model_validator
 
@@ -230,6 +231,6 @@ def _unsort(as_sent: Array, order: Array) -> Array:
     return values
 
 
+@numba.njit(cache=True, nogil=True)
 def _is_allocation(depths: Array, width: int, budget: int) -> bool:
-    whole = len(depths) == width and depths.sum() == budget
-    return bool(whole and depths.min() >= 1 and depths.max() <= MAX_BITS)
+    return len(depths) == width and depths.sum() == budget and depths.min() >= 1 and depths.max() <= MAX_BITS

@@ -43,12 +43,14 @@ class Loader:
         """The loading of slots with these SNRs that is expected to remove the most error."""
         formats = [(modulation, False) for modulation in modulations]
         formats += [(modulation, True) for modulation in modulations if may_tilt and modulation.bits <= 2]
-        trials = []
+        snrs = []
         for modulation, tilt in formats:
             levels = snr_db + 20 * np.log10(amplitudes(10 ** (snr_db / 10))) if tilt else snr_db
-            trials.append(_assign(self.worth, modulation.equivalent_snr(levels).ravel()))
+            snrs.append(modulation.equivalent_snr(levels).ravel())
+        trials = [_assign(self.worth, -np.sort(-snr)) for snr in snrs]
         best = int(np.argmax([removed for removed, _ in trials]))
-        ranks = trials[best][1]
+        ranks = np.empty_like(trials[best][1])
+        ranks[np.argsort(-snrs[best], kind="stable")] = trials[best][1]
         sent = self.candidates[: ranks.max() + 1]
         return Loading(
             *formats[best],
@@ -60,11 +62,11 @@ class Loader:
 
 @numba.njit(cache=True, nogil=True)
 def _assign(worth: Array, snr: Array) -> tuple[float, Array]:
-    """The error removed, and for each coded bit the rank in `worth` (descending) of its source bit."""
+    """The error removed, and for each coded bit the rank of its source bit. `worth` and `snr` both descend."""
     ranks = np.empty(len(snr), np.int64)
     errors = [(-worth[0], 0)]
     opened, removed = 1, 0.0
-    for coded in np.argsort(-snr, kind="mergesort"):
+    for coded in range(len(snr)):
         if opened < len(worth) and worth[opened] > -errors[0][0] and removed > 0:
             heapq.heappush(errors, (-worth[opened], opened))
             opened += 1

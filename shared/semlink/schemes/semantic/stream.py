@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from semlink.core.arrays import Array, Bits
 from semlink.link.framing.slots import decide
 from semlink.phy.codes import CODES, Code
@@ -34,10 +32,9 @@ class Stream:
         return self.modulation.num_symbols(self.code.coded_length(self.budget))
 
     def write(self, indices: Array, depths: Array) -> Bits:
-        bits = np.empty(self.budget, np.uint8)
-        bits[quantiser.positions(depths, self.packing, self.modulation)] = quantiser.write_indices(
-            indices, depths
-        )
+        bits = quantiser.write_indices(indices, depths)
+        if self.packing == "layered":
+            bits[quantiser.positions(depths, self.packing, self.modulation)] = bits.copy()
         return interleave(self.code.encode(bits[None])[0]) if self.is_coded else bits
 
     def read(self, llr: Array, depths: Array) -> Array:
@@ -47,6 +44,6 @@ class Stream:
             )[0]
         else:
             bits = decide(llr)
-        return quantiser.read_indices(
-            bits[quantiser.positions(depths, self.packing, self.modulation)], depths
-        )
+        if self.packing == "layered":
+            bits = bits[quantiser.positions(depths, self.packing, self.modulation)]
+        return quantiser.read_indices(bits, depths)

@@ -10,6 +10,7 @@ A bundle is a folder, and the same one must be at tx and rx:
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
@@ -139,7 +140,7 @@ class Task:
     def probabilities(self, standardised: Array) -> Array:
         features = (standardised * self.tables.deviation + self.tables.mean).astype(np.float32)
         logits = self._head.run(["logits"], {"features": features[None]})[0][0]
-        if not np.isfinite(largest := logits.max()):
+        if not math.isfinite(largest := logits.max()):
             if not np.isfinite(features).all():
                 raise InvalidInputError(f"the features for the task {self.name} hold NaN or infinity")
             raise self._damaged(HEAD_FILE, "it gives NaN or infinity for finite features")
@@ -148,8 +149,8 @@ class Task:
 
     def rank(self, probabilities: Array) -> list[ClassScore]:
         """The likeliest classes, best first."""
-        top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES].tolist()
-        return [ClassScore(label=self.manifest.classes[i], probability=float(probabilities[i])) for i in top]
+        top, classes = (-probabilities).argsort(kind="stable")[:TOP_CLASSES], self.manifest.classes
+        return list(map(ClassScore, [classes[i] for i in top.tolist()], probabilities[top].tolist()))
 
     def classify(self, standardised: Array) -> list[ClassScore]:
         return self.rank(self.probabilities(standardised))
