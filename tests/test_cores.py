@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from semlink.core.settings import Settings, settings_scope
+from semlink.models import cores
 from semlink.models.cores import cores_are_taken, taking_a_core
 from semlink.sources.image import backbone
 
@@ -17,7 +18,8 @@ from semlink.sources.image import backbone
         ({"threads": 2, "onnx_provider": "CUDAExecutionProvider"}, False),
     ],
 )
-def test_the_cores_are_taken_while_each_has_work(settings, taken):
+def test_the_cores_are_taken_while_each_has_work(settings, taken, monkeypatch):
+    monkeypatch.setattr(cores, "_under_way", set())  # an abandoned sweep may still be ending
     with settings_scope(Settings(**settings)), taking_a_core():
         with pytest.raises(KeyError), taking_a_core():
             assert cores_are_taken() == taken

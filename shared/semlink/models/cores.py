@@ -15,7 +15,7 @@ def taking_a_core() -> Iterator[None]:
     try:
         yield
     finally:
-        _under_way.remove(work)
+        _under_way.discard(work)
 
 
 def cores_are_taken() -> bool:
