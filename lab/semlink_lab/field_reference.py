@@ -9,7 +9,7 @@ from semlink.channel.spec import CHANNELS
 from semlink.core.config import Config
 from semlink.schemes.base.scheme import SCHEMES, Scheme
 from semlink.session.fields import FIXED_OWNERS, table
-from semlink.sources.kind import ranked
+from semlink.sources.inputs import ranked
 
 INTRODUCTION = """# Fields
 

@@ -16,7 +16,8 @@ from semlink.service.connections import Connections
 from semlink.service.responses import from_response
 from semlink.session.conversation import Conversation
 from semlink.sources.image import images
-from semlink.sources.kind import KINDS, as_utf8, input_kinds, is_given, read_start
+from semlink.sources.inputs import input_kinds, is_given
+from semlink.sources.kind import KINDS, as_utf8, read_start
 
 STATELESS_PATHS = ("/transmit", "/receive")
 """A POST to these changes nothing at tx, so it can be sent again."""

@@ -1,7 +1,7 @@
 """Every error that semlink raises on purpose. A frame that the channel destroys is a result, not an error."""
 
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,3 +96,8 @@ def blaming(culprit: str, action: str) -> Iterator[None]:
         place = f" ({Path(theirs.filename).name}, line {theirs.lineno})" if theirs else ""
         cause = f"{type(error).__name__}: {str(error)[:400]}"
         raise PluginError(f"{culprit} failed in {action}{place}: {cause}") from error
+
+
+def listed(names: Iterable[str], last: str = "and") -> str:
+    *others, final = names
+    return f"{', '.join(others)} {last} {final}" if others else final

@@ -247,6 +247,28 @@ def test_a_kind_that_cannot_work_is_refused_when_it_is_registered(members, fault
         semlink.register(type("Mine", (Words,), members))
 
 
+def test_a_metric_needs_its_kind_registered_and_not_only_defined():
+    with pytest.raises(semlink.PluginError, match="must have `needs` among array, features, image"):
+        semlink.register(Exact)
+
+
+def test_a_source_that_is_no_array_passes_the_rules():
+    class Clauses(Words):
+        @classmethod
+        def examples(cls):
+            return [["meet"], ["at", "noon"]], [["wait"], ["till", "dusk"]]
+
+        def size_of(self, value):
+            return self.Size(shape=[sum(map(len, value))])
+
+    class Joined(Spelled):
+        def encode(self, source, context):
+            return super().encode(semlink.Source(text=json.dumps(source.text)), context)
+
+    semlink.register(Clauses)
+    assert all(verdict.holds for verdict in check_rules(semlink.register(Joined)))
+
+
 def test_a_scheme_needs_its_kind_and_may_not_take_an_inputs_name():
     with pytest.raises(semlink.PluginError, match="register its kind first"):
         semlink.register(Spelled)

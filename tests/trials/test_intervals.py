@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from semlink.core.reply import Cost, LinkReport, Payload, Reply
 from semlink.metrics.base import Metric, Risks
-from semlink.metrics.measuring import instances
 from semlink.session.ends import open_end
+from semlink.session.measuring import instances
 from semlink.session.router import resolve
 from semlink.session.transmission import transmit_batch
 from semlink.sources.source import Source

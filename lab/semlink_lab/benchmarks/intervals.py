@@ -15,8 +15,8 @@ from scipy import stats
 
 from semlink.core.arrays import Array
 from semlink.core.reply import Reply
-from semlink.metrics.measuring import instances, measure
 from semlink.session.ends import open_end
+from semlink.session.measuring import instances, measure
 from semlink.session.router import resolve
 from semlink.session.setup import Setup
 from semlink.session.transmission import transmit_batch

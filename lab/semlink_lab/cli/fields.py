@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from semlink.session.fields import schemas
-from semlink.sources.kind import input_kinds
+from semlink.sources.inputs import input_kinds
 
 Command = Callable[..., None]
 

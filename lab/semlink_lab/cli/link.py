@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semlink.core.reply import Reply, ReplyPart
-from semlink.errors import InvalidInputError, SemlinkError
+from semlink.errors import InvalidInputError, SemlinkError, listed
 from semlink.escapes import escape_controls, escape_lines
 from semlink.sources.image import images
-from semlink.sources.kind import SourceKind, input_kinds, listed, ranked
+from semlink.sources.inputs import input_kinds, ranked
+from semlink.sources.kind import SourceKind
 from semlink_lab.cli.fields import with_inputs, with_transmit_fields
 from semlink_lab.stack import Stack, free_ports
 

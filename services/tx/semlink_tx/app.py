@@ -12,7 +12,7 @@ from semlink.service.app import create_service
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.session.warmup import warm_schemes
 from semlink.sources.image.tasks import task_folders
-from semlink.sources.kind import max_source_bytes
+from semlink.sources.inputs import max_source_bytes
 from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute

@@ -13,7 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from semlink.errors import InvalidInputError
 from semlink.session.fields import schemas as field_schemas
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
-from semlink.sources.kind import input_kinds
+from semlink.sources.inputs import input_kinds
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100

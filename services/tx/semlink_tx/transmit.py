@@ -24,7 +24,7 @@ from semlink.session.request import Request as SourceRequest
 from semlink.session.request import read_source
 from semlink.session.sender import Sender
 from semlink.session.tokens import SessionFields
-from semlink.sources.kind import max_source_bytes, ranked
+from semlink.sources.inputs import max_source_bytes, ranked
 from semlink.sources.source import Source
 from semlink_tx import forms
 from semlink_tx.metrics import LinkMetrics

@@ -114,7 +114,7 @@ def sweep(
         series: The variants to compare, each with its own fields and an optional `name`.
         grid: The values of each swept field, as a list, a range or an array.
         x: The grid's field along the axis: by default `snr_db`, else the first numeric one.
-        frames: Transmissions a point, at most: by default one for each image, or 1,000 with no data set.
+        frames: Transmissions a point, at most: by default one for each item, or 1,000 with no data set.
         stop: Ends a point early, at `errors` errors or once the interval of `metric` is `width` wide.
         seed: Fixes every number; fresh when not given.
         name: The plots' title.

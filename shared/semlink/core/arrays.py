@@ -13,6 +13,8 @@ Array = NDArray[Any]
 Bits = NDArray[np.uint8]
 """One 0 or 1 an element."""
 
+NUMBER_KINDS = "buifc"
+"""As numpy's `dtype.kind` gives them."""
 K = TypeVar("K", bound=Hashable)
 NPZ_ERRORS = (
     ValueError,
@@ -46,6 +48,14 @@ def pack(bits: Bits) -> bytes:
 def unpack(data: bytes, count: int | None = None) -> Bits:
     """The first `count` bits of `data`, or all of them."""
     return np.unpackbits(np.frombuffer(data, np.uint8), count=count)
+
+
+def read_only(value: Any) -> Any:
+    """A read-only view of an array, and any other value as it is."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()
+        value.flags.writeable = False
+    return value
 
 
 def groups(keys: Iterable[K]) -> dict[K, list[int]]:

@@ -112,10 +112,10 @@ class Ledger:
         self.raw_bits += len(decisions)
         self.raw_errors += int(np.count_nonzero(decisions != sent))
 
-    def cost_for(self, picture_values: int | None) -> Cost:
-        """The cost, with the bandwidth ratios of a picture of 3·height·width values, if one was sent."""
-        if picture_values:
+    def cost_for(self, source_values: int | None) -> Cost:
+        """The cost, with the bandwidth ratios of a source of so many real values, if rx rebuilds one."""
+        if source_values:
             cost = self.cost
-            cost.bandwidth_ratio = cost.channel_uses / picture_values
-            cost.bandwidth_ratio_with_pilots = (cost.channel_uses + cost.pilot_uses) / picture_values
+            cost.bandwidth_ratio = cost.channel_uses / source_values
+            cost.bandwidth_ratio_with_pilots = (cost.channel_uses + cost.pilot_uses) / source_values
         return self.cost

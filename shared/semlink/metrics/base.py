@@ -11,8 +11,6 @@ from semlink.errors import PluginError
 from semlink.plugins.registry import Extension, Registry
 
 Kind = Literal["share", "bit_rate", "mean"]
-PARTS = {"prediction", "features", "link"}
-"""What a metric may need of a reply. Each kind of source adds its name."""
 CUSTOM_RANK = 50
 OTHER_COLUMNS = {"trial", "curve", "baseline", "frames", "finished", "paired", "idealised"}
 OTHER_COLUMNS |= {"loss_rate", "max_loss_rate"}
@@ -47,7 +45,7 @@ class Metric(Extension, ABC):
     ...         return np.abs(sent.astype(int) - received).max()
     """
 
-    registry: ClassVar[Registry["Metric"]] = Registry("metric", "semlink.metrics", "semlink.sources")
+    registry: ClassVar[Registry["Metric"]] = Registry("metric", "semlink.metrics")
 
     label: ClassVar[str] = ""
     """For a plot's axis, with the unit. By default, the name."""
@@ -67,9 +65,8 @@ class Metric(Extension, ABC):
 
     @classmethod
     def check_definition(cls) -> None:
-        if cls.needs not in PARTS or cls.kind not in get_args(Kind):
-            parts, kinds = ", ".join(sorted(PARTS)), ", ".join(get_args(Kind))
-            raise PluginError(f"{cls.title()} must have `needs` among {parts}, and `kind` among {kinds}")
+        if cls.kind not in get_args(Kind):
+            raise PluginError(f"{cls.title()} must have `kind` among {', '.join(get_args(Kind))}")
         if cls.name in OTHER_COLUMNS or cls.name.endswith(("_low", "_high", "_arrived")):
             raise PluginError(f"{cls.title()} needs another name: a trial's files use that one")
 

@@ -1,4 +1,4 @@
-"""The tables of schemes, impairments and metrics. A class enters its table through `register`."""
+"""The tables of schemes, kinds of source, impairments and metrics. A class enters its table through `register`."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -56,13 +56,13 @@ class Registry(Generic[E]):
     revision: ClassVar[int] = 0
     """Counts the registrations of every kind, so that what is derived from the tables can be cached."""
 
-    def __init__(self, kind: str, *packages: str) -> None:
-        self.kind, self._packages = kind, packages
+    def __init__(self, kind: str, package: str) -> None:
+        self.kind, self.packages = kind, [package]
         self._classes: dict[str, type[E]] = {}
 
     def add(self, extension: type[E], check: Callable[[Any], None]) -> None:
         with loading.LOADING:
-            if not extension.__module__.startswith(tuple(f"{package}." for package in self._packages)):
+            if not extension.__module__.startswith(tuple(f"{package}." for package in self.packages)):
                 self._load_built_in()
                 self._admit(extension, check)
             self._classes = self._classes | {extension.key(): extension}
@@ -84,7 +84,7 @@ class Registry(Generic[E]):
             Registry.revision += 1
 
     def _load_built_in(self) -> None:
-        for package in self._packages:
+        for package in self.packages:
             loading.load_package(package)
 
     def _admit(self, plugin: type[E], check: Callable[[Any], None]) -> None:

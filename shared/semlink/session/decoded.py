@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, read_only
 from semlink.core.decoded import ClassScore, Decoded, Text
 from semlink.errors import explain
 from semlink.link.segments import SegmentError, describe
 from semlink.session.ends import End
-from semlink.sources.kind import read_only
 
 MAX_FEATURE = 1e6
 CLASSES, REASON = TypeAdapter(list[ClassScore]), TypeAdapter(Text)

@@ -9,7 +9,7 @@ from semlink.session.ends import open_end
 from semlink.session.router import readers_of, resolve
 from semlink.session.setup import Setup
 from semlink.session.tokens import resumed, split_session
-from semlink.sources.kind import input_kinds, is_given
+from semlink.sources.inputs import input_kinds, is_given
 from semlink.sources.source import Source
 
 

@@ -8,18 +8,19 @@ from semlink.capture import external
 from semlink.channel.impairment import IMPAIRMENTS, impairments_of
 from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, profile_of
 from semlink.core.config import Config
-from semlink.errors import InvalidInputError, validated
-from semlink.metrics import measuring
+from semlink.errors import InvalidInputError, listed, validated
 from semlink.radio.config import CAPACITY, PACKET_CODES
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
 from semlink.schemes.base.packets import PacketScheme
 from semlink.schemes.base.scheme import PAYLOAD, SCHEMES, Scheme
 from semlink.session import fields as field_table
+from semlink.session import measuring
 from semlink.session.ends import fingerprints_of, open_end, scheme_class
 from semlink.session.fields import RequestFields
 from semlink.session.setup import Setup
-from semlink.sources.kind import in_words, input_kinds, listed, ranked
+from semlink.sources.inputs import input_kinds, ranked
+from semlink.sources.kind import in_words
 
 
 def resolve(fields: Mapping[str, Any], *inputs: str) -> Setup:

@@ -11,10 +11,10 @@ from semlink.core.decoded import Decoded
 from semlink.core.reply import Cost, Reply
 from semlink.errors import InvalidInputError, PluginError, SemlinkError
 from semlink.link.segments import mean_energy
-from semlink.metrics.measuring import instances
 from semlink.schemes.base.scheme import Scheme
 from semlink.session import air, receiver
 from semlink.session.ends import open_end
+from semlink.session.measuring import instances
 from semlink.session.messages import Assembly, Frame, Outcome, Propagation, Reception
 from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
@@ -188,8 +188,9 @@ def _fair_to_the_baseline(specimen: Specimen) -> str | None:
     kind = end.kind
     if not (end.rebuilds_source and kind.has_size):
         return None
+    reference, content = end.reference(source), source.content(kind.name)
     _require(
-        np.array_equal(end.reference(source), source.content(kind.name)),
+        reference is content or np.array_equal(reference, content),
         f"it is scored against another {kind.noun} than the one that a baseline must send",
     )
     if kind.baseline in (None, end.scheme.name):

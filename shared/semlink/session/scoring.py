@@ -6,19 +6,19 @@ from typing import Any
 from semlink.capture.recordings import record
 from semlink.core.decoded import Decoded
 from semlink.core.reply import CaptureReport, LinkReport, Reply, ReplyPart
-from semlink.errors import InvalidInputError, PluginError
+from semlink.errors import InvalidInputError, PluginError, listed
 from semlink.link.ledger import Ledger
 from semlink.link.segments import SegmentError
-from semlink.metrics.measuring import choose, instances, measure
 from semlink.schemes.base.features import Shares
 from semlink.schemes.base.scheme import Scheme
 from semlink.session.delivered import Delivered
 from semlink.session.ends import End
+from semlink.session.measuring import choose, instances, measure
 from semlink.session.probe import probe
 from semlink.session.reply_parts import checked_parts
 from semlink.session.setup import Setup
 from semlink.session.tokens import session_report
-from semlink.sources.kind import KINDS, listed
+from semlink.sources.kind import KINDS
 from semlink.sources.source import Source
 
 

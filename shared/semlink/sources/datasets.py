@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from semlink.errors import ConflictError, InvalidInputError, TooLargeError
-from semlink.sources.kind import KINDS, LeftOutError, SourceKind, listed, ranked
+from semlink.errors import ConflictError, InvalidInputError, TooLargeError, listed
+from semlink.sources.inputs import ranked
+from semlink.sources.kind import KINDS, LeftOutError, SourceKind
 
 MAX_ITEMS = 200_000
 CONTENT_HASH = "sha256:"

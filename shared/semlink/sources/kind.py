@@ -15,19 +15,17 @@ from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
 from semlink.core import config
+from semlink.core.arrays import NUMBER_KINDS, read_only
 from semlink.core.decoded import MAX_AXES, Decoded
 from semlink.core.reply import Reply, ReplyPart
 from semlink.errors import InvalidInputError, PluginError, TooLargeError, validated
 from semlink.link.segments import SegmentError, describe
-from semlink.metrics.base import PARTS
 from semlink.plugins.registry import Extension, Registry
 from semlink.sources.source import Source
 
 KINDS: Registry["SourceKind"] = Registry("kind", "semlink.sources")
 MAX_VALUES = 1 << 28
 """Bounds what a size from a frame or a recording can make rx allocate."""
-NUMBER_KINDS = "buifc"
-"""As numpy's `dtype.kind` gives them."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,6 @@ class SourceKind(Extension, ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if name := vars(cls).get("name"):
-            PARTS.add(name)
             description = (cls.__doc__ or "").partition("\n")[0]
             defaults = {"noun": name, "plural": f"{name}s", "inputs": {name: Input(description)}}
             for attribute in defaults.keys() - vars(cls).keys():
@@ -134,7 +131,6 @@ class SourceKind(Extension, ABC):
             for name in cls.inputs.keys() & other.inputs.keys() if other.name != cls.name else ():
                 if cls.inputs[name].is_text != other.inputs[name].is_text:
                     raise PluginError(f"{cls.title()} and {other.title()} disagree on whether {name} is text")
-        PARTS.add(cls.name)  # a class that is unpickled on a Dask worker gets its name only after it is made
 
     # Reading
 
@@ -298,28 +294,6 @@ class SourceKind(Extension, ABC):
         return [self.noun] if self.returned and decoded.part(self.name) is None else []
 
 
-def ranked() -> list[type[SourceKind]]:
-    return sorted(KINDS.all().values(), key=lambda kind: (kind.rank, kind.name))
-
-
-def input_kinds() -> dict[str, type[SourceKind]]:
-    """Every input of /transmit, with the first kind that takes it."""
-    kinds: dict[str, type[SourceKind]] = {}
-    for kind in ranked():
-        for name in kind.inputs:
-            kinds.setdefault(name, kind)
-    return kinds
-
-
-def max_source_bytes() -> int:
-    return max(kind.max_bytes for kind in KINDS.all().values())
-
-
-def is_given(kind: type[SourceKind], name: str, value: Any) -> bool:
-    """Empty text is not given, as an empty field is not."""
-    return value is not None and not (kind.inputs[name].is_text and isinstance(value, str) and not value)
-
-
 def read_start(path: str | os.PathLike[str], name: str, limit: int = -1) -> bytes:
     """The first `limit` bytes of the file that is given as the input `name`."""
     try:
@@ -338,18 +312,5 @@ def as_utf8(text: Any, name: str) -> bytes:
         raise InvalidInputError(f"the {name} is not valid Unicode; send its bytes as payload") from error
 
 
-def read_only(value: Any) -> Any:
-    """A read-only view of an array, and any other value as it is."""
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        value = value.view()
-        value.flags.writeable = False
-    return value
-
-
 def in_words(kind: type[SourceKind]) -> str:
     return f"{'an' if kind.name[0] in 'aeiou' else 'a'} {kind.name}"
-
-
-def listed(names: Iterable[str], last: str = "and") -> str:
-    *others, final = names
-    return f"{', '.join(others)} {last} {final}" if others else final

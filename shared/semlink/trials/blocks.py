@@ -8,8 +8,8 @@ from typing import Any
 from semlink.core.arrays import Bits, groups
 from semlink.core.randomness import PAYLOAD, generator
 from semlink.core.reply import Reply
-from semlink.metrics import measuring
 from semlink.plugins.fingerprints import require_same
+from semlink.session import measuring
 from semlink.session.ends import End, open_end
 from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork, sharing_key

@@ -44,7 +44,7 @@ class Interval(BaseModel):
 
 class Mean(Interval):
     arrived: float | None = Field(
-        None, description="For a metric of pictures, classes or features: the mean over those not lost."
+        None, description="For a metric of a source, classes or features: the mean over those not lost."
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from semlink.core.arrays import Array, groups
 from semlink.core.reply import Reply, ReplyPart
 from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
-from semlink.metrics.measuring import measure, measure_all
+from semlink.session.measuring import measure, measure_all
 from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 

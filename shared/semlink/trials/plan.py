@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semlink.errors import InvalidInputError
-from semlink.metrics import measuring
 from semlink.radio.config import Coding
 from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import PAYLOAD, SCHEMES
 from semlink.schemes.base.symbols import SymbolScheme
-from semlink.session import transmission
+from semlink.session import measuring, transmission
 from semlink.session.ends import End, open_end
 from semlink.session.fields import refused_by_channel
 from semlink.session.router import resolve

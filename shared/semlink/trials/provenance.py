@@ -27,7 +27,7 @@ class Provenance(BaseModel):
     models: dict[str, str] = Field(
         description="The SHA-256 of each checkpoint, fitted file, task and plug-in."
     )
-    dataset: str | None = Field(description="A hash of the images' names and contents.")
+    dataset: str | None = Field(description="A hash of the items' names and contents.")
 
     @classmethod
     def of(cls, plan: TrialPlan, dataset: Dataset | None) -> "Provenance":

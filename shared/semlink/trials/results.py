@@ -50,7 +50,7 @@ class PointResult(PointOutline):
     )
     scaled_down: bool = Field(False, description="Some picture was sent smaller than its file.")
     loss_rate: float | None = Field(
-        None, description="The share of pictures, or else of classes or features, that was lost."
+        None, description="The share of sources, or else of classes or features, that was lost."
     )
     max_loss_rate: float | None = Field(
         None, description="The most that this link can lose, which the intervals allow for. Null if unknown."

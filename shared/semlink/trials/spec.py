@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
 from semlink.core.config import Strict
-from semlink.metrics import measuring
+from semlink.session import measuring
 
 MAX_POINTS = 512
 MAX_CURVES = 32

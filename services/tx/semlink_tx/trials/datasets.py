@@ -15,7 +15,7 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from semlink.errors import InvalidInputError, NotFoundError, TooLargeError
+from semlink.errors import InvalidInputError, NotFoundError, TooLargeError, listed
 from semlink.sources.datasets import (
     Dataset,
     Entry,
@@ -25,7 +25,8 @@ from semlink.sources.datasets import (
     printable,
     read_named,
 )
-from semlink.sources.kind import KINDS, listed, max_source_bytes
+from semlink.sources.inputs import max_source_bytes
+from semlink.sources.kind import KINDS
 from semlink.trials.results import some_of
 from semlink.trials.spec import MAX_NAME_LENGTH, one_line
 from semlink_tx.trials.store import require_state_folder

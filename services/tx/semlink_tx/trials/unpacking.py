@@ -8,7 +8,7 @@ from typing import IO
 
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.sources.datasets import is_hidden, printable
-from semlink.sources.kind import max_source_bytes
+from semlink.sources.inputs import max_source_bytes
 
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30

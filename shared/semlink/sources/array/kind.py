@@ -11,13 +11,13 @@ import numpy as np
 import scipy.ndimage
 from pydantic import Field, model_validator
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import NUMBER_KINDS, Array
 from semlink.core.blobs import Blob
 from semlink.core.reply import ReplyPart
 from semlink.errors import InvalidInputError
 from semlink.plugins.registry import register
 from semlink.sources.array import npy
-from semlink.sources.kind import NUMBER_KINDS, Size, SourceKind
+from semlink.sources.kind import Size, SourceKind
 
 PERFECT_NMSE = 1e-20
 """What an exact array counts as, −200 dB, so that a mean of decibels stays finite."""

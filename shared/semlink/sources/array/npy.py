@@ -9,10 +9,9 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.lib import format as npy_format
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import NUMBER_KINDS, Array
 from semlink.core.decoded import MAX_AXES
 from semlink.errors import InvalidInputError, TooLargeError
-from semlink.sources.kind import NUMBER_KINDS
 
 MAX_VALUES = 1 << 21
 """Real values, of which a complex number has two. They fill half of the longest burst."""

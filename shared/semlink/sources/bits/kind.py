@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from semlink.core.arrays import Bits, pack, unpack
+from semlink.core.arrays import Bits, pack, read_only, unpack
 from semlink.core.decoded import Decoded
 from semlink.core.reply import Payload
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.link.segments import SegmentError, describe
 from semlink.plugins.registry import register
-from semlink.sources.kind import Input, SourceKind, as_utf8, read_only
+from semlink.sources.kind import Input, SourceKind, as_utf8
 from semlink.sources.source import Source
 
 MAX_PAYLOAD_BYTES = 1 << 20

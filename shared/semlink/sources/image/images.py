@@ -73,8 +73,8 @@ def _convert(image: Image.Image | Array, max_side: int | None) -> Image.Image:
         return _as_shown(image.copy, max_side)
     if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
         raise InvalidInputError(
-            f"an array must be uint8 [height, width], or with 3 or 4 colours last, not {image.dtype} "
-            f"{list(image.shape)}"
+            f"a picture's array must be uint8 [height, width], or with 3 or 4 colours last, not {image.dtype} "
+            f"{list(image.shape)}; give any other as array="
         )
     formats.limit_size(image.shape[1], image.shape[0])
     return _as_shown(lambda: Image.fromarray(image), max_side)

@@ -9,7 +9,7 @@ import numpy as np
 import skimage.data
 from PIL import Image
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, read_only
 from semlink.core.decoded import Decoded
 from semlink.core.memo import Remembered
 from semlink.core.reply import Picture, Prediction
@@ -21,7 +21,7 @@ from semlink.sources.image.classes import match_classes
 from semlink.sources.image.fields import Content, PictureSize
 from semlink.sources.image.quality import ms_ssim, psnr_db
 from semlink.sources.image.tasks import Task, load_task
-from semlink.sources.kind import Input, LeftOutError, SourceKind, read_only
+from semlink.sources.kind import Input, LeftOutError, SourceKind
 from semlink.sources.source import Source
 
 EXAMPLE_WIDTH, EXAMPLE_HEIGHT = 192, 128

@@ -10,12 +10,12 @@ from functools import cached_property
 from pathlib import Path
 
 from semlink.core.settings import current_settings
-from semlink.metrics import measuring
 from semlink.models.bundles import bundle_folders
 from semlink.models.graphs import ARTEFACTS
 from semlink.plugins.fingerprints import companions, source_file
 from semlink.plugins.loading import plugin_files
 from semlink.plugins.registry import Extension
+from semlink.session import measuring
 from semlink.session.registration import REGISTRIES
 from semlink.session.setup import Setup
 from semlink.sources.image.tasks import task_folders

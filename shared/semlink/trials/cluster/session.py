@@ -27,7 +27,7 @@ COUNT_EVERY_S = 1
 BLOCKS_A_THREAD = 2
 """One runs while the next is on its way."""
 PARCEL_BYTES = 4 << 20
-"""Images travel in parcels of about this size, so that neither the caller nor the scheduler holds a whole block's."""
+"""Sources travel in parcels of about this size, so that neither the caller nor the scheduler holds a whole block's."""
 MAX_ATTEMPTS = 4
 LOSSES = (OSError, futures.CancelledError, asyncio.CancelledError, distributed.client.ClosedClientError)
 """What Dask raises when it has lost a connection, or data."""
@@ -148,7 +148,7 @@ class Session:
 
 
 def _parcels(block: Block) -> Iterator[bytes]:
-    """The block's images, each once, in one parcel at least."""
+    """The block's sources, each once, in one parcel at least."""
     parcel: list[worker.CarriedEntry] = []
     for entry in dict.fromkeys(block.entries):
         if sum(len(carried.data) for carried in parcel) > PARCEL_BYTES:

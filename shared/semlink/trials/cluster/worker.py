@@ -26,7 +26,7 @@ INSTALLATION = Installation()
 
 @dataclass(frozen=True, kw_only=True)
 class CarriedEntry(Entry):
-    """An image that brings its content along."""
+    """A source that brings its content along."""
 
     data: bytes = field(compare=False, repr=False)
 
