@@ -319,3 +319,8 @@ def test_an_interval_allows_for_a_lost_array_only_where_one_can_be_lost(tmp_path
     safe, risky = swept(tmp_path / "x.npy", series=series).points
     assert safe.loss_rate == risky.loss_rate == 0 and safe.metrics["nmse"].high < 1e-6
     assert risky.metrics["nmse"].high == pytest.approx(1 - 0.025 ** (1 / 12), rel=0.05)
+
+
+def test_an_array_in_a_pictures_place_is_pointed_to_its_own_input():
+    with pytest.raises(semlink.InvalidInputError, match="give any other as array="):
+        semlink.transmit(np.ones((4, 4)))
