@@ -277,3 +277,9 @@ def test_the_probe_shows_only_the_slots_that_were_sent():
     points, slots = np.array(reply.probe.constellation), np.array(reply.probe.slot)
     assert len(points) == np.count_nonzero(slots >= 0) == reply.cost.channel_uses < 100
     assert np.hypot(*points.T).min() > 0.01
+
+
+def test_a_lost_header_whose_fallback_has_fewer_bits_is_a_lost_frame():
+    fields = {"csi": "none", "assumed_snr_db": -2, "snr_db": -15, "channel": "awgn", "max_retransmissions": 0}
+    (reply,) = repeat(Source(payload=random_bits(106)), 1, max_channel_uses=709, **fields)
+    assert reply.failed and reply.link.raw_ber > 0.3

@@ -103,3 +103,19 @@ def test_the_noise_is_not_added_to_an_array_that_an_impairment_keeps():
 
     semlink.transmit(text="hello", mute=True, seed=1)
     assert kept and not any(silence.any() for silence in kept.values())
+
+
+def test_a_codec_s_length_may_follow_the_link_from_one_call_to_the_next():
+    @semlink.register
+    class Wider(semlink.ArrayCodec):
+        name = "wider"
+        unit_energy = True
+
+        def encode(self, source, context):
+            return np.ones(10 * context.link.num_rx, complex)
+
+        def decode(self, symbols, snr, context):
+            return np.zeros(context.shape)
+
+    fields = {"array": np.arange(64.0), "scheme": "wider", "csi": "none", "seed": 1}
+    assert [semlink.transmit(num_rx=n, **fields).cost.channel_uses for n in (1, 2)] == [10, 20]

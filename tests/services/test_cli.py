@@ -40,6 +40,15 @@ def test_send_record_and_receive(url, tmp_path):
 
 
 @pytest.mark.slow
+def test_send_goes_on_with_a_session(url):
+    token = (
+        semlink("send", "--text", "a", "--session", "new", "--url", url).stdout.split("--session ")[1].strip()
+    )
+    later = semlink("send", "--text", "b", "--session", token, "--wait-ms", 1000, "--url", url)
+    assert "message 1 at 1,00" in later.stdout
+
+
+@pytest.mark.slow
 def test_receive_takes_a_wav_and_a_scan_of_five_frequencies_in_cf32(url, tmp_path):
     sent = sent_payload()
     recordings.save(sent, tmp_path / "burst-sent")

@@ -85,6 +85,10 @@ def summarise(reply: Reply) -> str:
             f"{cost.source_bits:,} source and {cost.side_bits:,} side bits, "
             f"in {cost.channel_uses:,} channel uses and {cost.pilot_uses:,} pilot uses"
         )
+    if now := reply.session:
+        lines["session"] = (
+            f"message {now.message} at {now.start_ms:,.3f} ms; go on with --session {now.token}"
+        )
     if reply.idealised:
         lines["idealised"] = ", ".join(reply.idealised)
     if reply.failed:
@@ -140,6 +144,8 @@ def send(
     record: Annotated[
         Path | None, typer.Option(help="Save the waveforms as RECORD-sent and RECORD-received.")
     ] = None,
+    session: Annotated[str | None, typer.Option(help="new, or the last reply's token.")] = None,
+    wait_ms: Annotated[float | None, typer.Option(help="In a session: the silence before this.")] = None,
     output: Output = None,
     save_payload: SavePayload = None,
     url: Url = None,
@@ -159,7 +165,7 @@ def send(
     if record:
         record.parent.mkdir(parents=True, exist_ok=True)
     with _client(url) as client:
-        reply = client.transmit(record=record and True, **given)
+        reply = client.transmit(record=record and True, session=session, wait_ms=wait_ms, **given)
     if reply.recordings:
         save(reply.recordings.sent, Path(f"{record}-sent"))
         save(reply.recordings.received, Path(f"{record}-received"))

@@ -108,9 +108,9 @@ class Ledger:
         self.charge_overhead(overhead)
 
     def count_raw_errors(self, sent: Bits, decisions: Bits) -> None:
-        decisions = decisions[: len(sent)]
-        self.raw_bits += len(decisions)
-        self.raw_errors += int(np.count_nonzero(decisions != sent))
+        count = min(len(sent), len(decisions))  # rx may have read the burst under another format
+        self.raw_bits += count
+        self.raw_errors += int(np.count_nonzero(decisions[:count] != sent[:count]))
 
     def cost_for(self, source_values: int | None) -> Cost:
         """The cost, with the bandwidth ratios of a source of so many real values, if rx rebuilds one."""

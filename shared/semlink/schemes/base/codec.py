@@ -156,7 +156,7 @@ class UnitSymbols(SymbolScheme):
     def plan(self, context: Context) -> Config:
         """The number of symbols is that of the kind's plain guess, so it tells rx nothing of the real source."""
         cap, known = _cap(context), _counts(self.codec)
-        if (key := (context.size, cap, context.snr_db)) not in known:
+        if (key := (context.link, context.size, cap, context.snr_db)) not in known:
             plain = context.kind and context.kind.guess(context.size)
             with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
                 known[key] = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
@@ -180,8 +180,8 @@ class UnitSymbols(SymbolScheme):
 
 
 @Remembered
-def _counts(_codec: Codec) -> dict[tuple[Any, int, float], int]:
-    """The codec's number of symbols, by the source's size, the cap and the reported SNR."""
+def _counts(_codec: Codec) -> dict[tuple[Any, ...], int]:
+    """The codec's number of symbols, by the link, the source's size, the cap and the reported SNR."""
     return {}
 
 
