@@ -1,4 +1,4 @@
-"""The kind `array`: its reader, `linear` against theory, users' own codecs, recordings and sweeps."""
+"""The kind `array`: its reader, its default scheme against theory, users' own codecs, recordings and sweeps."""
 
 import io
 import pickle
@@ -66,7 +66,7 @@ def codec(**members):
 def test_any_array_of_numbers_arrives_from_python_and_from_a_file(sent, dtype):
     reply = semlink.transmit(array=sent, **IDEAL)
     values = reply.array.values
-    assert (reply.scheme, values.shape, values.dtype) == ("linear", sent.shape, dtype)
+    assert (reply.scheme, values.shape, values.dtype) == ("array", sent.shape, dtype)
     assert np.abs(values - sent).max() < 1e-4 * np.abs(sent.astype(complex)).max()
     assert comparable(semlink.transmit(array=saved(sent), **IDEAL)) == comparable(reply)
 
@@ -292,9 +292,9 @@ def test_the_scheme_chooses_the_kind_in_a_mixed_folder(tmp_path, cat_png):
     (tmp_path / "cat.png").write_bytes(cat_png)
     np.save(tmp_path / "labels.npy", REAL)
     assert swept(tmp_path).points[0].scheme == "semantic"
-    assert "nmse_db" in swept(tmp_path, fields={"scheme": "linear"}).points[0].metrics
+    assert "nmse_db" in swept(tmp_path, fields={"scheme": "array"}).points[0].metrics
     with pytest.raises(semlink.InvalidInputError, match="scheme=label takes no array"):
-        swept(tmp_path, series=[{"scheme": "linear"}, {"scheme": "label"}])
+        swept(tmp_path, series=[{"scheme": "array"}, {"scheme": "label"}])
 
 
 @pytest.mark.parametrize(

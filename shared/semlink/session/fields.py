@@ -28,7 +28,7 @@ class RequestFields(Config):
     """What chooses the scheme, and what the reply holds."""
 
     scheme: str | None = Field(
-        None, description="By default semantic, carrier, bits or linear, by what is sent."
+        None, description="By default semantic, carrier, bits or array, by what is sent."
     )
     profile: str | None = Field(
         None, description="tuned is semlink's best; paper is the scheme as published."

@@ -77,7 +77,7 @@ class ArrayKind(SourceKind):
     name = "array"
     suffixes = (".npy",)
     rank = 20
-    baseline = "linear"
+    baseline = "array"
     Size = ArraySize
     Part = ReceivedArray
 

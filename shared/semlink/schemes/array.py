@@ -1,4 +1,4 @@
-"""`linear`: an array's DCT coefficients as amplitudes, with a linear MMSE receiver.
+"""`array`: an array's DCT coefficients as amplitudes, with a linear MMSE receiver.
 
 A coefficient that is sent r times at the SNR γ keeps the share 1 / (1 + rγ) of its energy as error, and one that
 is not sent keeps all of it.
@@ -16,10 +16,10 @@ from semlink.schemes.base.context import Context
 
 
 @register
-class Linear(ArrayCodec):
+class LinearArray(ArrayCodec):
     """An array as amplitudes: a small budget drops its high frequencies, and a large one repeats it."""
 
-    name = "linear"
+    name = "array"
     is_default = True
 
     def encode(self, source: Array, context: Context) -> Array:
