@@ -202,7 +202,7 @@ from semlink.sources import datasets
 assert state() == before
 Image.init()  # Pillow's own formats, which it registers whenever it first needs them
 before = state()
-import semlink.client, semlink.pipeline.transmitter
+import semlink.client, semlink.session.transmission
 assert all(entry.read() for entry in datasets.read_folder(Path(sys.argv[1])).entries)
 assert state() == before
 """

@@ -95,7 +95,7 @@ def test_a_side_past_a_million_pixels_is_refused_before_decoding(size):
 PEAK_MEMORY = """
 import re, sys
 from pathlib import Path
-from semlink.media import images
+from semlink.sources.image import images
 
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])

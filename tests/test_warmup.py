@@ -7,9 +7,9 @@ PROGRAM = """
 import gc, sys
 import numba, numpy as np, skimage.data
 from PIL import Image
-from semlink.pipeline.transmitter import transmit
-from semlink.media.source import Source
-from semlink.pipeline.warmup import warm_schemes
+from semlink.session.transmission import transmit
+from semlink.sources.source import Source
+from semlink.session.warmup import warm_schemes
 
 def compiled():
     kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.registry.CPUDispatcher)]

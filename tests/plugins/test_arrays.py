@@ -141,7 +141,7 @@ def test_an_array_of_zeros_arrives_and_has_no_nmse():
     ("fields", "fault"),
     [
         ({"text": "x"}, "no scheme is the default for text and array"),
-        ({"scheme": "picture"}, "takes no array; use one of linear"),
+        ({"scheme": "picture"}, "takes no array; use one of array"),
         ({"max_side": 8}, "max_side cannot be used"),
         ({"channel": "bsc"}, "needs a waveform"),
         ({"metrics": "psnr_db"}, "needs a reply with `image`"),
@@ -155,7 +155,7 @@ def test_a_field_that_an_array_cannot_honour_is_refused(fields, fault):
 @pytest.mark.parametrize("snr_db", [0, 15])
 @pytest.mark.parametrize("ratio", [1 / 4, 1 / 2, 3 / 2])
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_linear_has_the_mmse_of_a_gaussian_source(snr_db, ratio, is_complex):
+def test_the_default_scheme_has_the_mmse_of_a_gaussian_source(snr_db, ratio, is_complex):
     """A share of the symbols is sent r times, with the error 1 / (1 + rγ), and the rest once more."""
     sent = np.random.default_rng(2).standard_normal((200, 200))
     sent = sent.view(complex) if is_complex else sent
@@ -170,7 +170,7 @@ def test_linear_has_the_mmse_of_a_gaussian_source(snr_db, ratio, is_complex):
     assert reply.metrics["nmse"] == pytest.approx(error)
 
 
-def test_linear_keeps_a_smooth_array_under_a_small_budget():
+def test_the_default_scheme_keeps_a_smooth_array_under_a_small_budget():
     wave = np.outer(np.sin(np.linspace(0, 6, 64)), np.hanning(64))
     assert semlink.transmit(array=wave, bandwidth_ratio="1/32", **IDEAL).metrics["nmse_db"] < -30
 
@@ -252,7 +252,7 @@ def test_check_finds_a_leak_and_takes_a_data_set_for_a_codec_of_one_shape(tmp_pa
     verdicts = check_rules(codec(encode=encode, decode=lambda *_: shared["source"]), dataset=dataset)
     assert [verdict.number for verdict in verdicts if not verdict.holds] == [1]
     verdicts = check_rules(codec(encode=lambda _, source, __: source[0]))
-    assert all(verdict.holds for verdict in verdicts) and "nmse_db is 0, and linear's -" in verdicts[6].detail
+    assert all(verdict.holds for verdict in verdicts) and "nmse_db is 0, and array's -" in verdicts[6].detail
 
 
 def swept(dataset, **keys):

@@ -1,6 +1,6 @@
 // What a picture scores if nothing of it arrives. A scheme with no CRC on its picture always returns one, however poor.
 
-/** The level of semlink.media.images.MID_GREY. */
+/** The level of semlink.sources.image.images.MID_GREY. */
 const MID_GREY = 128;
 const PEAK = 255;
 
