@@ -19,7 +19,7 @@ class Draws:
         self._earlier: dict[tuple[int, int], range] = {}
 
     def draw(self, count: int) -> tuple[int, range]:
-        """A seed and `count` items, for `semlink.randomness.generator`."""
+        """A seed and `count` items, for `semlink.core.randomness.generator`."""
         number = int(torch.randint(1 << SEED_BITS, (), device="cpu"))
         if self._seed is None:
             return number, range(count)
