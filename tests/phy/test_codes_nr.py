@@ -184,3 +184,22 @@ def test_wrong_arguments_are_named():
         NrCodeword(2, 100).decode(np.zeros((1, 99)))
     with pytest.raises(InvalidInputError, match="version must be"):
         TransportBlock(100, 0.5).encode(random_bits(100), 200, 4)
+
+
+@pytest.mark.parametrize(
+    ("num_bits", "rate", "ebn0_db", "factor"),
+    [
+        (4000, "1/2", 1.5, 2),
+        (4000, "1/2", 2.5, 3),
+        (4000, "1/2", 2.5, 10),
+        (8000, "1/3", 2, 3),
+        (1000, "1/5", 2, 3),
+    ],
+)
+def test_overconfident_llrs_still_decode(num_bits, rate, ebn0_db, factor):
+    """As when interference that rx has not measured raises the noise by `factor`."""
+    code, rng = NrLdpcCode(Fraction(rate)), np.random.default_rng(0)
+    bits = rng.integers(0, 2, (20, num_bits), np.uint8)
+    sent, variance = 1 - 2.0 * code.encode(bits), 1 / (2 * code.rate * 10 ** (ebn0_db / 10))
+    llr = factor * 2 / variance * (sent + rng.normal(0, variance**0.5, sent.shape))
+    assert np.array_equal(code.decode(llr, num_bits), bits)

@@ -162,10 +162,12 @@ def decode(
     iterations: int,
     early_stop: bool,
     bits: Bits,
+    saturated: Array,
 ) -> None:
     """Fill `bits` uint8[B, size] from `llr` float32[B, n], the LLRs of the first n ≥ size bits of each word.
 
-    A layer whose own parity column was never received tells nothing, and is skipped.
+    A layer whose own parity column was never received tells nothing, and is skipped. `saturated` [B] gets −1 for
+    a word that stopped early, and for any other the share of its information bits whose belief is at the limit.
     """
     size = bits.shape[1]
     layers = max(-(-(llr.shape[1] - size) // z), CORE_LAYERS)
@@ -208,6 +210,7 @@ def decode(
         if row:
             messages[:] = 0
 
+        converged = False
         for _ in range(iterations):
             for layer in range(layers):
                 if not active[layer]:
@@ -269,8 +272,10 @@ def decode(
                     if lowest(violated) < 0:
                         break
                 else:
+                    converged = True
                     break
 
+        at_limit = 0
         for column in range(-(-size // z)):
             offset = _wrap(z - rotations[column], z)
             for lane in range(0, z, LANES):
@@ -278,3 +283,6 @@ def decode(
             decided = bits[row, column * z : (column + 1) * z]
             for i in range(len(decided)):
                 decided[i] = after[i] < 0
+            for i in range(0 if converged else len(decided)):
+                at_limit += abs(np.int32(after[i])) >= KNOWN
+        saturated[row] = -1 if converged else at_limit / size

@@ -26,6 +26,10 @@ LIFTING_SETS = {
 }
 """The 51 lifting sizes Z, each with the set whose shifts it uses."""
 LIFTINGS = sorted(LIFTING_SETS)
+DIVERGED_SHARE = 0.005
+SOFTENINGS, SOFT_LIMIT = (1 / 2, 1 / 6), nr_kernels.MAX_LLR / 2
+"""Overconfident LLRs, as when the noise is underestimated, make the 8-bit beliefs saturate and diverge. So a word that
+fails with more than `DIVERGED_SHARE` of them at the limit is decoded again, from its LLRs scaled and clipped."""
 MAX_ITERATIONS = 100
 """Long blocks need the last 40 to make up for the rounding of 8-bit messages, about 0.01 dB."""
 
@@ -115,9 +119,21 @@ class NrCodeword:
         llr = kernel_input(llr, np.float32)
         if llr.ndim != 2 or not self.size <= llr.shape[1] <= self.length:
             raise InvalidInputError(f"llr must be [words, {self.size} to {self.length}], not {llr.shape}")
-        bits = np.empty((len(llr), self.size), np.uint8)
-        nr_kernels.decode(llr, self.lifting, *_edges(self.graph, self.lifting), iterations, early_stop, bits)
+        bits, saturated = self._decode(llr, iterations, early_stop)
+        for factor in SOFTENINGS if early_stop else ():
+            if not len(rows := np.flatnonzero(saturated > DIVERGED_SHARE)):
+                break
+            softer = (llr[rows] * np.float32(factor)).clip(-SOFT_LIMIT, SOFT_LIMIT)
+            again, saturated[rows] = self._decode(softer, iterations, early_stop)
+            converged = saturated[rows] < 0
+            bits[rows[converged]] = again[converged]
         return bits
+
+    def _decode(self, llr: Array, iterations: int, early_stop: bool) -> tuple[Bits, Array]:
+        bits, saturated = np.empty((len(llr), self.size), np.uint8), np.empty(len(llr), np.float32)
+        graph = _edges(self.graph, self.lifting)
+        nr_kernels.decode(llr, self.lifting, *graph, iterations, early_stop, bits, saturated)
+        return bits, saturated
 
     def rate_match(self, bits: Bits, count: int, start: int = 0) -> Bits:
         """uint8[B, size] → uint8[B, count]: encode, and read the circular buffer from `start` on."""
