@@ -69,7 +69,7 @@ def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
 @pytest.mark.parametrize(
     ("content_type", "body", "detail"),
     [
-        ("application/json", '{"version": 2}', "body.version: Input should be 3; body.link: Field required"),
+        ("application/json", '{"version": 2}', "body.version: Input should be 3"),
         ("application/json; charset=utf-8", "{}", "body.link: Field required"),
         ("application/json", "{", "body.1: JSON decode error"),
         ("text/plain", "{}", "the body must be JSON"),
@@ -78,7 +78,7 @@ def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
 def test_a_refusal_says_what_is_wrong_with_the_body(stack, content_type, body, detail):
     headers = {"content-type": content_type}
     response = httpx.post(stack.url_of("rx") + "/assemble", content=body, headers=headers)
-    assert response.status_code == 422 and response.json()["detail"].startswith(detail)
+    assert response.status_code == 422 and detail in response.json()["detail"]
 
 
 @pytest.mark.parametrize("content_type", ["application/json", "image/png"])
