@@ -13,7 +13,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.framing.burst_header import NUM_STEPS, coded_bits
 from semlink.phy.coded_modulation import segmentation
 from semlink.phy.codes import CODES
-from semlink.phy.codes.thresholds import nr_required_information
+from semlink.phy.codes.thresholds import nr_required_information, nr_tables
 from semlink.phy.qam import MODULATIONS
 
 RNG = np.random.default_rng
@@ -31,14 +31,6 @@ def test_the_normal_quantile(chance):
     assert rate_search._normal_quantile(chance) == pytest.approx(NormalDist().inv_cdf(chance), abs=1e-13)
 
 
-def test_the_kernels_size_and_segment_a_packet_as_the_code_does():
-    for num_bits in [25, 292, 293, 3824, 3825, 3839, 3840, 8447, 8448, 32_792]:
-        for step in range(1400, 2300, 3):
-            length = coded_bits(num_bits, step)
-            assert rate_search._coded_bits(num_bits, step) == length
-            assert rate_search._segmentation(num_bits, length) == segmentation(num_bits, length)
-
-
 @pytest.mark.parametrize("seed", range(20))
 def test_a_first_try_takes_the_least_step_that_meets_its_target(seed):
     rng = RNG(seed)
@@ -54,7 +46,7 @@ def test_a_first_try_takes_the_least_step_that_meets_its_target(seed):
             tail - median, 0.01
         )
 
-    found = rate_search.first_step(num_bits, information, 0.01, loss, 0, PLAIN_QPSK, rate_search.thresholds())
+    found = rate_search.first_step(num_bits, information, 0.01, loss, 0, PLAIN_QPSK, nr_tables())
     assert found == least_step(num_bits, enough)
 
 
@@ -69,7 +61,7 @@ def test_a_retry_takes_the_least_step_that_makes_up_the_missing_information(seed
         return capped * 2 * size + information * more >= needed * (2 * size + more)
 
     found = rate_search.retry_step(
-        size, (graph, size, 1), 2 * size, held, information, 0.002, 0.5, 2.0, rate_search.thresholds()
+        size, (graph, size, 1), 2 * size, held, information, 0.002, 0.5, 2.0, nr_tables()
     )
     assert found == least_step(size, enough)
 

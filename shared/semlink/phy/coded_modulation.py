@@ -12,11 +12,12 @@ from functools import lru_cache
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from semlink.core.arrays import Array, Bits
 from semlink.phy import shaping
 from semlink.phy.codes.base import split
-from semlink.phy.codes.nr_ldpc import GRAPHS, NrCodeword, standard_graph, unwind
+from semlink.phy.codes.nr_ldpc import INFORMATION_COLUMNS, MAX_LIFTING, NrCodeword, standard_graph, unwind
 from semlink.phy.constellations import AMPLITUDE_BITS, WIDTH, as_bytes, total
 from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.scrambling import golden_stride, pseudo_random_bits
@@ -25,11 +26,12 @@ LOWEST_GRAPH_1_RATE = 0.3
 """Below this, graph 2's further parity beats repeating graph 1's bits. TS 38.212 changes over at 0.25."""
 
 
+@register_jitable
 def segmentation(information_bits: int, coded_bits: int) -> tuple[int, int]:
     """The base graph and the number of codewords. Each keeps a bit spare, as its two parts are rounded up."""
     low_rate = information_bits <= LOWEST_GRAPH_1_RATE * coded_bits
     graph = 2 if low_rate else standard_graph(information_bits, information_bits / max(coded_bits, 1))
-    return graph, -(-information_bits // (GRAPHS[graph].capacity - 1))
+    return graph, -(-information_bits // (INFORMATION_COLUMNS[graph - 1] * MAX_LIFTING - 1))
 
 
 _codeword = lru_cache(maxsize=1024)(NrCodeword)

@@ -107,9 +107,9 @@ def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Arra
 
 
 @lru_cache(maxsize=8)
-def _hypotheses(ofdm: Ofdm, num_symbols: int, num_tx: int, reach: float) -> tuple[Array, Array]:
+def _hypotheses(ofdm: Ofdm, num_symbols: int, block_symbols: int, reach: float) -> tuple[Array, Array]:
     """The offsets to try, and the phasors that remove each: [offsets, 1, symbols, size]."""
-    apart = (num_symbols - num_tx) * ofdm.symbol_samples / ofdm.size
+    apart = (num_symbols - block_symbols) * ofdm.symbol_samples / ofdm.size
     step = SEARCH_STEP / max(np.ceil(SEARCH_STEP * apart / MAX_STEP_CYCLES), 1)
     tried = step * np.arange(-round(reach / step), round(reach / step) + 1)
     times = ofdm.windows(np.arange(num_symbols * ofdm.symbol_samples))
@@ -117,7 +117,7 @@ def _hypotheses(ofdm: Ofdm, num_symbols: int, num_tx: int, reach: float) -> tupl
 
 
 def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
-    tried, turns = _hypotheses(ofdm, len(known), num_tx, reach)
+    tried, turns = _hypotheses(ofdm, len(known), block_symbols=num_tx, reach=reach)
     turned = ofdm.windows(samples)[:, None] * turns
     grid = scipy.fft.fft(turned.reshape(-1, *turned.shape[2:]), overwrite_x=True)
     measured = antennas.despread_known(grid, known, num_tx)
@@ -133,13 +133,13 @@ def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: flo
     return tried[scores.argmax(axis=1)], scores.max(axis=1)
 
 
-def offset_within(grid: Array, model: Array, noise: Array, num_tx: int, ofdm: Ofdm) -> Offset:
+def offset_within(grid: Array, model: Array, noise: Array, block_symbols: int, ofdm: Ofdm) -> Offset:
     """What is left of the offset in a [batch, rx, symbols, size] grid, from how it turns against its model.
 
     This is one Gauss-Newton step towards the maximum likelihood. `noise` is a sample's variance.
     """
     received, expected = scipy.fft.ifft(grid, norm="ortho"), scipy.fft.ifft(model, norm="ortho")
-    slope = _phase_slope(ofdm, grid.shape[2], num_tx)
+    slope = _phase_slope(ofdm, grid.shape[2], block_symbols)
     information = item_sum(power(expected) * slope**2).astype(float) + TINY
     turn = item_sum((received * expected.conj()).imag * slope)
     variance = noise / (2 * information)
@@ -148,11 +148,11 @@ def offset_within(grid: Array, model: Array, noise: Array, num_tx: int, ofdm: Of
 
 
 @lru_cache(maxsize=8)
-def _phase_slope(ofdm: Ofdm, num_symbols: int, num_tx: int) -> Array:
+def _phase_slope(ofdm: Ofdm, num_symbols: int, block_symbols: int) -> Array:
     """The radians by which an offset of one spacing turns each sample, less their mean: [symbols, size]."""
     times = ofdm.windows(np.arange(num_symbols * ofdm.symbol_samples, dtype=np.float32))
     # A turn between a block's symbols passes for the antennas' mix.
-    times = times.reshape(-1, num_tx, ofdm.size)
+    times = times.reshape(-1, block_symbols, ofdm.size)
     centred = (times - times.mean(axis=(0, 2), keepdims=True)).reshape(-1, ofdm.size)
     return centred * np.float32(2 * np.pi / ofdm.size)
 

@@ -29,7 +29,7 @@ FLATTENING = 0.75
 
 
 @dataclass(frozen=True)
-class Start:
+class PreambleEstimate:
     """What is known of the channel at the preamble."""
 
     measured: Array
@@ -45,7 +45,7 @@ class Start:
     """The response's mean squared change since the sounding, but for a common phase; 0 if none shows: [batch]."""
 
 
-def track(pilots: Array, start: Start, ofdm: Ofdm) -> Estimate:
+def track(pilots: Array, start: PreambleEstimate, ofdm: Ofdm) -> Estimate:
     """The estimate for each block; or, if the channel stands still, one from the start and all pilots together."""
     blocks, reference = pilots.shape[3], start.response[..., None, ofdm.pilots]
     phase = _phase_to_follow(pilots, reference, start) if blocks > 1 else np.zeros((len(pilots), 1))
@@ -73,7 +73,7 @@ def track(pilots: Array, start: Start, ofdm: Ofdm) -> Estimate:
     return Estimate(response * turn if phase.any() else response, disturbance)
 
 
-def _phase_to_follow(pilots: Array, reference: Array, start: Start) -> Array:
+def _phase_to_follow(pilots: Array, reference: Array, start: PreambleEstimate) -> Array:
     """Paths that turn apart can pass for a common phase, but seldom for nearly all of a change."""
     phase = common_phase(pilots, reference, start.statistics.noise, start.error)
     if start.change.any():
@@ -165,7 +165,7 @@ def common_phase(pilots: Array, reference: Array, noise: Array, error: Array) ->
 
 
 def _follow(
-    pilots: Array, smoothed: Array, noise: float, kept: float, start: Start, item: int, ofdm: Ofdm
+    pilots: Array, smoothed: Array, noise: float, kept: float, start: PreambleEstimate, item: int, ofdm: Ofdm
 ) -> tuple[Array, Array]:
     """One moving channel's response [rx, tx, blocks, size], and its disturbance [blocks].
 

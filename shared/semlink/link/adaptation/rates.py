@@ -16,7 +16,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.framing.burst_header import FIRST_BITS, HEADER_CHECK_BITS, coded_bits
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes import CODES
-from semlink.phy.codes.thresholds import bpsk_snr_db
+from semlink.phy.codes.thresholds import bpsk_snr_db, nr_tables
 from semlink.phy.constellations import AMPLITUDE_BITS, SHAPING, SHAPING_STEPS, WIDTH, total
 from semlink.phy.qam import BPSK
 
@@ -105,7 +105,7 @@ class RateAdapter:
             target.loss,
             target.margin_db,
             self._slots[False][0],
-            rate_search.thresholds(),
+            nr_tables(),
         )
 
     def shortfall_db(self, shaped: bool, measured: float) -> float:
@@ -125,7 +125,7 @@ class RateAdapter:
         error_db = math.hypot(self._error_db, distortion_db * target.final)
         report_db = _deviations(target.loss) * error_db
         report_margin = information - self.information(shaped, target.margin_db + report_db)
-        other_bits, tables = max(target.bits_at_stake - num_bits, 0), rate_search.thresholds()
+        other_bits, tables = max(target.bits_at_stake - num_bits, 0), nr_tables()
         return rate_search.first_step(
             num_bits, information, report_margin, target.loss, other_bits, self._slots[shaped], tables
         )

@@ -100,7 +100,7 @@ def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
             break
         response = scipy.fft.fft(paths.fit_taps(mean, count, found, ofdm)[0])
         model = (response[:, :, :, None] * signs).sum(axis=2)
-        step = sync.offset_within(grid, model, found.noise * num_tx, num_tx, ofdm)
+        step = sync.offset_within(grid, model, found.noise * num_tx, link.block_symbols, ofdm)
         variance[unsettled] = step.variance
         moves = step.spacings**2 > SETTLED_CFO**2 * step.variance
         unsettled = unsettled[moves]

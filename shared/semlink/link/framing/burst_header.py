@@ -15,6 +15,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
+from numba.extending import register_jitable
 
 from semlink.core.arrays import Bits, pack, unpack
 from semlink.link.framing.packets import CHECK_BITS, PACKET_LENGTH_BITS
@@ -50,6 +51,7 @@ class Grant:
         return coded_bits(self.length + CHECK_BITS, self.step)
 
 
+@register_jitable
 def coded_bits(num_bits: int, step: int) -> int:
     """The least coded bits of a transmission. The ratio to `num_bits` starts at 1/64, and doubles in 256 steps."""
     return -(-(num_bits * (256 + step % 256) << step // 256) >> 14)

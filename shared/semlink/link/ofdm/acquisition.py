@@ -14,7 +14,7 @@ from semlink.phy.batches import TINY, chance_level, choose, item_mean, item_sum,
 from semlink.phy.estimation import Estimate
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import Statistics
-from semlink.phy.tracking import Start
+from semlink.phy.tracking import PreambleEstimate
 from semlink.radio.config import RadioConfig
 
 SFO_ROUNDS = 2
@@ -36,7 +36,7 @@ class Acquired:
     """The CFO that was removed, from sample 0 on: [batch]."""
     sfo: Array
     """The SFO: how much faster rx's clock was found to run, as a share: [batch]."""
-    start: Start
+    start: PreambleEstimate
     """The channel estimate at the preamble."""
     pilots: Array
     """The LS estimates at the data blocks' pilots: [batch, rx, tx, blocks, pilots]."""
@@ -74,7 +74,7 @@ def acquire(
     return Acquired(grid, _with_aliasing(estimate, pilots, link, clock != 0), spacings, clock, start, pilots)
 
 
-def _estimate_blocks(rows: Array, link: RadioConfig, start: Start, resampled: Array) -> Estimate:
+def _estimate_blocks(rows: Array, link: RadioConfig, start: PreambleEstimate, resampled: Array) -> Estimate:
     """Estimate each block's channel by LS, LMMSE or pilot tracking, from `pilot_measurements`."""
     ofdm, statistics = link.ofdm, start.statistics
     if link.single_carrier:
@@ -150,7 +150,7 @@ def change_threshold(count: Array) -> Array:
     return 1 + 2.5 / np.sqrt(count) + 1.5 / count
 
 
-def _estimate_at_preamble(grid: Array, link: RadioConfig, sounding: Sounding | None) -> Start:
+def _estimate_at_preamble(grid: Array, link: RadioConfig, sounding: Sounding | None) -> PreambleEstimate:
     """The LMMSE estimate from the preamble and the sounding, which weighs less the more the channel has changed."""
     ofdm, measured = link.ofdm, preamble_measurements(grid, link)
     if sounding is None:
@@ -171,12 +171,12 @@ def _estimate_at_preamble(grid: Array, link: RadioConfig, sounding: Sounding | N
         powers = np.where(weight[:, None] > 1, found.tap_powers, either)
         statistics = Statistics((found.noise + weight * before.noise) / count, powers)
     taps, error = paths.fit_taps(measured, count, statistics, ofdm)
-    return Start(measured, count, statistics, scipy.fft.fft(taps), error, change)
+    return PreambleEstimate(measured, count, statistics, scipy.fft.fft(taps), error, change)
 
 
 def _correct_for_cfo(
-    start: Start, residual: Array, grid: Array, link: RadioConfig, sounding: Sounding | None
-) -> Start:
+    start: PreambleEstimate, residual: Array, grid: Array, link: RadioConfig, sounding: Sounding | None
+) -> PreambleEstimate:
     """Correct the preamble's estimate for the residual CFO: rotate it, or estimate again if the ICI is significant."""
     turn = per_item(np.exp(-2j * np.pi * residual * link.block_middle(0) / link.ofdm.size), start.response)
     turned = replace(start, measured=start.measured * turn, response=start.response * turn)
@@ -207,7 +207,7 @@ def _correct_sfo(
     return samples, grid, pilots, clock
 
 
-def _residual_cfo(pilots: Array, start: Start, first: sync.Offset, link: RadioConfig) -> Array:
+def _residual_cfo(pilots: Array, start: PreambleEstimate, first: sync.Offset, link: RadioConfig) -> Array:
     """The residual CFO in subcarrier spacings, from the pilots' common phase in each block."""
     ofdm, noise = link.ofdm, start.statistics.noise.astype(float)
     reference = start.response[..., None, ofdm.pilots]

@@ -14,7 +14,7 @@ from semlink.link.csi.sounding import on_used
 from semlink.phy import sync
 from semlink.phy.batches import TINY, item_sum, power
 from semlink.phy.ofdm import Ofdm
-from semlink.phy.tracking import Start
+from semlink.phy.tracking import PreambleEstimate
 from semlink.radio.config import RadioConfig
 
 FALSE_ALARM_RATE = 1e-3
@@ -25,7 +25,7 @@ MAX_FALSE_PATHS = 3
 """Noise alone is hardly ever taken for more paths than this, so further ones add no hypotheses."""
 
 
-def detect(start: Start, pilots: Array, cfo_spacings: Array, link: RadioConfig) -> Array:
+def detect(start: PreambleEstimate, pilots: Array, cfo_spacings: Array, link: RadioConfig) -> Array:
     """bool [batch], from the channel estimate at the preamble and the data's pilots [batch, rx, tx, blocks, pilots]."""
     ofdm, noise = link.ofdm, start.statistics.noise.astype(float) + TINY
     energy = start.count * item_sum(power(on_used(start.response, ofdm)).astype(float))

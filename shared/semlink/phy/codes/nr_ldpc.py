@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
@@ -46,8 +47,11 @@ class BaseGraph(NamedTuple):
 
 
 GRAPHS = {1: BaseGraph(46, 22, (0, 17, 33, 56)), 2: BaseGraph(42, 10, (0, 13, 25, 43))}
+INFORMATION_COLUMNS = tuple(graph.information_columns for graph in GRAPHS.values())
+"""Of graphs 1 and 2, as kernels can read them."""
 
 
+@register_jitable
 def standard_graph(num_bits: int, rate: float) -> int:
     """The base graph that TS 38.212 gives a transport block."""
     return 2 if num_bits <= 292 or (num_bits <= 3824 and rate <= 0.67) or rate <= 0.25 else 1

@@ -19,9 +19,10 @@ TABLE = Path(__file__).with_name("thresholds.json")
 NR_TABLE = Path(__file__).with_name("nr_thresholds.json")
 NR_ERROR_RATES = (0.2, 0.003)
 _NORMAL = NormalDist()
-_NR_DEVIATIONS = tuple(map(_NORMAL.inv_cdf, NR_ERROR_RATES))
 MARGIN_DB = 0.2
 """Covers the table's sampling error, and the steps that rate matching makes between its sizes."""
+
+NrTables = tuple[Array, Array, Array, Array]
 
 
 @cache
@@ -62,64 +63,75 @@ def nr_required_information(
     The table gives the distance from BPSK's capacity at two error rates. The SNR at which a codeword starts to
     decode is nearly normal, which gives the others. Below the table's rates bits repeat, at the same Eb/N0.
     """
-    log_size, deviations = math.log(size), _NORMAL.inv_cdf(error_rate)
-    return _nr_information(*_nr_table(graph), log_size, float(rate), deviations, float(margin_db))
+    tables = nr_tables()
+    median_db, slope_db = nr_threshold_db(graph, size, float(rate), tables)
+    return bpsk_capacity(median_db + slope_db * _NORMAL.inv_cdf(error_rate) + margin_db, tables)
 
 
 @cache
-def _nr_table(graph: int) -> tuple[Array, Array, Array, Array]:
-    """The logarithms of the sizes, the rates, the gaps in dB [error rates, sizes, rates], and BPSK's curve."""
-    entry = json.loads(NR_TABLE.read_text())[str(graph)]
-    return np.log(entry["sizes"]), np.array(entry["rates"]), np.array(entry["gap_db"]), _bpsk_curve()
+def nr_tables() -> NrTables:
+    """NR LDPC's table, with both graphs padded to one shape, and BPSK's capacity.
+
+    They are log sizes [graph, sizes], rates [graph, rates], the gap to capacity in dB as a line in the normal
+    quantile of the BLER [graph, intercept/slope, sizes, rates], and [SNR in dB/log capacity, points].
+    """
+    entries = [entry for _, entry in sorted(json.loads(NR_TABLE.read_text()).items())]
+    rows, columns = (max(len(entry[key]) for entry in entries) for key in ("sizes", "rates"))
+    log_sizes, rates = np.full((2, rows), np.inf), np.full((2, columns), np.inf)
+    gaps_db = np.zeros((2, 2, rows, columns))
+    first, second = map(_NORMAL.inv_cdf, NR_ERROR_RATES)
+    for graph, entry in enumerate(entries):
+        often, rarely = np.array(entry["gap_db"])
+        (height, width), slope = often.shape, (rarely - often) / (second - first)
+        log_sizes[graph, :height], rates[graph, :width] = np.log(entry["sizes"]), entry["rates"]
+        gaps_db[graph, :, :height, :width] = often - slope * first, slope
+    return log_sizes, rates, gaps_db, _bpsk_curve()
 
 
-@njit(cache=True)
-def _nr_information(
-    log_sizes: Array,
-    rates: Array,
-    gaps_db: Array,
-    bpsk_curve: Array,
-    log_size: float,
-    rate: float,
-    deviations: float,
-    margin_db: float,
-) -> float:
-    """Compiled, since one choice of rate looks up dozens of single numbers."""
-    often = _bilinear(gaps_db[0], _between(log_sizes, log_size), _between(rates, rate))
-    rarely = _bilinear(gaps_db[1], _between(log_sizes, log_size), _between(rates, rate))
-    first, second = _NR_DEVIATIONS
-    gap_db = often + (rarely - often) * (deviations - first) / (second - first)
-    measured_rate = max(rate, rates[0])
-    limit_db = _bpsk_snr_db(bpsk_curve, math.log(measured_rate)) + 10 * math.log10(rate / measured_rate)
-    return math.exp(_linear(bpsk_curve[1], _between(bpsk_curve[0], limit_db + gap_db + margin_db)))
+@njit(cache=True, nogil=True)
+def nr_threshold_db(graph: int, size: int, rate: float, tables: NrTables) -> tuple[float, float]:
+    """The BPSK SNR at which half of such codewords fail, and its slope in the normal quantile of the BLER."""
+    log_sizes, rates, gaps_db, bpsk = (
+        tables[0][graph - 1],
+        tables[1][graph - 1],
+        tables[2][graph - 1],
+        tables[3],
+    )
+    row, down = _between(log_sizes, math.log(size))
+    column, across = _between(rates, rate)
+    gap_db = slope_db = 0.0
+    for at, weight in ((row, 1 - down), (row + 1, down)):
+        gap_db += weight * _blend(gaps_db[0, at], column, across)
+        slope_db += weight * _blend(gaps_db[1, at], column, across)
+    measured_rate = max(rate, rates[0])  # below it bits repeat, at the same Eb/N0
+    limit_db = _bpsk_snr_db(bpsk, math.log(measured_rate))
+    return limit_db + 10 * math.log10(rate / measured_rate) + gap_db, slope_db
+
+
+@njit(cache=True, nogil=True)
+def bpsk_capacity(snr_db: float, tables: NrTables) -> float:
+    """`bpsk_information`, from its table."""
+    return math.exp(_blend(tables[3][1], *_between(tables[3][0], snr_db)))
+
+
+@njit(cache=True, nogil=True)
+def _between(knots: Array, value: float) -> tuple[int, float]:
+    """The knot below the value, and the share of the way to the next. Values outside are taken to the ends."""
+    low, high = 0, len(knots) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if value < knots[middle] else (middle, high)
+    return low, min(max((value - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
+
+
+@njit(cache=True, nogil=True)
+def _blend(values: Array, index: int, share: float) -> float:
+    return values[index] + share * (values[index + 1] - values[index])
 
 
 @njit(cache=True)
 def _bpsk_snr_db(bpsk_curve: Array, log_information: float) -> float:
-    return _linear(bpsk_curve[0], _between(bpsk_curve[1], log_information))
-
-
-@njit
-def _between(knots: Array, value: float) -> tuple[int, float]:
-    """The knot below the value, and the share of the way to the next. Values outside are taken to the ends."""
-    below, above = 0, len(knots) - 1
-    while above - below > 1:
-        middle = (below + above) // 2
-        below, above = (below, middle) if value < knots[middle] else (middle, above)
-    return below, min(max((value - knots[below]) / (knots[above] - knots[below]), 0.0), 1.0)
-
-
-@njit
-def _linear(values: Array, place: tuple[int, float]) -> float:
-    index, share = place
-    return values[index] + share * (values[index + 1] - values[index])
-
-
-@njit
-def _bilinear(values: Array, down: tuple[int, float], across: tuple[int, float]) -> float:
-    row, share = down
-    upper, lower = _linear(values[row], across), _linear(values[row + 1], across)
-    return upper + share * (lower - upper)
+    return _blend(bpsk_curve[0], *_between(bpsk_curve[1], log_information))
 
 
 def required_snr_db(name: str, size: int, count: int) -> float:

@@ -8,6 +8,7 @@ slots:  the plain spectrum | the file, padded with zeros, in NR LDPC and QAM
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -109,6 +110,7 @@ def fallback_uses(num_uses: int) -> int:
     return math.ceil(FALLBACK_SHARE * num_uses)
 
 
+@lru_cache(maxsize=4096)
 def _most_bytes(modulation: Modulation, num_uses: int, snr_db: float) -> int:
     length, information = modulation.bits * num_uses, float(modulation.information(np.array([snr_db])).mean())
 
