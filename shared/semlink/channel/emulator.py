@@ -1,12 +1,14 @@
 """The channel emulator: samples in, samples out. It is a function of the seed and of each burst's key."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from semlink.channel.fading import Fade, complex_normal, noise_variance, responses
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
+from semlink.channel.profiles import Profile
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
@@ -17,6 +19,16 @@ from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
 
 FIRST_DATA_BLOCK = np.ones(1)
+
+
+def _draw(
+    profile: Profile, antennas: tuple[int, int], doppler: float, seed: int, item: int, transmitter: int
+) -> Fade:
+    return Fade.draw(profile, antennas, doppler, generator(seed, FADING, item, transmitter))
+
+
+_draw_still = lru_cache(maxsize=1024)(_draw)
+"""A transmission's sounding and each of its rounds meet the same fade, and a still one is small."""
 
 
 class Emulator:
@@ -60,8 +72,8 @@ class Emulator:
         if (name := (item, transmitter, num_antennas)) not in self._fades:
             antennas = self.radio.num_rx, num_antennas or self.radio.num_tx
             doppler = self.spec.doppler_hz / self.spec.sample_rate_hz
-            rng = generator(self.seed, FADING, item, transmitter)
-            self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng)
+            draw = _draw if doppler else _draw_still
+            self._fades[name] = draw(self._profile, antennas, doppler, self.seed, item, transmitter)
         return self._fades[name]
 
     def response(self, keys: Sequence[BurstKey], blocks: Array = FIRST_DATA_BLOCK) -> Array:

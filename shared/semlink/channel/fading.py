@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -79,7 +80,7 @@ class Fade:
         count, (delays, filters) = samples.shape[1], self.profile.sparse_filters
         arrived = np.zeros((len(self.amplitudes), count), np.complex64)
         if self.shifts is None:
-            _convolve(samples, self._filtered(self.amplitudes.swapaxes(2, 3), filters), delays, 0, arrived)
+            _convolve(samples, self._still_taps, delays, 0, arrived)
             return arrived
         turns = self._turns(KNOT_SAMPLES * np.arange(min(count // KNOT_SAMPLES + 1, CHUNK_KNOTS) + 1))
         for first in range(0, count, CHUNK_KNOTS * KNOT_SAMPLES):
@@ -88,6 +89,11 @@ class Fade:
                 samples, self._filtered(self._gains(turns, start + first), filters), delays, first, arrived
             )
         return arrived
+
+    @cached_property
+    def _still_taps(self) -> Array:
+        """At the delays of the profile's `sparse_filters`."""
+        return self._filtered(self.amplitudes.swapaxes(2, 3), self.profile.sparse_filters[1])
 
     def _turns(self, times: Array) -> Array:
         """Each ray's phasor after these times: [rx, tx, paths, rays, times]."""

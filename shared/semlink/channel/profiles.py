@@ -21,7 +21,7 @@ EDGE_WIDTH = 0.42
 DESIGN_POINTS = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profile:
     """Paths of mean total power 1."""
 

@@ -11,10 +11,15 @@ from semlink.core.arrays import Array, Bits, unpack
 from semlink.phy.kernel_inputs import kernel_input
 
 
-@lru_cache(maxsize=16)
 def pseudo_random_bits(count: int, name: str = "scrambler") -> Bits:
     """The first `count` bits of SHAKE-128 of the name: the same on every machine and in every release."""
-    bits = unpack(hashlib.shake_128(name.encode()).digest(-(-count // 8)), count)
+    return _shake(int(count).bit_length(), name)[:count]
+
+
+@lru_cache(maxsize=32)
+def _shake(log_count: int, name: str) -> Bits:
+    """Only powers of two are kept, as bursts come in all lengths."""
+    bits = unpack(hashlib.shake_128(name.encode()).digest(-(-(1 << log_count) // 8)))
     bits.flags.writeable = False
     return bits
 

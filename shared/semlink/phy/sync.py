@@ -26,6 +26,8 @@ MAX_STEP_CYCLES = 1 / 3
 NEAR_SPACINGS = 1.0
 """Offsets up to this are tried first. The rest are left untried if the best is convincing and within one step of 0,
 as an offset further out could not have made it so."""
+SEARCH_SAMPLES = 1 << 13
+"""So many are searched at a time, so that their copies for all the offsets stay in the CPU's cache."""
 CONVINCING_SCORE, CONVINCING_SHARE = 15.0, 0.2
 """A score is a log-likelihood ratio. A wrong offset explains less than this share of one block's energy."""
 TAP_COSTS = (4.0, 7.0)
@@ -98,7 +100,9 @@ def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Arra
 
     `samples` [batch, rx, n] hold the [symbols, size] values `known`.
     """
-    best, score = _likeliest(samples, known, num_tx, ofdm, NEAR_SPACINGS)
+    step = max(SEARCH_SAMPLES // samples[0].size, 1)
+    parts = (samples[first : first + step] for first in range(0, len(samples), step))
+    best, score = np.hstack([_likeliest(part, known, num_tx, ofdm, NEAR_SPACINGS) for part in parts])
     most = len(ofdm.used) * samples.shape[1] * num_tx
     doubtful = (score < max(CONVINCING_SCORE, CONVINCING_SHARE * most)) | (abs(best) > SEARCH_STEP)
     for item in np.flatnonzero(doubtful):
@@ -121,16 +125,30 @@ def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: flo
     turned = ofdm.windows(samples)[:, None] * turns
     grid = scipy.fft.fft(turned.reshape(-1, *turned.shape[2:]), overwrite_x=True)
     measured = antennas.despread_known(grid, known, num_tx)
-    taps = power(scipy.fft.ifft(measured.sum(axis=3), norm="forward")).reshape(
-        len(samples), len(tried), -1, ofdm.size
-    )
+    taps = scipy.fft.ifft(measured.sum(axis=3), norm="forward", overwrite_x=True)
     mean = item_mean(power(ofdm.windows(samples))) * (ofdm.size * len(ofdm.used) * len(known) / num_tx**2)
-    levels = taps / (mean + TINY)[:, None, None, None] - np.where(
-        expected_delays(ofdm), *np.array(TAP_COSTS, np.float32)
-    )
-    scores = np.maximum(levels, 0).sum(axis=(2, 3)) * (len(ofdm.used) / ofdm.size)
+    costs = np.where(expected_delays(ofdm), *np.array(TAP_COSTS, np.float32))
+    taps = kernel_input(taps, np.complex64).reshape(len(samples), len(tried), -1, ofdm.size)
+    scores = _excess_power(taps, kernel_input(mean + TINY, np.float32), costs) * (len(ofdm.used) / ofdm.size)
     scores = scores - np.minimum(tried**2 / (2 * TYPICAL_OFFSET**2), MAX_SURPRISE + np.abs(tried) / reach)
     return tried[scores.argmax(axis=1)], scores.max(axis=1)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _excess_power(taps: Array, mean: Array, costs: Array) -> Array:
+    """Σ max(|tap|² / mean − cost, 0) of taps [batch, offsets, antenna pairs, delays]: [batch, offsets]."""
+    batch, offsets, pairs, size = taps.shape
+    sums = np.empty((batch, offsets), np.float32)
+    for item in range(batch):
+        for offset in range(offsets):
+            total = np.float32(0)
+            for pair in range(pairs):
+                for delay in range(size):
+                    tap = taps[item, offset, pair, delay]
+                    level = (tap.real * tap.real + tap.imag * tap.imag) / mean[item] - costs[delay]
+                    total += level if level > 0 else np.float32(0)
+            sums[item, offset] = total
+    return sums
 
 
 def offset_within(grid: Array, model: Array, noise: Array, block_symbols: int, ofdm: Ofdm) -> Offset:

@@ -9,9 +9,14 @@ from semlink.core.arrays import Array
 def water_filling(snr: Array, peak: float = np.inf) -> Array:
     """Powers of mean 1, each clip(level − 1/snr, 0, peak), for channels of these linear SNRs at unit power."""
     floors = 1 / np.maximum(np.asarray(snr, float), 1e-9)
-    floors -= floors.min()
-    peak = float(min(peak, len(floors)))
-    return np.minimum(np.maximum(_water_level(np.sort(floors), peak) - floors, 0), peak)
+    return _fill(floors, np.sort(floors), float(min(peak, len(floors))))
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill(floors: Array, ascending: Array, peak: float) -> Array:
+    """Depths are counted from the lowest floor, which may be far higher than they are."""
+    level = _water_level(ascending - ascending[0], peak)
+    return np.minimum(np.maximum(level - (floors - ascending[0]), 0), peak)
 
 
 @numba.njit(cache=True, nogil=True)

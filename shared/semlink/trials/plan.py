@@ -34,6 +34,8 @@ LEAST_BLOCKS = 8
 SAMPLED_ITEMS = 4
 """How many of the data set's first sources show how large they are."""
 BLOCK_PAYLOAD_BITS = 1 << 19
+PAYLOAD_BLOCK_ITEMS = 256
+"""Short bursts differ in length, and only those of one length are received together."""
 BLOCK_CARRIED_BITS = 1024
 """A source that carries a long payload is large, and takes seconds."""
 
@@ -251,6 +253,8 @@ def _span_items(sample: _Sample) -> int:
 def _block_items(sample: _Sample) -> int:
     """How many of a point's transmissions go well in one batch."""
     point, end, sources = sample
+    if not point.uses_dataset:
+        return min(PAYLOAD_BLOCK_ITEMS, BLOCK_PAYLOAD_BITS // (point.payload_bits or 1))
     if not end.rebuilds_source:
         return _span_items(sample)
     largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)

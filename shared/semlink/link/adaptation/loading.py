@@ -103,7 +103,12 @@ def _uncertainties() -> Array:
 @njit(cache=True, nogil=True)
 def loaded_snr_db(snr_db: Array, gains: Array) -> Array:
     """Each subcarrier's SNR at its loaded power."""
-    return snr_db + 20 * np.log10(np.maximum(unit_amplitudes(gains), LEAST_AMPLITUDE))
+    amplitudes, loaded, gain_db = unit_amplitudes(gains), np.empty(len(gains)), 0.0
+    for i in range(len(gains)):
+        if not i or gains[i] != gains[i - 1]:  # in the order of their SNRs, most subcarriers repeat a gain
+            gain_db = 20 * np.log10(max(amplitudes[i], LEAST_AMPLITUDE))
+        loaded[i] = snr_db[i] + gain_db
+    return loaded
 
 
 @njit(cache=True, nogil=True)
@@ -112,10 +117,20 @@ def _load(
 ) -> tuple[Array, Array, Array]:
     gains = np.rint(MAX_GAIN * np.sqrt(power / power.max())).astype(np.uint8)
     snr_db = loaded_snr_db(snr_db, gains)
-    shaped = shaped[np.searchsorted(shaped_db, snr_db, side="right")]
-    plain = plain[np.searchsorted(plain_db, snr_db, side="right")]
-    shaped[gains == 0] = plain[gains == 0] = EMPTY
-    return gains, shaped, plain
+    return gains, _switch(snr_db, gains, shaped_db, shaped), _switch(snr_db, gains, plain_db, plain)
+
+
+@njit(cache=True, nogil=True)
+def _switch(snr_db: Array, gains: Array, points_db: Array, choices: Array) -> Array:
+    """Look each SNR up in `_switching_points`, starting from where its neighbour was."""
+    numbers, at = np.empty(len(gains), np.uint8), 0
+    for i in range(len(gains)):
+        while at < len(points_db) and points_db[at] <= snr_db[i]:
+            at += 1
+        while at and points_db[at - 1] > snr_db[i]:
+            at -= 1
+        numbers[i] = choices[at] if gains[i] else EMPTY
+    return numbers
 
 
 @njit(cache=True, nogil=True)

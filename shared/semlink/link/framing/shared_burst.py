@@ -163,7 +163,7 @@ class _Reader:
         """The constellations and LLRs of the next slots that hold this many coded bits."""
         span = slice(self.position, self.order.end(self.position, coded_bits, shaped))
         numbers = self.order.constellations(span.start, span.stop, shaped)
-        llr = constellations.demap(self.symbols[None, span], self.snr[span], numbers)[0]
+        llr = constellations.demap(self.symbols[None, span], self.snr[None, span], numbers)[0]
         self.position = span.stop
         self.decisions.append(decide(llr))
         return numbers, llr

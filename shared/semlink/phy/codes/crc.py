@@ -1,6 +1,5 @@
 """Cyclic redundancy checks over bit strings of any length, most significant bit first."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -39,14 +38,17 @@ def crc(bits: Bits, name: str) -> Bits:
     if name not in CRCS:
         raise InvalidInputError(f"name must be one of {', '.join(CRCS)}, not {name!r}")
     width, polynomial, initial, final_xor = CRCS[name]
-    batch, spare = bits.shape[:-1], 32 - width
-    packed = kernel_input(np.packbits(bits, axis=-1))
-    checks = np.empty((math.prod(batch), width), np.uint8)
-    rows = packed.reshape(len(checks), packed.shape[-1])
+    checks, spare = np.empty((*bits.shape[:-1], width), np.uint8), 32 - width
+    table = _byte_table(polynomial << spare)
     _divide(
-        rows, bits.shape[-1], _byte_table(polynomial << spare), initial << spare, final_xor << spare, checks
+        kernel_input(bits, np.uint8).ravel(),
+        table,
+        initial << spare,
+        final_xor << spare,
+        width,
+        checks.ravel(),
     )
-    return checks.reshape(*batch, width)
+    return checks
 
 
 @cache
@@ -59,14 +61,17 @@ def _byte_table(polynomial: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _divide(packed: Array, length: int, table: Array, initial: int, final_xor: int, checks: Bits) -> None:
-    """Fill `checks` uint8[B, width] from the register after the first `length` bits of each row of uint8[B, bytes]."""
-    whole, rest = divmod(length, 8)
-    for row in range(len(packed)):
-        state = initial
-        for i in range(whole):
-            state = ((state << 8) & 0xFFFFFFFF) ^ table[(state >> 24) ^ packed[row, i]]
-        if rest:
-            state = ((state << rest) & 0xFFFFFFFF) ^ table[((state >> 24) ^ packed[row, whole]) >> (8 - rest)]
-        for bit in range(checks.shape[1]):
-            checks[row, bit] = (state ^ final_xor) >> (31 - bit) & 1
+def _divide(bits: Bits, table: Array, initial: int, final_xor: int, width: int, checks: Bits) -> None:
+    """Fill each `width` of the flat `checks` from the register after its share of the flat `bits`."""
+    rows = len(checks) // width
+    for row in range(rows):
+        string, state = bits[row * len(bits) // rows : (row + 1) * len(bits) // rows], initial
+        for index in range(len(string) // 8):
+            byte = 0
+            for bit in range(8):
+                byte |= (string[np.uint64(8 * index + bit)] != 0) << 7 - bit
+            state = (state << 8 & 0xFFFFFFFF) ^ table[np.uint64(state >> 24 ^ byte)]
+        for value in string[len(string) // 8 * 8 :]:
+            state = (state << 1 & 0xFFFFFFFF) ^ table[state >> 31 ^ (value != 0)]
+        for bit in range(width):
+            checks[row * width + bit] = (state ^ final_xor) >> (31 - bit) & 1
