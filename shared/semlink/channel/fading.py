@@ -122,6 +122,12 @@ def _spectrum(taps: Array, size: int) -> Array:
     return scipy.fft.fft(taps, folds * size)[..., ::folds]
 
 
+@numba.njit(inline="always")
+def _product(real: np.float32, imag: np.float32, value: np.complex64) -> complex:
+    """numba compiles its own complex product once a process, so `fastmath` here would change other kernels' rounding."""
+    return complex(real * value.real - imag * value.imag, real * value.imag + imag * value.real)
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _convolve(samples: Array, taps: Array, delays: Array, first: int, arrived: Array) -> None:
     """Add to `arrived`, from sample `first` on, for as long as the knots last; or to the end, if there is one knot."""
@@ -139,11 +145,13 @@ def _convolve(samples: Array, taps: Array, delays: Array, first: int, arrived: A
                     source, target = samples[tx, low - delay : end - delay], arrived[rx, low:end]
                     if knots == 1:
                         for n in range(len(target)):
-                            target[n] += gain * source[n]
+                            target[n] += _product(gain.real, gain.imag, source[n])
                         continue
-                    slope = (taps[rx, tx, knot + 1, index] - gain) * np.float32(1 / KNOT_SAMPLES)
+                    slope = _product(
+                        np.float32(1 / KNOT_SAMPLES), np.float32(0), taps[rx, tx, knot + 1, index] - gain
+                    )
                     for n in range(len(target)):
                         step = np.float32(n + low - begin)
-                        target[n] += (
-                            complex(gain.real + slope.real * step, gain.imag + slope.imag * step) * source[n]
+                        target[n] += _product(
+                            gain.real + slope.real * step, gain.imag + slope.imag * step, source[n]
                         )

@@ -167,7 +167,7 @@ def _gather(spread: Array) -> Array:
     return values
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _interleave(values: Array, spread: Array, stride: int, forward: bool) -> None:
     """`scrambling.interleaver`'s permutation, without the array of positions, which would take longer to make."""
     width, step = np.uint64(spread.shape[1]), np.uint64(stride)
@@ -181,7 +181,7 @@ def _interleave(values: Array, spread: Array, stride: int, forward: bool) -> Non
             at = min(at + step, at + step - width)  # unsigned, so the second is huge unless it has wrapped
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _sort(
     coded: Array, labels: Array, others: Array, slots: Array, widths: Array, label_widths: Array, merge: bool
 ) -> None:

@@ -59,7 +59,7 @@ UNIT = (np.clip(WIDTH, 1, 2) * (PROBABILITIES @ (2 * np.arange(MAX_AMPLITUDES) +
 """Half the distance between neighbouring points."""
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def total(table: Array, constellations: Array) -> int:
     """The sum of a table, such as `WIDTH`, over uint8 constellations."""
     result = 0
@@ -99,7 +99,7 @@ def uncertainty(constellations: Array, snr_db: Array) -> Array:
     return _interpolate(_UNCERTAINTY, numbers.ravel(), snr_db.ravel()).reshape(numbers.shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _interpolate(table: Array, rows: Array, snr_db: Array) -> Array:
     """Linear interpolation in a table on `SNR_GRID_DB`. An SNR outside it is taken to the ends."""
     values = np.empty(len(rows))
@@ -144,7 +144,7 @@ def _checked(values: Array, dtype: type, width: int) -> Array:
     return kernel_input(values, dtype)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _modulate(bits: Bits, constellations: Array, widths: Array, units: Array) -> Array:
     symbols = np.zeros((len(bits), len(constellations)), np.complex64)
     for row in range(len(bits)):

@@ -127,7 +127,7 @@ def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: flo
     measured = antennas.despread_known(grid, known, num_tx)
     taps = scipy.fft.ifft(measured.sum(axis=3), norm="forward", overwrite_x=True)
     mean = item_mean(power(ofdm.windows(samples))) * (ofdm.size * len(ofdm.used) * len(known) / num_tx**2)
-    costs = np.where(expected_delays(ofdm), *np.array(TAP_COSTS, np.float32))
+    costs = np.where(expected_delays(ofdm), TAP_COSTS[0], TAP_COSTS[1]).astype(np.float32)
     taps = kernel_input(taps, np.complex64).reshape(len(samples), len(tried), -1, ofdm.size)
     scores = _excess_power(taps, kernel_input(mean + TINY, np.float32), costs) * (len(ofdm.used) / ofdm.size)
     scores = scores - np.minimum(tried**2 / (2 * TYPICAL_OFFSET**2), MAX_SURPRISE + np.abs(tried) / reach)

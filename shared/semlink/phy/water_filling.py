@@ -12,14 +12,14 @@ def water_filling(snr: Array, peak: float = np.inf) -> Array:
     return _fill(floors, np.sort(floors), float(min(peak, len(floors))))
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _fill(floors: Array, ascending: Array, peak: float) -> Array:
     """Depths are counted from the lowest floor, which may be far higher than they are."""
     level = _water_level(ascending - ascending[0], peak)
     return np.minimum(np.maximum(level - (floors - ascending[0]), 0), peak)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _water_level(floors: Array, peak: float) -> float:
     """The total power is linear in the level between the points at which a channel opens or reaches the peak."""
     count = len(floors)

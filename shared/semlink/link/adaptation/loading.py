@@ -100,7 +100,7 @@ def _uncertainties() -> Array:
     return table
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def loaded_snr_db(snr_db: Array, gains: Array) -> Array:
     """Each subcarrier's SNR at its loaded power."""
     amplitudes, loaded, gain_db = unit_amplitudes(gains), np.empty(len(gains)), 0.0
@@ -111,7 +111,7 @@ def loaded_snr_db(snr_db: Array, gains: Array) -> Array:
     return loaded
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _load(
     snr_db: Array, power: Array, shaped_db: Array, shaped: Array, plain_db: Array, plain: Array
 ) -> tuple[Array, Array, Array]:
@@ -120,7 +120,7 @@ def _load(
     return gains, _switch(snr_db, gains, shaped_db, shaped), _switch(snr_db, gains, plain_db, plain)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _switch(snr_db: Array, gains: Array, points_db: Array, choices: Array) -> Array:
     """Look each SNR up in `_switching_points`, starting from where its neighbour was."""
     numbers, at = np.empty(len(gains), np.uint8), 0
@@ -133,7 +133,7 @@ def _switch(snr_db: Array, gains: Array, points_db: Array, choices: Array) -> Ar
     return numbers
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _information(
     numbers: Array, snr_db: Array, margin_db: float, table: Array, grid_db: Array, widths: Array
 ) -> float:

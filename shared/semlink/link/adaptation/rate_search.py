@@ -25,7 +25,7 @@ SHORTEST_TYPICAL = 4096
 """The rest of a transmission is taken to be in codewords like this packet's, but of at least so many bits."""
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def first_step(
     num_bits: int,
     information: float,
@@ -63,7 +63,7 @@ def first_step(
     return low
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def retry_step(
     num_bits: int,
     codewords: tuple[int, int, int],
@@ -93,7 +93,7 @@ def retry_step(
     return low
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _last_step(num_bits: int, width: float) -> int:
     low, high = 0, NUM_STEPS
     while low < high:
@@ -103,7 +103,7 @@ def _last_step(num_bits: int, width: float) -> int:
     return low - 1
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _normal_quantile(chance: float) -> float:
     """For a chance of up to 1/2, by Newton's method on log Φ."""
     z = -math.sqrt(-2 * math.log(2 * chance))

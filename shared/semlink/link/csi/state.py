@@ -63,7 +63,7 @@ def _bit_information(modulation: Modulation) -> Array:
     return modulation.information(SNR_GRID_DB).mean(axis=1)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _mean_on_grid(table: Array, snr_db: Array, margin_db: float, grid_db: Array) -> float:
     """The mean of the table's entries nearest to each SNR less the margin."""
     total, scale = 0.0, 1 / (grid_db[1] - grid_db[0])

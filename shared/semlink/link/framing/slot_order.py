@@ -50,7 +50,7 @@ class SlotOrder:
         return _collect(symbols, snr, self._places, self._amplitudes)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def unit_amplitudes(gains: Array) -> Array:
     """The gains at a mean energy of 1."""
     energy = 0.0
@@ -59,7 +59,7 @@ def unit_amplitudes(gains: Array) -> Array:
     return gains / np.sqrt(energy / len(gains))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _tables(
     gains: Array, plain: Array, shaped: Array, shuffle: Array, depth: int, widths: Array
 ) -> tuple[Array, Array, Array, Array]:
@@ -80,7 +80,7 @@ def _tables(
     return places, levels, numbers, totals
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _stable_order(keys: Array, order: Array) -> Array:
     """`order`, counting-sorted by the uint8 `keys[order]`."""
     starts, result = np.zeros(257, np.int64), np.empty_like(order)
@@ -93,7 +93,7 @@ def _stable_order(keys: Array, order: Array) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _cycle(values: Array, start: int, end: int) -> Array:
     result, at = np.empty(end - start, values.dtype), start % len(values)
     for slot in range(end - start):
@@ -102,7 +102,7 @@ def _cycle(values: Array, start: int, end: int) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _place(symbols: Array, places: Array, levels: Array) -> Array:
     placed = np.zeros(-(-len(symbols) // len(places)) * len(places), np.complex64)
     for first in range(0, len(symbols), len(places)):
@@ -111,7 +111,7 @@ def _place(symbols: Array, places: Array, levels: Array) -> Array:
     return placed
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, error_model="numpy")
 def _collect(symbols: Array, snr: Array, places: Array, levels: Array) -> tuple[Array, Array]:
     collected, loaded = np.empty_like(symbols), np.empty_like(snr)
     for first in range(0, len(symbols), len(places)):

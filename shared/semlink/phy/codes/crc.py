@@ -60,7 +60,7 @@ def _byte_table(polynomial: int) -> Array:
     return table
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _divide(bits: Bits, table: Array, initial: int, final_xor: int, width: int, checks: Bits) -> None:
     """Fill each `width` of the flat `checks` from the register after its share of the flat `bits`."""
     rows = len(checks) // width

@@ -88,7 +88,7 @@ def nr_tables() -> NrTables:
     return log_sizes, rates, gaps_db, _bpsk_curve()
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def nr_threshold_db(graph: int, size: int, rate: float, tables: NrTables) -> tuple[float, float]:
     """The BPSK SNR at which half of such codewords fail, and its slope in the normal quantile of the BLER."""
     log_sizes, rates, gaps_db, bpsk = (
@@ -108,13 +108,13 @@ def nr_threshold_db(graph: int, size: int, rate: float, tables: NrTables) -> tup
     return limit_db + 10 * math.log10(rate / measured_rate) + gap_db, slope_db
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def bpsk_capacity(snr_db: float, tables: NrTables) -> float:
     """`bpsk_information`, from its table."""
     return math.exp(_blend(tables[3][1], *_between(tables[3][0], snr_db)))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _between(knots: Array, value: float) -> tuple[int, float]:
     """The knot below the value, and the share of the way to the next. Values outside are taken to the ends."""
     low, high = 0, len(knots) - 1
@@ -124,7 +124,7 @@ def _between(knots: Array, value: float) -> tuple[int, float]:
     return low, min(max((value - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _blend(values: Array, index: int, share: float) -> float:
     return values[index] + share * (values[index + 1] - values[index])
 
