@@ -124,7 +124,7 @@ def _spectrum(taps: Array, size: int) -> Array:
 
 @numba.njit(inline="always")
 def _product(real: np.float32, imag: np.float32, value: np.complex64) -> complex:
-    """numba compiles its own complex product once a process, so `fastmath` here would change other kernels' rounding."""
+    """numba compiles its own complex product only once, so `fastmath` on it would reach other kernels."""
     return complex(real * value.real - imag * value.imag, real * value.imag + imag * value.real)
 
 
