@@ -133,21 +133,37 @@ def _map(packed: Array, count: int, points: Array, width: int) -> Array:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _demap(pairs: Array, snr: Array, axes: int, axis_bits: int, unit: float) -> Array:
-    # A Gray axis folds: each bit is the sign of the axis folded about the previous bit's boundary.
-    llr = np.empty((len(snr), axes * axis_bits), np.float32)
-    x = np.empty(len(snr), np.float32)
-    one, two, limit = np.float32(1), np.float32(2), np.float32(MAX_LLR)
-    for axis in range(axes):
+    """With the number of bits a constant, the compiler unrolls their loop and vectorises that over the values."""
+    values, gains = pairs[: 2 * len(snr)], snr
+    if axes == 1:
+        values = values[::2].copy()
+    else:
+        gains = np.empty(len(values), np.float32)
         for i in range(len(snr)):
-            x[i] = pairs[2 * i + axis] * np.float32(1 / unit)
+            gains[2 * i] = gains[2 * i + 1] = snr[i]
+    llr = np.empty(len(values) * axis_bits, np.float32)
+    if axis_bits == 1:
+        _fold(values, gains, 1, unit, llr)
+    elif axis_bits == 2:
+        _fold(values, gains, 2, unit, llr)
+    elif axis_bits == 3:
+        _fold(values, gains, 3, unit, llr)
+    elif axis_bits == 4:
+        _fold(values, gains, 4, unit, llr)
+    else:
+        _fold(values, gains, 5, unit, llr)
+    return llr
+
+
+@numba.njit(inline="always")
+def _fold(values: Array, snr: Array, axis_bits: int, unit: float, llr: Array) -> None:
+    """A Gray axis folds: each bit is the sign of the axis folded about the previous bit's boundary."""
+    one, two, limit = np.float32(1), np.float32(2), np.float32(MAX_LLR)
+    for i in range(len(values)):
+        x = values[i] * np.float32(1 / unit)
         for bit in range(axis_bits):
-            half = np.float32(1 << (axis_bits - bit - 1))
-            for i in range(len(snr)):
-                size = abs(x[i])
-                nearest = min(two * np.floor(size / two) + one, two * half - one)
-                margin = min(
-                    (nearest + one) * (two * size + one - nearest) * np.float32(unit**2) * snr[i], limit
-                )
-                llr[i, axis * axis_bits + bit] = -margin if x[i] > 0 else margin
-                x[i] = half - size
-    return llr.ravel()
+            half, size = np.float32(1 << (axis_bits - bit - 1)), abs(x)
+            nearest = min(two * np.floor(size / two) + one, two * half - one)
+            margin = min((nearest + one) * (two * size + one - nearest) * np.float32(unit**2) * snr[i], limit)
+            llr[i * axis_bits + bit] = -margin if x > 0 else margin
+            x = half - size

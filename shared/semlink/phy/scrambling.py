@@ -57,20 +57,20 @@ def interleaver(count: int) -> Array:
 
 def interleave(bits: Bits) -> Bits:
     """Bit i goes to position `interleaver(len(bits))[i]`."""
-    count = len(bits)
-    return _gather(kernel_input(bits), _steps(count, pow(golden_stride(count), -1, max(count, 1))))
+    return _gather(kernel_input(bits), _steps(len(bits), -1))
 
 
 def deinterleave(llr: Array, count: int) -> Array:
     """The inverse of `interleave`, on the first `count` values."""
     if len(llr) < count:
         raise ValueError(f"{len(llr)} values are too few to deinterleave {count}")
-    return _gather(kernel_input(llr), _steps(count, golden_stride(count)))
+    return _gather(kernel_input(llr), _steps(count, 1))
 
 
 @lru_cache(maxsize=32)
-def _steps(count: int, stride: int) -> Array:
-    return (np.arange(count) * stride % count).astype(np.uint32)
+def _steps(count: int, exponent: int) -> Array:
+    """The interleaver, or with an exponent of −1 its inverse."""
+    return (np.arange(count) * pow(golden_stride(count), exponent, max(count, 1)) % count).astype(np.uint32)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -42,8 +42,9 @@ class Observation:
 
 def to_symbols(bits: Bits, modulation: Modulation) -> Array:
     """Pad to whole symbols, scramble and modulate."""
-    padding = np.zeros(-len(bits) % modulation.bits, np.uint8)
-    return modulation.modulate(scramble(np.concatenate([bits, padding])))
+    if spare := -len(bits) % modulation.bits:
+        bits = np.concatenate([bits, np.zeros(spare, np.uint8)])
+    return modulation.modulate(scramble(bits))
 
 
 def decide(llr: Array) -> Bits:

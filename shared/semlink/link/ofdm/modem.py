@@ -35,9 +35,7 @@ def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) ->
     grid[:, :, : link.block_symbols] = antennas.spread_known(ofdm.preamble, num_tx)
     body, known = grid[:, :, link.block_symbols :], antennas.spread_known(ofdm.pilot_symbol[pilots], num_tx)
     body[..., pilots] = known[:, np.arange(num_symbols) % link.block_symbols]
-    _map_subcarriers(
-        np.ascontiguousarray(rows, np.complex64), np.array(subcarriers, np.intp, order="C"), grid
-    )
+    _map_subcarriers(np.ascontiguousarray(rows, np.complex64), _columns(subcarriers, batch, ofdm.size), grid)
     if link.single_carrier:
         body[..., ofdm.used] = scipy.fft.fft(body[..., ofdm.used], norm="ortho")
     return ofdm.to_samples(grid)
@@ -52,11 +50,18 @@ def equalise(grid: Array, estimate: Estimate, subcarriers: Array, depth: int, li
     snr = np.minimum(gain * (1 / slot_disturbance(estimate, link)), np.float32(MAX_SNR))
     if symbols.shape[1] % depth:
         raise ValueError(f"depth must divide the burst's {symbols.shape[1]} symbols, not {depth}")
-    columns = np.array(subcarriers, np.intp, order="C")
+    columns = _columns(subcarriers, len(symbols), symbols.shape[2])
     return Equalised(*(_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr)))
 
 
-@njit(cache=True, nogil=True, boundscheck=True)
+def _columns(subcarriers: Array, batch: int, size: int) -> Array:
+    """Checked once, as the kernels check no bounds."""
+    if len(subcarriers) != batch or subcarriers.min() < 0 or subcarriers.max() >= size:
+        raise ValueError(f"each of {batch} bursts needs its subcarriers, from 0 to {size - 1}")
+    return np.array(subcarriers, np.uint32, order="C")
+
+
+@njit(cache=True, nogil=True)
 def _map_subcarriers(rows: Array, subcarriers: Array, grid: Array) -> None:
     """Put [batch, tx, symbols, width] rows on each item's subcarriers, in the last symbols of its grid."""
     batch, num_tx, count, width = rows.shape
@@ -66,7 +71,7 @@ def _map_subcarriers(rows: Array, subcarriers: Array, grid: Array) -> None:
             row[subcarriers[item, column]] = values[column]
 
 
-@njit(cache=True, nogil=True, boundscheck=True)
+@njit(cache=True, nogil=True)
 def _to_slots(grid: Array, subcarriers: Array, depth: int) -> Array:
     """Each item's subcarriers of a [batch, symbols, size] grid, in slot order: the inverse of `slots_to_rows`."""
     (batch, count, _), width = grid.shape, subcarriers.shape[1]
@@ -74,7 +79,7 @@ def _to_slots(grid: Array, subcarriers: Array, depth: int) -> Array:
     for item, symbol in np.ndindex(batch, count):
         row, first = grid[item, symbol], symbol // depth * depth * width + symbol % depth
         for column in range(width):
-            slots[item, first + column * depth] = row[subcarriers[item, column]]
+            slots[item, np.uint64(first + column * depth)] = row[subcarriers[item, column]]
     return slots
 
 
