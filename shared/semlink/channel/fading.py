@@ -110,9 +110,10 @@ class Fade:
 
 
 def responses(fades: Sequence[Fade], times: Array, size: int) -> Array:
-    """Each fade's `response` at its own [fade, time]: [fade, rx, tx, time, size]."""
+    """Each fade's `response` at its own [fade, time]: [fade, rx, tx, time, size]. They share one profile."""
     if fades[0].shifts is None:
-        return _spectrum(np.array([fade.taps(times) for fade in fades]), size)
+        gains = np.array([fade.amplitudes for fade in fades]).swapaxes(3, 4)
+        return _spectrum(fades[0]._filtered(gains, fades[0].profile.filters), size)
     return np.array([fade.response(own, size) for fade, own in zip(fades, times, strict=True)])
 
 
