@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -40,7 +40,8 @@ def flowgraph(monkeypatch):
                 while not stop.is_set():
                     samples = np.frombuffer(source.recv() if source.poll(10) else b"", "<c8")
                     if (answer := block(samples)) and sink.poll(500, zmq.POLLOUT):
-                        sink.send(answer)
+                        with suppress(zmq.Again):  # the reader may leave between the poll and the send
+                            sink.send(answer, zmq.NOBLOCK)
 
         with ThreadPoolExecutor(1) as pool:
             work = pool.submit(run)

@@ -18,7 +18,7 @@ const PHRASES = [
   [/: (?:Input|String|List|Tuple) should /g, ": must "],
   [/^the grid's (\w+) has an empty or repeated value$/, "$1: give each value only once"],
   [/give each series its own name$/, "give each curve its own name"],
-  [/or a dataset and a scheme for images$/, "or a data set and a scheme for images"],
+  [/or a dataset and a scheme /, "or a data set and a scheme "],
   [/needs errors, or a width and optionally its metric$/, "“Width of” needs a value in “Stop at width”"],
 ];
 
