@@ -16,7 +16,7 @@ from semlink.sources.datasets import Dataset, is_dataset, read_folder, read_name
 from semlink.trials.blocks import Encodings, transmit_here
 from semlink.trials.cluster import cluster
 from semlink.trials.interrupts import uninterrupted
-from semlink.trials.plan import TrialPlan, kind_of_dataset, make_plan, skipped_note
+from semlink.trials.plan import Point, TrialPlan, kind_of_dataset, make_plan, skipped_note
 from semlink.trials.progress import progress_bar
 from semlink.trials.record import State, Trial, TrialSummary
 from semlink.trials.results import Progress, summarise
@@ -26,7 +26,15 @@ from semlink.trials.tally import Tally
 
 MAX_THREADS = 4
 """More gain nothing, as they wait for the interpreter's lock."""
+SHORT_PAYLOAD_BITS = 1024
+"""Up to this, a frame's kernels take microseconds, and a second thread loses more to that lock than it gains."""
 log = logging.getLogger("semlink")
+
+
+def _is_short(point: Point) -> bool:
+    """Whether it sends only a short payload, by a built-in scheme."""
+    is_built_in = not point.setup.link.fingerprints
+    return is_built_in and not point.uses_dataset and (point.payload_bits or 0) <= SHORT_PAYLOAD_BITS
 
 
 def run_locally(
@@ -38,7 +46,7 @@ def run_locally(
     progress: bool = True,
 ) -> None:
     """Fill `tally` from this process, on its own threads or a cluster's workers."""
-    count = min(current_settings().threads, MAX_THREADS)
+    count = 1 if all(map(_is_short, plan.points)) else min(current_settings().threads, MAX_THREADS)
     busy = min(count, math.ceil(plan.outline.frames / plan.block_items))
     transmit = SweepGraphs(current_settings().threads // busy).in_use()(transmit_here)
     with (
