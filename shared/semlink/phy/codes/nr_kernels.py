@@ -284,5 +284,5 @@ def decode(
             for i in range(len(decided)):
                 decided[i] = after[i] < 0
             for i in range(0 if converged else len(decided)):
-                at_limit += abs(np.int32(after[i])) >= KNOWN
+                at_limit += int(abs(np.int32(after[i])) >= KNOWN)
         saturated[row] = -1 if converged else at_limit / size
