@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from functools import lru_cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.datastructures import Headers
@@ -25,6 +26,15 @@ OPEN_PATHS = re.compile(r"/(healthz|readyz|docs|openapi\.json|(static|static-off
 DEFAULT_BODY_BYTES = 1 << 20
 STALL_S = 60
 log = logging.getLogger("semlink")
+
+
+@lru_cache(maxsize=16)
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
 
 
 class Guard:
@@ -111,11 +121,8 @@ class Guard:
     def _is_local_name(self, host: str) -> bool:
         """A public name could be a stranger's, pointed at this machine to pass for the same origin."""
         name = re.sub(r":\d+$", "", host).strip("[]")
-        try:
-            ipaddress.ip_address(name)
-        except ValueError:
-            return "." not in name or name.endswith(".localhost") or name in self.settings.allowed_hosts
-        return True
+        is_private = "." not in name or name.endswith(".localhost") or name in self.settings.allowed_hosts
+        return is_private or _is_address(name)
 
     async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         """Run a request with a body, if the queue has room. One of unknown length reserves the most it may be."""

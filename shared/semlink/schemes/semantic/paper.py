@@ -231,6 +231,6 @@ def _unsort(as_sent: Array, order: Array) -> Array:
     return values
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def _is_allocation(depths: Array, width: int, budget: int) -> bool:
     return len(depths) == width and depths.sum() == budget and depths.min() >= 1 and depths.max() <= MAX_BITS

@@ -26,7 +26,7 @@ def bit_planes(depths: Array) -> Array:
     return np.arange(ends[-1]) - (ends - depths).repeat(depths)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def write_indices(indices: Array, depths: Array) -> Bits:
     """Each index in its own number of bits, most significant first."""
     bits, place = np.empty(depths.sum(), np.uint8), 0
@@ -37,7 +37,7 @@ def write_indices(indices: Array, depths: Array) -> Bits:
     return bits
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True)
 def read_indices(bits: Bits, depths: Array) -> Array:
     """The inverse of `write_indices`, from at least as many bits as it writes."""
     indices, place = np.zeros(len(depths), np.int64), 0
