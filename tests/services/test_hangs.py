@@ -29,7 +29,7 @@ def hang_if(wanted, stage):
     if wanted == "gil":
         ctypes.PyDLL(None).sleep(9999)
     if wanted == stage:
-        (pathlib.Path(__file__).parents[1] / "begun" / uuid.uuid4().hex).touch()
+        (pathlib.Path(__file__).parents[1] / "begun" / f"{stage}-{uuid.uuid4().hex}").touch()
         threading.Event().wait()
 
 @semlink.register
@@ -62,7 +62,7 @@ def served(new_stack, tmp_path_factory):
         (folder / name).mkdir()
     (folder / "plugins" / "stuck.py").write_text(PLUG_INS)
     stack = new_stack(plugins_dir=folder / "plugins", threads=1)
-    start, stack.begun = stack.start, lambda: len(list((folder / "begun").iterdir()))
+    start, stack.begun = stack.start, lambda stage: len(list((folder / "begun").glob(f"{stage}-*")))
 
     def start_with(name, **settings):
         settings = {"peer_timeout_s": 2 if name == "rx" else 600, "max_wait_s": "inf"} | settings
@@ -108,7 +108,7 @@ def test_rx_serves_other_schemes_while_it_hangs_and_while_it_starts_again(served
         assert re.fullmatch(
             r"the scheme stuck has been in decode for \d+ s on all its 4 workers at rx", stalled
         )
-        assert (readiness(served)["status"], served.begun()) == ("degraded", 4)
+        assert (readiness(served)["status"], served.begun("decode")) == ("degraded", 4)
         assert others_work(served) and not restarts(served)
     while not restarts(served) or readiness(served) != {"status": "ready"}:
         assert others_work(served)
@@ -117,16 +117,14 @@ def test_rx_serves_other_schemes_while_it_hangs_and_while_it_starts_again(served
 
 
 def test_an_impairment_that_hangs_leaves_its_scheme_working(served):
-    before = served.begun()
     with waiting_callers(served, 8, jam=True):
-        until(lambda: served.begun() == before + 6)
+        until(lambda: served.begun("apply") == 6)
         assert send(served).status_code == 200 and others_work(served)
 
 
 def test_tx_refuses_only_the_plug_in_whose_workers_all_hang(served):
-    before = served.begun()
     with waiting_callers(served, 6, hang="encode"):
-        until(lambda: served.begun() == before + 6)
+        until(lambda: served.begun("encode") == 6)
         assert others_work(served)
     refused = send(served)
     assert refused.status_code == 503 and "on all its 6 workers at tx" in refused.json()["detail"]
