@@ -247,3 +247,11 @@ def test_given_its_source_a_capture_scores_as_the_live_link_did():
         semlink.receive(live.recordings.received, photo[:64])
     with pytest.raises(semlink.InvalidInputError, match="takes no image"):
         semlink.receive(sent_payload(), photo)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_between_guards_a_lone_path_is_not_moved_off_its_sample(seed):
+    """Half a sample off, it would spread over every delay, and cost the channel estimate about 0.7 dB."""
+    fields = {"numerology": "802.11a", "channel": "rayleigh", "num_rx": 2, "snr_db": 20, "seed": seed}
+    live = semlink.transmit(payload=PAYLOAD, record=True, **fields)
+    assert semlink.receive(live.recordings.received).payload.base64 == PAYLOAD

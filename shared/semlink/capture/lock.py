@@ -99,11 +99,15 @@ def measure(samples: Array, known: Array, link: RadioConfig) -> Sounding:
 def _fine_timing(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     """Put the strongest path on a whole sample, and place the FFT window for the least ISI."""
     ofdm, blocks, mean = link.ofdm, heard.measured.shape[3], heard.mean
-    fraction = _fractional_delay(
-        mean[0], float(heard.statistics.noise[0]) / (blocks * ofdm.size) + LEAST_TAP_NOISE, link
-    )
-    aligned = mean * phasors(2 * np.pi * fraction / ofdm.size * ofdm.frequencies)
-    found = paths.find_paths(aligned, np.full(1, blocks, np.float32), ofdm)
+    tap_noise = float(heard.statistics.noise[0]) / (blocks * ofdm.size) + LEAST_TAP_NOISE
+    fractions = [_fractional_delay(mean[0], tap_noise, link, by_peak=link.single_carrier)]
+    if not (ofdm.is_full or link.single_carrier):
+        # Guards spread even a path that lies on a sample, so the delay with the fewest paths is taken.
+        fractions = [0.0, _fractional_delay(mean[0], tap_noise, link, by_peak=True), *fractions]
+    candidates = mean * phasors(2 * np.pi / ofdm.size * np.outer(fractions, ofdm.frequencies))[:, None, None]
+    each = paths.find_paths(candidates, np.full(len(fractions), blocks, np.float32), ofdm)
+    best = np.count_nonzero(each.tap_powers, axis=1).argmin(keepdims=True)
+    fraction, aligned, found = fractions[best[0]], candidates[best], each.of(best)
     strongest = int(power(scipy.fft.ifft(aligned)).sum(axis=(0, 1, 2)).argmax())
     powers = np.roll(found.tap_powers[0], -strongest)
     delays = ofdm.frequencies[powers > 0]  # after the strongest, from −size/2 up
@@ -120,11 +124,11 @@ def _fine_timing(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     return replace(lock, start=start, lead=int(lead))
 
 
-def _fractional_delay(measured: Array, tap_noise: float, link: RadioConfig) -> float:
+def _fractional_delay(measured: Array, tap_noise: float, link: RadioConfig, by_peak: bool) -> float:
     """The delay, of up to half a sample, without which the [rx, tx, size] response has the fewest taps.
 
-    A delay between two samples spreads over all others, and past the prefix. A single carrier is not equalised, so
-    its strongest path is put on a sample.
+    A delay between two samples spreads over all others, and past the prefix. `by_peak` puts the strongest path on a
+    sample instead, as a single carrier needs, which is not equalised.
     """
 
     def spread_at(tried: Array) -> Array:
@@ -132,7 +136,7 @@ def _fractional_delay(measured: Array, tap_noise: float, link: RadioConfig) -> f
         levels = (
             power(scipy.fft.ifft(measured[:, :, None] * turns)).mean(axis=(0, 1), dtype=float) / tap_noise
         )
-        return -levels.max(axis=1) if link.single_carrier else np.log(levels + NOISE_TAP_LEVEL).sum(axis=1)
+        return -levels.max(axis=1) if by_peak else np.log(levels + NOISE_TAP_LEVEL).sum(axis=1)
 
     best, reach = 0.0, 0.5
     for _ in range(TIMING_ROUNDS):
