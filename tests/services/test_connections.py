@@ -60,7 +60,6 @@ def call(request, server):
         }[request.param]
 
 
-@pytest.mark.parametrize("call", ["client"], indirect=True)
 def test_a_thread_never_closes_the_connection_of_another(server, call, monkeypatch):
     """The order of events in which a shared pool takes an answer for the end of an idle connection."""
     assigned, may_send, may_read = threading.Event(), threading.Event(), threading.Event()

@@ -11,11 +11,9 @@ from typing import Generic, TypeVar
 
 import httpx
 
-from semlink.service.transport import Transport
-
 DROPPED = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 """The connection ended before the whole answer had come."""
-Pool = TypeVar("Pool", httpx.Client, Transport)
+Pool = TypeVar("Pool", httpx.Client, httpx.HTTPTransport)
 T = TypeVar("T")
 
 

@@ -7,12 +7,13 @@ The true status and type then follow the spaces, on one line before the body.
 
 import asyncio
 import threading
+import time
 
+import httpx
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from semlink.core.cancellation import abandoned_when
+from semlink.core.cancellation import abandoned_when, stop_if_abandoned
 from semlink.service.problems import as_problem
-from semlink.service.transport import Answer
 
 BEAT_S = 0.25
 PREFER_HEARTBEAT = {"prefer": "heartbeat"}
@@ -93,11 +94,17 @@ class _Call:
         await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
 
-def without_heartbeats(answer: Answer) -> tuple[int, str, bytes]:
-    """The true status, media type and body."""
-    content = b"".join(answer.chunks)
-    if answer.media_type != DELAYED:
-        return answer.status, answer.media_type, content
-    head, _, body = content.partition(b"\n")
+def read_answer(response: httpx.Response, deadline: float) -> httpx.Response:
+    """The whole answer, without its heartbeats. Raises TimeoutError once `time.monotonic()` passes `deadline`."""
+    if response.headers.get("content-type") != DELAYED:
+        response.read()
+        return response
+    chunks = []
+    for chunk in response.iter_raw():
+        stop_if_abandoned()
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        chunks.append(chunk)
+    head, _, body = b"".join(chunks).partition(b"\n")
     status, _, media_type = head.decode().strip().partition(" ")
-    return int(status), media_type, body
+    return httpx.Response(int(status), headers={"content-type": media_type}, content=body)

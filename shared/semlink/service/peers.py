@@ -1,6 +1,7 @@
 """Calls from one service to another: never through a proxy, to any replica that works, and a failure names the peer."""
 
 import time
+from contextlib import closing
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -12,14 +13,14 @@ from semlink.core.settings import Settings
 from semlink.errors import PeerError, SemlinkError, UnavailableError
 from semlink.service.connections import DROPPED, Connections
 from semlink.service.frames import from_json, to_json
-from semlink.service.heartbeat import PREFER_HEARTBEAT, without_heartbeats
+from semlink.service.heartbeat import PREFER_HEARTBEAT, read_answer
 from semlink.service.logs import REQUEST_ID_HEADER, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError, reported_by
 from semlink.service.readiness import Readiness
 from semlink.service.replicas import Replicas
-from semlink.service.transport import Transport
 
 Answer = TypeVar("Answer")
+CONNECT_TIMEOUT_S = 3
 READY_TIMEOUT_S = 2
 
 
@@ -27,15 +28,14 @@ class Peer:
     """A peer is down once it is silent for SEMLINK_PEER_TIMEOUT_S. While it works, it has `max_work_s`."""
 
     def __init__(self, name: str, url: str, settings: Settings, max_work_s: float) -> None:
-        self.name, parts = name, httpx.URL(url)
+        self.name, self._url = name, httpx.URL(url)
         self._silence_s, self._max_work_s = settings.peer_timeout_s, max_work_s
-        self._prefix = parts.raw_path.decode().partition("?")[0].rstrip("/")
-        headers = settings.auth_headers() | PREFER_HEARTBEAT
-        headers |= {"host": parts.netloc.decode(), "content-type": "application/json"}
-        self._headers = "".join(f"{header}: {value}\r\n" for header, value in headers.items())
-        tls = httpx.create_ssl_context(trust_env=False) if parts.scheme == "https" else None
-        self._connections = Connections(lambda: Transport(parts, tls))
-        self.replicas = Replicas(parts.host, self._is_alive)
+        self._headers = settings.auth_headers() | PREFER_HEARTBEAT
+        self._headers |= {"host": self._url.netloc.decode(), "content-type": "application/json"}
+        tls = httpx.create_ssl_context(trust_env=False)  # slow to make, so the transports share it
+        # A Client in place of a transport would nearly double a call's cost.
+        self._connections = Connections(lambda: httpx.HTTPTransport(verify=tls))
+        self.replicas = Replicas(self._url.host, self._is_alive)
 
     def call(self, path: str, message: object, answer: type[Answer]) -> Answer:
         body = to_json(message)
@@ -63,35 +63,32 @@ class Peer:
                 if address is None:
                     raise next(iter(faults.values()), PeerDownError(f"{self.name} is unreachable"))
                 try:
-                    status, media_type, content = self._ask(address, method, path, body, silence_s)
+                    response = self._ask(address, method, path, body, silence_s)
                 except PeerDownError as error:
                     self.replicas.note(address, answered=False)
                     faults[address] = error
                     continue
             self.replicas.note(address, answered=True)
-            if status == HTTPStatus.OK:
-                return content
-            refusal = httpx.Response(status, headers={"content-type": media_type}, content=content)
-            faults[address] = reported_by(refusal, self.name)
-            if status != HTTPStatus.SERVICE_UNAVAILABLE:
+            if response.status_code == HTTPStatus.OK:
+                return response.content
+            faults[address] = reported_by(response, self.name)
+            if response.status_code != HTTPStatus.SERVICE_UNAVAILABLE:
                 raise faults[address]
 
-    def _ask(
-        self, address: str, method: str, path: str, body: bytes, silence_s: float
-    ) -> tuple[int, str, bytes]:
-        head = (
-            f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}"
-            f"{REQUEST_ID_HEADER}: {request_id.get()}\r\ncontent-length: {len(body)}\r\n\r\n"
+    def _ask(self, address: str, method: str, path: str, body: bytes, silence_s: float) -> httpx.Response:
+        timeout = httpx.Timeout(silence_s, connect=min(silence_s, CONNECT_TIMEOUT_S))
+        request = httpx.Request(
+            method,
+            self._url.copy_with(host=address, path=self._url.path.rstrip("/") + path),
+            headers=self._headers | {REQUEST_ID_HEADER: request_id.get()},
+            content=body,
+            extensions={"timeout": timeout.as_dict(), "sni_hostname": self._url.host},
         )
         deadline = time.monotonic() + self._max_work_s
 
-        def waiting() -> None:
-            stop_if_abandoned()
-            if time.monotonic() > deadline:
-                raise TimeoutError
-
-        def send(transport: Transport) -> tuple[int, str, bytes]:
-            return without_heartbeats(transport.ask(address, head.encode() + body, silence_s, waiting))
+        def send(transport: httpx.HTTPTransport) -> httpx.Response:
+            with closing(transport.handle_request(request)) as response:
+                return read_answer(response, deadline)
 
         try:
             return self._connections.call(send, idempotent=True)  # a peer keeps no state
@@ -108,6 +105,6 @@ class Peer:
 
     def _is_alive(self, address: str) -> bool:
         try:
-            return self._ask(address, "GET", "/healthz", b"", READY_TIMEOUT_S)[0] == HTTPStatus.OK
+            return self._ask(address, "GET", "/healthz", b"", READY_TIMEOUT_S).is_success
         except PeerError:
             return False
