@@ -75,3 +75,8 @@ def test_the_interleaver_is_a_permutation_and_scrambling_undoes(count):
     assert np.array_equal(interleave(bits)[interleaver(count)], bits)
     assert np.array_equal(deinterleave(np.arange(count + 3.0), count), interleaver(count))
     assert (descramble(1 - 2.0 * scramble(np.zeros(count, np.uint8))) == 1).all()
+
+
+def test_each_symbol_needs_its_snr():
+    with pytest.raises(ValueError, match="10 symbols and 1000 SNRs"):
+        MODULATIONS["qpsk"].demap(np.ones(10, np.complex64), np.ones(1000, np.float32))

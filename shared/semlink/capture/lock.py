@@ -102,7 +102,7 @@ def _fine_timing(lock: Lock, heard: Sounding, link: RadioConfig) -> Lock:
     tap_noise = float(heard.statistics.noise[0]) / (blocks * ofdm.size) + LEAST_TAP_NOISE
     fractions = [_fractional_delay(mean[0], tap_noise, link, by_peak=link.single_carrier)]
     if not (ofdm.is_full or link.single_carrier):
-        # Guards spread even a path that lies on a sample, so the delay with the fewest paths is taken.
+        # Guards spread even a path that lies on a sample, so try three timings, and keep the one with the fewest taps.
         fractions = [0.0, _fractional_delay(mean[0], tap_noise, link, by_peak=True), *fractions]
     candidates = mean * phasors(2 * np.pi / ofdm.size * np.outer(fractions, ofdm.frequencies))[:, None, None]
     each = paths.find_paths(candidates, np.full(len(fractions), blocks, np.float32), ofdm)

@@ -8,9 +8,8 @@ import numpy as np
 from semlink.channel.fading import Fade, complex_normal, noise_variance, responses
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
-from semlink.channel.profiles import Profile
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.randomness import FADING, NOISE, generator, named_purpose
 from semlink.phy import water_filling
@@ -21,14 +20,10 @@ from semlink.radio.signals import Genie
 FIRST_DATA_BLOCK = np.ones(1)
 
 
-def _draw(
-    profile: Profile, antennas: tuple[int, int], doppler: float, seed: int, item: int, transmitter: int
-) -> Fade:
-    return Fade.draw(profile, antennas, doppler, generator(seed, FADING, item, transmitter))
-
-
-_draw_still = lru_cache(maxsize=1024)(_draw)
-"""A transmission's sounding and each of its rounds meet the same fade, and a still one is small."""
+@lru_cache(maxsize=1024)
+def _still_amplitudes(shape: tuple[int, ...], seed: int, item: int, transmitter: int) -> Array:
+    """As `Fade.draw` gives them. A transmission's sounding, its rounds and a sweep's points all meet the same."""
+    return read_only(complex_normal(generator(seed, FADING, item, transmitter), shape))
 
 
 class Emulator:
@@ -71,9 +66,14 @@ class Emulator:
         """From a transmitter to rx, for all time. Transmitter 0 is tx."""
         if (name := (item, transmitter, num_antennas)) not in self._fades:
             antennas = self.radio.num_rx, num_antennas or self.radio.num_tx
-            doppler = self.spec.doppler_hz / self.spec.sample_rate_hz
-            draw = _draw if doppler else _draw_still
-            self._fades[name] = draw(self._profile, antennas, doppler, self.seed, item, transmitter)
+            if doppler := self.spec.doppler_hz / self.spec.sample_rate_hz:
+                rng = generator(self.seed, FADING, item, transmitter)
+                self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng)
+            else:
+                shape = (*antennas, len(self._profile.fixed), 1)
+                self._fades[name] = Fade(
+                    self._profile, _still_amplitudes(shape, self.seed, item, transmitter), None
+                )
         return self._fades[name]
 
     def response(self, keys: Sequence[BurstKey], blocks: Array = FIRST_DATA_BLOCK) -> Array:

@@ -61,6 +61,8 @@ class Modulation:
 
     def demap(self, symbols: Array, snr: Array) -> Array:
         """Max-log LLRs, float32 [n · bits], of [n] unbiased symbols whose noise has variance 1/snr."""
+        if len(symbols) != len(snr):
+            raise ValueError(f"there are {len(symbols)} symbols and {len(snr)} SNRs")
         pairs = np.ascontiguousarray(symbols, np.complex64).view(np.float32)
         return _demap(pairs, np.ascontiguousarray(snr, np.float32), self.axes, self.axis_bits, self.unit)
 
@@ -133,7 +135,10 @@ def _map(packed: Array, count: int, points: Array, width: int) -> Array:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _demap(pairs: Array, snr: Array, axes: int, axis_bits: int, unit: float) -> Array:
-    """With the number of bits a constant, the compiler unrolls their loop and vectorises that over the values."""
+    """Each branch makes the number of bits a constant, so that the compiler can vectorise over the values.
+
+    The vectors and their scalar tail round differently, so demap one item at a time, and never a batch in one call.
+    """
     values, gains = pairs[: 2 * len(snr)], snr
     if axes == 1:
         values = values[::2].copy()

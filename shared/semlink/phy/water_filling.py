@@ -14,7 +14,7 @@ def water_filling(snr: Array, peak: float = np.inf) -> Array:
 
 @numba.njit(cache=True)
 def _fill(floors: Array, ascending: Array, peak: float) -> Array:
-    """Depths are counted from the lowest floor, which may be far higher than they are."""
+    """The least 1/SNR is subtracted first, to keep the precision at a low SNR."""
     level = _water_level(ascending - ascending[0], peak)
     return np.minimum(np.maximum(level - (floors - ascending[0]), 0), peak)
 

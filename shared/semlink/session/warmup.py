@@ -4,10 +4,11 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from semlink.core.settings import current_settings
 from semlink.phy import codes
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.session.transmission import transmit
-from semlink.sources.image import quality
+from semlink.sources.image import backbone, quality
 from semlink.sources.source import Source
 
 
@@ -27,6 +28,8 @@ def warm_schemes(receiving: bool) -> None:
     """What tx needs, or rx."""
     warm_link()
     quality.warm_up()
+    if not receiving and current_settings().threads > 1:
+        backbone.session("int8", 1)  # the default task's encoder, as it runs while the cores are busy
     source = Source(Image.new("RGB", (8, 8)))
     for scheme in SCHEMES.all().values():
         if not scheme.plugin_hash:  # a plug-in that fails must not keep a service from starting

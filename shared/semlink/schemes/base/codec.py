@@ -25,6 +25,8 @@ from semlink.schemes.base.scheme import Scheme
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.sources.source import Source
 
+KEPT_COUNTS = 1024
+
 
 class Codec(Scheme):
     """A source of the kind `source_kind` as complex symbols, one a channel use. The first go on the best subcarriers.
@@ -156,11 +158,13 @@ class UnitSymbols(SymbolScheme):
     def plan(self, context: Context) -> Config:
         """The number of symbols is that of the kind's plain guess, so it tells rx nothing of the real source."""
         cap, known = _cap(context), _counts(self.codec)
-        if (key := (context.link, context.size, cap, context.snr_db)) not in known:
+        if (count := known.get(key := (context.link, context.size, cap, context.snr_db))) is None:
+            if len(known) >= KEPT_COUNTS:
+                known.clear()
             plain = context.kind and context.kind.guess(context.size)
             with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
-                known[key] = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
-        return self.Plan(count=known[key] if 0 < known[key] < cap else None)
+                known[key] = count = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
+        return self.Plan(count=count if 0 < count < cap else None)
 
     def encode(self, source: Source, context: Context) -> Encoded:
         context = _capped(context)
