@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from semlink.channel.fading import Fade, complex_normal, noise_variance, responses
+from semlink.channel.fading import Fade, complex_normal, first_amplitudes, noise_variance, responses
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec, profile_of
@@ -21,9 +21,11 @@ FIRST_DATA_BLOCK = np.ones(1)
 
 
 @lru_cache(maxsize=1024)
-def _still_amplitudes(shape: tuple[int, ...], seed: int, item: int, transmitter: int) -> Array:
-    """As `Fade.draw` gives them. A transmission's sounding, its rounds and a sweep's points all meet the same."""
-    return read_only(complex_normal(generator(seed, FADING, item, transmitter), shape))
+def _still_amplitudes(
+    antennas: tuple[int, int], num_paths: int, seed: int, item: int, transmitter: int
+) -> Array:
+    """A transmission's sounding, its rounds and a sweep's points all meet the same."""
+    return read_only(first_amplitudes(antennas, num_paths, generator(seed, FADING, item, transmitter)))
 
 
 class Emulator:
@@ -70,10 +72,8 @@ class Emulator:
                 rng = generator(self.seed, FADING, item, transmitter)
                 self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng)
             else:
-                shape = (*antennas, len(self._profile.fixed), 1)
-                self._fades[name] = Fade(
-                    self._profile, _still_amplitudes(shape, self.seed, item, transmitter), None
-                )
+                still = _still_amplitudes(antennas, len(self._profile.fixed), self.seed, item, transmitter)
+                self._fades[name] = Fade(self._profile, still, None)
         return self._fades[name]
 
     def response(self, keys: Sequence[BurstKey], blocks: Array = FIRST_DATA_BLOCK) -> Array:

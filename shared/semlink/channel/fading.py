@@ -36,6 +36,11 @@ def ebn0_to_snr_db(ebn0_db: float, information_bits_per_symbol: float) -> float:
     return ebn0_db + 10 * float(np.log10(information_bits_per_symbol))
 
 
+def first_amplitudes(antennas: tuple[int, int], num_paths: int, rng: np.random.Generator) -> Array:
+    """[rx, tx, path, 1]: where a fade begins, and where a still one stays."""
+    return complex_normal(rng, (*antennas, num_paths, 1))
+
+
 @dataclass(frozen=True)
 class Fade:
     """One draw of a profile, for every pair of antennas and all time.
@@ -55,7 +60,7 @@ class Fade:
         cls, profile: Profile, antennas: tuple[int, int], doppler: float, rng: np.random.Generator
     ) -> "Fade":
         """`antennas` is (rx, tx), and `doppler` the largest shift in cycles a sample."""
-        start = complex_normal(rng, (*antennas, len(profile.fixed), 1))
+        start = first_amplitudes(antennas, len(profile.fixed), rng)
         if not doppler:
             return cls(profile, start, None)
         # Independent rays, given that they sum to `start`: Doppler does not change where a fade begins.
