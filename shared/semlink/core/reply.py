@@ -113,7 +113,11 @@ class Cost(BaseModel):
     coded_bits: int = Field(0, description="Every bit on the air, with padding and retransmissions.")
     channel_uses: int = Field(0, description="Slots that carry data or a header.")
     pilot_uses: int = Field(0, description="Slots that carry pilots, preambles or sounding.")
+    total_uses: int = Field(0, description="channel_uses and pilot_uses together.")
     samples: int = 0
+    duration_ms: float | None = Field(
+        None, description="From the first sounding to the last feedback, with every wait."
+    )
     feedback_bits: int = Field(0, description="The CSI report and the acknowledgements.")
     bandwidth_ratio: float | None = Field(
         None, description="channel_uses ÷ the source's real values: 3·height·width for a picture."

@@ -112,10 +112,11 @@ class Ledger:
         self.raw_bits += count
         self.raw_errors += int(np.count_nonzero(decisions[:count] != sent[:count]))
 
-    def cost_for(self, source_values: int | None) -> Cost:
+    def cost_for(self, source_values: int | None, duration_ms: float | None) -> Cost:
         """The cost, with the bandwidth ratios of a source of so many real values, if rx rebuilds one."""
+        cost = self.cost
+        cost.total_uses, cost.duration_ms = cost.channel_uses + cost.pilot_uses, duration_ms
         if source_values:
-            cost = self.cost
             cost.bandwidth_ratio = cost.channel_uses / source_values
-            cost.bandwidth_ratio_with_pilots = (cost.channel_uses + cost.pilot_uses) / source_values
-        return self.cost
+            cost.bandwidth_ratio_with_pilots = cost.total_uses / source_values
+        return cost

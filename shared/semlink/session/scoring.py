@@ -29,6 +29,7 @@ def score(
     link, decoded = end.link, delivered.decoded
     sent = end.reference(source) if end.rebuilds_source else None
     failed, reason = _verdict(end, source, decoded, delivered.reason)
+    num_values = None if sent is None else (end.kind.size or end.size_of(sent)).num_values
     reply = Reply(
         id=reply_id,
         scheme=link.scheme,
@@ -38,7 +39,7 @@ def score(
         failed=failed,
         reason=reason,
         link=_link_report(delivered, ledger),
-        cost=ledger.cost_for(None if sent is None else (end.kind.size or end.size_of(sent)).num_values),
+        cost=ledger.cost_for(num_values, setup.duration_ms(ledger)),
         metrics={},
         probe=probe(link, ledger) if setup.probe else None,
         recordings=record(link, setup.channel.sample_rate_hz, ledger) if setup.record else None,

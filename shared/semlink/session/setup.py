@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from semlink.channel.spec import ChannelSpec
+from semlink.link.ledger import Ledger
+from semlink.radio.config import CAPACITY
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.session.clock import Clock
 
@@ -20,3 +22,16 @@ class Setup:
     clock: Clock = field(default_factory=Clock)
     in_session: bool = False
     """Further messages may follow, so the reply says where the session stands."""
+
+    def end(self, ledger: Ledger) -> int:
+        """When a message is over, in samples. code=capacity sends none, but would take as long as its slots."""
+        end, ofdm = self.clock.now(ledger, self.channel), self.link.ofdm
+        if self.link.code == CAPACITY and self.channel.has_waveform:
+            end += -(-ledger.cost.channel_uses // len(ofdm.data)) * ofdm.symbol_samples
+        return end
+
+    def duration_ms(self, ledger: Ledger) -> float | None:
+        """How long a message took. The bsc has no time."""
+        if not self.channel.has_waveform:
+            return None
+        return 1e3 * (self.end(ledger) - self.clock.start) / self.channel.sample_rate_hz

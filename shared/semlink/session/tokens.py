@@ -19,7 +19,6 @@ from semlink.core.randomness import MAX_MESSAGES
 from semlink.core.reply import SessionReport
 from semlink.errors import InvalidInputError, validated
 from semlink.link.ledger import Ledger
-from semlink.radio.config import CAPACITY
 from semlink.session.clock import Clock
 from semlink.session.setup import Setup
 
@@ -73,11 +72,7 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
 
 def session_report(setup: Setup, ledger: Ledger) -> SessionReport:
     """Where the session stands after this message."""
-    clock, ofdm, end = setup.clock, setup.link.ofdm, setup.clock.now(ledger, setup.channel)
-    if (
-        setup.link.code == CAPACITY and setup.channel.has_waveform
-    ):  # it sends no samples, but would take this long
-        end += -(-ledger.cost.channel_uses // len(ofdm.data)) * ofdm.symbol_samples
+    clock, end = setup.clock, setup.end(ledger)
     token = TOKEN.pack(VERSION, setup.seed, clock.message + 1, end, _fade_hash(setup))
     start_ms, end_ms = (1e3 * time / setup.channel.sample_rate_hz for time in (clock.start, end))
     return SessionReport(message=clock.message, start_ms=start_ms, end_ms=end_ms, token=token.hex())

@@ -61,7 +61,7 @@ class RateAdapter:
     ) -> None:
         self.state, self.margin_db = state, margin_db
         self.loading = choose_loading(state, modulation, margin_db, flat)
-        self._snr_db = loaded_snr_db(state.snr_db, self.loading.gains)
+        self._snr_db = loaded_snr_db(state.likely_snr_db, self.loading.gains)
         self._binary = state.modulations == [BPSK]
         self._slots = [_mean_slot(self.loading.plain), _mean_slot(self.loading.shaped)]
         # At low SNR the report's errors of shape, on which the loading bets, add to those of its level.

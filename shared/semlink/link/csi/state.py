@@ -36,6 +36,14 @@ class ChannelState:
     assumed: bool = False
     """There was no report, or a damaged one, so this is a flat channel at `assumed_snr_db`."""
     report_bits: int = 0
+    scatter_db: Array | None = None
+    """Where slots will not keep their subcarrier's SNR, as under motion or pulses of interference: a typical draw of
+    how far they will lie from it, one for each subcarrier. Rates must allow for it, and loading cannot use it."""
+
+    @property
+    def likely_snr_db(self) -> Array:
+        """The SNRs that a fair sample of the slots will meet."""
+        return self.snr_db if self.scatter_db is None else self.snr_db + self.scatter_db
 
     @classmethod
     def from_levels(cls, snr_db: Array, mean_snr_db: float, link: RadioConfig) -> "ChannelState":
@@ -54,7 +62,7 @@ class ChannelState:
 
     def information(self, modulation: Modulation, margin_db: float) -> float:
         """The mean mutual information of a coded bit spread over the band, were the SNR `margin_db` lower."""
-        return _mean_on_grid(_bit_information(modulation), self.snr_db, float(margin_db), SNR_GRID_DB)
+        return _mean_on_grid(_bit_information(modulation), self.likely_snr_db, float(margin_db), SNR_GRID_DB)
 
 
 @cache

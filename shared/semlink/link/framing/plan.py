@@ -11,6 +11,7 @@ from semlink.core.blobs import flat_array
 from semlink.core.config import Record
 from semlink.phy.constellations import SHAPING, VALID, WIDTH
 from semlink.radio.config import CodeName, ModulationName, RadioConfig
+from semlink.radio.numerology import MAX_PILOTS
 
 MAX_DEPTH = 1024
 
@@ -74,6 +75,11 @@ class Plan(Record):
     header_code: CodeName = "polar-1/4"
     depth: Annotated[int, Field(ge=1, le=MAX_DEPTH)] = 1
     """OFDM symbols that fill together, best subcarrier first."""
+    interleaved: bool = False
+    """Each subcarrier's symbols are shifted in time by an amount of its own, so that every run of slots meets the
+    whole burst."""
+    lean_pilots: Annotated[int, Field(ge=1, le=MAX_PILOTS)] | None = None
+    """If given, the burst has no preamble, and this many pilots in each symbol."""
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
     scheme: dict[str, JsonValue] = field(default_factory=dict)
     """The fields of the scheme's own Plan, from which rx builds its own on every route."""
