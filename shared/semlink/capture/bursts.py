@@ -14,10 +14,12 @@ from semlink.capture.recordings import Sent
 from semlink.core.arrays import Array
 from semlink.core.config import Record
 from semlink.link.bursts import Bursts
-from semlink.link.csi import sounding
+from semlink.link.csi import interfered, sounding
+from semlink.link.csi.assessment import assess
 from semlink.link.csi.measurements import write_measurements
-from semlink.link.csi.sounding import Sounding
-from semlink.link.ofdm import acquisition, modem
+from semlink.link.framing.plan import Plan
+from semlink.link.ofdm import modem
+from semlink.link.ofdm.reception import Arrival
 from semlink.phy import sync
 from semlink.phy.batches import TINY
 from semlink.radio.config import RadioConfig
@@ -81,15 +83,20 @@ class Found:
 
 def demodulate(
     samples: Array,
-    heard: Sounding | None,
+    measurements: Array | None,
     subcarriers: Array,
-    depth: int,
+    plan: Plan,
     link: RadioConfig,
     interpolated: bool,
 ) -> tuple[modem.Equalised, Quality]:
     """One burst's [rx, n] samples, equalised as a batch of one, and what that showed of the radio."""
-    acquired = acquisition.acquire(samples[None], link, heard, interpolated=interpolated)
-    slots = modem.equalise(acquired.grid, acquired.estimate, subcarriers[None], depth, link)
+    link = link.with_pilots(plan.lean_pilots)
+    acquired = Arrival(samples[None], link, measurements, not plan.lean_pilots, interpolated).acquired()[-1][
+        1
+    ]
+    slots = modem.equalise(
+        acquired.grid, acquired.estimate, subcarriers[None], plan.depth, link, plan.interleaved
+    )
     snr = slots.snr.astype(float) + TINY
     return slots, Quality(
         snr_db=10 * math.log10(snr.mean() / link.num_rx),
@@ -132,14 +139,19 @@ def _read(lock: Lock, marker: Marker) -> Found:
     link, ofdm = marker.link, marker.ofdm
     samples = lock.read(marker.chirp_length - marker.training_start, marker.length - marker.chirp_length)
     last_blocks = samples[:, -sounding.SOUNDING_BLOCKS * link.block_samples :]
-    heard = sounding.assess(measure(last_blocks, sounding.known_symbols(ofdm), link), link)[0]
+    heard = assess(measure(last_blocks, sounding.known_symbols(ofdm), link), link)
+    table = write_measurements(heard.sounding)
+    if interfered.shows_interference(heard.sounding.measured, heard.response, link)[0]:
+        table = interfered.measurements(*interfered.assess_through(last_blocks, link), link)
     header = samples[:, : marker.training_start - marker.chirp_length]
-    slots, quality = demodulate(header, heard, ofdm.data, link.block_symbols, link, lock.interpolates)
+    slots, quality = demodulate(
+        header, table, ofdm.data, Plan(depth=link.block_symbols), link, lock.interpolates
+    )
     fields, after = read_header(slots.symbols[0], slots.snr[0]), marker.length - marker.training_start
     start, clock = lock.start - marker.training_start, lock.tuning.clock
     if fields and fields.num_blocks * link.block_samples > LONG_BURST * after:
         lock = replace(lock, start=lock.start + clock * after, tuning=replace(lock.tuning, clock=0))
-    return Found(lock, start, after, fields, quality, write_measurements(heard))
+    return Found(lock, start, after, fields, quality, table)
 
 
 def _unmarked_bursts(baseband: Baseband, link: RadioConfig, lengths: list[int]) -> Iterator[Found]:

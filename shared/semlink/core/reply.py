@@ -93,6 +93,9 @@ class LinkReport(BaseModel):
     modulation: str | None = None
     code: str | None = None
     estimated_snr_db: float | None = None
+    estimated_doppler_hz: float | None = Field(
+        None, description="From soundings spaced in time. Null if none were sent, or they showed no motion."
+    )
     raw_ber: float | None = Field(None, description="Before decoding, headers left out.")
     raw_bits: int = Field(0, description="The number of bits that raw_ber is taken over.")
     estimation_mse: float | None = Field(
@@ -120,9 +123,10 @@ class Cost(BaseModel):
     )
     feedback_bits: int = Field(0, description="The CSI report and the acknowledgements.")
     bandwidth_ratio: float | None = Field(
-        None, description="channel_uses ÷ the source's real values: 3·height·width for a picture."
+        None,
+        description="channel_uses, or with count_pilots total_uses, ÷ the source's real values, 3·height·width.",
     )
-    bandwidth_ratio_with_pilots: float | None = Field(None, description="The same with pilot_uses added.")
+    bandwidth_ratio_with_pilots: float | None = Field(None, description="total_uses ÷ the same.")
 
 
 class Probe(BaseModel):

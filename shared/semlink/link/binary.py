@@ -9,14 +9,14 @@ from scipy.special import entr, ndtri
 from semlink.core.arrays import Array
 from semlink.core.blobs import read_array
 from semlink.errors import InvalidInputError
-from semlink.link.bursts import Bursts, RxState
+from semlink.link.bursts import Bursts, RxState, Soundings
 from semlink.link.csi.sounding import DB_PER_NEPER
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation, decide
 from semlink.link.ledger import Overhead
 from semlink.phy.qam import BPSK, Modulation
 from semlink.phy.scrambling import pseudo_random_bits
-from semlink.radio.signals import Genie
 
 SOUNDING_BITS = 2048
 REPORT_BITS = 12
@@ -44,22 +44,22 @@ class BinaryState(ChannelState):
 
 
 class BinaryMedium:
-    def sounding(self) -> tuple[Array, Overhead]:
+    def sounding(self, num_sounded: int | None = None) -> tuple[Array, Overhead]:
         return pseudo_random_bits(SOUNDING_BITS)[None], Overhead(pilot_uses=SOUNDING_BITS)
 
-    def measure(self, soundings: Array, genie: Genie | None) -> RxState:
-        if soundings.shape[2] != SOUNDING_BITS:
+    def measure(self, soundings: Soundings) -> RxState:
+        if soundings.samples.shape[2] != SOUNDING_BITS:
             raise InvalidInputError(f"a sounding of the bsc has {SOUNDING_BITS} bits")
-        flips = np.count_nonzero(soundings[:, 0] != pseudo_random_bits(SOUNDING_BITS), axis=1)
+        flips = np.count_nonzero(soundings.samples[:, 0] != pseudo_random_bits(SOUNDING_BITS), axis=1)
         return RxState([count.to_bytes(2, "little") for count in flips.tolist()])
 
     def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
         return list(map(_reported, reports))
 
-    def burst_size(self, num_slots: int, depth: int) -> tuple[int, Overhead]:
+    def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:
         return num_slots, Overhead()
 
-    def modulate(self, slots: Array, states: list[ChannelState], depth: int) -> Array:
+    def modulate(self, slots: Array, states: list[ChannelState], plan: Plan) -> Array:
         return decide(-slots.real)[:, None]
 
     def observe(self, bursts: Bursts) -> tuple[list[Observation], None]:

@@ -10,15 +10,19 @@ from semlink.core.arrays import Array
 from semlink.core.blobs import Blob, shaped_array
 from semlink.core.config import Record
 from semlink.errors import InvalidInputError
+from semlink.link.csi.follow_up import FollowUp
 from semlink.link.csi.measurements import check_measurements
 from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import SoftBits
 from semlink.radio.config import RadioConfig
+from semlink.radio.numerology import MIN_USED
 from semlink.radio.signals import Genie, Samples
 
 MAX_FRAME_SAMPLES = 1 << 22
 """Over all the bursts and antennas of one call to the channel or rx."""
+NumSounded = Annotated[int | None, Field(ge=MIN_USED)]
+"""For a thin sounding: on how many subcarriers it lies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,32 @@ class RxState(Record):
     reports: list[Blob]
     """The CSI reports as rx made them. An empty one says that tx had none, or a damaged one."""
     measurements: Annotated[Array, *shaped_array("burst, value", "float32")] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Soundings(Record):
+    """A batch's soundings as they reach rx. Those of a follow-up lie item by item, in the order of time."""
+
+    samples: Samples
+    num_sounded: NumSounded = None
+    genie: Genie | None = None
+    follow_up: FollowUp | None = None
+    silence: Samples | None = None
+    """Of a follow-up: each item's gaps, end to end."""
+
+    def check(self, link: RadioConfig) -> None:
+        """Refuse soundings from outside this process that rx cannot read over this link."""
+        check_samples(self.samples, link.num_rx, link)
+        check_genie(self.genie, self.samples, link)
+        if (follow_up := self.follow_up) is None:
+            return
+        count, rest = divmod(len(self.samples), len(follow_up.gaps))
+        follow_up.check(count, link)
+        silence, shape = self.silence, (count, link.num_rx, follow_up.silent_samples(link))
+        if rest or silence is None or (silence.shape, silence.dtype) != (shape, np.complex64):
+            raise InvalidInputError(
+                "a follow-up needs each item's soundings, and the silence of all its gaps"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +86,22 @@ class Bursts(Record):
         if link.medium == "bits":
             return
         data_symbols = (self.samples.shape[2] // link.block_samples - 1) * link.block_symbols
-        if {plan.depth for plan in self.plans} != {self.depth}:
-            raise InvalidInputError("the bursts of a batch must have one depth")
+        if len(set(map(layout_of, self.plans))) > 1:
+            raise InvalidInputError(
+                "the bursts of a batch must have one depth, interleaving and number of pilots"
+            )
+        if self.plans[0].lean_pilots and (state.measurements is None or link.single_carrier):
+            raise InvalidInputError("a burst without a preamble needs subcarriers, and a sounding")
         if data_symbols % self.depth or self.depth % link.block_symbols:
             raise InvalidInputError("a burst's length does not fit its plan's depth")
         if state.measurements is not None:
             check_measurements(state.measurements, count, link)
         check_genie(self.genie, self.samples, link)
+
+
+def layout_of(plan: Plan) -> tuple[int, bool, int | None]:
+    """What the medium reads of a plan. Bursts that agree on it, and on their length, go in one batch."""
+    return plan.depth, plan.interleaved, plan.lean_pilots
 
 
 def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:

@@ -53,6 +53,13 @@ class Trace(NamedTuple):
     constellation: Array
 
 
+class Sounded(NamedTuple):
+    """What rx made of a sounding, or of the last of a survey."""
+
+    time: int
+    measurement: Array
+
+
 class Recorded(NamedTuple):
     """A burst for the reply's `recordings`."""
 
@@ -70,6 +77,19 @@ class Ledger:
     rx_report: bytes = b""
     rx_measurement: Array | None = None
     """With `rx_report`, this transmission's row of rx's state."""
+    soundings: list[Sounded] = field(default_factory=list)
+    num_soundings: int = 0
+    """Those that this message has sent. `soundings` may begin with an earlier message's."""
+    steady_since: int | None = None
+    """In a session: from when on the soundings of earlier messages showed no change."""
+    waited: int = 0
+    """The samples of silence to which rx has listened."""
+    lean_pilots: int | None = None
+    """That of its bursts' plans."""
+    retry_state: ChannelState | None = None
+    """Given once lean bursts have failed: retries then go in full frames, on these subcarriers."""
+    max_total_uses: int | None = None
+    """Under count_pilots, the cap on data and pilots together."""
     capacity: float | None = None
     """Under code=capacity, the true fade's bits a channel use."""
     cost: Cost = field(default_factory=Cost)
@@ -93,6 +113,13 @@ class Ledger:
         self.cost.pilot_uses += overhead.pilot_uses
         self.cost.samples += overhead.samples
 
+    def charge_soundings(self, count: int, each: Overhead, silent_samples: int, report_bits: int) -> None:
+        self.charge_overhead(Overhead(count * each.pilot_uses, count * each.samples))
+        self.charge_feedback(report_bits)
+        self.num_soundings += count
+        self.waited += silent_samples
+        self.rounds += 1
+
     def charge_feedback(self, num_bits: int) -> None:
         self.cost.feedback_bits += num_bits
 
@@ -112,11 +139,11 @@ class Ledger:
         self.raw_bits += count
         self.raw_errors += int(np.count_nonzero(decisions[:count] != sent[:count]))
 
-    def cost_for(self, source_values: int | None, duration_ms: float | None) -> Cost:
+    def cost_for(self, source_values: int | None, duration_ms: float | None, count_pilots: bool) -> Cost:
         """The cost, with the bandwidth ratios of a source of so many real values, if rx rebuilds one."""
         cost = self.cost
         cost.total_uses, cost.duration_ms = cost.channel_uses + cost.pilot_uses, duration_ms
         if source_values:
-            cost.bandwidth_ratio = cost.channel_uses / source_values
+            cost.bandwidth_ratio = (cost.total_uses if count_pilots else cost.channel_uses) / source_values
             cost.bandwidth_ratio_with_pilots = cost.total_uses / source_values
         return cost

@@ -5,29 +5,29 @@ from typing import Protocol
 
 from semlink.core.arrays import Array
 from semlink.link.binary import BinaryMedium
-from semlink.link.bursts import Bursts, RxState
+from semlink.link.bursts import Bursts, RxState, Soundings
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Overhead
 from semlink.link.ofdm.medium import OfdmMedium
 from semlink.radio.config import RadioConfig
-from semlink.radio.signals import Genie
 
 
 class Medium(Protocol):
-    def sounding(self) -> tuple[Array, Overhead]:
+    def sounding(self, num_sounded: int | None = None) -> tuple[Array, Overhead]:
         """At tx: the [antenna, sample] burst from which rx measures the channel, and its cost."""
 
-    def measure(self, soundings: Array, genie: Genie | None) -> RxState:
-        """At rx: what it learns from [burst, antenna, sample] soundings."""
+    def measure(self, soundings: Soundings) -> RxState:
+        """At rx: what it learns of each item."""
 
     def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
         """At both ends: each channel as reported, or as assumed where the report is empty or damaged."""
 
-    def burst_size(self, num_slots: int, depth: int) -> tuple[int, Overhead]:
+    def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:
         """At tx: the slots that a burst has room for, with the empty ones at its end, and what else it takes."""
 
-    def modulate(self, slots: Array, states: list[ChannelState], depth: int) -> Array:
+    def modulate(self, slots: Array, states: list[ChannelState], plan: Plan) -> Array:
         """At tx: [burst, slot] to [burst, antenna, sample]."""
 
     def observe(self, bursts: Bursts) -> tuple[list[Observation], Array | None]:

@@ -1,6 +1,6 @@
 """OFDM with a unitary FFT: the numerology, the known symbols, and the order in which slots fill."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,8 @@ class Ofdm:
     dc_null: bool = False
     pilot_frequencies: tuple[int, ...] = ()
     """In subcarrier spacings from DC. Without them, pilots are spread evenly."""
+    avoided: tuple[int, ...] = ()
+    """Subcarriers, pilots among them, that are treated as empty: rx's view of a band that is partly unknown."""
 
     @property
     def symbol_samples(self) -> int:
@@ -38,6 +40,7 @@ class Ofdm:
         """Whether each subcarrier is used: bool [size]."""
         frequencies, (lower, upper) = self.frequencies, self.guards
         inside = (frequencies >= frequencies.min() + lower) & (frequencies <= frequencies.max() - upper)
+        inside[list(self.avoided)] = False
         return inside & (frequencies != 0) if self.dc_null else inside
 
     @cached_property
@@ -51,6 +54,8 @@ class Ofdm:
     @cached_property
     def pilots(self) -> Array:
         """A full band has its first on DC. Between guards, each lies in the middle of its share of the band."""
+        if self.avoided:
+            return np.setdiff1d(replace(self, avoided=()).pilots, self.avoided)
         if self.pilot_frequencies:
             return np.sort(np.array(self.pilot_frequencies) % self.size)
         if self.is_full:

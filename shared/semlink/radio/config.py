@@ -1,12 +1,14 @@
 """The fields of the radio, on which both ends agree beforehand."""
 
+from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from semlink.core.config import Config, Neutral, choice
 from semlink.phy.codes import CODES
+from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS
 from semlink.radio.numerology import Numerology
 
@@ -37,6 +39,10 @@ class Radio(Config):
     )
     estimator: Estimator | None = Field(
         None, description="preamble when tuned; lmmse, from pilots, for paper."
+    )
+    count_pilots: bool = Field(
+        False,
+        description="Budgets and ratios count pilots and soundings too, and the link sends fewer of them.",
     )
     num_tx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas; two use Alamouti's code.")
     num_rx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Receive antennas; two are combined.")
@@ -85,6 +91,17 @@ class RadioConfig(Numerology, Radio, Coding):
             ("code", CAPACITY if self.code == CAPACITY else None),
         )
 
+    def avoiding(self, subcarriers: tuple[int, ...]) -> "RadioConfig":
+        """The radio as rx sees it when it measures all but these subcarriers."""
+        if not subcarriers:
+            return self
+        return _PartialView.model_construct(**vars(self.radio), view=_avoiding(self.ofdm, subcarriers))
+
+    def with_pilots(self, num_pilots: int | None) -> Self:
+        """With so many pilots in a data symbol, if that is given."""
+        same = num_pilots in (None, self.ofdm.num_pilots)
+        return self if same else self.model_copy(update={"num_pilots": num_pilots})
+
     @property
     def block_symbols(self) -> int:
         """The OFDM symbols of one space-time block. Alamouti's code spreads a block over as many as it has antennas."""
@@ -97,6 +114,19 @@ class RadioConfig(Numerology, Radio, Coding):
     def block_middle(self, block: Any) -> Any:
         """The middle of each block's FFT windows, in samples from the burst's start. The preamble is block 0."""
         return self.ofdm.prefix / 2 + self.block_samples * (0.5 + block)
+
+
+class _PartialView(RadioConfig):
+    view: Ofdm
+
+    @property
+    def ofdm(self) -> Ofdm:
+        return self.view
+
+
+@lru_cache(maxsize=64)
+def _avoiding(ofdm: Ofdm, subcarriers: tuple[int, ...]) -> Ofdm:
+    return replace(ofdm, avoided=subcarriers)
 
 
 @lru_cache(maxsize=64)

@@ -7,7 +7,7 @@ from fastapi import Body
 
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec
-from semlink.link.bursts import Bursts, RxState
+from semlink.link.bursts import Bursts, RxState, Soundings
 from semlink.link.csi.sounding import sounding_samples
 from semlink.link.framing.plan import Plan
 from semlink.schemes.base.link_config import LinkConfig
@@ -20,7 +20,7 @@ _SAMPLES, _KEYS = sounding_samples(_LINK)[None], [BurstKey(item=0)]
 _FRAME = Frame(_LINK, [Bursts(_SAMPLES, [Plan()], RxState([b""]), [[]])])
 _EXAMPLES = (
     SoundingRequest(ChannelSpec(), 1, _KEYS, _LINK.radio),
-    SoundingFrame(_LINK.radio, _SAMPLES),
+    SoundingFrame(_LINK.radio, Soundings(_SAMPLES)),
     Propagation(ChannelSpec(), 1, [_KEYS], _FRAME),
     _FRAME,
     Assembly(_LINK, [[]]),

@@ -10,9 +10,9 @@ from semlink.capture.recordings import check_recordable
 from semlink.channel.spec import EXTERNAL, ChannelSpec
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PeerError, TooLargeError
-from semlink.link.bursts import MAX_FRAME_SAMPLES, check_genie, check_samples
+from semlink.link.bursts import MAX_FRAME_SAMPLES, check_samples
 from semlink.link.medium import medium_for
-from semlink.radio.config import RadioConfig
+from semlink.radio.config import MAX_ANTENNAS, RadioConfig
 from semlink.session.messages import MAX_BURSTS, Frame, Propagation, Reception, SoundingFrame, SoundingRequest
 
 T = TypeVar("T")
@@ -37,8 +37,16 @@ def from_json(content: bytes, kind: type[T]) -> T:
 
 def check_sounding_request(request: SoundingRequest) -> None:
     _check_medium(request.channel, request.radio)
-    sounding = medium_for(request.radio).sounding()[0]
-    _check_size([np.broadcast_to(sounding, (len(request.keys), *sounding.shape))])
+    count, radio, follow_up = len(request.keys), request.radio, request.follow_up
+    sounding, repeats = medium_for(radio).sounding()[0], len(follow_up.gaps) if follow_up else 1
+    _check_size([np.broadcast_to(sounding, (count * repeats, *sounding.shape))])
+    if follow_up:
+        follow_up.check(count, radio)
+        _check_size([np.broadcast_to(0, (count, MAX_ANTENNAS, follow_up.silent_samples(radio)))])
+        if request.channel.channel == EXTERNAL or (follow_up.is_survey and request.num_sounded):
+            raise InvalidInputError(
+                f"a follow-up cannot pass channel={EXTERNAL}, and a survey cannot be thin"
+            )
 
 
 def check_propagation(request: Propagation) -> None:
@@ -57,9 +65,8 @@ def check_propagation(request: Propagation) -> None:
 
 
 def check_sounding_frame(frame: SoundingFrame) -> None:
-    _check_size([frame.samples])
-    check_samples(frame.samples, frame.radio.num_rx, frame.radio)
-    check_genie(frame.genie, frame.samples, frame.radio)
+    _check_size([frame.soundings.samples])
+    frame.soundings.check(frame.radio)
 
 
 def check_frame(frame: Frame) -> None:

@@ -9,10 +9,11 @@ from semlink.capture import external
 from semlink.capture.marker import Header, marker_of
 from semlink.channel.binary import BinaryChannel, feed_back
 from semlink.channel.emulator import Emulator
-from semlink.channel.keys import BurstKey
+from semlink.channel.keys import MARKER_ATTEMPT, BurstKey
 from semlink.channel.spec import EXTERNAL, ChannelSpec
 from semlink.core.arrays import Array
-from semlink.link.bursts import RxState
+from semlink.link.bursts import RxState, Soundings
+from semlink.link.csi.follow_up import FollowUp
 from semlink.link.medium import medium_for
 from semlink.phy.signal_quality import spectrum_db
 from semlink.radio.config import CAPACITY, RadioConfig
@@ -28,19 +29,30 @@ from semlink.session.messages import (
 )
 
 Receive = Callable[[Frame], list[Reception]]
+SOUNDING_TURNS = MARKER_ATTEMPT
+SILENCE = (1 << 20) - 1
+"""The number of the burst that keys a silence's noise. No data burst has it."""
 
 
 def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState]) -> SoundingOutcome:
     spec, radio, keys = request.channel, request.radio, request.keys
-    sounding, capacity, genie = medium_for(radio).sounding()[0], None, None
+    sounding, capacity, follow_up = (
+        medium_for(radio).sounding(request.num_sounded)[0],
+        None,
+        request.follow_up,
+    )
     if spec.channel == EXTERNAL:
-        samples = external.carry_soundings(sounding, len(keys), spec, radio)
+        heard = Soundings(external.carry_soundings(sounding, len(keys), spec, radio), request.num_sounded)
     else:
-        channel = _emulated(spec, radio, request.seed)
-        samples = channel.carry(np.repeat(sounding[None], len(keys), axis=0), keys)
-        genie = channel.genie(keys, samples.shape[2])
+        channel, starts = _emulated(spec, radio, request.seed), follow_up.starts(radio) if follow_up else []
+        own = [_later(key, start, n) for key in keys for n, start in enumerate(starts)] or keys
+        samples = channel.carry(np.repeat(sounding[None], len(own), axis=0), own)
+        silence = _silence(channel, keys, follow_up, radio) if follow_up else None
+        heard = Soundings(
+            samples, request.num_sounded, channel.genie(own, samples.shape[2]), follow_up, silence
+        )
         capacity = channel.capacity(keys) if radio.code == CAPACITY else None
-    state = measure(SoundingFrame(radio, samples, genie))
+    state = measure(SoundingFrame(radio, heard))
     feedback = [
         feed_back(report, key, spec, request.seed) for report, key in zip(state.reports, keys, strict=True)
     ]
@@ -70,6 +82,23 @@ def propagate(request: Propagation, receive: Receive) -> list[Outcome]:
         )
         for batch, (reception, bursts, keys) in enumerate(zip(receptions, arrived, request.keys, strict=True))
     ]
+
+
+def _later(key: BurstKey, samples: int, turns: int) -> BurstKey:
+    """Soundings are burst 0, and each of a message's has a turn, and so noise, of its own."""
+    return replace(key, start=key.start + samples, attempt=(key.attempt + turns) % SOUNDING_TURNS)
+
+
+def _silence(
+    channel: Emulator | BinaryChannel, keys: list[BurstKey], follow_up: FollowUp, radio: RadioConfig
+) -> Array:
+    """What rx hears in each item's gaps, end to end."""
+    gaps = []
+    for turn, (symbols, end) in enumerate(zip(follow_up.gaps, follow_up.starts(radio), strict=True)):
+        count = symbols * radio.ofdm.symbol_samples
+        own = [replace(_later(key, end - count, turn), number=SILENCE) for key in keys]
+        gaps.append(channel.carry(np.zeros((len(keys), radio.num_tx, count), np.complex64), own)[..., :count])
+    return np.concatenate(gaps, axis=2)
 
 
 def _emulated(spec: ChannelSpec, radio: RadioConfig, seed: int) -> Emulator | BinaryChannel:

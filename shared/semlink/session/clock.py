@@ -16,6 +16,9 @@ class Clock:
     """In samples."""
 
     def now(self, ledger: Ledger, channel: ChannelSpec) -> int:
-        """The time after what the message has sent so far, with a pause for the feedback on each round."""
-        pause = channel.feedback_delay_ms * 1e-3 * channel.sample_rate_hz
-        return self.start + ledger.cost.samples + round(ledger.rounds * pause)
+        """The time after what the message has sent and waited so far, with a pause for each round's feedback."""
+        return self.start + ledger.cost.samples + ledger.waited + self.pause(channel, ledger.rounds)
+
+    @staticmethod
+    def pause(channel: ChannelSpec, rounds: int = 1) -> int:
+        return round(rounds * channel.feedback_delay_ms * 1e-3 * channel.sample_rate_hz)

@@ -9,12 +9,17 @@ from typing import Any, Literal
 
 from semlink.core.config import Config
 from semlink.errors import ConflictError, InvalidInputError, PluginError, validated
+from semlink.link.csi.timetable import Demand
+from semlink.link.framing.packets import PACKET_OVERHEAD_BITS
 from semlink.link.segments import SegmentError
+from semlink.phy.codes import CODES
 from semlink.plugins.fingerprints import require_same
 from semlink.plugins.registry import Registry
+from semlink.radio.config import CAPACITY
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.link_config import Budget, LinkConfig
-from semlink.schemes.base.scheme import OPTIONAL_FIELDS, SCHEMES, Scheme
+from semlink.schemes.base.packets import PacketScheme
+from semlink.schemes.base.scheme import OPTIONAL_FIELDS, PAYLOAD, SCHEMES, Scheme
 from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 
@@ -54,8 +59,21 @@ class End:
         owners = (self.link, self.kind.config, self.scheme.config)
         return [name for owner in owners for name in owner.idealisations()]
 
-    def context(self, **known: Any) -> Context:
-        return Context(self.link, channel_uses=self.link.max_channel_uses, kind=self.kind, **known)
+    def context(self, lean_pilots: int | None = None, **known: Any) -> Context:
+        link = self.link.with_pilots(lean_pilots)
+        return Context(link, channel_uses=link.max_channel_uses, kind=self.kind, **known)
+
+    def demand(self, source: Source) -> Demand:
+        """At tx: what the link may know of the source before it sounds."""
+        scheme, link = self.scheme, self.link
+        is_tuned = scheme.profile != "paper" and link.code != CAPACITY
+        if not isinstance(scheme, PacketScheme):
+            return Demand(link, False, is_tuned)
+        is_adaptive = link.code not in CODES and link.code != CAPACITY
+        bits = link.budget_bits and link.budget_bits * scheme.budget_scale(source)
+        if self.kind.name == PAYLOAD and source.payload is not None:
+            bits = len(source.payload) + PACKET_OVERHEAD_BITS
+        return Demand(link, is_adaptive, is_tuned and is_adaptive, bits)
 
     @contextmanager
     def running(self, action: str) -> Iterator[None]:

@@ -16,13 +16,16 @@ from semlink.channel.spec import ChannelSpec
 from semlink.core.arrays import Array
 from semlink.core.blobs import Blob, shaped_array
 from semlink.core.config import Record
-from semlink.link.bursts import Bursts, RxState
+from semlink.link.bursts import Bursts, NumSounded, RxState, Soundings
+from semlink.link.csi.follow_up import FollowUp
 from semlink.link.framing.readout import MAX_PACKETS, HeardPacket, Readout
 from semlink.radio.config import RadioConfig
-from semlink.radio.signals import Genie, Responses, Samples
+from semlink.radio.signals import Responses, Samples
 from semlink.schemes.base.link_config import LinkConfig
 
 MAX_BURSTS = 1024
+FRAME_SAMPLES = 1 << 19
+"""A frame is full at so many, unless one burst alone has more."""
 MAX_ASSEMBLED = 256
 Seed = Annotated[int, Field(ge=0, lt=1 << 63)]
 Keys = Annotated[list[BurstKey], Field(min_length=1, max_length=MAX_BURSTS)]
@@ -31,7 +34,7 @@ Symbols = Annotated[Array, *shaped_array("burst, slot", "complex64")]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request(Record):
-    version: Literal[3] = 3
+    version: Literal[4] = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,9 @@ class SoundingRequest(Request):
     seed: Seed
     keys: Keys
     radio: RadioConfig
+    num_sounded: NumSounded = None
+    follow_up: FollowUp | None = None
+    """Its soundings and silences take the place of the one sounding. A key then gives when its first silence begins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +55,7 @@ class SoundingFrame(Request):
     """To rx: the soundings as they arrived. It answers with its `RxState`."""
 
     radio: RadioConfig
-    samples: Samples
-    genie: Genie | None = None
+    soundings: Soundings
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError, validated
 from semlink.link.bursts import Bursts, RxState
-from semlink.link.csi.measurements import read_measurements
 from semlink.link.csi.state import read_reports
 from semlink.link.framing.packets import decode_packet
 from semlink.link.framing.plan import Plan, depth_for
@@ -33,7 +32,7 @@ CONSTELLATION_POINTS = 1024
 
 
 def measure(frame: SoundingFrame) -> RxState:
-    return medium_for(frame.radio).measure(frame.samples, frame.genie)
+    return medium_for(frame.radio).measure(frame.soundings)
 
 
 def receive(frame: Frame) -> list[Reception]:
@@ -50,15 +49,16 @@ def receive_captured(capture: Capture) -> Captured:
     burst, receiver = capture.burst, Receiver(capture.link)
     if capture.link.medium == "bits" or len(burst.samples) > 1 or burst.samples.shape[1] > MAX_ANTENNAS:
         raise InvalidInputError(f"a capture gives rx one burst of samples, on up to {MAX_ANTENNAS} channels")
-    link, table = listening(capture.link, burst.samples.shape[1]), burst.rx_state.measurements
+    plan, link = burst.plans[0], listening(capture.link, burst.samples.shape[1])
     burst.check(link)  # it comes from a user's file
-    (reported,) = read_reports(burst.rx_state.reports, capture.link)  # of the live link's antennas
+    (reported,) = read_reports(
+        burst.rx_state.reports, capture.link.with_pilots(plan.lean_pilots)
+    )  # of the live antennas
     state = capture.levels.state(link) if capture.levels else reported
-    heard = None if table is None else read_measurements(table, link)
     slots, quality = demodulate(
-        burst.samples[0], heard, state.subcarriers, burst.depth, link, burst.interpolated
+        burst.samples[0], burst.rx_state.measurements, state.subcarriers, plan, link, burst.interpolated
     )
-    readout = receiver.read(Observation(slots.symbols[0], slots.snr[0], state), burst.plans[0], burst.held[0])
+    readout = receiver.read(Observation(slots.symbols[0], slots.snr[0], state), plan, burst.held[0])
     return Captured(replace(readout, decisions=None), quality)
 
 
@@ -93,9 +93,7 @@ class Receiver:
         readout = decode_burst(observation, plan.loading, plan.depth, held, keep)
         if not may_be_single or any(packet.intact for packet in readout.packets):
             return readout
-        return replace(
-            readout, decoded=self._read_single(self._as_single(observation, plan.depth), plan).decoded
-        )
+        return replace(readout, decoded=self._read_single(self._as_single(observation, plan), plan).decoded)
 
     def assemble(self, packets: list[HeardPacket]) -> Decoded:
         """Put a transmission's packets together."""
@@ -117,16 +115,18 @@ class Receiver:
         own_plan = validated(self._burst_scheme.Plan, plan.scheme)
         decisions = decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
         with self.end.running("decode"):
-            context = self.end.context(csi=observation.state, plan=own_plan, burst_plan=plan)
+            context = self.end.context(
+                plan.lean_pilots, csi=observation.state, plan=own_plan, burst_plan=plan
+            )
             decoded = checked_decoded(self._burst_scheme.decode(observation, context), self.end)
         return Readout(decoded, decisions=decisions)
 
-    def _as_single(self, observation: Observation, depth: int) -> Observation:
+    def _as_single(self, observation: Observation, plan: Plan) -> Observation:
         """The slots in the order in which a single burst fills them. Those that a shorter burst lacks are empty."""
-        link, width = self.end.link, len(observation.state.subcarriers)
+        link, width = self.end.link.with_pilots(plan.lean_pilots), len(observation.state.subcarriers)
         count = min(link.max_channel_uses or 1, MAX_BURST_USES)
         symbols, snr = (
-            at_depth(np.pad(values, (0, count)), width, depth, depth_for(count, link))
+            at_depth(np.pad(values, (0, count)), width, plan.depth, depth_for(count, link))
             for values in (observation.symbols, observation.snr)
         )
         return replace(observation, symbols=symbols, snr=snr)

@@ -7,9 +7,11 @@ from semlink.capture.recordings import record
 from semlink.core.decoded import Decoded
 from semlink.core.reply import CaptureReport, LinkReport, Reply, ReplyPart
 from semlink.errors import InvalidInputError, PluginError, listed
+from semlink.link.csi.state import ChannelState
 from semlink.link.ledger import Ledger
 from semlink.link.segments import SegmentError
 from semlink.schemes.base.features import Shares
+from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.scheme import Scheme
 from semlink.session.delivered import Delivered
 from semlink.session.ends import End
@@ -29,6 +31,7 @@ def score(
     link, decoded = end.link, delivered.decoded
     sent = end.reference(source) if end.rebuilds_source else None
     failed, reason = _verdict(end, source, decoded, delivered.reason)
+    report = _link_report(delivered, ledger, setup.channel.sample_rate_hz)
     num_values = None if sent is None else (end.kind.size or end.size_of(sent)).num_values
     reply = Reply(
         id=reply_id,
@@ -37,12 +40,14 @@ def score(
         seed=setup.seed,
         idealised=end.idealisations,
         failed=failed,
-        reason=reason,
-        link=_link_report(delivered, ledger),
-        cost=ledger.cost_for(num_values, setup.duration_ms(ledger)),
+        reason=reason and reason + _hazards(ledger.state, report),
+        link=report,
+        cost=ledger.cost_for(num_values, setup.duration_ms(ledger), link.count_pilots),
         metrics={},
-        probe=probe(link, ledger) if setup.probe else None,
-        recordings=record(link, setup.channel.sample_rate_hz, ledger) if setup.record else None,
+        probe=probe(link.with_pilots(ledger.lean_pilots), ledger) if setup.probe else None,
+        recordings=record(_as_sent(link, delivered), setup.channel.sample_rate_hz, ledger)
+        if setup.record
+        else None,
         session=session_report(setup, ledger) if setup.in_session else None,
         timing_ms={},
         **_source_parts(end, source, sent, decoded, brief),
@@ -121,12 +126,31 @@ def _measured(reply: Reply, metrics: Iterable[str], end: End) -> Reply:
     return reply
 
 
-def _link_report(delivered: Delivered, ledger: Ledger) -> LinkReport:
-    errors = ledger.estimation_errors
+def _as_sent(link: LinkConfig, delivered: Delivered) -> LinkConfig:
+    """With the cap that rx was told: where pilots count, that on the data."""
+    return link.model_copy(update={"max_channel_uses": delivered.context.channel_uses})
+
+
+def _hazards(state: ChannelState, report: LinkReport) -> str:
+    """What rx saw of the channel that may explain a loss, to follow its reason."""
+    seen = []
+    if report.estimated_doppler_hz:
+        seen.append(
+            f"the channel was moving, with a Doppler of about {float(f'{report.estimated_doppler_hz:.2g}'):,g} Hz"
+        )
+    elif state.moving or state.outlook.has_moved:
+        seen.append("the channel was moving")
+    seen += ["rx heard interference"] * state.interfered
+    return f"; {listed(seen)}" if seen else ""
+
+
+def _link_report(delivered: Delivered, ledger: Ledger, sample_rate_hz: float) -> LinkReport:
+    errors, motion = ledger.estimation_errors, ledger.state.motion
     return LinkReport(
         modulation=delivered.modulation,
         code=delivered.code,
         estimated_snr_db=ledger.state.mean_snr_db,
+        estimated_doppler_hz=motion and motion.doppler * sample_rate_hz,
         raw_ber=ledger.raw_errors / ledger.raw_bits if ledger.raw_bits else None,
         raw_bits=ledger.raw_bits,
         estimation_mse=sum(errors) / len(errors) if errors else None,

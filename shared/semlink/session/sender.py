@@ -1,4 +1,4 @@
-"""tx's end of the link: sounds the channel, sends rounds of bursts in frames of bounded size, and keeps the ledgers."""
+"""tx's end of the link: sends rounds of bursts in frames of bounded size, and keeps the ledgers."""
 
 import time
 from collections import defaultdict
@@ -13,27 +13,29 @@ from semlink.capture.recordings import RecordedPlan, check_recordable
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import EXTERNAL
 from semlink.core.arrays import Array, groups
-from semlink.link.bursts import Bursts, RxState
+from semlink.link.bursts import Bursts, RxState, layout_of
+from semlink.link.counted_pilots import choose_frames, least_uses
+from semlink.link.csi.measurements import is_thin, stacked
 from semlink.link.csi.state import ChannelState
+from semlink.link.csi.timetable import Demand
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import Readout
 from semlink.link.ledger import Ledger, Outgoing, Recorded, Trace
 from semlink.link.medium import medium_for
 from semlink.link.meter import estimation_errors, meter_evm, meter_papr
 from semlink.session.messages import (
+    FRAME_SAMPLES,
     MAX_BURSTS,
     Frame,
     Marking,
     Outcome,
     Propagation,
-    SoundingOutcome,
-    SoundingRequest,
 )
 from semlink.session.route import Route
 from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork
+from semlink.session.sounder import Sounder
 
-FRAME_SAMPLES = 1 << 19
-"""A frame is full at so many, unless one burst alone has more."""
 SOFT_BITS_A_SAMPLE = 8
 
 
@@ -43,6 +45,10 @@ class _Flight:
 
     ledger: Ledger
     sent: Outgoing
+    plan: Plan
+    """`sent`'s, with the medium's own choices."""
+    state: ChannelState
+    measurement: Array | None
     key: BurstKey
     num_slots: int
     """With the empty ones at its end."""
@@ -64,6 +70,7 @@ class Sender:
         """The setup's link, to which the size of the batch's sources is added once they are read."""
         self.ledgers = [Ledger(item) for item in items]
         self.timing_ms: dict[str, float] = defaultdict(float)
+        self.sounder = Sounder(setup, route, self.shared)
         self._medium = medium_for(setup.link)
 
     @contextmanager
@@ -73,16 +80,27 @@ class Sender:
         self.timing_ms[stage] += 1000 * (time.perf_counter() - start)
 
     def sound(self) -> None:
-        """Give each ledger its channel state, from a sounding unless csi=none."""
-        if self.link.csi == "none":
-            (assumed,) = self._medium.read_reports([b""])
-            for ledger in self.ledgers:
-                ledger.state = assumed
-            return
-        step = min(max(FRAME_SAMPLES // self._medium.sounding()[0].size, 1), MAX_BURSTS)
+        """The first sounding needs nothing of the sources. Under count_pilots it does, and is left to `settle`."""
+        if not self.link.count_pilots:
+            with self.timed("sounding"):
+                self.sounder.first(self.ledgers)
+
+    def settle(self, demands: list[Demand]) -> list[int | None]:
+        """Sound as much more as these messages are worth. Returns each one's cap on `channel_uses`, if it has one.
+
+        That is 0 where pilots count, and leave no room.
+        """
+        cap = self.link.max_channel_uses
         with self.timed("sounding"):
-            for first in range(0, len(self.ledgers), step):
-                self._sound(self.ledgers[first : first + step])
+            if not self.link.count_pilots:
+                self.sounder.follow(self.ledgers, demands)
+                return [cap] * len(demands)
+            if cap is not None and cap < max(map(least_uses, demands)):
+                self.sounder.assume(self.ledgers)
+                return [0] * len(demands)
+            self.sounder.first_for(self.ledgers, demands)
+            self.sounder.follow(self.ledgers, demands)
+        return list(map(choose_frames, self.ledgers, demands))
 
     def send(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Readout]:
         """One round: send the bursts, and return what rx read from each."""
@@ -99,50 +117,27 @@ class Sender:
             ledger.rounds += 1
         return [flight.readout for flight in flights]
 
-    def _sound(self, ledgers: list[Ledger]) -> None:
-        setup, overhead = self.setup, self._medium.sounding()[1]
-
-        def sounded() -> tuple[SoundingOutcome, list[ChannelState]]:
-            keys = [BurstKey(ledger.item, setup.clock.message, setup.clock.start) for ledger in ledgers]
-            outcome = self.route.sound(SoundingRequest(setup.channel, setup.seed, keys, self.link.radio))
-            return outcome, self._medium.read_reports(outcome.feedback)
-
-        is_live = setup.channel.channel == EXTERNAL  # which no seed repeats
-        key = "sounding", *(ledger.item for ledger in ledgers)
-        outcome, states = sounded() if is_live else self.shared.once(key, sounded)
-        measurements = outcome.rx_state.measurements
-        for row, (ledger, state) in enumerate(zip(ledgers, states, strict=True)):
-            ledger.state, ledger.rounds = state, 1
-            ledger.capacity = outcome.capacity[row] if outcome.capacity else None
-            ledger.charge_overhead(overhead)
-            ledger.charge_feedback(state.report_bits)
-            if not state.assumed:
-                ledger.rx_report = outcome.rx_state.reports[row]
-                ledger.rx_measurement = None if measurements is None else measurements[row]
-
     def _launch(self, ledger: Ledger, sent: Outgoing) -> _Flight:
         """Give the burst its place in time, and charge it."""
         setup, link, before = self.setup, self.link, ledger.cost.samples
         start = setup.clock.now(ledger, setup.channel)
         key = BurstKey(ledger.item, setup.clock.message, start, sent.number, sent.attempt, sent.erasable)
-        marking = None
+        (plan, state, measurement), marking = _framed(ledger, sent), None
         if setup.record:
-            plan_id = RecordedPlan.of(sent.plan, ledger.rx_report).id(link)
+            plan_id = RecordedPlan.of(plan, ledger.rx_report).id(link)
             marker_start = start - min(marker_of(link).length, before)
             marking = Marking(marker_start, before // link.block_samples % ORDERS, plan_id)
-        num_slots, overhead = self._medium.burst_size(len(sent.symbols), sent.plan.depth)
+        num_slots, overhead = self._medium.burst_size(len(sent.symbols), plan)
         ledger.charge_burst(sent, overhead)
         held = sum(soft.llr.size + soft.constellations.size for soft in sent.held) // SOFT_BITS_A_SAMPLE
         size = (overhead.samples * link.num_tx or num_slots) + held
-        return _Flight(ledger, sent, key, num_slots, size, marking)
+        return _Flight(ledger, sent, plan, state, measurement, key, num_slots, size, marking)
 
     def _propagate(self, flights: list[_Flight]) -> None:
         """Send one frame, in batches of like bursts."""
         setup, alone = self.setup, self.setup.channel.channel == EXTERNAL
         shapes = (
-            flight
-            if alone
-            else (flight.num_slots, flight.sent.plan.depth, flight.ledger.rx_measurement is None)
+            flight if alone else (flight.num_slots, layout_of(flight.plan), flight.measurement is None)
             for flight in flights
         )
         batches = [[flights[position] for position in positions] for positions in groups(shapes).values()]
@@ -160,10 +155,10 @@ class Sender:
             self._land(batch, sent, modulated.samples, outcome)
 
     def _modulate(self, batch: list[_Flight], slots: Array) -> Bursts:
-        ledgers, plans = [flight.ledger for flight in batch], [flight.sent.plan for flight in batch]
-        samples = self._medium.modulate(slots, [ledger.state for ledger in ledgers], plans[0].depth)
-        rows = [ledger.rx_measurement for ledger in ledgers]
-        state = RxState([ledger.rx_report for ledger in ledgers], None if rows[0] is None else np.array(rows))
+        plans = [flight.plan for flight in batch]
+        samples = self._medium.modulate(slots, [flight.state for flight in batch], plans[0])
+        rows = [flight.measurement for flight in batch if flight.measurement is not None]
+        state = RxState([flight.ledger.rx_report for flight in batch], stacked(rows) if rows else None)
         return Bursts(samples, plans, state, [flight.sent.held for flight in batch])
 
     def _land(self, batch: list[_Flight], slots: Array, samples: Array, outcome: Outcome) -> None:
@@ -186,13 +181,30 @@ class Sender:
                 batch[row].ledger.estimation_errors.append(errors[row])
         if outcome.recorded is not None:
             for flight, sent, received in zip(batch, samples, outcome.recorded, strict=True):
-                flight.recorded = Recorded(flight.sent.plan, sent, received)
+                flight.recorded = Recorded(flight.plan, sent, received)
         if reception.constellation is not None and outcome.spectrum_db is not None:
             truth = reception.estimate if outcome.response is None else outcome.response
             stages = samples, outcome.spectrum_db, truth, reception.estimate, reception.constellation
             for row, flight in enumerate(batch):
                 if flight.sent is flight.ledger.first:
                     flight.ledger.trace = Trace(*(stage[row] for stage in stages))
+
+
+def _framed(ledger: Ledger, sent: Outgoing) -> tuple[Plan, ChannelState, Array | None]:
+    """The burst's whole plan, the subcarriers that it fills, and what rx is to use of its soundings."""
+    retry_state, plan, measurement = (
+        ledger.retry_state if sent.attempt else None,
+        sent.plan,
+        ledger.rx_measurement,
+    )
+    lean_pilots = None if retry_state else ledger.lean_pilots
+    # After a check, a drift too slow to show may still cost the last packets more than their margin.
+    interleaved = len(ledger.soundings) > 1 and plan.loading is not None and not plan.scheme
+    if lean_pilots or interleaved:
+        plan = replace(plan, lean_pilots=lean_pilots, interleaved=interleaved)
+    if not lean_pilots and measurement is not None and is_thin(measurement):
+        measurement = None
+    return plan, retry_state or ledger.state, measurement
 
 
 def _frames(flights: list[_Flight]) -> Iterator[list[_Flight]]:

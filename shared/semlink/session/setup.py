@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from semlink.channel.spec import ChannelSpec
+from semlink.link.csi.memory import KeptCsi
 from semlink.link.ledger import Ledger
 from semlink.radio.config import CAPACITY
 from semlink.schemes.base.link_config import LinkConfig
@@ -20,6 +21,7 @@ class Setup:
     record: bool = False
     metrics: tuple[str, ...] = ()
     clock: Clock = field(default_factory=Clock)
+    kept_csi: KeptCsi | None = field(default=None, compare=False)
     in_session: bool = False
     """Further messages may follow, so the reply says where the session stands."""
 

@@ -2,29 +2,41 @@
 
     version (1 byte) | the seed (8) | messages so far (4) | the time in samples (8) | a hash of the fade's fields (4)
 
-It stays between the caller and tx. The channel gets the seed and the time, and rx neither.
+It stays between the caller and tx. The channel gets the seed and the time, and rx neither. Under count_pilots, rx's
+state follows after a dot, in base64:
+
+    a hash of the radio's fields (4) | when it sounded (8) | since when the CSI has held (8) | the report's length (2)
+    the report | rx's measurements
 """
 
+import base64
 import hashlib
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from semlink.channel.keys import MAX_TIME
+from semlink.core.blobs import read_array
 from semlink.core.config import Strict
 from semlink.core.randomness import MAX_MESSAGES
 from semlink.core.reply import SessionReport
 from semlink.errors import InvalidInputError, validated
+from semlink.link.csi.measurements import check_measurements
+from semlink.link.csi.memory import KeptCsi
 from semlink.link.ledger import Ledger
 from semlink.session.clock import Clock
 from semlink.session.setup import Setup
 
 NEW = "new"
 VERSION = 1
-TOKEN = struct.Struct("<BQIQ4s")
+TOKEN, KEPT_CSI = struct.Struct("<BQIQ4s"), struct.Struct("<4sQQH")
+MAX_TOKEN_LENGTH = 1 << 18
+"""Room for the CSI of 4,096 subcarriers and four pairs of antennas."""
+BAD_TOKEN = f"session must be {NEW}, or the session.token of a reply"
 FADE_FIELDS = ("channel", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
 """With the numerology and the antennas, these make the fade, so a session cannot change them."""
 
@@ -32,7 +44,7 @@ FADE_FIELDS = ("channel", "num_paths", "taps", "delay_spread_ns", "doppler_hz", 
 class SessionFields(Strict):
     session: str | None = Field(
         None,
-        max_length=100,
+        max_length=MAX_TOKEN_LENGTH,
         description="new, or the session.token of the last reply: the fade then goes on.",
     )
     wait_ms: float | None = Field(None, ge=0, description="In a session: the silence before this message.")
@@ -52,7 +64,8 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
             raise InvalidInputError("wait_ms needs a session; start one with session=new")
         return setup
     seed, message, start = setup.seed, 0, 0
-    if (token := given.session.strip()).lower() != NEW:
+    token, _, kept = given.session.strip().partition(".")
+    if token.lower() != NEW:
         seed, message, start, fade = _read(token)
         if has_seed and seed != setup.seed:
             raise InvalidInputError(f"the session has seed={seed}, and keeps it")
@@ -67,7 +80,8 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
             f"a session holds up to {MAX_MESSAGES:,} messages and, at this sample rate, "
             f"{MAX_TIME / setup.channel.sample_rate_hz / 3600:,.0f} hours"
         )
-    return replace(setup, seed=seed, clock=Clock(message, start + round(wait)), in_session=True)
+    clock, kept_csi = Clock(message, start + round(wait)), _read_csi(kept, setup, start) if kept else None
+    return replace(setup, seed=seed, clock=clock, kept_csi=kept_csi, in_session=True)
 
 
 def session_report(setup: Setup, ledger: Ledger) -> SessionReport:
@@ -75,7 +89,9 @@ def session_report(setup: Setup, ledger: Ledger) -> SessionReport:
     clock, end = setup.clock, setup.end(ledger)
     token = TOKEN.pack(VERSION, setup.seed, clock.message + 1, end, _fade_hash(setup))
     start_ms, end_ms = (1e3 * time / setup.channel.sample_rate_hz for time in (clock.start, end))
-    return SessionReport(message=clock.message, start_ms=start_ms, end_ms=end_ms, token=token.hex())
+    return SessionReport(
+        message=clock.message, start_ms=start_ms, end_ms=end_ms, token=token.hex() + _write_csi(setup, ledger)
+    )
 
 
 def _read(token: str) -> tuple[int, int, int, bytes]:
@@ -84,8 +100,45 @@ def _read(token: str) -> tuple[int, int, int, bytes]:
     except (ValueError, struct.error):
         version = None
     if version != VERSION or seed >> 63:
-        raise InvalidInputError(f"session must be {NEW}, or the session.token of a reply")
+        raise InvalidInputError(BAD_TOKEN)
     return seed, message, start, fade
+
+
+def _write_csi(setup: Setup, ledger: Ledger) -> str:
+    """Nothing, unless lean bursts got through on it."""
+    state = ledger.state
+    if (
+        not (ledger.lean_pilots and ledger.rx_report)
+        or ledger.retry_state
+        or state.moving
+        or state.interfered
+    ):
+        return ""
+    last = ledger.soundings[-1]
+    since = ledger.soundings[0].time if ledger.steady_since is None else ledger.steady_since
+    head = KEPT_CSI.pack(_radio_hash(setup), last.time, since, len(ledger.rx_report))
+    return "." + base64.urlsafe_b64encode(head + ledger.rx_report + last.measurement.tobytes()).decode()
+
+
+def _read_csi(text: str, setup: Setup, now: int) -> KeptCsi | None:
+    """None if it was measured with another radio."""
+    try:
+        content = base64.urlsafe_b64decode(text)
+        radio, sounded, since, length = KEPT_CSI.unpack_from(content)
+        if radio != _radio_hash(setup):
+            return None
+        report, row = content[KEPT_CSI.size :][:length], content[KEPT_CSI.size + length :]
+        measurement = read_array(row, np.float32, "rx's state")
+        check_measurements(measurement[None], 1, setup.link)
+    except (ValueError, struct.error, InvalidInputError) as error:
+        raise InvalidInputError(BAD_TOKEN) from error
+    if not since <= sounded <= now:
+        raise InvalidInputError(BAD_TOKEN)
+    return KeptCsi(report, measurement, sounded, since)
+
+
+def _radio_hash(setup: Setup) -> bytes:
+    return hashlib.sha256(setup.link.radio.model_dump_json().encode()).digest()[:4]
 
 
 def _fade_hash(setup: Setup) -> bytes:

@@ -6,10 +6,13 @@ from typing import Any
 
 from semlink.core.arrays import groups
 from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.decoded import Decoded
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError
+from semlink.link.counted_pilots import least_uses
 from semlink.models.cores import taking_a_core
-from semlink.session.ends import open_end
+from semlink.session.delivered import Delivered
+from semlink.session.ends import End, open_end
 from semlink.session.route import LocalRoute, Route
 from semlink.session.router import resolve
 from semlink.session.scoring import score
@@ -42,7 +45,7 @@ def run(
     (sounded or sender.sound)()
     end = end.sized_for(sources[0])
     sender.link = end.link
-    deliveries = Transmitter(end, sender).send(sources)
+    deliveries = _deliver(end, sender, sources)
     if not brief and deliveries[0].refused:
         raise InvalidInputError(deliveries[0].reason)
     reply_id = reply_id or uuid.uuid4().hex
@@ -55,6 +58,32 @@ def run(
     for reply in replies:
         reply.timing_ms = timing
     return replies
+
+
+def _deliver(end: End, sender: Sender, sources: list[Source]) -> list[Delivered]:
+    """Where pilots count, what they leave of a cap may differ from item to item. Each such cap has its own link."""
+    demands, delivered = [end.demand(source) for source in sources], dict[int, Delivered]()
+    for cap, positions in groups(sender.settle(demands)).items():
+        if cap == 0:
+            reason = (
+                f"count_pilots leaves no room for data: the pilots and one slot take {least_uses(demands[0]):,} "
+                f"channel uses, and this source may take {end.link.max_channel_uses or 0:,}"
+            )
+            delivered |= dict.fromkeys(
+                positions, Delivered(Decoded(), end.context(), reason=reason, refused=True)
+            )
+            continue
+        own = (
+            end
+            if cap == end.link.max_channel_uses
+            else open_end(end.link.model_copy(update={"max_channel_uses": cap}), "tx")
+        )
+        sender.link, chosen = (
+            own.link,
+            [(sources[position], sender.ledgers[position]) for position in positions],
+        )
+        delivered.update(zip(positions, Transmitter(own, sender).send(chosen), strict=True))
+    return [delivered[position] for position in range(len(sources))]
 
 
 def transmit_batch(

@@ -52,14 +52,16 @@ class Transmitter:
     def __init__(self, end: End, sender: Sender) -> None:
         self.end, self.sender = end, sender
 
-    def send(self, sources: list[Source]) -> list[Delivered]:
+    def send(self, batch: list[tuple[Source, Ledger]]) -> list[Delivered]:
         """A batch, over a link that has been sounded."""
         scheme, setup, messages = self.end.scheme, self.sender.setup, []
-        for source, ledger in zip(sources, self.sender.ledgers, strict=True):
+        for source, ledger in batch:
             streams = seeded_streams(setup.seed, message_key(ledger.item, setup.clock.message))
             # A sweep's points share the ledger's state, and a user's scheme may change its CSI in place.
             csi = deepcopy(ledger.state) if scheme.plugin_hash else ledger.state
-            messages.append(_Message(source, ledger, self.end.context(csi=csi, stream=streams)))
+            messages.append(
+                _Message(source, ledger, self.end.context(ledger.lean_pilots, csi=csi, stream=streams))
+            )
         if not isinstance(scheme, PacketScheme):
             with self.sender.timed("encoding"), self.end.running("encode"):
                 contexts = [message.context for message in messages]
@@ -130,7 +132,7 @@ class Transmitter:
         if not encoded.segments:
             return None
         ledger, plan = message.ledger, encoded.genie_plan or message.context.plan
-        burst = build_burst(encoded.segments, ledger.state, self.end.link, plan, encoded.ordered_uses)
+        burst = build_burst(encoded.segments, ledger.state, message.context.link, plan, encoded.ordered_uses)
         ledger.charge_source(encoded.source_bits, encoded.side_bits + side_bits(encoded.segments))
         if encoded.coded_bits:
             burst = replace(burst, coded_bits=burst.coded_bits + encoded.coded_bits)

@@ -2,22 +2,22 @@
 
     mean SNR (10 bits) | its error (5) | decorrelation (3) | moving (1) | the taps' Golomb order (4)
     the number of paths | for each: the gap in delay since the last, then I and Q for each antenna pair
-    padding to a whole byte | CRC-16
+    padding to a whole byte | the outlook, if the channel is not still and clean | CRC-16
 
 Numbers without a width are exp-Golomb codes. The taps have a total energy of 1, in steps of 1/64.
 """
 
 import binascii
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.link.csi.outlook import LOWEST_SNR_DB, SNR_STEP_DB, Outlook
 from semlink.phy.batches import TINY, item_sum, power
 
-LOWEST_SNR_DB, SNR_STEP_DB = -50.0, 0.125
 LEAST_ERROR_DB, ERROR_STEPS_PER_OCTAVE = 0.05, 4
 DECORRELATION_STEPS = 8
 TAP_STEPS = 64
@@ -32,7 +32,7 @@ _ERRORS_DB = np.array([LEAST_ERROR_DB * 2 ** (n / ERROR_STEPS_PER_OCTAVE) for n 
 
 @dataclass(frozen=True)
 class Reports:
-    """What a batch's reports say. Every field but `taps` is [batch]."""
+    """What a batch's reports say. Every array but `taps` is [batch]."""
 
     mean_snr_db: Array
     """Over the used subcarriers, with interference, estimation error and ageing counted as noise."""
@@ -43,6 +43,8 @@ class Reports:
     moving: Array
     taps: Array
     """Complex, at any scale: [batch, antenna pairs, size]."""
+    outlooks: dict[int, Outlook] = field(default_factory=dict)
+    """By item, for those that have one."""
 
     def to_bytes(self) -> list[bytes]:
         """Quantise and pack each item's report."""
@@ -56,7 +58,9 @@ class Reports:
         scaled = np.ascontiguousarray(self.taps / step[:, None, None])
         steps = np.rint(scaled.view(scaled.real.dtype)).astype(np.int8).reshape(*scaled.shape, 2)
         rows, lengths = _pack(levels, steps)
-        contents = (row[:length].tobytes() for row, length in zip(rows, lengths.tolist(), strict=True))
+        contents = [row[:length].tobytes() for row, length in zip(rows, lengths.tolist(), strict=True)]
+        for item, outlook in self.outlooks.items():
+            contents[item] += outlook.to_bytes()
         return [content + _crc(content) for content in contents]
 
     @classmethod
@@ -64,10 +68,16 @@ class Reports:
         """The reports, with their taps in quantiser steps, and which of them are intact: bool [batch]."""
         contents = [b[:-CRC_BYTES] if _crc(b[:-CRC_BYTES]) == b[-CRC_BYTES:] else b"" for b in blobs]
         lengths = np.array([len(content) for content in contents], np.int64)
-        levels, taps, intact = _unpack(np.frombuffer(b"".join(contents), np.uint8), lengths, pairs, size)
+        levels, taps, ends = _unpack(np.frombuffer(b"".join(contents), np.uint8), lengths, pairs, size)
+        intact, outlooks = ends <= lengths, {}
+        for item in np.flatnonzero(ends < lengths).tolist():
+            if outlook := Outlook.from_bytes(contents[item][ends[item] :], size):
+                outlooks[item] = outlook
+            intact[item] = outlook is not None
         snr, error, decorrelation, moving = levels.T
         snr_db = LOWEST_SNR_DB + snr * SNR_STEP_DB
-        return cls(snr_db, _ERRORS_DB[error], decorrelation / DECORRELATION_STEPS, moving > 0, taps), intact
+        decorrelation = decorrelation / DECORRELATION_STEPS
+        return cls(snr_db, _ERRORS_DB[error], decorrelation, moving > 0, taps, outlooks), intact
 
 
 def _crc(content: bytes) -> bytes:
@@ -97,8 +107,8 @@ def _pack(levels: Array, steps: Array) -> tuple[Array, Array]:
             for order in range(NUM_ORDERS):
                 costs[order] += _golomb_bits(value, order)
         order, place = int(costs.argmin()), 0
-        for field, width in enumerate(WIDTHS):
-            place = _put(row, place, levels[item, field], width)
+        for column, width in enumerate(WIDTHS):
+            place = _put(row, place, levels[item, column], width)
         place = _put_golomb(row, _put(row, place, order, ORDER_BITS), count, 0)
         for path in range(count):
             place = _put_golomb(row, place, delays[path] - (delays[path - 1] + 1 if path else 0), 0)
@@ -110,15 +120,18 @@ def _pack(levels: Array, steps: Array) -> tuple[Array, Array]:
 
 @njit(cache=True, nogil=True)
 def _unpack(content: Array, lengths: Array, pairs: int, size: int) -> tuple[Array, Array, Array]:
-    """The inverse of `_pack`, from the items' bytes end to end, with complex taps, and which items parse."""
+    """The inverse of `_pack`, from the items' bytes end to end, with complex taps.
+
+    Also returns the bytes that each item's taps end within, which is more than it has if it does not parse.
+    """
     levels = np.zeros((len(lengths), len(WIDTHS)), np.int64)
-    taps, intact = np.zeros((len(lengths), pairs, size), np.complex128), np.zeros(len(lengths), np.bool_)
+    taps, ends = np.zeros((len(lengths), pairs, size), np.complex128), np.zeros(len(lengths), np.int64)
     start = 0
     for item, length in enumerate(lengths):
         row, place, delay = content[start : start + length], 0, -1
         start += length
-        for field, width in enumerate(WIDTHS):
-            levels[item, field], place = _get(row, place, width)
+        for column, width in enumerate(WIDTHS):
+            levels[item, column], place = _get(row, place, width)
         order, place = _get(row, place, ORDER_BITS)
         count, place = _get_golomb(row, place, 0)
         for _ in range(count):
@@ -130,8 +143,8 @@ def _unpack(content: Array, lengths: Array, pairs: int, size: int) -> tuple[Arra
                 real, place = _get_golomb(row, place, order)
                 imag, place = _get_golomb(row, place, order)
                 taps[item, pair, delay] = complex(_signed(real), _signed(imag))
-        intact[item] = delay < size and place <= 8 * length
-    return levels, taps, intact
+        ends[item] = (place + 7) >> 3 if delay < size else length + 1
+    return levels, taps, ends
 
 
 @njit(cache=True, nogil=True)

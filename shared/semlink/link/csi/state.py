@@ -1,7 +1,7 @@
 """The channel state that both ends work out from the CSI report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy.fft
 from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.link.csi.outlook import Motion, Outlook
 from semlink.link.csi.report import Reports
 from semlink.phy.batches import item_mean, power
 from semlink.phy.qam import MODULATIONS, SNR_GRID_DB, Modulation
@@ -18,6 +19,11 @@ LEVELS_PER_DB = 16
 """Subcarriers' SNRs are rounded, so that rounding errors in the FFT cannot order them differently at each end."""
 TAP_ROUNDING = 1 / 6
 """The mean squared error of a complex tap that is rounded to whole steps: 1/12 each for I and Q."""
+STILL_AND_CLEAN = Outlook()
+ERASED_DB = -60.0
+LEVELLING_ROUNDS = 4
+_GOLDEN, _PLASTIC = 0.6180339887, 0.7548776662
+"""The multiples of each, modulo 1, lie evenly and apart from the other's."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,29 @@ class ChannelState:
     error_db: float = 0.0
     """One standard deviation of the error in the band's overall level."""
     moving: bool = False
-    """The sounding showed the channel to change. The SNRs then hold for `sounding.AGEING_SYMBOLS` after a preamble."""
+    """The channel was seen to change. Without `motion`, the SNRs hold for `AGEING_SYMBOLS` after a preamble."""
     assumed: bool = False
     """There was no report, or a damaged one, so this is a flat channel at `assumed_snr_db`."""
     report_bits: int = 0
     scatter_db: Array | None = None
     """Where slots will not keep their subcarrier's SNR, as under motion or pulses of interference: a typical draw of
     how far they will lie from it, one for each subcarrier. Rates must allow for it, and loading cannot use it."""
+    outlook: Outlook = STILL_AND_CLEAN
+
+    @property
+    def motion(self) -> Motion | None:
+        """rx's forecast. `snr_db` is then that of nearly the worst future, and `mean_snr_db` of a likely one."""
+        return self.outlook.motion
+
+    @property
+    def interfered(self) -> bool:
+        outlook = self.outlook
+        return outlook.seems_jammed or outlook.erased > 0 or outlook.noise_db is not None
+
+    @property
+    def needs_survey(self) -> bool:
+        """rx has seen signs of motion or interference, and has not measured them well."""
+        return self.outlook.has_moved or self.outlook.seems_jammed or (self.moving and not self.motion)
 
     @property
     def likely_snr_db(self) -> Array:
@@ -94,7 +116,13 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     rounding = np.maximum((read.taps != 0).sum(axis=(1, 2)), 1) * TAP_ROUNDING
     gain = power(scipy.fft.fft(read.taps)).sum(axis=1) + rounding[:, None]
     aged = read.decorrelation[:, None]
-    gain = (1 - aged) * gain / item_mean(gain.take(ofdm.used, axis=1))[:, None] + aged
+    gain = expected = (1 - aged) * gain / item_mean(gain.take(ofdm.used, axis=1))[:, None] + aged
+    mean_snr_db = read.mean_snr_db.copy()
+    for item, outlook in read.outlooks.items():
+        if outlook.noise_db is not None:
+            gain = gain.copy() if gain is expected else gain
+            gain[item] *= 10 ** (-outlook.noise_db / 10)
+            mean_snr_db[item] += 10 * np.log10(gain[item, ofdm.used].mean())
     levels = np.rint(LEVELS_PER_DB * 10 * np.log10(gain.take(ofdm.data, axis=1))).astype(np.int16)
     if link.matching == "on":
         order = np.argsort(-levels, axis=1, kind="stable")
@@ -102,10 +130,33 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     else:
         subcarriers = np.broadcast_to(ofdm.data, levels.shape)
     snr_db = levels / LEVELS_PER_DB + read.mean_snr_db[:, None]
-    fields = zip(read.mean_snr_db.tolist(), read.error_db.tolist(), read.moving.tolist(), strict=True)
-    return [
+    fields = zip(mean_snr_db.tolist(), read.error_db.tolist(), read.moving.tolist(), strict=True)
+    states = [
         ChannelState(subcarriers[item], snr_db[item], *reported, report_bits=8 * len(report))
         if intact[item]
         else assumed(report)
         for item, (report, reported) in enumerate(zip(reports, fields, strict=True))
     ]
+    for item, outlook in read.outlooks.items():
+        state = states[item]
+        states[item] = _with_outlook(state, outlook, aged[item] / expected[item, state.subcarriers])
+    return states
+
+
+def _with_outlook(state: ChannelState, outlook: Outlook, unknown: Array) -> ChannelState:
+    """`unknown` is the share of each subcarrier's expected gain that will be a new, Rayleigh draw."""
+    count, snr_db, scatter_db = len(state.snr_db), state.snr_db, np.zeros(len(state.snr_db))
+    if motion := outlook.motion:
+        turns = np.arange(count) + 0.5
+        draws = np.sqrt(-np.log(turns * _GOLDEN % 1)) * np.exp(2j * np.pi * _PLASTIC * turns)
+        scatter_db = 10 * np.log10(power(np.sqrt(1 - unknown) + np.sqrt(unknown) * draws))
+        for _ in range(LEVELLING_ROUNDS):
+            snr_db = snr_db + motion.likely_snr_db - motion.fade_margin_db - flat_snr_db(snr_db + scatter_db)
+    erased = int(np.ceil(outlook.erased * count))
+    scatter_db[(2 * np.arange(erased) + 1) * count // (2 * max(erased, 1))] = ERASED_DB
+    return replace(state, snr_db=snr_db, scatter_db=scatter_db if motion or erased else None, outlook=outlook)
+
+
+def flat_snr_db(snr_db: Array) -> float:
+    """That of a flat channel of the same capacity."""
+    return float(10 * np.log10(np.expm1(np.log1p(10 ** (snr_db.astype(float) / 10)).mean())))

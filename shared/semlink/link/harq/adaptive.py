@@ -182,7 +182,7 @@ class AdaptiveDelivery(Delivery):
     def _lay_out(self, grants: list[Grant], rates: RateAdapter) -> list[BurstLayout]:
         """The grants in bursts of bounded length, or of one packet if it alone is longer."""
         state = self.ledger.state
-        most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving else WINDOW_SLOTS
+        most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving and not state.motion else WINDOW_SLOTS
         order = SlotOrder(rates.loading, self.link.block_symbols)
         bursts: list[list[Grant]] = []
         end = 0

@@ -14,6 +14,9 @@ from semlink.phy.ofdm import slots_to_rows
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import RadioConfig
 
+GOLDEN_STEP, GOLDEN_TURN = 40_503, 65_536
+"""Their ratio is the golden one, in whole numbers so that every machine agrees."""
+
 
 @dataclass(frozen=True)
 class Equalised:
@@ -23,7 +26,9 @@ class Equalised:
     """The linear SINR of each, with interference and the estimation error counted as noise."""
 
 
-def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) -> Array:
+def modulate(
+    slots: Array, subcarriers: Array, depth: int, link: RadioConfig, interleaved: bool = False
+) -> Array:
     """[batch, n] slots, on each item's [batch, width] subcarriers, to [batch, tx, samples].
 
     A single-carrier burst sends each row in time, as it stands, where OFDM would send it in frequency.
@@ -36,12 +41,21 @@ def modulate(slots: Array, subcarriers: Array, depth: int, link: RadioConfig) ->
     body, known = grid[:, :, link.block_symbols :], antennas.spread_known(ofdm.pilot_symbol[pilots], num_tx)
     body[..., pilots] = known[:, np.arange(num_symbols) % link.block_symbols]
     _map_subcarriers(np.ascontiguousarray(rows, np.complex64), _columns(subcarriers, batch, ofdm.size), grid)
+    if interleaved:
+        body[:] = _staggered(body, link.block_symbols, 1)
     if link.single_carrier:
         body[..., ofdm.used] = scipy.fft.fft(body[..., ofdm.used], norm="ortho")
     return ofdm.to_samples(grid)
 
 
-def equalise(grid: Array, estimate: Estimate, subcarriers: Array, depth: int, link: RadioConfig) -> Equalised:
+def equalise(
+    grid: Array,
+    estimate: Estimate,
+    subcarriers: Array,
+    depth: int,
+    link: RadioConfig,
+    interleaved: bool = False,
+) -> Equalised:
     """The data of a [batch, rx, symbols, size] grid, which starts with the preamble."""
     body = grid[:, :, link.block_symbols :]
     if link.single_carrier:
@@ -50,8 +64,35 @@ def equalise(grid: Array, estimate: Estimate, subcarriers: Array, depth: int, li
     snr = np.minimum(gain * (1 / slot_disturbance(estimate, link)), np.float32(MAX_SNR))
     if symbols.shape[1] % depth:
         raise ValueError(f"depth must divide the burst's {symbols.shape[1]} symbols, not {depth}")
+    if interleaved:
+        symbols, snr = (_staggered(values, link.block_symbols, -1) for values in (symbols, snr))
     columns = _columns(subcarriers, len(symbols), symbols.shape[2])
     return Equalised(*(_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr)))
+
+
+def _staggered(grid: Array, block_symbols: int, sign: int) -> Array:
+    """The time interleaver on [..., symbols, size], or with a `sign` of −1 its inverse.
+
+    Subcarrier k's blocks are delayed, round the burst's end, by the fractional part of k times the golden ratio.
+    """
+    count, size = grid.shape[-2:]
+    delays = (
+        (np.arange(size) * GOLDEN_STEP % GOLDEN_TURN)
+        * (count // block_symbols)
+        // GOLDEN_TURN
+        * block_symbols
+    )
+    flat = np.ascontiguousarray(grid).reshape(-1, count, size)
+    return _delayed(flat, sign * delays % count).reshape(grid.shape)
+
+
+@njit(cache=True, nogil=True)
+def _delayed(grids: Array, delays: Array) -> Array:
+    result, count = np.empty_like(grids), grids.shape[1]
+    for item, symbol in np.ndindex(len(grids), count):
+        for column, delay in enumerate(delays):
+            result[item, symbol, column] = grids[item, symbol - delay, column]  # a negative index wraps
+    return result
 
 
 def _columns(subcarriers: Array, batch: int, size: int) -> Array:

@@ -34,10 +34,15 @@ class Budget(Config):
     """What a transmission may cost. A scheme's default for one of these applies only when none is given."""
 
     budget_bits: int | None = Field(None, ge=1, le=1 << 24, description="Source bits, headers included.")
-    max_channel_uses: int | None = Field(None, ge=1, le=10**9, description="A cap on cost.channel_uses.")
+    max_channel_uses: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="A cap on cost.channel_uses, or with count_pilots on cost.total_uses.",
+    )
     bandwidth_ratio: Ratio | None = Field(
         None,
-        description="A cap on cost.channel_uses ÷ the source's real values (3·height·width), such as 1/16.",
+        description="The same cap ÷ the source's real values (3·height·width), such as 1/16.",
     )
 
 

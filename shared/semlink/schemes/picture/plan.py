@@ -2,11 +2,11 @@
 
 from typing import Self
 
-import numpy as np
 from pydantic import Field
 
 from semlink.core.arrays import Array
 from semlink.core.config import Config
+from semlink.link.csi.state import flat_snr_db
 from semlink.link.segments import MAX_BURST_USES
 from semlink.schemes.base.context import Context
 from semlink.schemes.picture import classes, flag
@@ -117,5 +117,4 @@ def _is_strip(context: Context) -> bool:
 
 
 def _equivalent_snr_db(snr_db: Array) -> float:
-    """That of a flat channel of the same capacity, to a tenth of a dB."""
-    return round(float(10 * np.log10(np.expm1(np.log1p(10 ** (snr_db.astype(float) / 10)).mean()))), 1)
+    return round(flat_snr_db(snr_db), 1)

@@ -1,0 +1,164 @@
+"""How much tx sounds, and when. It goes by the message's size and by rx's reports, never by the channel's settings.
+
+A message that HARQ can mend needs little. One that has a single chance, or a budget, must know how the channel
+will be while it passes, so a second sounding checks the first. Any sign of motion or interference brings a survey.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES, MAX_SOUNDINGS
+from semlink.link.csi.sounding import SOUNDING_BLOCKS
+from semlink.link.csi.state import ChannelState
+from semlink.radio.config import RadioConfig
+from semlink.radio.numerology import MIN_USED
+
+EFFICIENCY = 0.8
+"""About the share of the capacity that packets reach."""
+UNKNOWN_USES = 8192
+"""Assumed of a message that has no budget, and whose length only its scheme knows."""
+LONG_SYMBOLS = 32
+"""From this length on, a check pays even with HARQ."""
+RETRY_ROOM = 2.0
+"""A cap leaves HARQ free if it is this many times the message."""
+CHECK_WAIT, SURVEY_WAIT, SPARE_WAIT_S = 0.6, 0.95, 0.012
+"""The silence before a check, and before a check and a survey together, as shares of the data's air time. The
+second may take the third too, which keeps a message within twice its air time and 20 ms."""
+HARQ_WAIT = 0.25
+"""With HARQ, tx waits only this share of those."""
+LEAST_GAP_SYMBOLS = 4
+SURVEY_GAPS = np.array([0.2, 0.2, 0.02, 0.18, 0.06, 0.16, 0.1, 0.08])
+"""Unequal, so that some lag suits any Doppler."""
+LEAST_SURVEY = 3
+THIN_USES, THIN_USES_A_ROOT, THIN_SHARE = 128, 10, 0.5
+"""Under count_pilots, a sounding takes the first if HARQ may follow. If not, it takes the second times the root of
+the message's uses, but no more than the third of a cap."""
+CHECK_SHARE, HARQ_CHECK_SHARE, SURVEY_SHARE = 0.1, 1 / 250, 0.04
+"""Under count_pilots, of a message's uses: the most that a check may take, what it does take with HARQ, and what a
+survey may."""
+FEW_PILOTS, FEWEST_PILOTS = 8, 3
+"""Under count_pilots, in each symbol of a long burst on a still channel: without HARQ, and with it. Three still show
+a clock offset."""
+
+
+class Silences(NamedTuple):
+    """A follow-up's timetable."""
+
+    gaps: tuple[int, ...]
+    is_survey: bool
+    num_sounded: int | None
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the link knows of a message before it is encoded."""
+
+    link: RadioConfig
+    is_adaptive: bool
+    """It goes as packets, at a rate that follows the report."""
+    is_tuned: bool
+    """Its frames are the link's to choose."""
+    bits: int | None = None
+    """The most that it has, if that is known."""
+
+    @property
+    def is_lean(self) -> bool:
+        link = self.link
+        follows_pilots = link.csi == "estimated" and not link.single_carrier
+        return link.count_pilots and self.is_tuned and follows_pilots
+
+    def uses(self, state: ChannelState | None) -> int:
+        """About how many it will take: before the sounding, at one bit each."""
+        cap = self.link.max_channel_uses
+        if not (self.is_adaptive and self.bits):
+            return cap or (UNKNOWN_USES if self.is_adaptive else len(self.link.ofdm.data))
+        rate = EFFICIENCY * float(np.log2(1 + 10 ** (state.snr_db / 10)).mean()) if state else 1
+        return min(math.ceil(self.bits / max(rate, 1 / 16)), cap or 1 << 62)
+
+    def may_retry(self, state: ChannelState | None) -> bool:
+        has_room = RETRY_ROOM * self.uses(state) <= (self.link.max_channel_uses or math.inf)
+        return self.is_adaptive and bool(self.link.max_retransmissions) and has_room
+
+    def symbols(self, state: ChannelState) -> int:
+        return -(-self.uses(state) // len(self.link.ofdm.data))
+
+    def first_sounding(self) -> int | None:
+        """On how many subcarriers, if not on all."""
+        if not self.is_lean:
+            return None
+        if self.may_retry(None):
+            return self._sounded(THIN_USES)
+        cap = self.link.max_channel_uses or math.inf
+        return self._sounded(
+            min(max(THIN_USES_A_ROOT * math.sqrt(self.uses(None)), THIN_USES), THIN_SHARE * cap)
+        )
+
+    def refresh(self) -> Silences:
+        """A check of a session's CSI, in place of a first sounding."""
+        return Silences((LEAST_GAP_SYMBOLS,), False, self.first_sounding())
+
+    def check(self, state: ChannelState) -> Silences | None:
+        uses, is_long, may_retry = (
+            self.uses(state),
+            self.symbols(state) >= LONG_SYMBOLS,
+            self.may_retry(state),
+        )
+        at_stake = self.is_adaptive and not may_retry
+        if state.needs_survey or not (at_stake or (is_long and (self.is_adaptive or self.is_lean))):
+            return None
+        num_sounded = None
+        if self.is_lean:
+            wanted = max(
+                HARQ_CHECK_SHARE * uses if may_retry else THIN_USES_A_ROOT * math.sqrt(uses), THIN_USES
+            )
+            num_sounded = self._sounded(wanted)
+        if self.link.count_pilots and self._cost(num_sounded) > CHECK_SHARE * uses:
+            return None
+        gap = CHECK_WAIT * self.symbols(state) * (HARQ_WAIT if may_retry else 1)
+        return Silences(self._bounded([gap]), False, num_sounded)
+
+    def survey(self, state: ChannelState, waited: int, sample_rate_hz: float) -> Silences | None:
+        """After `waited` samples of silence."""
+        symbols, may_retry = self.symbols(state), self.may_retry(state)
+        minds_motion = (self.is_adaptive and not may_retry) or (
+            symbols >= LONG_SYMBOLS and (self.is_adaptive or self.is_lean)
+        )
+        if not (state.needs_survey and (minds_motion or (state.interfered and self.is_tuned))):
+            return None
+        count = min(max(symbols // 2, LEAST_SURVEY), MAX_SOUNDINGS)
+        if self.link.count_pilots:
+            share = self.uses(state) / self._cost(None)
+            if not (count := min(count, max(int(SURVEY_SHARE * share), CHECK_SHARE * share >= 1))):
+                return None
+        length = self.link.ofdm.symbol_samples
+        total = (SURVEY_WAIT * symbols + SPARE_WAIT_S * sample_rate_hz / length) * (
+            HARQ_WAIT if may_retry else 1
+        )
+        shares = SURVEY_GAPS[-count:] / SURVEY_GAPS[-count:].sum()
+        return Silences(self._bounded((total - waited / length) * shares, 1), True, None)
+
+    def lean_pilots(self, state: ChannelState, room: float, checked: bool) -> int | None:
+        """`Plan.lean_pilots`, when so many uses are left for the bursts. `checked` says that the CSI has held."""
+        ofdm = self.link.ofdm
+        is_steady = not (state.moving or state.needs_survey or state.interfered or state.assumed)
+        if not self.is_lean or (not is_steady and room >= 2 * self.link.block_symbols * len(ofdm.used)):
+            return None
+        if self.link.num_pilots or self.link.estimator != "preamble" or not (is_steady and checked):
+            return ofdm.num_pilots
+        few = FEWEST_PILOTS if self.may_retry(state) else FEW_PILOTS
+        return min(few, ofdm.num_pilots) if self.symbols(state) >= LONG_SYMBOLS else ofdm.num_pilots
+
+    def _sounded(self, uses: float) -> int | None:
+        count = max(int(uses) // (SOUNDING_BLOCKS * self.link.block_symbols), MIN_USED)
+        return count if count < len(self.link.ofdm.used) else None
+
+    def _cost(self, num_sounded: int | None) -> int:
+        return SOUNDING_BLOCKS * self.link.block_symbols * (num_sounded or len(self.link.ofdm.used))
+
+    def _bounded(self, gaps: list[float] | np.ndarray, least: int = LEAST_GAP_SYMBOLS) -> tuple[int, ...]:
+        """In whole symbols, and no longer together than rx may listen."""
+        most = MAX_SILENT_SAMPLES // self.link.ofdm.symbol_samples - least * len(gaps)
+        return tuple(max(int(gap), least) for gap in np.multiply(gaps, min(most / max(sum(gaps), 1), 1)))

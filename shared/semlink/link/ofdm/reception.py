@@ -1,0 +1,135 @@
+"""Acquisition through interference. A clean batch is acquired at once, and each burst that is not, again by itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semlink.core.arrays import Array
+from semlink.link.csi import interfered
+from semlink.link.csi.measurements import read_interference, read_measurements
+from semlink.link.csi.sounding import Interference, Sounding, on_used
+from semlink.link.ofdm import acquisition
+from semlink.link.ofdm.acquisition import Acquired
+from semlink.phy import blanking, interference
+from semlink.phy.batches import TINY, item_mean, power
+from semlink.radio.config import RadioConfig
+from semlink.radio.signals import Genie
+
+LEAST_BRIDGED = 0.05
+"""A pulse with less than this share of the signal's power misleads the channel estimate too little to redo it."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A batch of bursts of one shape, and what rx knows of them."""
+
+    samples: Array
+    link: RadioConfig
+    measurements: Array | None
+    has_preamble: bool = True
+    interpolated: bool = False
+    genie: Genie | None = None
+
+    def acquired(self) -> list[tuple[list[int], Acquired]]:
+        """Items, and their acquisition. A later entry replaces what an earlier one says of its items."""
+        table, link, everyone = self.measurements, self.link, list(range(len(self.samples)))
+        heard = None if table is None else read_measurements(table, link)
+        known = {} if table is None else read_interference(table, link)
+        parts, unclean = [], set(known)
+        if len(known) < len(everyone):
+            acquired = self._acquire(self.samples, slice(None), link, heard)
+            parts.append((everyone, acquired))
+            if not link.single_carrier:
+                unclean |= set(
+                    np.flatnonzero(self._looks_jammed(acquired) | self._looks_pulsed(acquired)).tolist()
+                )
+        for item in sorted(unclean):
+            own = heard and heard.of(np.array([item]))
+            parts.append(([item], self._through(item, own, known.get(item))))
+        return parts
+
+    def _acquire(
+        self,
+        samples: Array,
+        items: slice,
+        link: RadioConfig,
+        heard: Sounding | None,
+        spoiled: Array | None = None,
+    ) -> Acquired:
+        if self.genie:
+            truth, noise = self.genie.response[items], self.genie.noise(link.num_tx)[items]
+            return acquisition.given(samples, link, truth, noise, spoiled)
+        if spoiled is None and not self.has_preamble:
+            spoiled = np.arange(samples.shape[2] // link.block_samples) == 0
+        return acquisition.acquire(samples, link, heard, interpolated=self.interpolated, spoiled=spoiled)
+
+    def _looks_jammed(self, acquired: Acquired) -> Array:
+        if not self.has_preamble:
+            return np.zeros(len(acquired.grid), bool)
+        measured = acquisition.preamble_measurements(acquired.grid, self.link)[:, :, :, None]
+        return interfered.shows_interference(measured, acquired.start.response, self.link)
+
+    def _looks_pulsed(self, acquired: Acquired) -> Array:
+        if acquired.pilots.shape[3] < interference.MIN_BLOCKS:
+            return np.zeros(len(acquired.grid), bool)
+        return np.count_nonzero(self._spoiled(self._errors(acquired, self.link), self.link), axis=1) > 0
+
+    def _errors(self, acquired: Acquired, link: RadioConfig) -> Array:
+        """[batch, blocks]: the mean squared error of each block's known symbols, the preamble's first."""
+        pilots = acquisition.pilot_measurements(acquired.grid, link)[:, :, :, 1:]
+        errors = power(pilots - acquired.estimate.response[..., link.ofdm.pilots]).mean(axis=(1, 2, 4))
+        first = errors[:, 0]
+        if self.has_preamble:
+            left = acquisition.preamble_measurements(acquired.grid, link) - acquired.start.response
+            first = item_mean(power(on_used(left, link.ofdm)))
+        return np.hstack([first[:, None], errors])
+
+    def _spoiled(self, errors: Array, link: RadioConfig) -> Array:
+        return interference.spoiled_blocks(errors, link.num_tx * len(link.ofdm.pilots))
+
+    def _through(self, item: int, heard: Sounding | None, found: Interference | None) -> Acquired:
+        """One burst: blank its pulses, leave out the spoiled subcarriers and blocks, and count the noise on each."""
+        link, items = self.link, slice(item, item + 1)
+        samples = self.samples[items]
+        if found and found.pulses:
+            samples = blanking.blanked(samples[0], found.pulses, link.ofdm)[None]
+        if (
+            found is None
+            and self.has_preamble
+            and self._looks_jammed(self._acquire(samples, items, link, heard))[0]
+        ):
+            found = interfered.measure_through(
+                samples[..., : link.block_samples], link.ofdm.preamble[None], link
+            )[1]
+        view = interfered.avoiding(link, found) if found else link
+        heard = heard and replace(heard, measured=heard.measured * view.ofdm.occupied)
+        acquired = self._with_pulses(
+            lambda spoiled: self._acquire(samples, items, view, heard, spoiled), view
+        )
+        if not found:
+            return acquired
+        disturbance = interfered.without_excess(acquired.estimate.disturbance, found, view) + found.excess
+        return replace(acquired, estimate=replace(acquired.estimate, disturbance=disturbance))
+
+    def _with_pulses(self, acquire: Callable[[Array | None], Acquired], link: RadioConfig) -> Acquired:
+        """`acquire` takes the blocks whose known symbols it is to distrust."""
+        acquired = acquire(None)
+        errors = self._errors(acquired, link)[0]
+        if not (spoiled := self._spoiled(errors[None], link)[0]).any():
+            return acquired
+        strong = spoiled & (
+            errors > LEAST_BRIDGED * power(on_used(acquired.start.response, link.ofdm)).mean()
+        )
+        if strong.any():
+            strong[0] |= not self.has_preamble
+            acquired = acquire(strong)
+            errors = self._errors(acquired, link)[0]
+            spoiled = self._spoiled(errors[None], link)[0]
+        excess = interference.excess_by_block(errors, spoiled, link.num_tx * len(link.ofdm.pilots))[1:]
+        # The estimator's own figure holds the mean of what it saw, which the blocks now get one by one.
+        seen = power(acquired.pilots - acquired.estimate.response[..., link.ofdm.pilots]).mean() + TINY
+        steady = acquired.estimate.disturbance * np.float32(errors[~spoiled].mean() / seen)
+        return replace(
+            acquired, estimate=replace(acquired.estimate, disturbance=steady + excess[None, :, None])
+        )

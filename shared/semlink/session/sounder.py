@@ -1,0 +1,173 @@
+"""tx's side of sounding a batch: the first soundings, those that follow, and what they leave for the data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from semlink.channel.keys import BurstKey
+from semlink.channel.spec import EXTERNAL
+from semlink.core.arrays import groups
+from semlink.link.csi.follow_up import MAX_SOUNDINGS, FollowUp
+from semlink.link.csi.measurements import stacked
+from semlink.link.csi.state import STILL_AND_CLEAN, ChannelState
+from semlink.link.csi.timetable import Demand, Silences
+from semlink.link.harq.delivery import WINDOW_SLOTS
+from semlink.link.ledger import Ledger, Sounded
+from semlink.link.medium import medium_for
+from semlink.radio.config import CAPACITY
+from semlink.session.air import SOUNDING_TURNS
+from semlink.session.messages import FRAME_SAMPLES, MAX_BURSTS, SoundingOutcome, SoundingRequest
+from semlink.session.route import Route
+from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
+
+
+@dataclass(frozen=True)
+class Sounder:
+    setup: Setup
+    route: Route
+    shared: SharedWork
+
+    def first(self, ledgers: list[Ledger], num_sounded: int | None = None) -> None:
+        """Give each ledger its channel state, from a sounding unless csi=none."""
+        if self.setup.link.csi == "none":
+            self.assume(ledgers)
+            return
+        for part in self._parts(ledgers, 1, 0):
+            self._sound(part, num_sounded)
+
+    def assume(self, ledgers: list[Ledger]) -> None:
+        (assumed,) = medium_for(self.setup.link).read_reports([b""])
+        for ledger in ledgers:
+            ledger.state = assumed
+
+    def first_for(self, ledgers: list[Ledger], demands: list[Demand]) -> None:
+        """Under count_pilots: as much as each message is worth, or none while a session's CSI holds."""
+        if (kept := self.setup.kept_csi) and demands[0].is_lean and self._has_clock:
+            (ledger,), (demand,) = ledgers, demands
+            (ledger.state,) = medium_for(self.setup.link).read_reports([kept.report])
+            ledger.rx_report, ledger.rx_measurement, ledger.steady_since = (
+                kept.report,
+                kept.measurement,
+                kept.steady_since,
+            )
+            ledger.soundings.append(Sounded(kept.sounded, kept.measurement))
+            if (demand.is_adaptive and not demand.may_retry(ledger.state)) or not kept.holds_at(
+                self.setup.clock.start
+            ):
+                self._refresh(ledger, demand)
+            return
+        for num_sounded, positions in groups(demand.first_sounding() for demand in demands).items():
+            self.first([ledgers[position] for position in positions], num_sounded)
+
+    def follow(self, ledgers: list[Ledger], demands: list[Demand]) -> None:
+        """Check the first sounding where the message is worth it, and survey a channel that moves or is jammed."""
+        link, rate = self.setup.link, self.setup.channel.sample_rate_hz
+        if not self._has_clock or link.csi == "none" or link.code == CAPACITY:
+            return
+        pairs = [pair for pair in zip(ledgers, demands, strict=True) if pair[0].soundings]
+        self._follow([(ledger, demand, demand.check(ledger.state)) for ledger, demand in pairs])
+        unsettled = [pair for pair in pairs if pair[0].state.needs_survey]
+        self._follow(
+            [(ledger, each, each.survey(ledger.state, ledger.waited, rate)) for ledger, each in unsettled]
+        )
+
+    @property
+    def _has_clock(self) -> bool:
+        """A flowgraph's bursts come back on their own timing, and the bsc's have none."""
+        return self.setup.channel.has_waveform and self.setup.channel.channel != EXTERNAL
+
+    def _refresh(self, ledger: Ledger, demand: Demand) -> None:
+        """That the channel has moved since the last message says little of how it will during this one."""
+        self._follow([(ledger, demand, demand.refresh())])
+        if ledger.state.needs_survey:
+            ledger.soundings, ledger.steady_since = ledger.soundings[-1:], None
+        if not ledger.state.interfered:
+            ledger.state = replace(ledger.state, outlook=STILL_AND_CLEAN)
+
+    def _follow(self, wishes: list[tuple[Ledger, Demand, Silences | None]]) -> None:
+        plans = [
+            (ledger, self._terms(ledger, demand, silences)) for ledger, demand, silences in wishes if silences
+        ]
+        for (silences, ages, pause, duration, burst, may_retry), positions in groups(
+            terms for _, terms in plans
+        ).items():
+            silent = sum(silences.gaps) * self.setup.link.ofdm.symbol_samples
+            for part in self._parts(
+                [plans[position][0] for position in positions], len(silences.gaps), silent
+            ):
+                rows = stacked(
+                    [each.measurement for ledger in part for each in ledger.soundings[-len(ages) :]]
+                )
+                earlier = rows.reshape(len(part), len(ages), -1)
+                follow_up = FollowUp(
+                    list(silences.gaps),
+                    earlier,
+                    list(ages),
+                    silences.is_survey,
+                    pause,
+                    duration,
+                    burst,
+                    may_retry,
+                )
+                self._sound(part, silences.num_sounded, follow_up)
+
+    def _terms(
+        self, ledger: Ledger, demand: Demand, silences: Silences
+    ) -> tuple[Silences, tuple[int, ...], int, int, int, bool]:
+        """All of a `FollowUp` but rx's measurements."""
+        setup, ofdm, now = self.setup, self.setup.link.ofdm, self.setup.clock.now(ledger, self.setup.channel)
+        ages = tuple(max(now - each.time, 0) for each in ledger.soundings[-MAX_SOUNDINGS:])
+        duration = demand.symbols(ledger.state) * ofdm.symbol_samples
+        burst = WINDOW_SLOTS // len(ofdm.data) * ofdm.symbol_samples if demand.is_adaptive else duration
+        pause, may_retry = setup.clock.pause(setup.channel), demand.may_retry(ledger.state)
+        return silences, ages, pause, duration, min(burst, duration), may_retry
+
+    def _parts(
+        self, ledgers: list[Ledger], num_soundings: int, silent_samples: int
+    ) -> Iterator[list[Ledger]]:
+        """As many at a time as fill a frame."""
+        link = self.setup.link
+        size = num_soundings * medium_for(link).sounding()[0].size + silent_samples * link.num_rx
+        step = min(max(FRAME_SAMPLES // size, 1), MAX_BURSTS // num_soundings)
+        return (ledgers[first : first + step] for first in range(0, len(ledgers), step))
+
+    def _sound(
+        self, ledgers: list[Ledger], num_sounded: int | None, follow_up: FollowUp | None = None
+    ) -> None:
+        setup, medium = self.setup, medium_for(self.setup.link)
+        times = [setup.clock.now(ledger, setup.channel) for ledger in ledgers]
+
+        def sounded() -> tuple[SoundingOutcome, list[ChannelState]]:
+            keys = [
+                BurstKey(
+                    ledger.item, setup.clock.message, time, attempt=ledger.num_soundings % SOUNDING_TURNS
+                )
+                for ledger, time in zip(ledgers, times, strict=True)
+            ]
+            request = SoundingRequest(
+                setup.channel, setup.seed, keys, setup.link.radio, num_sounded, follow_up
+            )
+            outcome = self.route.sound(request)
+            return outcome, medium.read_reports(outcome.feedback)
+
+        is_shared = follow_up is None and setup.channel.channel != EXTERNAL  # which no seed repeats
+        key = "sounding", num_sounded, *(ledger.item for ledger in ledgers)
+        outcome, states = self.shared.once(key, sounded) if is_shared else sounded()
+        starts, overhead = follow_up.starts(setup.link) if follow_up else [0], medium.sounding(num_sounded)[1]
+        silent, table = (
+            follow_up.silent_samples(setup.link) if follow_up else 0,
+            outcome.rx_state.measurements,
+        )
+        for row, (ledger, state, time) in enumerate(zip(ledgers, states, times, strict=True)):
+            ledger.charge_soundings(len(starts), overhead, silent, state.report_bits)
+            ledger.capacity = outcome.capacity[row] if outcome.capacity else None
+            if table is not None:
+                ledger.soundings.append(Sounded(time + starts[-1], table[row]))
+            # After a damaged report, an earlier one serves better than none.
+            if not (state.assumed and ledger.rx_report):
+                ledger.state, ledger.rx_report = (
+                    state,
+                    b"" if state.assumed else outcome.rx_state.reports[row],
+                )
+            if table is not None and (ledger.rx_report or setup.link.count_pilots):
+                ledger.rx_measurement = table[row]
