@@ -11,9 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import j0
 
 import semlink
-from helpers import Tap, as_dict, comparable, random_bits, setup_for
-from semlink.channel.emulator import Emulator
-from semlink.channel.keys import BurstKey
+from helpers import Tap, as_dict, comparable, random_bits
 from semlink.client import Client
 from semlink.session.request import Request
 from semlink.session.transmission import transmit_batch
@@ -182,15 +180,3 @@ def test_other_mistakes_are_named():
 def test_a_token_that_no_reply_gave_is_refused(token):
     with pytest.raises(semlink.InvalidInputError, match="session"):
         semlink.transmit(text="x", session=token)
-
-
-def test_the_channel_sums_over_transmitters_each_on_a_fade_of_its_own():
-    setup, keys = setup_for(PAYLOAD, channel="rayleigh", snr_db=100), list(map(BurstKey, range(2000)))
-    channel = Emulator(setup.channel, setup.link.radio, 1)
-    own, other = np.ones((2000, 1, 688), np.complex64), np.full((2000, 2, 688), 2**-0.5, np.complex64)
-    alone, both = channel.carry(own, keys), channel.carry(own, keys, [other])
-    interference = channel.carry(0 * own, keys, [other])
-    np.testing.assert_allclose(both, alone + interference, atol=1e-3)
-    first, second = alone[:, 0, -1], interference[:, 0, -1]
-    assert np.mean(np.abs(second) ** 2) == pytest.approx(1, abs=0.08)
-    assert abs(np.mean(first * second.conj())) < 0.08

@@ -1,7 +1,7 @@
 """The channel emulator: samples in, samples out. It is a function of the seed and of each burst's key."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
-from semlink.core.randomness import FADING, NOISE, generator, named_purpose
+from semlink.core.randomness import FADING, NOISE, Purpose, generator, named_purpose
 from semlink.phy import water_filling
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import RadioConfig
@@ -29,7 +29,7 @@ def _still_amplitudes(
 
 
 class Emulator:
-    """y = Σ hₖ ∗ xₖ + n over the transmitters k, with the impairments at their stages."""
+    """y = h ∗ x + n, with the impairments at their stages. An interferer is one of them."""
 
     def __init__(self, spec: ChannelSpec, radio: RadioConfig, seed: int) -> None:
         self.spec, self.radio, self.seed = spec, radio, seed
@@ -39,11 +39,8 @@ class Emulator:
         self._profile = profile_of(spec, radio.ofdm)
         self._fades: dict[tuple[int, int, int], Fade] = {}
 
-    def carry(self, samples: Array, keys: Sequence[BurstKey], others: Sequence[Array] = ()) -> Array:
-        """tx's [burst, tx, n] samples to the [burst, rx, n] that reach rx. A slow clock adds a tail.
-
-        `others` are the samples of further transmitters at the same times. Each has a fade and antennas of its own.
-        """
+    def carry(self, samples: Array, keys: Sequence[BurstKey]) -> Array:
+        """tx's [burst, tx, n] samples to the [burst, rx, n] that reach rx. A slow clock adds a tail."""
         count = samples.shape[2]
         if overrun := sum(impairment.overrun(count) for impairment in self.impairments):
             room = self.radio.ofdm.symbol_samples - 1 - count % self.radio.block_samples
@@ -54,10 +51,6 @@ class Emulator:
             heard = self.fade(key.item).apply(self._through("transmitter", samples[burst], key), key.start)
             if self._erases(key):
                 heard[:] = 0
-            for transmitter, other in enumerate(others, 1):
-                heard[:, :count] += self.fade(key.item, transmitter, other.shape[1]).apply(
-                    other[burst], key.start
-                )
             heard = self._through("antenna", heard, key)
             if self.noise:
                 heard += complex_normal(key.rng(self.seed, NOISE), heard.shape, self.noise)
@@ -101,7 +94,16 @@ class Emulator:
     def _through(self, stage: Stage, samples: Array, key: BurstKey) -> Array:
         for impairment in self.impairments:
             if impairment.stage == stage:
-                rng = key.rng(self.seed, named_purpose(impairment.name))
-                context = BurstContext(self.radio, self.spec.sample_rate_hz, key.start, rng, key.is_marker)
-                samples = impairment.run(samples, context)
+                samples = impairment.run(samples, self._context(key, named_purpose(impairment.name)))
         return samples
+
+    def _context(self, key: BurstKey, purpose: Purpose) -> BurstContext:
+        return BurstContext(
+            self.radio,
+            self.spec.sample_rate_hz,
+            key.start,
+            key.rng(self.seed, purpose),
+            key.is_marker,
+            lasting_rng=partial(key.lasting_rng, self.seed, purpose),
+            other_fade=partial(self.fade, key.item, transmitter=1, num_antennas=1),
+        )

@@ -1,11 +1,13 @@
 """What an impairment is: a fault of a radio, which changes the samples of each burst."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 
+from semlink.channel.fading import Fade
 from semlink.channel.spec import ChannelSpec
 from semlink.core import config
 from semlink.core.arrays import Array
@@ -21,6 +23,10 @@ Stage = Literal["transmitter", "antenna", "receiver"]
 IMPAIRMENTS: Registry["Impairment"] = Registry("impairment", "semlink.channel.impairments")
 
 
+def _not_in_a_channel(*_: int) -> NoReturn:
+    raise NotImplementedError("only the emulator gives this")
+
+
 @dataclass(frozen=True)
 class BurstContext:
     """What an impairment knows of the burst that it changes."""
@@ -33,6 +39,10 @@ class BurstContext:
     """Depends on the seed, the burst and the impairment alone."""
     is_marker: bool = False
     """These samples are a recording's marker, which ends where its burst begins."""
+    lasting_rng: Callable[..., np.random.Generator] = _not_in_a_channel
+    """`lasting_rng(number=0)` is a stream that is the same in every burst of a transmission, and of a session."""
+    other_fade: Callable[[], Fade] = _not_in_a_channel
+    """The fade to rx from another transmitter's one antenna: of the same profile and Doppler, but drawn apart."""
 
 
 class Impairment(Extension, ABC):

@@ -13,6 +13,8 @@ MAX_TIME = 1 << 48
 """In samples: 78 hours at 1 GS/s. A ray's phase then still has an error of under 10⁻³ radians."""
 MARKER_ATTEMPT = 128
 """Added to a burst's attempt, it keys the noise of the burst's marker."""
+LASTING_ATTEMPT = 2 * MARKER_ATTEMPT
+"""From here on, an attempt's number keys no burst and no marker."""
 Time = Annotated[int, Field(ge=0, lt=2 * MAX_TIME)]
 
 
@@ -33,6 +35,11 @@ class BurstKey(Record):
 
     def rng(self, seed: int, purpose: Purpose) -> np.random.Generator:
         return generator(seed, purpose, message_key(self.item, self.message), self.number, self.attempt)
+
+    def lasting_rng(self, seed: int, purpose: Purpose, number: int = 0) -> np.random.Generator:
+        """One of the streams that all the item's messages and bursts share. None is a burst's own stream."""
+        high, low = divmod(number, 1 << 32)
+        return generator(seed, purpose, self.item, low, LASTING_ATTEMPT + high)
 
     def is_erased(self, seed: int, packet_loss: float) -> bool:
         return self.erasable and packet_loss > 0 and self.rng(seed, ERASURE).random() < packet_loss
