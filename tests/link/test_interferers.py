@@ -5,7 +5,7 @@ import pytest
 from scipy import signal, stats
 
 import semlink
-from helpers import random_bits, setup_for
+from helpers import comparable, random_bits, setup_for
 from semlink.channel.emulator import Emulator
 from semlink.channel.keys import MAX_TIME, BurstKey
 from semlink.sources.source import Source
@@ -199,3 +199,24 @@ def test_a_transmission_meets_it(kind):
     fields = {"text": "x" * 20_000, "channel": "awgn", "snr_db": 40, "seed": 1}
     clean, jammed = semlink.transmit(**fields), semlink.transmit(interference=kind, sir_db=15, **fields)
     assert jammed.link.evm_db > clean.link.evm_db + 6
+
+
+def test_a_sweep_takes_it_as_an_axis_and_knows_no_bound_on_its_losses():
+    fields, grid = {"payload_bits": 100, "channel": "awgn"}, {"interference": ["none", *KINDS]}
+    result = semlink.sweep(fields=fields, grid=grid, frames=2, seed=1)
+    assert [point.max_loss_rate is None for point in result.points] == [False] + [True] * len(KINDS)
+
+
+def test_an_analog_source_has_no_bound_on_its_losses_either(tmp_path):
+    np.save(tmp_path / "arrays.npy", np.random.default_rng(0).normal(size=(2, 64)))
+    fields = {"channel": "awgn", "interference": "pulse"}
+    result = semlink.sweep(dataset=tmp_path / "arrays.npy", fields=fields, grid={"sir_db": [0, 10]}, seed=1)
+    assert [(point.x, point.max_loss_rate) for point in result.points] == [(0, None), (10, None)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_gives_the_same_numbers_over_http(stack, kind):
+    fields = {"text": "x" * 2000, "interference": kind, "sir_db": 15, "speed_kmh": 1, "snr_db": 20, "seed": 1}
+    with semlink.Client(stack.url) as client:
+        assert comparable(client.transmit(**fields)) == comparable(semlink.transmit(**fields))

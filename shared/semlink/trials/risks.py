@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
+from semlink.channel.impairments.interference import Interference
 from semlink.channel.spec import CHANNELS, EXTERNAL
 from semlink.core.reply import Cost, Reply
 from semlink.link.adaptation.rates import FINAL_LOSS
@@ -56,7 +57,7 @@ def risks_of(setup: Setup, replies: list[Reply]) -> Risks:
     channel, link = setup.channel, setup.link
     fading = "doppler_hz" in CHANNELS[channel.channel] or channel.channel == EXTERNAL
     return Risks(
-        fading=fading,
+        fading=fading or Interference.name in channel.impairments,  # each item meets another interferer
         loss_rate=_max_loss_rate(setup, replies, fading),
         deep_fade_rate=1 if channel.channel == EXTERNAL else deep_fade_rate(channel, link, SHORT_CODE_GAP_DB),
         adapts=link.csi != "none" and link.max_retransmissions is not None,  # as every packet's header does
@@ -75,7 +76,8 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     sent = [(reply, reply.cost) for reply in replies if reply.cost and reply.cost.channel_uses]
     codes = {reply.link.code for reply, cost in sent if cost.coded_bits and link.code != CAPACITY}
     digital = bool(codes - {ANALOG})
-    if channel.channel == EXTERNAL or (digital and _defeats_the_margins(setup)):
+    unbounded = channel.channel == EXTERNAL or Interference.name in channel.impairments
+    if unbounded or (digital and _defeats_the_margins(setup)):
         return 1
     erased = channel.packet_loss ** (1 + (link.max_retransmissions or 0))
     rate = max((_erasure_loss(link, cost, erased) for _, cost in sent), default=0) if erased else 0
