@@ -19,6 +19,7 @@ The fields of [`/transmit`](api.md), `semlink.transmit`, the commands and trials
 IMPAIRMENTS_INTRODUCTION = """## Impairments
 
 Each is off when not given. [Their formulas](radio.md#impairments) fix the signs.
+[Interference](radio.md#interference) has a section of its own.
 """
 SCHEMES_INTRODUCTION = """## Schemes
 

@@ -222,3 +222,14 @@ def test_a_new_channel_follows_its_own_seed_or_else_torchs():
 def test_what_it_cannot_honour_is_refused(call, message):
     with pytest.raises(InvalidInputError, match=message):
         call()
+
+
+def test_a_speed_is_its_doppler():
+    symbols, by_speed = torch.ones(2, 500, dtype=torch.complex64), Channel(speed_kmh=60, seed=1)
+    assert by_speed.spec.doppler_hz == pytest.approx(194.579)
+    assert torch.equal(by_speed(symbols)[0], Channel(doppler_hz=by_speed.spec.doppler_hz, seed=1)(symbols)[0])
+
+
+def test_an_interferer_is_refused():
+    with pytest.raises(semlink.InvalidInputError, match="Channel does not model interference"):
+        Channel(interference="tone", sir_db=3)

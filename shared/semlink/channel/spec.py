@@ -20,7 +20,7 @@ EXTERNAL = "external"
 """The channel that a flowgraph or a radio makes."""
 WAVEFORM = {"sample_rate_hz", "feedback_ber"}
 NOISY = WAVEFORM | {"snr_db"}
-FADING = NOISY | {"doppler_hz", "feedback_delay_ms"}
+FADING = NOISY | {"doppler_hz", "speed_kmh", "carrier_hz", "feedback_delay_ms"}
 CHANNELS = (
     {
         "ideal": WAVEFORM,
@@ -55,7 +55,10 @@ class ChannelFields(Config):
     )
     doppler_hz: float = Field(0, ge=0, description="The largest Doppler shift.")
     feedback_delay_ms: float = Field(
-        1, ge=0, le=1e4, description="With doppler_hz: the pause after each frame, in which the CSI ages."
+        1,
+        ge=0,
+        le=1e4,
+        description="With doppler_hz or speed_kmh: the pause after each frame, in which the CSI ages.",
     )
     feedback_ber: float = Field(0, ge=0, le=0.5, description="The chance that a bit of the CSI report flips.")
     packet_loss: float = Field(0, ge=0, le=1, description="The share of picture packets that are erased.")
@@ -75,10 +78,14 @@ class ChannelSpec(ChannelFields):
         return hash(self.model_dump_json())
 
 
+def max_doppler_hz(spec: ChannelFields, ofdm: Ofdm) -> float:
+    return min(MAX_DOPPLER, MAX_DOPPLER_SPACINGS / ofdm.size) * spec.sample_rate_hz
+
+
 @lru_cache(maxsize=64)
 def profile_of(spec: ChannelFields, ofdm: Ofdm) -> Profile:
     """The channel's paths. Raises if its fields cannot be honoured together, or with this numerology."""
-    if spec.doppler_hz > (limit := min(MAX_DOPPLER, MAX_DOPPLER_SPACINGS / ofdm.size) * spec.sample_rate_hz):
+    if spec.doppler_hz > (limit := max_doppler_hz(spec, ofdm)):
         raise InvalidInputError(f"doppler_hz can be at most {limit:g} at this sample rate and numerology")
     samples_per_us = spec.sample_rate_hz * 1e-6
     if spec.channel in STANDARD:

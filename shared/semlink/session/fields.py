@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from semlink.channel.impairment import IMPAIRMENTS
+from semlink.channel.motion import MotionFields
 from semlink.channel.spec import CHANNELS, ChannelFields
 from semlink.core.config import Config, Neutral, plain
 from semlink.errors import InvalidInputError, explain
@@ -41,7 +42,7 @@ class RequestFields(Config):
     record: bool = Field(False, description="Add the sent and received waveforms to the reply, as SigMF.")
 
 
-FIXED_OWNERS = (RequestFields, ChannelFields, *LINK_OWNERS)
+FIXED_OWNERS = (RequestFields, ChannelFields, MotionFields, *LINK_OWNERS)
 REGISTRIES_WITH_FIELDS: tuple[Registry[Any], ...] = (KINDS, IMPAIRMENTS, SCHEMES)
 """Each of their classes owns the fields of its `Config`."""
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from semlink.capture import external
 from semlink.channel.impairment import IMPAIRMENTS, impairments_of
-from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, profile_of
+from semlink.channel.motion import MotionFields
+from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, max_doppler_hz, profile_of
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError, listed, validated
 from semlink.radio.config import CAPACITY, PACKET_CODES
@@ -121,8 +122,7 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
     numerology = Numerology(**_owned(given, Numerology))
     paths = ChannelFields(**PRESETS[numerology.numerology].channel_defaults | _owned(given, ChannelFields))
     _refuse(given, field_table.refused_by_channel(paths.channel), f"channel={paths.channel}")
-    if "feedback_delay_ms" in given and "doppler_hz" not in given:
-        raise InvalidInputError("feedback_delay_ms needs doppler_hz: the CSI of a still channel does not age")
+    paths = _with_motion(paths, given, numerology)
     profile_of(paths, numerology.ofdm)
     impairments, fingerprints = {}, dict[str, str]()
     for name, kind in IMPAIRMENTS.all().items():
@@ -130,6 +130,27 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
             impairments[name] = values.model_dump(mode="json")
             fingerprints |= kind.own_fingerprint()
     return ChannelSpec(**vars(paths), impairments=impairments, fingerprints=fingerprints)
+
+
+def _with_motion(paths: ChannelFields, given: dict[str, Any], numerology: Numerology) -> ChannelFields:
+    """A speed becomes `doppler_hz` here, and nothing later knows which of the two was given."""
+    if "feedback_delay_ms" in given and not given.keys() & {"doppler_hz", "speed_kmh"}:
+        raise InvalidInputError(
+            "feedback_delay_ms needs doppler_hz or speed_kmh: the CSI of a still channel does not age"
+        )
+    if "speed_kmh" not in given:
+        if "carrier_hz" in given:
+            raise InvalidInputError("carrier_hz needs speed_kmh: it only turns a speed into a Doppler shift")
+        return paths
+    if "doppler_hz" in given:
+        raise InvalidInputError("give doppler_hz or speed_kmh, not both")
+    motion = MotionFields(**_owned(given, MotionFields))
+    if motion.doppler_hz > (limit := max_doppler_hz(paths, numerology.ofdm)):
+        raise InvalidInputError(
+            f"speed_kmh can be at most {limit / motion.hz_per_kmh:g} at this carrier_hz, sample rate and "
+            f"numerology, which is a Doppler shift of {limit:g} Hz"
+        )
+    return paths.model_copy(update={"doppler_hz": motion.doppler_hz})
 
 
 def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> LinkConfig:

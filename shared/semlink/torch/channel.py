@@ -18,6 +18,7 @@ from semlink.channel.emulator import Emulator
 from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
+from semlink.channel.motion import MotionFields
 from semlink.channel.spec import EXTERNAL, ChannelFields
 from semlink.core.arrays import Array, groups
 from semlink.core.config import Config
@@ -41,7 +42,13 @@ from semlink.torch import waveform
 from semlink.torch.draws import Draws
 from semlink.torch.impairments import TWINS
 
-OWNERS: tuple[type[Config], ...] = (ChannelFields, Numerology, Radio, *(kind.Config for kind in TWINS))
+OWNERS: tuple[type[Config], ...] = (
+    ChannelFields,
+    MotionFields,
+    Numerology,
+    Radio,
+    *(kind.Config for kind in TWINS),
+)
 NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber"}
 FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
 DATA_BURST = 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from semlink.channel.impairment import IMPAIRMENTS
+from semlink.channel.motion import MotionFields
 from semlink.channel.spec import ChannelFields
 from semlink.core.config import Config
 from semlink.radio.config import Radio
@@ -58,7 +59,7 @@ class Contrast:
 
 
 def _measured(points: list[PointResult], dataset: str | None) -> Conditions:
-    owners: list[type[Config]] = [ChannelFields, Numerology, Radio, Budget]
+    owners: list[type[Config]] = [ChannelFields, MotionFields, Numerology, Radio, Budget]
     owners += [impairment.Config for impairment in IMPAIRMENTS.all().values()]
     defaults = {name: info.default for owner in owners for name, info in owner.model_fields.items()}
     defaults["payload_bits"] = None
