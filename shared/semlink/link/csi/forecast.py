@@ -5,7 +5,8 @@ Two things are measured, and neither depends on the common phase, which the CFO 
 
 - the distance between two soundings at their best common phase, whose mean is 2G·(1 − √(ρ² + c(1 − ρ²))), with c
   about 1/2D, and which is nearly gamma distributed;
-- the amplitude √SNR of each, which is nearly a Gaussian process of variance G/4D and autocorrelation ρ².
+- the cube root of each one's SNR, which is nearly a Gaussian process (Wilson and Hilferty, 1931), of mean
+  ∛G·(1 − 1/9D), deviation ∛G/3√D and autocorrelation ρ².
 
 They give a posterior on a grid of f_d, G and that variance. Futures drawn from it give the capacity's distribution.
 """
@@ -26,13 +27,13 @@ SLOWEST_TURN, FASTEST_TURN = 0.003, 0.5
 """The grid of f_d, in cycles: over the time that the soundings span, and over one block."""
 GAINS = 2.0 ** np.arange(-2, 3.6, 0.5)
 """The grid of G, over the soundings' mean. A slow fade that looks weak may be a strong channel in a dip."""
-SPREADS, SPREAD_PRIOR = np.array([0.6, 1.0, 1.5]), np.array([0.2, 0.6, 0.2])
-"""The grid of the amplitude's deviation, over the model's: D is rough, and a path may be in line of sight."""
+SPREADS, SPREAD_PRIOR = np.array([0.6, 0.9, 1.3]), np.array([0.2, 0.7, 0.1])
+"""The grid of that deviation, over the model's: D is rough, and a path may be in line of sight."""
 ALIGNMENT = 0.55
 """c · D."""
 NUM_FUTURES, NUM_TIMES, MAX_BURSTS = 2000, 48, 4
 ROUGHNESS = 1e-5
-"""The share of the amplitude's variance that is taken for white, since the model is not exact."""
+"""The share of the process's variance that is taken for white, since the model is not exact."""
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,23 @@ def doppler_of(history: History, block: int) -> float:
 
 
 def forecast(
-    history: History, snr: Array, snr_error: float, start: int, duration: int, burst: int, block: int
+    history: History, snr: Array, num_values: int, start: int, duration: int, burst: int, block: int
 ) -> Forecast:
     """For data that lasts `duration` from `start`, in bursts of up to `burst` samples that each must arrive.
 
-    `snr` is each sounding's, as that of a flat channel of the same capacity, and `snr_error` its root's variance.
+    `snr` is each sounding's, as that of a flat channel of the same capacity, measured on `num_values`.
     """
     dopplers, future, count = _dopplers(history, block), _future_times(start, duration, burst), len(snr)
-    times, scales = np.append(history.times, future), np.sqrt(GAINS * snr.mean()) + TINY
-    means = scales * (1 - 1 / (8 * history.diversity))
-    variances = np.outer(scales, SPREADS) ** 2 / (4 * history.diversity)
-    surprises = np.sqrt(snr) - means[:, None]
+    times, scales = np.append(history.times, future), np.cbrt(GAINS * snr.mean()) + TINY
+    means = scales * (1 - 1 / (9 * history.diversity))
+    variances = np.outer(scales, SPREADS) ** 2 / (9 * history.diversity)
+    surprises = np.cbrt(snr) - means[:, None]
+
+    error = 2 / (9 * num_values * np.cbrt(snr.mean() + TINY))
 
     def covariance(doppler: Array, variance: Array, num_times: int) -> Array:
         lags = np.subtract.outer(times[:num_times], times[:num_times])
-        white = np.diag(np.arange(num_times) < count) * snr_error
+        white = np.diag(np.arange(num_times) < count) * error
         shape = j0(2 * np.pi * doppler[..., None, None] * lags) ** 2 + ROUGHNESS * np.eye(num_times)
         return variance[..., None, None] * shape + white
 
@@ -101,10 +104,10 @@ def forecast(
     parts = zip(
         means[gain, None] + fixed[..., 0], factors, np.split(_normal_draws(), firsts[1:]), strict=True
     )
-    amplitudes = np.concatenate(
+    roots = np.concatenate(
         [centre + draws[:, : future.size] @ factor[count:, count:].T for centre, factor, draws in parts]
     )
-    capacities = np.log1p(amplitudes**2).reshape(NUM_FUTURES, *future.shape).mean(axis=2).min(axis=1)
+    capacities = np.log1p(roots.clip(0) ** 3).reshape(NUM_FUTURES, *future.shape).mean(axis=2).min(axis=1)
     sure, likely = np.expm1(np.quantile(capacities, [OUTAGE, 0.5])).tolist()
     by_speed = posterior.sum(axis=(1, 2))
     kept = j0(2 * np.pi * np.outer(dopplers, future.ravel() - history.times[-1])) ** 2

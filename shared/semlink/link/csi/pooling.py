@@ -14,13 +14,11 @@ from semlink.phy.batches import TINY, chance_level, item_sum, per_item, power
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import Statistics
 
-FALSE_MOTION = 0.01
-"""The share of still channels that pass for moving ones. That costs a survey, and a miss may cost the message."""
 NOISE_TAPS = 4.0
 """A tap's weight in the test is its power less this many times its noise."""
 
 
-def has_moved(before: Sounding, after: Sounding, ofdm: Ofdm) -> Array:
+def has_moved(before: Sounding, after: Sounding, ofdm: Ofdm, false_alarm_rate: float) -> Array:
     """bool [batch]. A path moves in proportion to its strength, so each tap's change is weighed by its power."""
     used = len(ofdm.used)
     old, new = (scipy.fft.ifft(mean) * (ofdm.size / used) for mean in (_aligned(before, after), after.mean))
@@ -31,7 +29,9 @@ def has_moved(before: Sounding, after: Sounding, ofdm: Ofdm) -> Array:
     total = item_sum(weights) + TINY
     freedom = np.maximum(total**2 / (item_sum(weights**2) + TINY**2) * used / ofdm.size, 1)
     change = item_sum(weights * power(new - old)) / total / (noise * (1 / before.count + 1 / after.count))
-    return change * freedom > gammainccinv(freedom - 0.5, FALSE_MOTION)  # the alignment takes one real value
+    return change * freedom > gammainccinv(
+        freedom - 0.5, false_alarm_rate
+    )  # the alignment takes one real value
 
 
 def noise_differs(before: Sounding, after: Sounding, num_values: Array) -> Array:

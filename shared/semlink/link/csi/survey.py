@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from statistics import NormalDist
 
 import numpy as np
 import scipy.fft
 
 from semlink.core.arrays import Array
 from semlink.link.csi import interfered, pooling
-from semlink.link.csi.assessment import Assessment, assess, expected_disturbance, pilot_disturbance
+from semlink.link.csi.assessment import (
+    Assessment,
+    assess,
+    expected_disturbance,
+    pilot_disturbance,
+    reports_of,
+)
 from semlink.link.csi.follow_up import FollowUp
-from semlink.link.csi.forecast import History, doppler_of, forecast
+from semlink.link.csi.forecast import OUTAGE, History, doppler_of, forecast
 from semlink.link.csi.measurements import read_interference, read_measurements
 from semlink.link.csi.outlook import Motion, Outlook
 from semlink.link.csi.pulses import Listened, listen
@@ -23,6 +30,10 @@ from semlink.radio.config import RadioConfig
 
 TRACKED_BAND = 5.0
 """Following a Doppler of f_d cycles a block lets through a share of the pilots' noise of this many times f_d."""
+MOTION_ERROR_DB = 0.4
+"""One deviation of what tracking and an aged loading cost, about the forecast's allowance for them."""
+FALSE_MOTION = 0.01
+"""The chance that two soundings of a still channel differ enough for a forecast, which costs a little margin."""
 SPOILED_NOISE = 2.0
 """Among pulses, a sounding is left out if its noise is this many times the least."""
 
@@ -77,7 +88,7 @@ class _Series:
         """Whether the last sounding differs from the first, or from the one halfway."""
         *others, last = self.soundings()
         rivals = others[:: max(len(others) // 2, 1)][:2]
-        moved = any(pooling.has_moved(other, last, self.view.ofdm)[0] for other in rivals)
+        moved = any(pooling.has_moved(other, last, self.view.ofdm, FALSE_MOTION)[0] for other in rivals)
         return moved or bool(np.median(self.heard.change) > 0)
 
     def pooled(self) -> Assessment:
@@ -167,14 +178,18 @@ def _moving_reports(
     )
     each = link.num_tx * (interfered.without_excess(disturbance, found, view) + found.excess[link.ofdm.data])
     snr = np.expm1(np.log1p(gains / each).mean(axis=1))
-    snr_error = 1 / (2 * SOUNDING_BLOCKS * len(view.ofdm.used))
-    ahead = forecast(history, snr, snr_error, start, follow_up.duration, follow_up.burst, link.block_samples)
+    num_values = SOUNDING_BLOCKS * len(view.ofdm.used)
+    ahead = forecast(history, snr, num_values, start, follow_up.duration, follow_up.burst, link.block_samples)
     likely_db, sure_db, last_db = 10 * np.log10(np.array([ahead.likely_snr, ahead.sure_snr, snr[-1]]) + TINY)
-    outlook = replace(outlook, motion=Motion(ahead.doppler, likely_db, likely_db - sure_db))
+    # The fade and the report's error are independent, so one margin covers both, and tx is to add no other.
+    error_db = np.hypot(reports_of(latest, link).error_db[0], MOTION_ERROR_DB)
+    margin_db = np.hypot(likely_db - sure_db, NormalDist().inv_cdf(OUTAGE) * error_db)
+    outlook = replace(outlook, motion=Motion(ahead.doppler, likely_db, margin_db))
     reports = interfered.reports_through(latest, found, link, outlook, disturbance)
     return replace(
         reports,
         mean_snr_db=reports.mean_snr_db + likely_db - last_db,
+        error_db=np.zeros(1),
         decorrelation=np.array([ahead.decorrelation]),
         moving=np.array([True]),
     )
