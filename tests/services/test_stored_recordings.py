@@ -1,8 +1,8 @@
 """Recordings of every scheme, mode and shipped model still decode. Never regenerate a `stored-*` folder.
 
-Each was written by the release in its name, from drawings. `stored-0.3.0` adds what was new or changed in that one.
+Each was written by the release in its name, from drawings. A later folder adds what was new or changed in its release.
 `decoded.json` has the fields of each recording, and the text and the classes that its release decoded. The pictures
-that it decoded lie beside the recordings.
+and arrays that it decoded lie beside the recordings.
 """
 
 import json
@@ -15,7 +15,7 @@ from PIL import Image
 import semlink
 from semlink.client import Client
 
-FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.2.1", "0.3.0")}
+FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.2.1", "0.3.0", "0.4.0")}
 DECODED = {release: json.loads((folder / "decoded.json").read_text()) for release, folder in FOLDERS.items()}
 PLUG_IN = "thumbnail"
 
@@ -32,6 +32,10 @@ def assert_as_released(reply, release, name):
     assert picture.exists() == (reply.image is not None)
     if reply.image:
         assert np.abs(reply.image.pixels.astype(int) - Image.open(picture)).max() <= 2
+    array = picture.with_suffix(".npy")
+    assert array.exists() == (reply.array is not None)
+    if reply.array:
+        np.testing.assert_allclose(reply.array.values, np.load(array), atol=0.01, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +47,7 @@ def test_a_recording_gives_what_it_gave(release, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", FOLDERS)
+@pytest.mark.parametrize("release", [release for release in FOLDERS if PLUG_IN in DECODED[release]])
 def test_a_recording_of_a_users_codec_gives_what_it_gave(new_stack, release):
     with new_stack(plugins_dir=FOLDERS[release] / "plugins") as stack, Client(stack.url) as client:
         assert_as_released(client.receive(FOLDERS[release] / PLUG_IN), release, PLUG_IN)
