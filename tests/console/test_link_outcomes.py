@@ -180,3 +180,19 @@ def test_the_address_and_the_browser_keep_the_setup(visit, url, cat_png):
     expect(other.page.locator("#address-error")).to_contain_text("gone tuned")
     other.page.goto(f"{url}/#link?scheme=bits+tuned")
     expect(other.page.locator("#address-error")).to_be_empty()
+
+
+def test_the_cost_with_pilots_is_shown_under_motion_and_an_interferer(visit, url):
+    fields = {"speed_kmh": 3, "interference": "tone", "sir_db": 30, "snr_db": 20, "seed": 1}
+    query = "&".join(f"{name}={value}" for name, value in fields.items())
+    card = visit(url, f"/#link?scheme=separate+paper&{query}&sent=1").card("separate paper")
+    expect(card).to_contain_text("speed_kmh=3")
+    expect(card).to_contain_text("interference=tone")
+
+    def figure(name):
+        return card.locator(f"dt:text-is('{name}') + dd").first.text_content()
+
+    data, pilots, total = (
+        int(figure(name).replace(",", "")) for name in ("Channel uses", "Pilot uses", "Uses with pilots")
+    )
+    assert total == data + pilots and figure("Duration").endswith(" ms")

@@ -162,3 +162,24 @@ def test_the_oldest_of_many_trials_is_reached_and_survives_a_reload(visit, url, 
     page.reload()
     expect(page.locator("#trial-title")).to_have_text("number 0")
     expect(page.locator("#trial-list [aria-current]")).to_contain_text("number 0")
+
+
+def test_the_cost_with_pilots_can_be_either_axis(watch, post_trial):
+    console = watch(post_trial(**TWO_CURVES), "&metric=fer")
+    page, title = console.page, "Channel uses with pilots"
+    totals = [float(row["total_uses"]) for row in rows_of(console.saved("Points CSV"))]
+    expect(page.locator("#points thead th").last).to_have_text(title)
+    expect(page.locator("#points tbody td:last-child")).to_have_text([f"{total:,.0f}" for total in totals])
+    expect(page.locator("#against")).not_to_contain_text("Bandwidth ratio")
+
+    console.field("Against").select_option(label=f"{title}, measured")
+    page.reload()
+    expect(page.locator("#curves")).to_contain_text(f"{title}, measured")
+    expect(page.locator("#curves .point title").first).to_contain_text(f"QPSK at {min(totals[:3]):,.0f}:")
+    assert f"{title}, measured" in console.saved("SVG").decode()
+
+    console.field("Subtract").select_option("16-QAM")
+    expect(page.locator("#against")).to_be_hidden()
+    expect(page.locator("#curves")).to_contain_text("SNR (dB)")
+    console.field("Metric").select_option(label=title)
+    expect(page.locator("#curves")).to_contain_text(f"{title}, difference")

@@ -1,7 +1,7 @@
-"""A trials database of format 3 still gives its results. Never regenerate `stored-0.3.0`.
+"""A trials database of format 3 still gives its results. Never regenerate a `stored-*` folder.
 
-Release 0.3.0 wrote it, from three drawings, and `trial.json` is what its tx served. test_damage.py has the earlier
-formats.
+Release 0.3.0 wrote one from three drawings, and 0.4.0 one from three arrays. Each `trial.json` is what that
+release's tx served. test_damage.py has the earlier formats.
 """
 
 import json
@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import semlink
+from semlink.trials import files
 
-STORED = Path(__file__).parent / "stored-0.3.0"
+FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.3.0", "0.4.0")}
 
 
 def leaves(value, path=""):
@@ -24,9 +25,26 @@ def leaves(value, path=""):
 
 
 @pytest.mark.slow
-def test_a_database_of_format_3_serves_the_trial_that_it_served(new_stack, tmp_path):
-    released = leaves(json.loads((STORED / "trial.json").read_bytes()))
-    state = shutil.copytree(STORED, tmp_path / "state")
+@pytest.mark.parametrize("release", FOLDERS)
+def test_a_database_of_format_3_serves_the_trial_that_it_served(new_stack, tmp_path, release):
+    released = leaves(json.loads((FOLDERS[release] / "trial.json").read_bytes()))
+    state = shutil.copytree(FOLDERS[release], tmp_path / "state")
     with new_stack(state_dir=state) as stack, semlink.Client(stack.url) as client:
         served = leaves(client.request("GET", f"/trials/{released['/id']}").json())
+        for file in (
+            "points.csv",
+            "table.tex",
+            "plot.svg?x=total_uses",
+            "plot.svg?x=bandwidth_ratio_with_pilots",
+        ):
+            assert "pilot" in client.request("GET", f"/trials/{released['/id']}/{file}").text
     assert {path: served[path] for path in released} == pytest.approx(released)
+
+
+@pytest.mark.parametrize("release", ["0.2.1", *FOLDERS])
+def test_a_saved_trial_without_total_uses_still_gives_the_cost_with_pilots(release):
+    _, trial = files.read_start(Path(__file__).parent / f"stored-{release}" / "trial.json")
+    result, metrics = semlink.SweepResult(trial), trial.results.points[0].metrics
+    total = metrics["channel_uses"].mean + metrics["pilot_uses"].mean
+    assert "total_uses" not in trial.results.metrics and " = " in repr(result).splitlines()[1]
+    assert total in result.plot("fer", x="total_uses").axes[0].containers[0].lines[0].get_xdata()

@@ -85,6 +85,10 @@ def summarise(reply: Reply) -> str:
             f"{cost.source_bits:,} source and {cost.side_bits:,} side bits, "
             f"in {cost.channel_uses:,} channel uses and {cost.pilot_uses:,} pilot uses"
         )
+        totals = [f"{cost.channel_uses + cost.pilot_uses:,} uses with pilots"]
+        totals += [f"a bandwidth ratio of {ratio:.4g}"] if (ratio := cost.bandwidth_ratio_with_pilots) else []
+        totals += [f"{cost.duration_ms:,.2f} ms"] if cost.duration_ms else []
+        lines["in all"] = ", ".join(totals)
     if now := reply.session:
         lines["session"] = (
             f"message {now.message} at {now.start_ms:,.3f} ms; go on with --session {now.token}"

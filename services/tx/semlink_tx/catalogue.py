@@ -14,7 +14,7 @@ from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
 from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
-from semlink.trials.labels import AXIS_TITLES
+from semlink.trials.labels import AXIS_TITLES, COST_AXES
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, MAX_POINTS
 from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 
@@ -48,6 +48,7 @@ def catalogue() -> dict[str, Any]:
             "refused": sorted(SINGLE_FIELDS),
             "default_frames": DEFAULT_TRANSMISSIONS,
             "axis_titles": AXIS_TITLES,
+            "cost_axes": list(COST_AXES),
         },
         "metrics": {one.name: {"title": one.label or one.name, "needs": one.needs} for one in metrics},
         "limits": {

@@ -53,13 +53,17 @@ class SweepResult:
         """A table for the booktabs package: of `metric`, or else of the leading metrics."""
         return tables.Summary.of(self.trial, metric).latex()
 
-    def plot(self, metric: str | None = None, *, paired: bool = False, column: bool = False) -> "Figure":
+    def plot(
+        self, metric: str | None = None, *, x: str | None = None, paired: bool = False, column: bool = False
+    ) -> "Figure":
         """The curves of `metric`, by default the first, with their 95% intervals.
 
         `paired` draws each curve less the baseline. `column` makes the figure for one column of a paper.
+        `x` draws each point at the mean of a cost, in place of the swept field: `total_uses` or
+        `bandwidth_ratio_with_pilots`, which count the pilots, or `channel_uses`, `bandwidth_ratio` or `duration_ms`.
         """
         page = plots.COLUMN if column else plots.SCREEN
-        return plots.make_figure(self.trial.results, metric, self.trial.name, page, paired)
+        return plots.make_figure(self.trial.results, metric, self.trial.name, page, paired, x=x)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `semlink sweep --out` writes. An earlier sweep's files move into `earlier-N`."""

@@ -30,6 +30,8 @@ class Risks:
     max_retransmissions: int = 0
     max_channel_uses: float = math.inf
     max_bandwidth_ratio: float = math.inf
+    counts_pilots: bool = False
+    """Those two caps, and the reply's bandwidth ratio, include the pilots."""
 
 
 class Metric(Extension, ABC):

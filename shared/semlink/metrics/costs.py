@@ -16,6 +16,11 @@ channel uses at 20 dB are covered only 93% of the time.
 """
 FULL_RETRY_RATE = 0.01
 """HARQ's cost as a share of packets sent twice: about a tenth of them need about a tenth more parity."""
+WITH_PILOTS = ("total_uses", "bandwidth_ratio_with_pilots")
+OVERHEADS = ("pilot_uses", "samples", "duration_ms", "feedback_bits")
+"""The costs that grow with the number of bursts and rounds, however little data each carries."""
+LABELS = {"total_uses": "Channel uses with pilots", "duration_ms": "Duration (ms)"}
+"""Any other cost's label is its name, in words."""
 
 
 @register
@@ -50,9 +55,7 @@ class CostMetric(Metric):
         if self.name == "source_bits":  # they are never sent twice, and only a cap makes them follow the fade
             return (0,) if follows_fade and capped else ()
         if reply.cost and reply.cost.channel_uses:
-            growth = min(growth, risks.max_channel_uses / reply.cost.channel_uses)
-        if reply.cost and reply.cost.bandwidth_ratio:
-            growth = min(growth, risks.max_bandwidth_ratio / reply.cost.bandwidth_ratio)
+            growth = self._within_cap(growth, attempts, reply.cost, risks)
         dearest = (growth * seen.max(),) if growth > 1 else ()
         return (0, *dearest) if follows_fade and capped else dearest
 
@@ -60,11 +63,31 @@ class CostMetric(Metric):
         retry_rate = FULL_RETRY_RATE if risks.max_retransmissions else 0
         return min(risks.loss_rate + risks.deep_fade_rate + retry_rate, 1)
 
+    def _within_cap(self, growth: float, attempts: int, cost: Cost, risks: Risks) -> float:
+        """How many times its value in `cost` this metric may be, where uncapped it could be `growth` times.
+
+        A cap on the data alone does not hold the overhead, since each retry brings a preamble and a pause of its own.
+        """
+        total = cost.channel_uses + cost.pilot_uses
+        counted = total if risks.counts_pilots else cost.channel_uses
+        cap = risks.max_channel_uses
+        if cost.bandwidth_ratio:
+            cap = min(cap, counted * risks.max_bandwidth_ratio / cost.bandwidth_ratio)
+        data = min(growth, cap / cost.channel_uses)
+        overhead = max(data, attempts)
+        if risks.counts_pilots and self.name in (*WITH_PILOTS, "bandwidth_ratio"):
+            return min(growth, cap / total)
+        if risks.counts_pilots and self.name == "pilot_uses":
+            return min(overhead, cap / max(cost.pilot_uses, 1))
+        if self.name in WITH_PILOTS:
+            return (data * cost.channel_uses + overhead * cost.pilot_uses) / total
+        return overhead if self.name in OVERHEADS else data
+
 
 for _place, _name in enumerate(Cost.model_fields):
     _attributes = {
         "name": _name,
-        "label": _name.replace("_", " ").capitalize(),
+        "label": LABELS.get(_name, _name.replace("_", " ").capitalize()),
         "rank": FIRST_COST_RANK + _place,
     }
     register(type(_name.title().replace("_", ""), (CostMetric,), _attributes | {"__module__": __name__}))

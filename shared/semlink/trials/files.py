@@ -13,12 +13,15 @@ from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.sources.datasets import is_dataset
 from semlink.trials import plots, tables
+from semlink.trials.cost_axis import WITH_PILOTS, mean_cost
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.record import FORMAT_VERSION, Trial
 from semlink.trials.spec import TrialSpec
 
 PLOT_FORMATS: tuple[plots.Format, ...] = ("png", "svg", "pdf")
 TABLE_FILES = ("trial.json", "points.csv", "differences.csv", "table.tex")
+PLOTTED_COSTS = ("channel_uses", "total_uses")
+WITH_PILOTS_SUFFIX = "-with-pilots"
 
 
 def save_tables(trial: Trial, folder: Path) -> Path | None:
@@ -38,11 +41,19 @@ def save_tables(trial: Trial, folder: Path) -> Path | None:
 
 
 def save_plots(trial: Trial, folder: Path) -> None:
+    """Where a budget is swept, the main metric is also drawn against the cost with pilots."""
     results = trial.results
     for metric in results.metrics:
-        if metric == "channel_uses" or results.info(metric).rank < FIRST_COST_RANK:
+        if metric in PLOTTED_COSTS or results.info(metric).rank < FIRST_COST_RANK:
             for kind in PLOT_FORMATS:
                 (folder / f"{metric}.{kind}").write_bytes(plots.plot(results, metric, trial.name, kind))
+    if cost := WITH_PILOTS.get(results.x or ""):
+        begun = [point for point in results.points if point.metrics]
+        for metric in dict.fromkeys(next(iter(point.metrics)) for point in begun):
+            if all(mean_cost(point, cost) is not None for point in begun if metric in point.metrics):
+                for kind in PLOT_FORMATS:
+                    figure = plots.plot(results, metric, trial.name, kind, x=cost)
+                    (folder / f"{metric}{WITH_PILOTS_SUFFIX}.{kind}").write_bytes(figure)
 
 
 def require_outside(folder: Path, spec: TrialSpec) -> None:
@@ -55,6 +66,7 @@ def _move_aside(folder: Path, metrics: list[str]) -> Path | None:
     plotted = {*metrics, *Metric.registry.all()}
     with suppress(OSError, InvalidInputError):  # its metrics may come from a plug-in that is gone
         plotted |= set(validated(Trial, _read(folder / "trial.json")).results.metrics)
+    plotted |= {metric + WITH_PILOTS_SUFFIX for metric in plotted}
     names = {*TABLE_FILES, *(f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS)}
     if not (earlier := [path for path in folder.iterdir() if path.name in names]):
         return None

@@ -5,6 +5,16 @@ from fractions import Fraction
 
 from semlink.trials.results import Coordinate
 
+COST_AXES = {
+    "channel_uses": "Channel uses",
+    "total_uses": "Channel uses with pilots",
+    "bandwidth_ratio": "Bandwidth ratio",
+    "bandwidth_ratio_with_pilots": "Bandwidth ratio with pilots",
+    "duration_ms": "Duration (ms)",
+}
+"""The costs that a plot can have along its x axis."""
+MEASURED = "measured_"
+"""This prefix tells a measured cost from a field of the same name."""
 AXIS_TITLES = {
     "snr_db": "SNR (dB)",
     "bandwidth_ratio": "Bandwidth ratio",
@@ -14,7 +24,10 @@ AXIS_TITLES = {
     "num_pilots": "Pilots",
     "payload_bits": "Payload bits",
     "max_channel_uses": "Channel uses, at most",
-}
+    "doppler_hz": "Doppler shift (Hz)",
+    "speed_kmh": "Speed (km/h)",
+    "sir_db": "SIR (dB)",
+} | {MEASURED + cost: f"{title}, measured" for cost, title in COST_AXES.items()}
 FRACTIONS = {"bandwidth_ratio"}
 """The fields that papers write as 1/16."""
 MAX_DENOMINATOR = 1000

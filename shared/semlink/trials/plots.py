@@ -14,6 +14,7 @@ import numpy as np
 from semlink.errors import InvalidInputError
 from semlink.escapes import escape_controls
 from semlink.trials.conditions import Contrast
+from semlink.trials.cost_axis import WITH_PILOTS, against_cost, mean_cost
 from semlink.trials.labels import FRACTIONS, axis_title, place_label
 from semlink.trials.published import QuotedCurve, choose_quoted
 from semlink.trials.results import Difference, PointResult, Results, picture_caption
@@ -88,10 +89,11 @@ def plot(
     paired: bool = False,
     quoted: Sequence[str] = (),
     datasets: Mapping[str, str] | None = None,
+    x: str | None = None,
 ) -> bytes:
     """A PDF is made for a paper's column, and the others for a screen."""
     page = COLUMN if kind == "pdf" else SCREEN
-    return render(make_figure(results, metric, title, page, paired, quoted, datasets), kind)
+    return render(make_figure(results, metric, title, page, paired, quoted, datasets, x), kind)
 
 
 def make_figure(
@@ -102,11 +104,13 @@ def make_figure(
     paired: bool = False,
     quoted: Sequence[str] = (),
     datasets: Mapping[str, str] | None = None,
+    x: str | None = None,
 ) -> "Figure":
     """By default, the first metric. With no points yet, the axes are empty.
 
     `quoted` names published curves, and `datasets` each curve's data set. Given either, the curves were not
-    measured together, and the legend says how their conditions differ.
+    measured together, and the legend says how their conditions differ. `x` names a cost, at whose mean each point
+    is drawn in place of the swept field.
     """
     metric = metric or next(iter(results.metrics), "fer")
     results.require_metric(metric)
@@ -115,9 +119,10 @@ def make_figure(
     if paired and quoted:
         raise InvalidInputError("a quoted curve has no paired difference")
     published = choose_quoted(results, quoted, metric)
+    placed = against_cost(results, metric, x, paired, quoted) if x else results
     with new_figure(page.width_in, page.height_in, page.font_pt) as figure:
         axes = figure.subplots()
-        drawn = draw(axes, results, metric, paired, page, published)
+        drawn = draw(axes, placed, metric, paired, page, published)
         if published or datasets is not None:
             drawn = replace(drawn, contrast=Contrast.of(results, metric, datasets or {}, published))
         heading = [] if page.plain else textwrap.wrap(escape_controls(title), 70)
@@ -168,6 +173,8 @@ def draw(
     if paired:
         axes.axhline(0, color="black", linewidth=0.8)
     _label_places(axes, results.x, places, numeric, page)
+    if results.x in WITH_PILOTS and results.points and all(point.counts_pilots for point in results.points):
+        axes.set_xlabel(f"{axis_title(results.x)}, pilots counted")
     title = f"{info.title}, less {_curve_name(results.baseline, page)}" if paired else info.title
     axes.set_ylabel(_fill(title, page.characters * 2 // 3 - 2), parse_math=False)
     shown = {(row.curve, row.x) for row in measured}
@@ -253,11 +260,13 @@ def _legend_label(curve: str, points: list[PointResult], conditions: list[str], 
         name = points[0].scheme if curve == "default" else _curve_name(curve, page)
         return name + (f" ({'; '.join(facts)})" if facts else "")
     cost = f"{_span(points, 'channel_uses')} data + {_span(points, 'pilot_uses')} pilot uses"
+    if all(point.counts_pilots for point in points):
+        cost = f"{_span(points, 'total_uses')} uses with pilots"
     return f"{curve}  ({'; '.join([cost, *facts])})"
 
 
 def _span(points: list[PointResult], metric: str) -> str:
-    means = [point.metrics[metric].mean for point in points]
+    means = [mean_cost(point, metric) or 0 for point in points]
     ends = (f"{mean / 1000:,.0f}k" if mean >= 10_000 else f"{mean:,.0f}" for mean in (min(means), max(means)))
     return "–".join(dict.fromkeys(ends))
 

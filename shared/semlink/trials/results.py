@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from semlink.errors import InvalidInputError
 from semlink.escapes import escape_controls
@@ -13,6 +13,7 @@ from semlink.trials.tally import MAX_NAMED, Tally
 Coordinate = int | float | str | None
 MAX_LISTED_SIZES = 3
 NO_DIFFERENCE = Interval(mean=0, low=0, high=0)
+_BOOLEAN = TypeAdapter(bool)
 
 
 class PointOutline(BaseModel):
@@ -56,6 +57,12 @@ class PointResult(PointOutline):
         None, description="The most that this link can lose, which the intervals allow for. Null if unknown."
     )
     metrics: dict[str, Mean]
+
+    @property
+    def counts_pilots(self) -> bool:
+        """Whether its budgets and its bandwidth ratio include the pilots."""
+        given = self.settings.get("count_pilots", self.fields.get("count_pilots", False))
+        return _BOOLEAN.validate_python(given or False)
 
 
 class Difference(BaseModel):

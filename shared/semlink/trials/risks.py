@@ -64,6 +64,7 @@ def risks_of(setup: Setup, replies: list[Reply]) -> Risks:
         max_retransmissions=link.max_retransmissions or 0,
         max_channel_uses=link.max_channel_uses or math.inf,
         max_bandwidth_ratio=link.bandwidth_ratio or math.inf,
+        counts_pilots=_counts_pilots(link),
     )
 
 
@@ -96,6 +97,10 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     if codes:
         rate += NAMED_CODE_LOSS if link.code in CODES and link.modulation == "auto" else FINAL_LOSS
     return min(float(rate), 1)
+
+
+def _counts_pilots(link: LinkConfig) -> bool:
+    return bool(getattr(link, "count_pilots", False))
 
 
 def _capacity(snr_db: float) -> float:
@@ -162,9 +167,9 @@ def _demands(
 
 
 def _cap(link: LinkConfig, cost: Cost) -> float:
-    """In channel uses. Under a budget of the kind of source's own, it is at least what was used."""
-    by_ratio = math.inf
+    """In slots of data. Under a budget of the kind of source's own, it is at least what was used."""
+    pilot_uses, by_ratio = cost.pilot_uses * _counts_pilots(link), math.inf
     if link.bandwidth_ratio and cost.bandwidth_ratio:
-        by_ratio = cost.channel_uses * link.bandwidth_ratio / cost.bandwidth_ratio
+        by_ratio = (cost.channel_uses + pilot_uses) * link.bandwidth_ratio / cost.bandwidth_ratio
     cap = min(link.max_channel_uses or math.inf, by_ratio)
-    return cap if math.isfinite(cap) else cost.channel_uses
+    return max(cap - pilot_uses, 1) if math.isfinite(cap) else cost.channel_uses

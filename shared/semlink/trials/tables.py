@@ -11,12 +11,13 @@ from typing import Any
 from semlink.escapes import escape_controls
 from semlink.metrics.base import CUSTOM_RANK
 from semlink.trials.intervals import Interval
-from semlink.trials.labels import FRACTIONS, axis_title, place_label
+from semlink.trials.labels import COST_AXES, FRACTIONS, MEASURED, axis_title, place_label
 from semlink.trials.record import Trial
 from semlink.trials.results import PointResult, Results, picture_caption, picture_size
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 LEADING_METRICS = 2
+RATIO_WITH_PILOTS = "bandwidth_ratio_with_pilots"
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -56,7 +57,7 @@ def _metric_cells(
     """A metric that shares its name with a field, as `bandwidth_ratio` does, has the prefix `measured_`."""
     cells: dict[str, float | None] = {}
     for name in names:
-        found, column = metrics.get(name), f"measured_{name}" if name in taken or name in FRACTIONS else name
+        found, column = metrics.get(name), MEASURED + name if name in taken or name in FRACTIONS else name
         values = (found.mean, found.low, found.high) if found else (None, None, None)
         cells.update(zip((column, f"{column}_low", f"{column}_high"), values, strict=True))
         if name in arrived:
@@ -153,6 +154,9 @@ class Summary:
             if metric or name in main:
                 columns += _loss_columns(points, name)
         columns.append(("data + pilot uses", "Data + pilot uses", list(map(_uses, points))))
+        if metric != RATIO_WITH_PILOTS and any(map(_ratio_with_pilots, points)):
+            ratios = list(map(_ratio_with_pilots, points))
+            columns.append(("ratio with pilots", COST_AXES[RATIO_WITH_PILOTS], ratios))
         if len({(picture_size([point]), point.scaled_down) for point in points if point.picture_sizes}) > 1:
             sizes = [picture_caption([point]).removeprefix("Pictures: ") for point in points]
             columns.append(("pictures", "Pictures", sizes))
@@ -238,7 +242,13 @@ def _interval(found: Interval | None) -> str:
 
 
 def _uses(point: PointResult) -> str:
-    return " + ".join(f"{point.metrics[name].mean:,.0f}" for name in ("channel_uses", "pilot_uses"))
+    data, pilots = (round(point.metrics[name].mean) for name in ("channel_uses", "pilot_uses"))
+    return f"{data:,} + {pilots:,} = {data + pilots:,}"
+
+
+def _ratio_with_pilots(point: PointResult) -> str:
+    found = point.metrics.get(RATIO_WITH_PILOTS)
+    return f"{found.mean:.4g}" if found else ""
 
 
 def _marks(point: PointResult) -> str:

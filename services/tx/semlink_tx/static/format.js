@@ -28,6 +28,9 @@ export function typed(field, value) {
   return isFraction ? `1/${denominator}` : String(value);
 }
 
+/** Whether a field that is a switch is on, however it was typed. */
+export const isTrue = (value) => /^(true|t|yes|y|on|1)$/i.test(String(value).trim());
+
 export const plural = (number, noun, many = `${noun}s`) => `${count(number)} ${number === 1 ? noun : many}`;
 
 export const megabytes = (bytes) => `${count(bytes / 2 ** 20)} MB`;

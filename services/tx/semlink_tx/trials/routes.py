@@ -12,6 +12,7 @@ from semlink.service.app import as_json
 from semlink.trials import plots, tables
 from semlink.trials.comparison import MAX_TRIALS, combine, dataset_names
 from semlink.trials.conditions import Contrast
+from semlink.trials.labels import COST_AXES
 from semlink.trials.published import QuotedCurve, quoted_curves
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.spec import MetricName, TrialSpec
@@ -61,6 +62,10 @@ Others = Annotated[
 ]
 Quoted = Annotated[
     tuple[str, ...], Query(description="The name of a published curve to add, from /trials/{id}/quoted.")
+]
+CostAxis = Annotated[
+    MetricName | None,
+    Query(description=f"A cost to draw against, in place of the swept field: {', '.join(COST_AXES)}."),
 ]
 
 
@@ -176,10 +181,11 @@ def trial_routes(worker: Worker) -> APIRouter:
             baseline: Subtracted = None,
             others: Others = (),
             quoted: Quoted = (),
+            x: CostAxis = None,
         ) -> Response:
             trial = _compared(trials := with_others(exported(trial_id, baseline), others), baseline)
             datasets = dataset_names(trials, worker.datasets.title) if quoted or len(trials) > 1 else None
-            figure = plots.plot(trial.results, metric, trial.name, kind, bool(baseline), quoted, datasets)
+            figure = plots.plot(trial.results, metric, trial.name, kind, bool(baseline), quoted, datasets, x)
             return _file(figure, trial, f"plot.{kind}")
 
     for kind in get_args(plots.Format):

@@ -92,7 +92,7 @@ class Interference(Impairment):
         ofdm = context.link.ofdm
         sir_db = DEFAULT_SIR_DB if self.config.sir_db is None else self.config.sir_db
         power = len(ofdm.used) / ofdm.size * 10 ** (-sir_db / 10)
-        return samples + np.float32(power**0.5) * self._waveform(*samples.shape, context)
+        return samples + np.float32(power**0.5) * self._waveform(len(samples), samples.shape[1], context)
 
     def _waveform(self, num_antennas: int, num_samples: int, context: BurstContext) -> Array:
         ofdm, times = context.link.ofdm, range(context.start, context.start + num_samples)

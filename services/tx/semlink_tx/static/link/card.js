@@ -86,6 +86,8 @@ function cost(spent) {
   return [
     facts({ "Channel uses": count(spent.channel_uses), "Pilot uses": count(spent.pilot_uses) }, "headline pair"),
     facts({
+      "Uses with pilots": count(spent.total_uses),
+      Duration: spent.duration_ms && `${short(spent.duration_ms)} ms`,
       "Source bits": count(spent.source_bits),
       "Side bits": count(spent.side_bits),
       "Coded bits": count(spent.coded_bits),

@@ -102,6 +102,7 @@ function fill({ frame, caption, result: { reply, sent } }, name) {
       "MS-SSIM": !lost && ms_ssim !== null && fixed(ms_ssim, 3),
       Size: size(width, height),
       "Bandwidth ratio": wasSent(reply) && ratio(reply.cost.bandwidth_ratio),
+      "With pilots": wasSent(reply) && ratio(reply.cost.bandwidth_ratio_with_pilots),
     }),
     scaled_from && html("p", { class: "hint" }, `Scaled down from ${size(...scaled_from)}, and scored at this size.`),
     lost && html("p", { class: "hint" }, `rx has no picture. A trial would score it as plain grey: ${psnr}.`),

@@ -36,14 +36,14 @@ export function outcome({ reply, greyDb }) {
 }
 
 /** Why these results, by their names, do not compare like for like. */
-export function differences(replies) {
+export function differences(replies, countsPilots) {
   const sent = [...replies].filter(([, reply]) => wasSent(reply));
   const sizes = sent.filter(([, { image }]) => image).map(([name, { image }]) => [name, size(image.width, image.height)]);
-  const uses = sent.map(([, { cost }]) => cost.channel_uses);
+  const uses = sent.map(([, { cost }]) => (countsPilots ? cost.total_uses : cost.channel_uses));
   const list = (pairs) => pairs.map((pair) => pair.join(" ")).join(", ");
   return [
     new Set(sizes.map(([, one]) => one)).size > 1 && `The pictures differ in size, so their scores do not compare: ${list(sizes)}.`,
     Math.max(...uses) > SAME_COST * Math.min(...uses) &&
-      `The costs differ: ${list(sent.map(([name], index) => [name, count(uses[index])]))} channel uses.`,
+      `The costs differ: ${list(sent.map(([name], index) => [name, count(uses[index])]))} channel uses${countsPilots ? " with pilots" : ""}.`,
   ].filter(Boolean);
 }

@@ -3,6 +3,7 @@
 import { writeState } from "../address.js";
 import { nameOf } from "../catalogue.js";
 import { byId, firstFault, html, setChildren, setText } from "../dom.js";
+import { isTrue } from "../format.js";
 import { Card } from "./card.js";
 import { Gallery } from "./gallery.js";
 import { differences, outcome } from "./outcome.js";
@@ -109,7 +110,8 @@ export class LinkPage {
     for (const [name, card] of this.#cards) card.element.ariaBusy = busy.includes(name);
     byId("results").classList.toggle("outdated", Boolean(this.#fault));
     this.#gallery.show(results, busy);
-    setChildren(byId("differences"), differences(replies).map((line) => html("p", {}, line)));
+    const countsPilots = [...results.values()].some(({ job }) => isTrue(job.settings.count_pilots));
+    setChildren(byId("differences"), differences(replies, countsPilots).map((line) => html("p", {}, line)));
 
     const [name, card] = [...this.#cards].find(([name, card]) => card.error && !busy.includes(name)) ?? [];
     const problem = this.#fault?.message ?? (card && `${name}: ${card.error}`);

@@ -3,6 +3,8 @@
 import { html } from "../dom.js";
 import { count, percent, short, typed } from "../format.js";
 
+const USES = ["channel_uses", "pilot_uses", "total_uses"];
+
 export const infoOf = ({ results, metric }) => results.metric_info[metric] ?? { title: metric ?? "", kind: "mean" };
 
 export const valueTitle = (view) => `${infoOf(view).title}${view.paired ? ", difference" : ""}`;
@@ -15,15 +17,28 @@ export function measured({ results, metric, paired }) {
   return rows.map((row) => ({ ...row, ...row.metrics[metric], x: row.x ?? "all", y: row.metrics[metric].mean, bottom: row.metrics[metric].low }));
 }
 
+/** A trial stored by 0.4.0 or before has no total_uses, but has its two parts. */
+export function meanCost({ metrics }, cost) {
+  const parts = cost === "total_uses" ? ["channel_uses", "pilot_uses"] : [cost];
+  return parts.every((part) => metrics[part]) ? parts.reduce((sum, part) => sum + metrics[part].mean, 0) : undefined;
+}
+
+/** The points that have the metric, each placed at its mean cost, as semlink.trials.cost_axis places them. */
+export function atCost(results, metric, cost) {
+  const points = results.points.map((point) => ({ ...point, x: meanCost(point, cost) })).filter((point) => point.metrics[metric]);
+  return { ...results, x: `measured_${cost}`, points };
+}
+
 export function curvesTable(view) {
-  const { results, metric, paired, quoted } = view;
-  const costs = paired ? [] : ["channel_uses", "pilot_uses"].filter((name) => name !== metric);
+  const { results, metric, against, paired, quoted } = view;
+  const wanted = [...new Set([...USES, "bandwidth_ratio_with_pilots", against])];
+  const costs = paired ? [] : wanted.filter((name) => name !== metric && results.metrics.includes(name));
   const found = measured(view);
   const hasLosses = !paired && found.some((row) => row.arrived !== null || (row.loss_rate === 1 && metric === results.metrics[0]));
   const lossTitles = hasLosses ? ["Lost", "Mean if not lost"] : [];
   const titles = ["Curve", results.x ?? "", "Frames", valueTitle(view), "95% interval", ...lossTitles, ...costs.map((name) => infoOf({ results, metric: name }).title)];
   const own = found.map((row) => {
-    const spent = costs.map((name) => (row.metrics[name] ? count(row.metrics[name].mean) : ""));
+    const spent = costs.map((name) => (!row.metrics[name] ? "" : USES.includes(name) ? count(row.metrics[name].mean) : short(row.metrics[name].mean, 4)));
     const frames = `${count(row.frames)}${row.finished === false ? " so far" : ""}`;
     const losses = hasLosses ? [row.loss_rate === null ? "" : percent(row.loss_rate), row.arrived === null ? "" : short(row.arrived, 4)] : [];
     return [row.curve, typed(results.x, row.x), frames, short(row.mean, 4), interval(row), ...losses, ...spent];

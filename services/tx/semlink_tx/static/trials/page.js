@@ -12,7 +12,7 @@ import { TrialView } from "./view.js";
 
 const POLL_MS = 700;
 const NOTHING = { trials: [], offered: [] };
-const PLAIN_PLOT = { metric: null, baseline: null, with: [], quoted: [] };
+const PLAIN_PLOT = { metric: null, against: null, baseline: null, with: [], quoted: [] };
 const pathOf = (id) => `/trials/${encodeURIComponent(id)}`;
 
 export class TrialsPage {
@@ -31,6 +31,7 @@ export class TrialsPage {
       onTurn: (pages) => this.#choose({ page: Math.max(1, this.#choice.page + pages) }),
     });
     byId("metric").addEventListener("change", ({ target }) => this.#choose({ metric: target.value }));
+    byId("against").addEventListener("change", ({ target }) => this.#choose({ against: target.value }));
     byId("baseline").addEventListener("change", ({ target }) => this.#choose({ baseline: target.value }));
     byId("quoted").addEventListener("change", ({ target }) => this.#toggle("quoted", target.value));
     this.#onClick(byId("trial-cancel"), ({ id }) => call(`${pathOf(id)}/cancel`, { method: "POST" }));
@@ -45,7 +46,7 @@ export class TrialsPage {
 
   async open(state) {
     const page = Math.min(Math.max(1, parseInt(state.get("page")) || 1), 1e6);
-    const [trial, metric, baseline] = ["trial", "metric", "baseline"].map((key) => state.get(key));
+    const [trial, metric, against, baseline] = ["trial", "metric", "against", "baseline"].map((key) => state.get(key));
     try {
       this.form.draft = JSON.parse(state.get("form") ?? "{}");
     } catch {
@@ -53,7 +54,7 @@ export class TrialsPage {
       setText(byId("trial-form-error"), "The form in this address is damaged, so this is a new one.");
     }
     if (trial !== this.#choice.trial) this.#show(NOTHING);
-    this.#choose({ trial, page, metric, baseline, with: state.getAll("with"), quoted: state.getAll("quoted") });
+    this.#choose({ trial, page, metric, against, baseline, with: state.getAll("with"), quoted: state.getAll("quoted") });
     await this.form.datasets.load().catch((error) => setText(byId("trial-form-error"), error.message));
     this.form.show();
     this.#show(this.#shown);
@@ -120,9 +121,9 @@ export class TrialsPage {
 
   /** A plain link could not carry the key. */
   async #download({ id }, file) {
-    const { results, metric, paired, quoted } = this.view.figure;
+    const { results, metric, against, paired, quoted } = this.view.figure;
     const [baseline, others] = [paired && results.baseline, this.#shown.trials.slice(1).map((other) => other.id)];
-    const queries = { plot: { metric, baseline, with: others, quoted: quoted.map(({ name }) => name) }, points: { with: others }, differences: { baseline }, table: { metric } };
+    const queries = { plot: { metric, x: against, baseline, with: others, quoted: quoted.map(({ name }) => name) }, points: { with: others }, differences: { baseline }, table: { metric } };
     const query = queries[file.split(".")[0]];
     const path = query ? `${pathOf(id)}/${file}${queryOf(query)}` : pathOf(id);
     save(await getBlob(path), [id, query?.metric, file].filter(Boolean).join("-"));

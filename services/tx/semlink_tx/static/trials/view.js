@@ -1,11 +1,14 @@
 // The trial on show: its progress, its plot and what it ran.
 
 import { byId, html, setChildren, setOptions, setText } from "../dom.js";
-import { count } from "../format.js";
+import { count, isTrue } from "../format.js";
 import { conditionsList } from "./conditions.js";
 import { curvesChart } from "./curves.js";
-import { curvesTable } from "./measures.js";
+import { atCost, curvesTable, meanCost } from "./measures.js";
 import { badgeClass, isFinal, titleOf } from "./state.js";
+
+const BUDGETS = ["bandwidth_ratio", "max_channel_uses"];
+const countsPilots = ({ settings, fields }) => isTrue(settings.count_pilots ?? fields.count_pilots);
 
 export class TrialView {
   /** What the plot shows, and so what an export must. */
@@ -22,7 +25,7 @@ export class TrialView {
   show({ trials, offered }, choice) {
     const [trial, ...others] = trials;
     byId("trial").hidden = !trial;
-    this.figure = trial && figureOf(trial.results, offered, choice);
+    this.figure = trial && figureOf(trial.results, offered, choice, this.catalogue.trials.cost_axes);
     if (!trial) return;
     this.#showProgress(trial);
     this.#showChoices(others, offered);
@@ -42,10 +45,13 @@ export class TrialView {
   }
 
   #showChoices(others, offered) {
-    const { results, metric, paired, quoted } = this.figure;
+    const { results, metric, costs, against, paired, quoted } = this.figure;
     const canPair = results.curves.length > 1 && !others.length;
-    const left = offered.filter((curve) => curve.metric === metric && !paired && !quoted.includes(curve));
+    const left = offered.filter((curve) => curve.metric === metric && !paired && takesQuoted(results, against) && !quoted.includes(curve));
     setOptions(byId("metric"), results.metrics.map((name) => [name, results.metric_info[name]?.title ?? name]));
+    setOptions(byId("against"), [["", this.#axisTitle(results) || "nothing"], ...costs.map((cost) => [cost, this.#axisTitle(atCost(results, metric, cost))])]);
+    byId("against").value = against ?? "";
+    byId("against").parentElement.hidden = !costs.length;
     setOptions(byId("baseline"), [["", "nothing"], ...results.curves.map((name) => [name, name])]);
     setOptions(byId("quoted"), [["", "Add a published curve…"], ...left.map(({ name }) => [name, name])]);
     [byId("metric").value, byId("baseline").value, byId("quoted").value] = [metric, paired ? results.baseline : "", ""];
@@ -67,15 +73,26 @@ export class TrialView {
     const drawn = JSON.stringify([figure, width]);
     if (!figure || !width || drawn === this.#drawn) return;
     this.#drawn = drawn;
-    const { x } = figure.results;
-    setChildren(byId("curves"), curvesChart(figure, this.catalogue.trials.axis_titles[x] ?? x ?? "", width));
+    const results = figure.against ? atCost(figure.results, figure.metric, figure.against) : figure.results;
+    setChildren(byId("curves"), curvesChart({ ...figure, results }, this.#axisTitle(results), width));
     setChildren(byId("points"), curvesTable(figure));
+  }
+
+  #axisTitle({ x, points }) {
+    const withPilots = BUDGETS.includes(x) && points.length > 0 && points.every(countsPilots);
+    return `${this.catalogue.trials.axis_titles[x] ?? x ?? ""}${withPilots ? ", pilots counted" : ""}`;
   }
 }
 
-function figureOf(results, offered, choice) {
+/** A published curve has no pilots, so it stands at the same bandwidth ratio with them or without. */
+const takesQuoted = ({ x }, against) => !against || (x === "bandwidth_ratio" && against.startsWith(x));
+
+function figureOf(results, offered, choice, costAxes) {
   const metric = results.metrics.includes(choice.metric) ? choice.metric : results.metrics[0];
   const paired = choice.baseline === results.baseline && results.curves.length > 1;
-  const fitting = paired ? [] : offered.filter((curve) => curve.metric === metric);
-  return { results, metric, paired, quoted: choice.quoted.flatMap((name) => fitting.filter((curve) => curve.name === name)) };
+  const drawn = results.points.filter((point) => point.metrics[metric]);
+  const costs = paired || !drawn.length ? [] : costAxes.filter((cost) => drawn.every((point) => meanCost(point, cost) !== undefined));
+  const against = costs.includes(choice.against) ? choice.against : null;
+  const fitting = paired || !takesQuoted(results, against) ? [] : offered.filter((curve) => curve.metric === metric);
+  return { results, metric, costs, against, paired, quoted: choice.quoted.flatMap((name) => fitting.filter((curve) => curve.name === name)) };
 }
