@@ -25,7 +25,7 @@ from semlink.core.config import Config
 from semlink.core.randomness import generator, named_purpose
 from semlink.errors import InvalidInputError, validated
 from semlink.link.bursts import RxState
-from semlink.link.csi.measurements import read_measurements
+from semlink.link.csi.measurements import read_measurements, stacked
 from semlink.link.csi.state import ChannelState
 from semlink.link.framing.plan import depth_for
 from semlink.link.ofdm import acquisition, modem
@@ -192,7 +192,7 @@ class Channel(torch.nn.Module):
             if state.measurements is not None:
                 rows.update(zip(positions, state.measurements, strict=True))
         order = range(len(items))
-        return RxState([reports[i] for i in order], np.array([rows[i] for i in order]) if rows else None)
+        return RxState([reports[i] for i in order], stacked([rows[i] for i in order]) if rows else None)
 
     def _send(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
         """complex64 [batch, n] through the link."""

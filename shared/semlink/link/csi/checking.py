@@ -13,8 +13,10 @@ from semlink.link.csi.assessment import Assessment, assess, reports_of, with_tru
 from semlink.link.csi.follow_up import FollowUp
 from semlink.link.csi.measurements import read_interference, read_measurements, with_row, write_measurements
 from semlink.link.csi.outlook import Outlook
+from semlink.link.csi.pulses import listen
 from semlink.link.csi.sounding import (
     SOUNDING_BLOCKS,
+    Interference,
     expected_grid,
     known_symbols,
     measure,
@@ -64,7 +66,8 @@ def check_answer(
     ofdm, rows, latest = link.ofdm, follow_up.earlier[:, -1], heard.sounding
     before, symbols = read_measurements(rows, link), silence.shape[2] // ofdm.symbol_samples
     quiet = on_used(interfered.noise_powers(silence, latest.offset.spacings, link), ofdm)
-    spoiled |= interfered.stands_out(quiet, symbols, heard.response) | blanking.is_impulsive(silence)
+    impulsive = blanking.is_impulsive(silence)
+    spoiled |= interfered.stands_out(quiet, symbols, heard.response) | impulsive
     spoiled |= pooling.noise_differs(before, latest, heard.num_noise_values)
     spoiled[list(read_interference(rows, link))] = True
     moved = pooling.has_moved(before, latest, ofdm, FALSE_MOTION) | (heard.change > 0)
@@ -77,7 +80,12 @@ def check_answer(
         heard = _with_noise_of_silence(heard, item_mean(quiet), symbols * link.num_rx * len(ofdm.used))
     reports = reports_of(_as_told(heard, genie, link, latest.measured), link)
     outlooks = {item: Outlook(moved[item], spoiled[item]) for item in np.flatnonzero(unsettled).tolist()}
-    return replace(reports, outlooks=outlooks).to_bytes(), write_measurements(heard.sounding)
+    table = write_measurements(heard.sounding)
+    for item in np.flatnonzero(impulsive).tolist():  # the survey's own silence may fall between two pulses
+        own, pulses = heard.sounding.of(np.array([item])), listen(silence[item], link).pulses
+        found = Interference(np.zeros(ofdm.size), float(own.statistics.noise[0]), pulses)
+        table = with_row(table, item, write_measurements(own, found)[0])
+    return replace(reports, outlooks=outlooks).to_bytes(), table
 
 
 def _assessed(samples: Array, link: RadioConfig, num_sounded: int | None) -> tuple[Assessment, Array]:

@@ -18,6 +18,8 @@ from semlink.radio.config import RadioConfig
 
 ROUNDS = 2
 """The first fit to the known symbols is made through the interference, and so smears some of it over the band."""
+SHAPE_ERROR_DB = 0.15
+"""One deviation of what the interference's shape adds to a report's error: its weak skirts go unseen."""
 MAX_SIR = 1e4
 """What is this far below the signal is distortion or rounding, which follows the signal and is counted as noise."""
 
@@ -125,5 +127,6 @@ def reports_through(
     reports, clean = reports_of(heard, link, disturbance), without_excess(disturbance, found, view)
     if found.excess.any():
         outlook = replace(outlook, noise_db=10 * np.log10(1 + found.excess / clean))
+        reports = replace(reports, error_db=np.hypot(reports.error_db, SHAPE_ERROR_DB))
     snr_db = reports.mean_snr_db + 10 * np.log10(disturbance / clean)
     return replace(reports, mean_snr_db=snr_db, outlooks={0: outlook})

@@ -8,6 +8,7 @@ import scipy.fft
 
 from semlink.core.arrays import Array
 from semlink.link.csi import interfered
+from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES
 from semlink.link.csi.sounding import Interference
 from semlink.phy import blanking
 from semlink.phy.batches import TINY, item_mean, power
@@ -30,6 +31,22 @@ class Listened:
     """Its symbols that no pulse stands out in."""
     pulses: Pulses | None
 
+    def after(self, pulses: Pulses, num_samples: int, link: RadioConfig) -> "Listened":
+        """With an earlier silence that held these pulses, if this one holds far fewer. One pulse stands for them."""
+        if self.pulses and self.pulses.share > pulses.share / 2:
+            return self
+        count = (
+            math.ceil(min(num_samples, MAX_SILENT_SAMPLES) / link.ofdm.symbol_samples)
+            * link.ofdm.symbol_samples
+        )
+        earlier, hit = (
+            np.tile(self.steady, -(-count // self.steady.shape[1]))[:, :count],
+            int(pulses.share * count),
+        )
+        earlier[:, :hit] += _noise((len(earlier), hit), pulses.power)
+        silence = np.hstack([earlier, self.silence])
+        return Listened(silence, self.steady, blanking.find_pulses(silence))
+
     def blank(self, soundings: Array, link: RadioConfig) -> tuple[Array, Array]:
         """[sounding, rx, n] samples without their pulses, and whether each had none."""
         if self.pulses is None:
@@ -43,11 +60,7 @@ class Listened:
 
         rx adds a signal of its own to the silence, blanks the sum as it will a burst, and sees what is left.
         """
-        ofdm, pairs = (
-            view.ofdm,
-            np.random.default_rng(0).standard_normal((*self.silence.shape, 2), np.float32),
-        )
-        signal = pairs.view(np.complex64)[..., 0] * np.float32(math.sqrt(gain * view.num_tx / 2))
+        ofdm, signal = view.ofdm, _noise(self.silence.shape, gain * view.num_tx, stream=1)
         left = blanking.blanked(self.silence + signal, found.pulses or Pulses(0.5, 0, 1), ofdm) - signal
         noise = power(ofdm.to_grid(left)[..., ofdm.used]).mean(axis=(0, 2)) / view.num_tx + TINY
         typical, snr = float(np.median(noise)), view.num_rx * gain + TINY
@@ -73,3 +86,9 @@ def listen(silence: Array, link: RadioConfig) -> Listened:
         white = scipy.fft.ifft(grid, norm="ortho").reshape(len(silence), -1)
     impulsive = blanking.is_impulsive(white[None])[0]
     return Listened(silence, steady, blanking.find_pulses(white) if impulsive else None)
+
+
+def _noise(shape: tuple[int, ...], variance: float, stream: int = 0) -> Array:
+    """Complex Gaussian values, which are fixed so that a report is a function of what rx heard."""
+    pairs = np.random.default_rng(stream).standard_normal((*shape, 2), np.float32)
+    return pairs.view(np.complex64)[..., 0] * np.float32(math.sqrt(variance / 2))

@@ -34,6 +34,8 @@ MOTION_ERROR_DB = 0.4
 """One deviation of what tracking and an aged loading cost, about the forecast's allowance for them."""
 FALSE_MOTION = 0.01
 """The chance that two soundings of a still channel differ enough for a forecast, which costs a little margin."""
+PULSE_ERROR_DB = 0.1
+"""One deviation of what it costs that each symbol's noise is known only from its pilots."""
 SPOILED_NOISE = 2.0
 """Among pulses, a sounding is left out if its noise is this many times the least."""
 
@@ -42,7 +44,9 @@ def survey_answer(
     samples: Array, silence: Array, earlier: Array, follow_up: FollowUp, link: RadioConfig
 ) -> tuple[bytes, Array]:
     """The CSI report and rx's row, from [sounding, rx, n] samples, [rx, n] of silence and the `earlier` rows."""
-    listened = listen(silence, link)
+    listened, before = listen(silence, link), read_interference(earlier, link)
+    if rare := next((each.pulses for each in before.values() if each.pulses), None):
+        listened = listened.after(rare, max(follow_up.ages), link)
     samples, untouched = listened.blank(samples, link)
     heard, found = interfered.measure_through(samples, known_symbols(link.ofdm), link, listened.steady)
     found = replace(found, pulses=listened.pulses)
@@ -52,7 +56,7 @@ def survey_answer(
         noise, clean = heard.statistics.noise, untouched if untouched.any() else ~untouched
         kept = np.flatnonzero(clean & (noise <= SPOILED_NOISE * noise[clean].min()))
     series = _Series(assess(heard.of(kept), view), times[kept], found, link, view)
-    if not (found.pulses or found.excess.any() or read_interference(earlier, link)):
+    if not (found.pulses or found.excess.any() or before):
         series = replace(series, earlier=read_measurements(earlier, link), ages=np.array(follow_up.ages))
     moves = series.moves()
     latest = series.latest() if moves else series.pooled()
@@ -164,7 +168,8 @@ def _among_pulses(
     noise = np.maximum(statistics.noise * clean, typical).astype(np.float32)
     sounding = replace(heard.sounding, statistics=replace(statistics, noise=noise))
     erased *= 1 if follow_up.may_retry else listened.margin(follow_up.burst)
-    return replace(heard, sounding=sounding), Outlook(erased=erased)
+    error_db = np.hypot(heard.other_error_db, PULSE_ERROR_DB)
+    return replace(heard, sounding=sounding, other_error_db=error_db), Outlook(erased=erased)
 
 
 def _moving_reports(
