@@ -2,15 +2,20 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, Bits
 from semlink.phy.codes import CODES, Code
+from semlink.phy.codes.crc import crc
 from semlink.phy.codes.nr_ldpc import NrLdpcCode
-from semlink.phy.codes.thresholds import NR_ERROR_RATES, NR_TABLE, TABLE, bpsk_snr_db
+from semlink.phy.codes.thresholds import NR_ERROR_RATES, NR_TABLE, POLAR_TABLE, TABLE, bpsk_snr_db
+from semlink.phy.constellations import constellation
+from semlink.phy.polar_block import CHECK_BITS, PolarBlock
+from semlink.phy.qam import BPSK
 
 BATCH = 500
 ERRORS = 60
@@ -20,6 +25,25 @@ NR_GRID = {
     2: ([25, 50, 100, 200, 400, 1000, 2000, 3700], [0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.68, 0.8]),
 }
 """The sizes and rates of each base graph. Most sizes need filler bits, as most packets do."""
+POLAR_GRID = ([40, 64, 96, 160, 224, 288, 416, 544], [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
+"""The sizes, with the CRC-32, and the rates of the short format's polar code."""
+
+
+class CheckedPolarCode(Code):
+    """A short message's polar codeword of `length` bits, as a code of the bits before its CRC-32."""
+
+    def __init__(self, size: int, length: int) -> None:
+        self.name, self.rate, self.capacity = "polar-crc32", size / length, size
+        self._block = PolarBlock(size, np.full(length, constellation(BPSK), np.uint8))
+
+    def coded_length(self, num_bits: int) -> int:
+        return self._block.first_length
+
+    def _encode(self, bits: Bits, count: int) -> Bits:
+        return self._block.encode(np.hstack([bits, crc(bits, "crc32")]))
+
+    def _decode(self, llr: Array, num_bits: int, count: int) -> Bits:
+        return self._block.decode(self._block.soft_bits(llr))[:, :num_bits]
 
 
 def find_threshold(
@@ -97,11 +121,26 @@ def write_nr_thresholds(path: Path = NR_TABLE, seed: int = 0) -> None:
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def measure_polar(size: int, rate: float, rng: np.random.Generator) -> list[float]:
+    """As `measure_nr`. With its CRC as information, a list decoder can work below capacity."""
+    code = CheckedPolarCode(size, round(size / rate))
+    limit_db, step_db, bits = bpsk_snr_db(code.rate), 5 / size**0.5, size - CHECK_BITS
+    often = find_threshold(code, bits, NR_ERROR_RATES[0], limit_db - 1.5, step_db, 2 * BATCH, rng)
+    rarely = find_threshold(code, bits, NR_ERROR_RATES[1], often + step_db, step_db, 12_000, rng)
+    return [round(often - limit_db, 2), round(rarely - limit_db, 2)]
+
+
+def write_polar_thresholds(path: Path = POLAR_TABLE, seed: int = 0) -> None:
+    rng, (sizes, rates) = np.random.default_rng(seed), POLAR_GRID
+    gaps = np.array([[measure_polar(size, rate, rng) for rate in rates] for size in sizes])
+    entry = {"sizes": sizes, "rates": rates, "gap_db": gaps.transpose(2, 0, 1).tolist()}
+    path.write_text(json.dumps(entry) + "\n")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("nr", "fixed"), help="NR LDPC's table, or that of the other codes")
+    writers: dict[str, Callable[[], None]] = {"fixed": write_thresholds, "nr": write_nr_thresholds, "polar": write_polar_thresholds}
+    parser.add_argument("--only", choices=writers, help="the named codes, NR LDPC, or short messages' polar code")
     only = parser.parse_args().only
-    if only != "nr":
-        write_thresholds()
-    if only != "fixed":
-        write_nr_thresholds()
+    for name in [only] if only else writers:
+        writers[name]()

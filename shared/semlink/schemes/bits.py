@@ -39,6 +39,7 @@ class TunedBits(PacketScheme):
     defaults: ClassVar[dict[str, Any]] = PACKET_DEFAULTS | {"max_retransmissions": 4}
     source_kind = "payload"
     all_or_nothing = True
+    own_crc = True
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
         return [] if source.payload is None else segment(source.payload)

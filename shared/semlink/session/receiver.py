@@ -15,7 +15,7 @@ from semlink.link.csi.state import read_reports
 from semlink.link.framing.packets import decode_packet
 from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.readout import HeardPacket, Readout, SoftBits
-from semlink.link.framing.shared_burst import decode_burst
+from semlink.link.framing.short_burst import decode_either
 from semlink.link.framing.slots import Observation, decide
 from semlink.link.medium import medium_for
 from semlink.link.meter import evm_step
@@ -90,7 +90,7 @@ class Receiver:
                 packets=[packet] if packet else [], decisions=None if observation.silent else decisions
             )
         keep = bool(self.end.link.max_retransmissions)
-        readout = decode_burst(observation, plan.loading, plan.depth, held, keep)
+        readout = decode_either(observation, plan.loading, plan.depth, held, keep)
         if not may_be_single or any(packet.intact for packet in readout.packets):
             return readout
         return replace(

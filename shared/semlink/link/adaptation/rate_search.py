@@ -51,16 +51,24 @@ def first_step(
         if enough:
             if count != known_count:
                 codewords = count + other_bits / max(num_bits / count, SHORTEST_TYPICAL)
-                median_z = _normal_quantile(1 - 0.5 ** (1 / codewords))
-                known_count, tail_z = count, _normal_quantile(loss / codewords)
-            unpunctured = 1 - (1 - labels * length / bits) * INFORMATION_COLUMNS[graph - 1] / 2
-            snr_db, slope_db = nr_threshold_db(graph, -(-bits // count), bits / length, tables)
-            snr_db += UNPUNCTURED_DB * min(max(unpunctured, 0.0), 1.0)
+                median_z = normal_quantile(1 - 0.5 ** (1 / codewords))
+                known_count, tail_z = count, normal_quantile(loss / codewords)
+            snr_db, slope_db = ldpc_threshold_db(graph, bits, count, float(length), labels, tables)
             median = bpsk_capacity(snr_db + slope_db * median_z, tables)
             tail = bpsk_capacity(snr_db + slope_db * tail_z, tables)
             enough = information >= median + math.hypot(tail - median, report_margin)
         low, high = (low, step) if enough else (step + 1, high)
     return low
+
+
+@njit(cache=True)
+def ldpc_threshold_db(
+    graph: int, bits: int, count: int, length: float, labels: float, tables: NrTables
+) -> tuple[float, float]:
+    """`nr_threshold_db` for `bits` in `count` codewords and `length` coded bits, a share of which are `labels`."""
+    unpunctured = 1 - (1 - labels * length / bits) * INFORMATION_COLUMNS[graph - 1] / 2
+    snr_db, slope_db = nr_threshold_db(graph, -(-bits // count), bits / length, tables)
+    return snr_db + UNPUNCTURED_DB * min(max(unpunctured, 0.0), 1.0), slope_db
 
 
 @njit(cache=True)
@@ -82,7 +90,7 @@ def retry_step(
     graph, size, count = codewords
     # It failed, so it holds less than the code's median threshold, whatever rx measured.
     held = min(held, bpsk_capacity(nr_threshold_db(graph, size, size / sent, tables)[0], tables))
-    low, high, z = 0, _last_step(num_bits, width), _normal_quantile(loss / count)
+    low, high, z = 0, _last_step(num_bits, width), normal_quantile(loss / count)
     while low < high:
         step = (low + high) // 2
         more = coded_bits(num_bits, step) // count
@@ -104,7 +112,7 @@ def _last_step(num_bits: int, width: float) -> int:
 
 
 @njit(cache=True)
-def _normal_quantile(chance: float) -> float:
+def normal_quantile(chance: float) -> float:
     """For a chance of up to 1/2, by Newton's method on log Φ."""
     z = -math.sqrt(-2 * math.log(2 * chance))
     for _ in range(5):

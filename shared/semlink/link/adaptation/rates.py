@@ -67,7 +67,8 @@ class RateAdapter:
         # At low SNR the report's errors of shape, on which the loading bets, add to those of its level.
         self._error_db = state.error_db * (1 + min(state.error_db, 1) ** 2 / 2)
         header_db = UNMEASURED_DB if state.assumed else HEADER_DEVIATIONS * self._error_db
-        self.header_bits = _header_bits(self.information(False, header_db))
+        self.header_information = self.information(False, header_db)
+        self.header_bits = _header_bits(self.header_information)
         """The coded bits of the header's first codeword."""
 
     def information(self, shaped: bool, margin_db: float = 0) -> float:
@@ -116,7 +117,12 @@ class RateAdapter:
 
         return self.margin_db + SHORTFALL_STEP_DB * bisect_left(range(SHORTFALL_STEPS), True, key=explains)
 
-    def _least_step(self, num_bits: int, shaped: bool, target: BlerTarget) -> int:
+    def mean_slot(self, shaped: bool) -> tuple[float, float, float]:
+        """The coded bits a slot, and the shares of them that are shaping's redundancy and amplitude labels."""
+        return self._slots[shaped]
+
+    def information_and_margin(self, shaped: bool, target: BlerTarget) -> tuple[float, float]:
+        """A coded bit's information, and how much of it the report's error may take, as often as the target allows."""
         information = self.information(shaped, target.margin_db)
         distortion_db = min(
             DB_PER_NEPER * 10 ** (((self.state.mean_snr_db or 0) + DISTORTION_DB) / 10),
@@ -124,7 +130,10 @@ class RateAdapter:
         )
         error_db = math.hypot(self._error_db, distortion_db * target.final)
         report_db = _deviations(target.loss) * error_db
-        report_margin = information - self.information(shaped, target.margin_db + report_db)
+        return information, information - self.information(shaped, target.margin_db + report_db)
+
+    def _least_step(self, num_bits: int, shaped: bool, target: BlerTarget) -> int:
+        information, report_margin = self.information_and_margin(shaped, target)
         other_bits, tables = max(target.bits_at_stake - num_bits, 0), nr_tables()
         return rate_search.first_step(
             num_bits, information, report_margin, target.loss, other_bits, self._slots[shaped], tables
@@ -132,7 +141,6 @@ class RateAdapter:
 
 
 def _mean_slot(numbers: Array) -> tuple[float, float, float]:
-    """The coded bits a slot, and the shares of them that are shaping's redundancy and amplitude labels."""
     width, redundancy = total(WIDTH, numbers), total(SHAPING, numbers) / SHAPING_STEPS
     return width / len(numbers), 2 * redundancy / width, 2 * total(AMPLITUDE_BITS, numbers) / width
 

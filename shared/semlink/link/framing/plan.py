@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from semlink.core.arrays import Array
 from semlink.core.blobs import flat_array
 from semlink.core.config import Record
+from semlink.link.framing.short_format import ShortFormat
 from semlink.phy.constellations import SHAPING, VALID, WIDTH
 from semlink.radio.config import CodeName, ModulationName, RadioConfig
 from semlink.radio.numerology import MAX_PILOTS
@@ -57,6 +58,8 @@ class SharedFormat(BitLoading):
     """The coded bits of the header's first codeword."""
     unlisted: HeaderlessFormat | None = None
     """What rx tries if it finds no header. Recordings hold it under this name."""
+    short: ShortFormat | None = None
+    """The format that the burst has instead, if it holds one short packet."""
 
 
 def _consistent(loading: SharedFormat) -> SharedFormat:

@@ -1,7 +1,7 @@
 """What rx reads from one burst."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -29,16 +29,20 @@ class HeardPacket(Record):
 
 @dataclass(frozen=True, eq=False)
 class SoftBits(Record):
-    """The HARQ buffer of a packet that failed. tx reads only `index` and `information`, and hands it back."""
+    """The HARQ buffer of a packet that failed. tx hands it back, and reads only the NACK in it: `index`,
+    `information` and, in the short format, `length`."""
 
     index: PacketIndex
     length: Annotated[int, Field(ge=1, le=MAX_PACKET_BITS)]
+    """In the short format, 1 more than the size code that rx read."""
     constellations: Constellations
     """Those of the packet's first transmission."""
     llr: Annotated[Array, *flat_array(np.int8)]
     """Of each codeword in turn."""
     information: Annotated[int, Field(ge=0, lt=INFORMATION_STEPS)]
     """The mutual information of a coded bit of this try, in 1/1024."""
+    short: Literal["polar", "ldpc"] | None = None
+    """The code, if rx read the burst in the short format."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,14 +102,17 @@ def encode_burst(
     return layout.order.place(constellations.modulate(bits[None], np.concatenate(slots))[0]), bits
 
 
-def decode_burst(
-    observation: Observation, loading: SharedFormat, depth: int, held: list[SoftBits], keep: bool
-) -> Readout:
-    """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
+def fitted_order(observation: Observation, loading: SharedFormat, depth: int) -> SlotOrder:
     width = len(loading.gains)
     if width != len(observation.state.snr_db) or len(observation.symbols) % (width * depth):
         raise InvalidInputError("a burst does not fit its plan's loading and depth")
-    order = SlotOrder(loading, depth)
+    return SlotOrder(loading, depth)
+
+
+def decode_burst(
+    observation: Observation, order: SlotOrder, loading: SharedFormat, held: list[SoftBits], keep: bool
+) -> Readout:
+    """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
     reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
 
     def next_codeword(size: int) -> Bits | None:
@@ -147,7 +150,7 @@ def decode_burst(
             content = content[: np.flatnonzero(content).max(initial=1)]
         packets.append(HeardPacket(grant.index, content, intact))
         if keep and not intact:
-            kept.append(_store(grant, block, soft, llr))
+            kept.append(store(grant.index, grant.length, block.constellations, soft, llr))
     return Readout(packets=packets, soft=kept, decisions=np.concatenate(reader.decisions))
 
 
@@ -178,12 +181,13 @@ class _Reader:
         return 0 <= len(self.symbols) - position < self.order.block
 
 
-def _store(grant: Grant, block: CodedBlock, soft: Array, llr: Array) -> SoftBits:
+def store(index: int, length: int, first_slots: Array, soft: Array, llr: Array) -> SoftBits:
+    """The soft bits so far, and the information in this try's `llr`."""
     magnitudes = np.minimum(LLR_STEPS * np.abs(llr), len(_LLR_INFORMATION) - 1).astype(np.intp)
     return SoftBits(
-        index=grant.index,
-        length=grant.length,
-        constellations=block.constellations,
+        index=index,
+        length=length,
+        constellations=first_slots,
         llr=np.rint(np.clip(soft * SOFT_UNIT, -127, 127)).astype(np.int8).ravel(),
         information=min(int(INFORMATION_STEPS * _LLR_INFORMATION[magnitudes].mean()), INFORMATION_STEPS - 1),
     )

@@ -26,13 +26,20 @@ class SlotOrder:
         self._places, self._amplitudes, self._numbers, totals = _tables(
             gains, plain, shaped, interleaver(len(gains)), depth, WIDTH
         )
-        self._totals = totals[0].data, totals[1].data
+        self._total_rows, self._totals = totals, (totals[0].data, totals[1].data)
 
     def end(self, start: int, coded_bits: int, shaped: bool) -> int:
         """The slot after the fewest from `start` on that hold this many coded bits."""
         totals = self._totals[shaped]
         blocks, rest = divmod(totals[start % self.block] + coded_bits - 1, totals[-1])
         return (start // self.block + blocks) * self.block + bisect_left(totals, rest + 1)
+
+    def ends(self, start: int, law: Array, shaped_code: int) -> Array:
+        """`end` for each size from 1 up, but never before the last size's.
+
+        `law` is int64[knots, 3]: a size, its coded bits, and the code of the sizes up to it, of which one is shaped.
+        """
+        return _ends(self._total_rows, start, law, shaped_code)
 
     def constellations(self, start: int, end: int, shaped: bool) -> Array:
         return _cycle(self._numbers[int(shaped)], start, end)
@@ -78,6 +85,20 @@ def _tables(
             for row in range(2):
                 totals[row, slot + 1] = totals[row, slot] + widths[numbers[row, slot]]
     return places, levels, numbers, totals
+
+
+@njit(cache=True)
+def _ends(totals: Array, start: int, law: Array, shaped_code: int) -> Array:
+    block, ends, end = totals.shape[1] - 1, np.empty(law[-1, 0], np.int64), 0
+    for knot in range(len(law)):
+        low, low_bits = (law[knot - 1, 0], law[knot - 1, 1]) if knot else (0, 0)
+        row = totals[int(law[knot, 2] == shaped_code)]
+        for size in range(low + 1, law[knot, 0] + 1):
+            bits = low_bits - (low_bits - law[knot, 1]) * (size - low) // (law[knot, 0] - low)
+            blocks, rest = divmod(row[start % block] + bits - 1, row[-1])
+            end = max(end, (start // block + blocks) * block + np.searchsorted(row, rest + 1))
+            ends[size - 1] = end
+    return ends
 
 
 @njit(cache=True)

@@ -12,6 +12,7 @@ from semlink.link.framing.packets import CHECK_BITS, Packet
 from semlink.link.framing.plan import HeaderlessFormat, Plan, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, MAX_PACKET_BITS, Readout, SoftBits
 from semlink.link.framing.shared_burst import BurstLayout, encode_burst
+from semlink.link.framing.short_format import ShortFormat
 from semlink.link.framing.slot_order import SlotOrder
 from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
 from semlink.link.ledger import Ledger, Outgoing
@@ -112,9 +113,15 @@ class AdaptiveDelivery(Delivery):
     def plan(self, rates: RateAdapter | None = None) -> Plan:
         """That of a burst at these rates, by default of the first try. It does not depend on the packets."""
         rates = rates or self._rates
-        chosen = rates.loading
-        loading = SharedFormat(chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._headerless)
+        chosen, short = rates.loading, self.short_format(rates)
+        loading = SharedFormat(
+            chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._headerless, short
+        )
         return Plan(depth=self.link.block_symbols, loading=loading, scheme=self.scheme_plan)
+
+    def short_format(self, rates: RateAdapter) -> ShortFormat | None:
+        """What a plan at these rates offers a lone short packet."""
+        return None
 
     def overhead_bits(self) -> int:
         headers = sum(len(word) for layout in self._layouts for word, _ in layout.header)
@@ -129,13 +136,9 @@ class AdaptiveDelivery(Delivery):
         return [self._burst(layout, self._rates, 0) for layout in self._window_layouts[window]]
 
     def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:
-        rates = RateAdapter(
-            self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
-        )
+        rates, target = self._retry_rates(attempt)
         if attempt > 1 and not self.heard and rates.hopeless:
             return []
-        stage = max(attempt - 1, attempt == self.link.max_retransmissions)
-        target = BlerTarget(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
         layouts = self._lay_out([self._retry_grant(index, rates, target) for index in failed], rates)
         return (
             [self._burst(layout, rates, attempt) for layout in layouts]
@@ -148,7 +151,7 @@ class AdaptiveDelivery(Delivery):
         self.heard |= {p.index: p for p in readout.packets if p.index in self._processes}  # a better guess
         layout, rates = self._in_flight.pop(sent.number)
         if not readout.packets:
-            self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + sent.attempt))
+            self._note_silence(rates, sent.attempt)
         self.ledger.charge_feedback((INFORMATION_STEPS - 1).bit_length() * len(readout.soft))
         answers = {soft.index: soft for soft in readout.soft}
         spans = (
@@ -163,6 +166,16 @@ class AdaptiveDelivery(Delivery):
             total = grant.start + more
             self._processes[grant.index] = _HarqProcess(soft, total, (earlier + measured * more) / total)
             self._shortfall_db = max(self._shortfall_db, rates.shortfall_db(grant.shaped, measured))
+
+    def _note_silence(self, rates: RateAdapter, attempt: int) -> None:
+        self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + attempt))
+
+    def _retry_rates(self, attempt: int) -> tuple[RateAdapter, BlerTarget]:
+        rates = RateAdapter(
+            self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
+        )
+        stage = max(attempt - 1, attempt == self.link.max_retransmissions)
+        return rates, BlerTarget(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
 
     def _first_grants(self, target: BlerTarget) -> list[Grant]:
         kinds = [(len(packet.bits), packet.robust) for packet in self.packets]

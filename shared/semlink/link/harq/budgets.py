@@ -6,10 +6,10 @@ import numpy as np
 
 from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKETS
-from semlink.link.harq.adaptive import AdaptiveDelivery
 from semlink.link.harq.capacity import CapacityDelivery
 from semlink.link.harq.delivery import Delivery
 from semlink.link.harq.fixed import FixedDelivery
+from semlink.link.harq.short import AutoDelivery
 from semlink.link.ledger import Ledger
 from semlink.phy.codes import CODES
 from semlink.radio.config import CAPACITY, RadioConfig
@@ -22,7 +22,7 @@ def delivery_for(ledger: Ledger, link: RadioConfig) -> Delivery:
     """A delivery of no packets yet: `refitted` gives it some."""
     if link.code in CODES:
         return FixedDelivery(ledger, [], link)
-    return (CapacityDelivery if link.code == CAPACITY else AdaptiveDelivery)(ledger, [], link)
+    return (CapacityDelivery if link.code == CAPACITY else AutoDelivery)(ledger, [], link)
 
 
 def bits_within(delivery: Delivery, packet_bits: int, limit: int) -> int:

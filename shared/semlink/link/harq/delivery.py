@@ -56,6 +56,10 @@ class Delivery(ABC):
         """The delivery of other packets over the same channel."""
         return type(self)(self.ledger, packets, self.link)
 
+    def with_own_crc(self) -> "Delivery":
+        """This delivery for a scheme whose lone packet ends in its own CRC-32, which may then serve the link too."""
+        return self
+
     def num_slots(self) -> int:
         """Of every packet, sent once."""
         return sum(slots for _, slots in self.windows)

@@ -21,7 +21,7 @@ def encode_codewords(bits: Bits, length: int) -> Bits:
 
 def decode_codewords(llr: Array, size: int) -> Bits:
     """float32[B, length] → uint8[B, size]: the best of 8 paths, preferring those that pass the CRC."""
-    return polar_kernels.decode(llr, size, *polar_layout(size, llr.shape[1]))
+    return polar_kernels.decode(llr, size, *polar_layout(size, llr.shape[1]), 0)
 
 
 class PolarCode(Code):

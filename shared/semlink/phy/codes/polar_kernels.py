@@ -87,8 +87,10 @@ def _leaves(information: Array, n: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def decode(llr: Array, size: int, information: Array, syndromes: Array, sent: Array, known: Array) -> Bits:
-    """float32[B, E] → uint8[B, size], by the min-sum rules."""
+def decode(
+    llr: Array, size: int, information: Array, syndromes: Array, sent: Array, known: Array, sound: int
+) -> Bits:
+    """float32[B, E] → uint8[B, size], by the min-sum rules. A path passes the CRC if its syndrome is `sound`."""
     n = len(known)
     depth = _log2(n)
     bits = np.empty((len(llr), size), np.uint8)
@@ -113,7 +115,7 @@ def decode(llr: Array, size: int, information: Array, syndromes: Array, sent: Ar
             store(beliefs, (n + i) * PATHS, zero + (KNOWN if known[i] else belief))
 
         metrics = where_negative(lanes == 0, 0, UNUSED)
-        syndrome = zero
+        syndrome = zero + sound
         position, level, decided = 0, depth, 0
         while True:
             # Down the left branches, to the next leaf.

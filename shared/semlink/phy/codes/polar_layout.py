@@ -49,7 +49,7 @@ def _syndromes(name: str) -> Array:
     while len(powers) < MAX_LENGTH:
         shifted = powers[-1] << 1
         powers.append(shifted ^ (polynomial | 1 << width) if shifted >> width else shifted)
-    return np.array(powers[::-1], np.int32)
+    return np.array(powers[::-1], np.uint32).view(np.int32)
 
 
 def _mother_length(k: int, e: int) -> int:
@@ -69,9 +69,10 @@ def _triangular_interleaver(e: int) -> Array:
 
 
 @lru_cache(maxsize=1024)
-def polar_layout(size: int, e: int) -> PolarLayout:
-    """The layout that sends `size` information bits and their CRC as `e` bits."""
-    k = size + crc_width(size)
+def polar_layout(size: int, e: int, check: str | None = None) -> PolarLayout:
+    """The layout that sends `size` information bits and their CRC, by default 5G's, as `e` bits."""
+    check = check or crc_name(size)
+    k = size + CRCS[check].width
     n = _mother_length(k, e)
     buffer = np.arange(n).reshape(32, -1)[_SUB_BLOCKS].ravel()
     barred, known = np.zeros(n, bool), np.zeros(n, bool)
@@ -88,4 +89,4 @@ def polar_layout(size: int, e: int) -> PolarLayout:
     order = order[order < n]
     information = np.sort(order[~barred[order]][-k:]).astype(np.uint16)
     sent = sent[_triangular_interleaver(e)].astype(np.uint16)
-    return PolarLayout(information, _syndromes(crc_name(size))[-k:], sent, known)
+    return PolarLayout(information, _syndromes(check)[-k:], sent, known)

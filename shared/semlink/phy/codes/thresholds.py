@@ -17,6 +17,7 @@ from semlink.core.arrays import Array
 
 TABLE = Path(__file__).with_name("thresholds.json")
 NR_TABLE = Path(__file__).with_name("nr_thresholds.json")
+POLAR_TABLE = Path(__file__).with_name("polar_thresholds.json")
 NR_ERROR_RATES = (0.2, 0.003)
 _NORMAL = NormalDist()
 MARGIN_DB = 0.2
@@ -75,10 +76,19 @@ def nr_tables() -> NrTables:
     They are log sizes [graph, sizes], rates [graph, rates], the gap to capacity in dB as a line in the normal
     quantile of the BLER [graph, intercept/slope, sizes, rates], and [SNR in dB/log capacity, points].
     """
-    entries = [entry for _, entry in sorted(json.loads(NR_TABLE.read_text()).items())]
+    return _gap_tables([entry for _, entry in sorted(json.loads(NR_TABLE.read_text()).items())])
+
+
+@cache
+def polar_tables() -> NrTables:
+    """The table of the polar code with a CRC-32, in the form of `nr_tables`, as its graph 1."""
+    return _gap_tables([json.loads(POLAR_TABLE.read_text())])
+
+
+def _gap_tables(entries: list[dict[str, Any]]) -> NrTables:
     rows, columns = (max(len(entry[key]) for entry in entries) for key in ("sizes", "rates"))
-    log_sizes, rates = np.full((2, rows), np.inf), np.full((2, columns), np.inf)
-    gaps_db = np.zeros((2, 2, rows, columns))
+    log_sizes, rates = np.full((len(entries), rows), np.inf), np.full((len(entries), columns), np.inf)
+    gaps_db = np.zeros((len(entries), 2, rows, columns))
     first, second = map(_NORMAL.inv_cdf, NR_ERROR_RATES)
     for graph, entry in enumerate(entries):
         often, rarely = np.array(entry["gap_db"])

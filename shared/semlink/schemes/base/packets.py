@@ -40,6 +40,8 @@ class PacketScheme(Scheme):
     """Nothing is of use unless every packet arrives, so tx gives up on a dead link."""
     packet_bits: int = MAX_PACKET_BITS
     """How long its packets are. The link reckons with it when it turns channel uses into `budget_bits`."""
+    own_crc: ClassVar[bool] = False
+    """A lone packet is what `with_check` made, so the link adds no second CRC to a short one."""
 
     @abstractmethod
     def encode(self, source: Source, context: Context) -> list[Packet]:
