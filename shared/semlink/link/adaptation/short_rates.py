@@ -41,9 +41,14 @@ KNOTS = np.array([1, 4, 8, 16, 32, 48, MAX_POLAR_BYTES, 128, MAX_BYTES])
 POLAR, PLAIN, SHAPED = range(len(SHORT_CODES))
 MAX_POLAR_RATE = 0.9
 """The highest whose threshold was measured."""
+MIN_LDPC_BITS = 256
+"""Below this, the polar code is the better at every rate."""
 HEADER_INFORMATION = {False: 14.0, True: 10.0}
 """The bits of mutual information that the header's 9 bits get, without and with retries to follow."""
 MIN_HEADER_BITS, MAX_HEADER_BITS = 12, 4096
+RETRY_SLOTS, MAX_FIRST_LOSS = 200, 0.25
+"""A margin costs slots by the root of a word's length, and a retry a header and pilots whatever the length. So past
+so many slots, the BLER target of a try that others may follow grows by that root, up to the second."""
 TOLERANCE, MAX_ROUNDS = 0.002, 12
 """The search for a length ends at a step of less than this share, or after so many."""
 
@@ -56,7 +61,7 @@ def header_bits(rates: RateAdapter, retries: bool) -> int:
 def first_law(rates: RateAdapter, target: BlerTarget, polar: bool) -> list[Knot]:
     """For each size, the code that meets the target in the fewest slots. Without `polar`, it is NR LDPC."""
     channels = np.array([(*rates.information_and_margin(s, target), *rates.mean_slot(s)) for s in (False, True)])
-    knots = _law(KNOTS, channels, target.loss, polar, nr_tables(), polar_tables())
+    knots = _law(KNOTS, channels, target.loss, target.final, polar, nr_tables(), polar_tables())
     return [(size, coded, SHORT_CODES[code]) for size, coded, code in knots.tolist()]
 
 
@@ -110,16 +115,20 @@ def _information(snr: float) -> float:
 
 
 @njit(cache=True)
-def _law(sizes: Array, channels: Array, loss: float, polar: bool, ldpc: NrTables, polars: NrTables) -> Array:
+def _law(sizes: Array, channels: Array, loss: float, final: bool, polar: bool, ldpc: NrTables, polars: NrTables) -> Array:
     """int64[knots, 3], as `law_table` gives. `channels` has a row of `_length`'s for plain and for shaped slots."""
     z, lengths = normal_quantile(loss), np.full((len(sizes), 3), np.inf)
     for i, size in enumerate(sizes):
-        num_bits = 8 * size + CHECK_BITS
+        num_bits, own_z = 8 * size + CHECK_BITS, z
+        slots = num_bits / max(channels[0, 0] * channels[0, 2], LEAST_INFORMATION)
+        if not final and slots > RETRY_SLOTS:
+            own_z = normal_quantile(min(loss * math.sqrt(slots / RETRY_SLOTS), MAX_FIRST_LOSS))
         if polar and size <= MAX_POLAR_BYTES:
-            lengths[i, POLAR] = _length(num_bits, True, channels[0], z, polars)
-        lengths[i, PLAIN] = _length(num_bits, False, channels[0], z, ldpc)
+            lengths[i, POLAR] = _length(num_bits, True, channels[0], own_z, own_z / z, polars)
+        if not polar or num_bits >= MIN_LDPC_BITS:
+            lengths[i, PLAIN] = _length(num_bits, False, channels[0], own_z, own_z / z, ldpc)
         if num_bits >= MIN_SHAPED_BITS and channels[1, 4]:
-            length = _length(num_bits, False, channels[1], z, ldpc)
+            length = _length(num_bits, False, channels[1], own_z, own_z / z, ldpc)
             # Labels are information bits, so their share of the coded bits is the lowest rate that shaping allows.
             if num_bits >= (channels[1, 4] - channels[1, 3]) * length:
                 lengths[i, SHAPED] = length
@@ -142,13 +151,15 @@ def _law(sizes: Array, channels: Array, loss: float, polar: bool, ldpc: NrTables
 
 
 @njit(cache=True)
-def _length(num_bits: int, polar: bool, channel: Array, z: float, tables: NrTables) -> float:
+def _length(num_bits: int, polar: bool, channel: Array, z: float, share: float, tables: NrTables) -> float:
     """The coded bits at which the margin is `z` deviations, by the rule of `rate_search.first_step`.
 
-    `channel` is a coded bit's information and the report's margin on it, and then `RateAdapter.mean_slot`. The
-    information that a code needs is nearly inverse to its length, so each round solves for the length as if it were.
+    `channel` is a coded bit's information, the report's margin on it, of which `share` counts, and then
+    `RateAdapter.mean_slot`. The information that a code needs is nearly inverse to its length, so each round solves
+    for the length as if it were.
     """
-    information, margin, width, redundancy, labels = channel[0], channel[1], channel[2], channel[3], channel[4]
+    information, margin, width, redundancy, labels = channel
+    margin *= share
     longest = (MAX_SLOTS_A_BIT * num_bits + SPARE_SLOTS) * width
     if information <= abs(margin):
         return longest

@@ -89,15 +89,17 @@ def _tables(
 
 @njit(cache=True)
 def _ends(totals: Array, start: int, law: Array, shaped_code: int) -> Array:
-    block, ends, end = totals.shape[1] - 1, np.empty(law[-1, 0], np.int64), 0
+    block, ends, end = totals.shape[1] - 1, np.empty(law[-1, 0], np.int64), start
     for knot in range(len(law)):
         low, low_bits = (law[knot - 1, 0], law[knot - 1, 1]) if knot else (0, 0)
         row = totals[int(law[knot, 2] == shaped_code)]
+        blocks, slot = divmod(end, block)
+        first, span = start // block * row[-1] + row[start % block], law[knot, 0] - low
         for size in range(low + 1, law[knot, 0] + 1):
-            bits = low_bits - (low_bits - law[knot, 1]) * (size - low) // (law[knot, 0] - low)
-            blocks, rest = divmod(row[start % block] + bits - 1, row[-1])
-            end = max(end, (start // block + blocks) * block + np.searchsorted(row, rest + 1))
-            ends[size - 1] = end
+            needed = (first + low_bits) * span + (law[knot, 1] - low_bits) * (size - low)
+            while (blocks * row[-1] + row[slot]) * span < needed:
+                blocks, slot = (blocks, slot + 1) if slot + 1 < block else (blocks + 1, 0)
+            ends[size - 1] = end = blocks * block + slot
     return ends
 
 

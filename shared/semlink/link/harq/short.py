@@ -27,7 +27,7 @@ from semlink.radio.config import NR_LDPC, RadioConfig
 
 POLAR = "polar"
 """What a reply calls the short format's polar code."""
-FIRST_RETRY_LOSS = 0.03
+FIRST_RETRY_LOSS = 0.05
 """The BLER target of a first retry that others may follow."""
 
 
