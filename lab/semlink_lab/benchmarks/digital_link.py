@@ -5,11 +5,12 @@ import sys
 import numpy as np
 
 from semlink.channel.fading import complex_normal
-from semlink.link.framing.packets import CHECK_BITS
-from semlink.link.framing.shared_burst import packet_crc
+from semlink.link.framing.short_format import from_word
+from semlink.link.framing.short_header import MAX_CANDIDATES
 from semlink.phy import constellations
-from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes.crc import crc
+from semlink.phy.codes.polar_kernels import PATHS
+from semlink.phy.polar_block import CHECK_BITS, PolarBlock
 from semlink.phy.qam import MODULATIONS
 from semlink_lab.benchmarks.peer import verdict
 from semlink_lab.benchmarks.services import medians, peak_mb, report, running, sender
@@ -17,9 +18,10 @@ from semlink_lab.stack import free_ports
 
 FIXED_FORMAT = {"code": "ldpc-1944-2/3", "modulation": "64qam"}
 PAYLOADS, BATCH = 1_000_000, 2000
-PAYLOAD_BITS = 8
-"""The shortest codewords are those that most often decode to another codeword."""
-SLOTS, SNR_DB = 44, 2.5
+PAYLOAD_BITS = 64
+"""Far longer than the CRC, so that the code has many words that pass it."""
+SLOTS, SNR_DB = 72, 2.5
+MAX_TRIES = 9
 
 
 def mebibyte() -> bool:
@@ -37,36 +39,34 @@ def mebibyte() -> bool:
 
 
 def wrong_payloads() -> bool:
-    """The payloads pass through a packet's own stages, in batches, at an SNR where many fail."""
+    """The payloads pass through the short format's own stages, in batches, at an SNR where many fail.
+
+    Each is decoded as sent, and again as if rx had misread the header's flag for padding.
+    """
     rng, snr = np.random.default_rng(0), 10 ** (SNR_DB / 10)
     slots = np.full(SLOTS, constellations.constellation(MODULATIONS["qpsk"]), np.uint8)
-    block = CodedBlock(PAYLOAD_BITS + 32 + CHECK_BITS, slots)
-    wrong = past_packet = past_payload = 0
+    block, misread = (PolarBlock(PAYLOAD_BITS + CHECK_BITS, slots, inverted) for inverted in (False, True))
+    wrong = accepted = 0
     for _ in range(PAYLOADS // BATCH):
         payloads = rng.integers(0, 2, (BATCH, PAYLOAD_BITS), np.uint8)
-        contents = np.hstack([payloads, crc(payloads, "crc32")])
-        sent = np.hstack([contents, [packet_crc(0, row) for row in contents]])
-        symbols = constellations.modulate(block.encode(sent), slots) + complex_normal(
-            rng, (BATCH, SLOTS), 1 / snr
-        )
-        heard = block.decode(block.soft_bits(constellations.demap(symbols, np.array(snr), slots)))
-        content, payload = heard[:, :-CHECK_BITS], heard[:, :PAYLOAD_BITS]
-        differs = (payload != payloads).any(axis=1)
+        sent = np.hstack([payloads, crc(payloads, "crc32")])
+        noise = complex_normal(rng, (BATCH, SLOTS), 1 / snr)
+        symbols = constellations.modulate(block.encode(sent), slots) + noise
+        soft = block.soft_bits(constellations.demap(symbols, np.array(snr), slots))
+        heard = block.decode(soft)
+        differs = (heard != sent).any(axis=1)
         wrong += int(differs.sum())
-        past_packet += int(
-            (
-                differs & (np.hstack([content, [packet_crc(0, row) for row in content]]) == heard).all(axis=1)
-            ).sum()
-        )
-        past_payload += int(
-            (differs & (crc(payload, "crc32") == content[:, PAYLOAD_BITS:]).all(axis=1)).sum()
-        )
+        accepted += sum(from_word(word, False, True)[1] for word in heard[differs])
+        accepted += sum(from_word(word, True, True)[1] for word in misread.decode(soft))
     print(
         f"{PAYLOADS:,} payloads of {PAYLOAD_BITS} bits in {SLOTS} uses at {SNR_DB:g} dB: {wrong:,} came out wrong"
     )
-    print(f"  of those, {past_packet} passed the packet's CRC-24")
-    print(f"  and {past_payload} the payload's CRC-32, which marks it ok: {verdict(not past_payload)}")
-    return not past_payload
+    print(f"  of those, and of all read as padded, {accepted} passed the CRC-32: {verdict(not accepted)}")
+    words = PATHS * MAX_CANDIDATES * MAX_TRIES
+    print(
+        f"  rx checks at most {words} words of a transmission, so the chance is {words / 2**CHECK_BITS:.1e}"
+    )
+    return not accepted
 
 
 def main() -> int:

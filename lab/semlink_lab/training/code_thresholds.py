@@ -139,8 +139,14 @@ def write_polar_thresholds(path: Path = POLAR_TABLE, seed: int = 0) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    writers: dict[str, Callable[[], None]] = {"fixed": write_thresholds, "nr": write_nr_thresholds, "polar": write_polar_thresholds}
-    parser.add_argument("--only", choices=writers, help="the named codes, NR LDPC, or short messages' polar code")
+    writers: dict[str, Callable[[], None]] = {
+        "fixed": write_thresholds,
+        "nr": write_nr_thresholds,
+        "polar": write_polar_thresholds,
+    }
+    parser.add_argument(
+        "--only", choices=writers, help="the named codes, NR LDPC, or short messages' polar code"
+    )
     only = parser.parse_args().only
     for name in [only] if only else writers:
         writers[name]()

@@ -133,7 +133,7 @@ class _Reception:
 
     def _decode(self, play: list[tuple[int, Found]]) -> bool:
         """Whether nothing is left to be gained from another play."""
-        link, held, heard = self.sent.link, dict[int, SoftBits](), []
+        link, held, heard = self.sent.link, dict[tuple[int, bool], SoftBits](), []
         for _, found in play:
             told = self.sent.plans[found.header.plan_id if found.header else 0]
             burst = Bursts(
@@ -144,10 +144,13 @@ class _Reception:
                 return self._take_whole(found, answer.quality, answer.readout.decoded)
             heard.append((found, answer.quality))
             for packet in answer.readout.packets:
-                held.pop(packet.index, None)
+                if packet.intact:
+                    held = {key: soft for key, soft in held.items() if soft.index != packet.index}
                 if packet.index not in self.packets or not self.packets[packet.index].intact:
                     self.packets[packet.index], self.decoded = packet, None
-            held |= {soft.index: soft for soft in answer.readout.soft}
+            for soft in answer.readout.soft:  # a burst whose header was lost may pass for a short one
+                held.pop(key := (soft.index, bool(soft.short)), None)
+                held[key] = soft
         self.heard = self.heard or heard
         if not self.packets or not all(
             i in self.packets and self.packets[i].intact for i in range(len(self.packets))

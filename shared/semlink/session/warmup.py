@@ -18,10 +18,11 @@ def warm_link() -> None:
         1, "blas"
     )  # the matrices are small, and idle BLAS threads spin on cores that others need
     codes.warm_up()
-    transmit(Source(payload=np.ones(2000, np.uint8)), seed=0)
-    short = Source(payload=np.ones(500, np.uint8))
-    transmit(short, seed=0, csi="none", channel="awgn", snr_db=-2)  # takes a HARQ retransmission
-    transmit(short, seed=0, code="polar-1/2")  # takes a choice of MCS
+    for num_bits in (100, 1000, 3000):  # the short format's two codes, and a burst with a header
+        source = Source(payload=np.ones(num_bits, np.uint8))
+        transmit(source, seed=0)
+        transmit(source, seed=0, csi="none", channel="awgn", snr_db=-4)  # takes a HARQ retransmission
+    transmit(source, seed=0, code="polar-1/2")  # takes a choice of MCS
 
 
 def warm_schemes(receiving: bool) -> None:

@@ -60,7 +60,9 @@ def header_bits(rates: RateAdapter, retries: bool) -> int:
 
 def first_law(rates: RateAdapter, target: BlerTarget, polar: bool) -> list[Knot]:
     """For each size, the code that meets the target in the fewest slots. Without `polar`, it is NR LDPC."""
-    channels = np.array([(*rates.information_and_margin(s, target), *rates.mean_slot(s)) for s in (False, True)])
+    channels = np.array(
+        [(*rates.information_and_margin(s, target), *rates.mean_slot(s)) for s in (False, True)]
+    )
     knots = _law(KNOTS, channels, target.loss, target.final, polar, nr_tables(), polar_tables())
     return [(size, coded, SHORT_CODES[code]) for size, coded, code in knots.tolist()]
 
@@ -115,7 +117,9 @@ def _information(snr: float) -> float:
 
 
 @njit(cache=True)
-def _law(sizes: Array, channels: Array, loss: float, final: bool, polar: bool, ldpc: NrTables, polars: NrTables) -> Array:
+def _law(
+    sizes: Array, channels: Array, loss: float, final: bool, polar: bool, ldpc: NrTables, polars: NrTables
+) -> Array:
     """int64[knots, 3], as `law_table` gives. `channels` has a row of `_length`'s for plain and for shaped slots."""
     z, lengths = normal_quantile(loss), np.full((len(sizes), 3), np.inf)
     for i, size in enumerate(sizes):

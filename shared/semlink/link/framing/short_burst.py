@@ -58,7 +58,9 @@ class ShortLayout:
         return self.order.constellations(self.start, self.ends[size_code], shaped)
 
     def first_block(self, size_code: int) -> Block:
-        return _block(size_code, self.word_slots(size_code), self.short.code(body_bytes(size_code)) == "polar")
+        return _block(
+            size_code, self.word_slots(size_code), self.short.code(body_bytes(size_code)) == "polar"
+        )
 
 
 def encode_short(layout: ShortLayout, size_code: int, word: Bits, block: Block) -> tuple[Array, Bits]:
@@ -84,7 +86,9 @@ def decode_either(
     if not short.packets or any(packet.intact for packet in shared.packets):
         return shared
     headerless = loading.unlisted.length if loading.unlisted else 0
-    return shared if shared.packets and len(short.packets[0].content) >= HEADERLESS_SHARE * headerless else short
+    return (
+        shared if shared.packets and len(short.packets[0].content) >= HEADERLESS_SHARE * headerless else short
+    )
 
 
 def _decode_short(observation: Observation, layout: ShortLayout, held: list[SoftBits], keep: bool) -> Readout:
@@ -127,7 +131,9 @@ def _block(size_code: int, slots: Array, polar: bool) -> Block:
 def _restore(held: SoftBits, size_code: int) -> tuple[Block, Array]:
     num_bytes, polar = body_bytes(size_code), held.short == "polar"
     width = constellations.total(WIDTH, constellations.as_bytes(held.constellations))
-    if width >= word_bits(num_bytes) and not (polar and (num_bytes > MAX_POLAR_BYTES or len(held.llr) != width)):
+    if width >= word_bits(num_bytes) and not (
+        polar and (num_bytes > MAX_POLAR_BYTES or len(held.llr) != width)
+    ):
         block = _block(size_code, held.constellations, polar)
         if isinstance(block, PolarBlock) or (
             block.num_codewords == 1 and block.codeword.size <= len(held.llr) <= block.codeword.length

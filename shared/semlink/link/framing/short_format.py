@@ -82,7 +82,9 @@ class ShortFormat(Record):
 def size_code(packet: Bits, own_crc: bool) -> int | None:
     """None if the format cannot hold this packet."""
     length = len(packet) - CHECK_BITS * own_crc
-    if not 0 < length <= 8 * MAX_BYTES or (own_crc and (crc(packet[:length], "crc32") != packet[length:]).any()):
+    if not 0 < length <= 8 * MAX_BYTES or (
+        own_crc and (crc(packet[:length], "crc32") != packet[length:]).any()
+    ):
         return None
     return (length - 1) // 8 * 2 + (length % 8 > 0)
 

@@ -61,7 +61,9 @@ def occupancy(symbols: Array, snr: Array) -> Array:
     for i in range(len(symbols)):
         energy, gain = symbols[i].real ** 2 + symbols[i].imag ** 2, snr[i]
         ratio = energy * gain * gain / (1 + gain) - math.log1p(gain)
-        evidence[i + 1] = evidence[i] + (min(max(ratio, -SLOT_EVIDENCE), SLOT_EVIDENCE) if ratio == ratio else 0)
+        evidence[i + 1] = evidence[i] + (
+            min(max(ratio, -SLOT_EVIDENCE), SLOT_EVIDENCE) if ratio == ratio else 0
+        )
     return evidence
 
 

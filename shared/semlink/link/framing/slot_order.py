@@ -97,6 +97,8 @@ def _ends(totals: Array, start: int, law: Array, shaped_code: int) -> Array:
         first, span = start // block * row[-1] + row[start % block], law[knot, 0] - low
         for size in range(low + 1, law[knot, 0] + 1):
             needed = (first + low_bits) * span + (law[knot, 1] - low_bits) * (size - low)
+            if needed > (blocks + 1) * row[-1] * span:
+                blocks, slot = (needed - 1) // (row[-1] * span), 0
             while (blocks * row[-1] + row[slot]) * span < needed:
                 blocks, slot = (blocks, slot + 1) if slot + 1 < block else (blocks + 1, 0)
             ends[size - 1] = end = blocks * block + slot

@@ -175,7 +175,9 @@ class AdaptiveDelivery(Delivery):
             self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
         )
         stage = max(attempt - 1, attempt == self.link.max_retransmissions)
-        return rates, BlerTarget(FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)])
+        return rates, BlerTarget(
+            FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)]
+        )
 
     def _first_grants(self, target: BlerTarget) -> list[Grant]:
         kinds = [(len(packet.bits), packet.robust) for packet in self.packets]

@@ -138,7 +138,9 @@ class ShortDelivery(AutoDelivery):
             bits = short_rates.redundancy_bits(rates, process.block, sent, process.information, target)
             more = Redundancy(process.size_code, process.sent, bits)
             layout = ShortLayout(layout.order, replace(layout.short, redundancy=more))
-        return [self._short_burst(layout, rates, attempt)] if layout.ends[self._size_code] <= max_slots else []
+        return (
+            [self._short_burst(layout, rates, attempt)] if layout.ends[self._size_code] <= max_slots else []
+        )
 
     def note(self, sent: Outgoing, readout: Readout) -> None:
         Delivery.note(self, sent, readout)
