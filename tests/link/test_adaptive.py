@@ -82,10 +82,10 @@ def test_short_payloads_without_retries_are_seldom_lost(channel, snr_db):
 
 
 def test_a_lone_packet_that_fills_its_cap_needs_no_header_and_the_plan_does_not_tell():
-    fields = {"channel": "awgn", "snr_db": 1, "max_channel_uses": 256, "max_retransmissions": 0}
-    (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (8, 115))
-    assert short.payload.ok and long.payload.ok and long.payload.num_bits == 115
-    assert long.cost.side_bits == 32 + 24 < short.cost.side_bits and long.cost.channel_uses <= 256
+    fields = {"channel": "awgn", "snr_db": 1, "max_channel_uses": 2816, "max_retransmissions": 0}
+    (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (2100, 2630))
+    assert short.payload.ok and long.payload.ok and long.payload.num_bits == 2630
+    assert long.cost.side_bits == 32 + 24 < short.cost.side_bits and long.cost.channel_uses <= 2816
     assert as_dict(first.at_rx[0].batches[0].plans[0]) == as_dict(second.at_rx[0].batches[0].plans[0])
 
 
@@ -281,5 +281,5 @@ def test_the_probe_shows_only_the_slots_that_were_sent():
 
 def test_a_lost_header_whose_fallback_has_fewer_bits_is_a_lost_frame():
     fields = {"csi": "none", "assumed_snr_db": -2, "snr_db": -15, "channel": "awgn", "max_retransmissions": 0}
-    (reply,) = repeat(Source(payload=random_bits(106)), 1, max_channel_uses=709, **fields)
+    (reply,) = repeat(Source(payload=random_bits(2160)), 1, max_channel_uses=4159, **fields)
     assert reply.failed and reply.link.raw_ber > 0.3

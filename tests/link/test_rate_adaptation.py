@@ -28,7 +28,7 @@ def least_step(num_bits, enough):
 
 @pytest.mark.parametrize("chance", [0.5, 0.4, 0.1, 2e-3, 1e-6, 1e-12])
 def test_the_normal_quantile(chance):
-    assert rate_search._normal_quantile(chance) == pytest.approx(NormalDist().inv_cdf(chance), abs=1e-13)
+    assert rate_search.normal_quantile(chance) == pytest.approx(NormalDist().inv_cdf(chance), abs=1e-13)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -38,7 +38,7 @@ class AutoDelivery(AdaptiveDelivery):
         self, ledger: Ledger, packets: list[Packet], link: RadioConfig, like: "AutoDelivery | None" = None
     ) -> None:
         super().__init__(ledger, packets, link, like)
-        self.own_crc = like.own_crc if like else False
+        self.own_crc: bool = like.own_crc if like else False
         self._first_layout: ShortLayout = like._first_layout if like else self._lay_out_first()
 
     def with_own_crc(self) -> Delivery:
@@ -47,12 +47,15 @@ class AutoDelivery(AdaptiveDelivery):
         return other
 
     def refitted(self, packets: list[Packet]) -> Delivery:
-        if len(packets) == 1 and not packets[0].robust:
-            code = size_code(packets[0].bits, self.own_crc)
-            cap = self.link.max_channel_uses or float("inf")
-            if code is not None and self._first_layout.ends[code] <= cap:
-                return ShortDelivery(self, packets, code)
-        return AutoDelivery(self.ledger, packets, self.link, self)
+        """A short packet that overruns the cap may still fit it with no header at all."""
+        lone = len(packets) == 1 and not packets[0].robust
+        code = size_code(packets[0].bits, self.own_crc) if lone else None
+        if code is None:
+            return AutoDelivery(self.ledger, packets, self.link, self)
+        short = ShortDelivery(self, packets, code)
+        if self.link.max_channel_uses is None or short.num_slots() <= self.link.max_channel_uses:
+            return short
+        return min(short, AutoDelivery(self.ledger, packets, self.link, self), key=Delivery.num_slots)
 
     def short_format(self, rates: RateAdapter) -> ShortFormat:
         first = rates is self._rates
