@@ -53,7 +53,7 @@ class Packer:
     def fit(self, source: Source, context: Context, delivery: Delivery) -> Delivery:
         """Code the source for the bits that fit `max_channel_uses`, and again for fewer if its packets do not."""
         cap, budget = self.end.link.max_channel_uses, self._given_budget(source)
-        delivery = delivery.with_own_crc() if self.scheme.own_crc else delivery
+        delivery.own_crc = self.scheme.own_crc
         if "budget_bits" in self.scheme.defaults:
             budget = min(budget or MAX_BUDGET_BITS, MAX_BUDGET_BITS)
             if cap is not None:

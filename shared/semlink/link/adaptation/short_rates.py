@@ -46,9 +46,9 @@ MIN_LDPC_BITS = 256
 HEADER_INFORMATION = {False: 14.0, True: 10.0}
 """The bits of mutual information that the header's 9 bits get, without and with retries to follow."""
 MIN_HEADER_BITS, MAX_HEADER_BITS = 12, 4096
-RETRY_SLOTS, MAX_FIRST_LOSS = 200, 0.25
-"""A margin costs slots by the root of a word's length, and a retry a header and pilots whatever the length. So past
-so many slots, the BLER target of a try that others may follow grows by that root, up to the second."""
+RETRY_SLOTS, MAX_FIRST_LOSS = 480, 0.25
+"""A margin costs a longer word more slots, and a retry costs a header and pilots whatever the length. So past so many
+slots, the BLER target of a try that others may follow grows in proportion, up to the second."""
 TOLERANCE, MAX_ROUNDS = 0.002, 12
 """The search for a length ends at a step of less than this share, or after so many."""
 
@@ -126,7 +126,7 @@ def _law(
         num_bits, own_z = 8 * size + CHECK_BITS, z
         slots = num_bits / max(channels[0, 0] * channels[0, 2], LEAST_INFORMATION)
         if not final and slots > RETRY_SLOTS:
-            own_z = normal_quantile(min(loss * math.sqrt(slots / RETRY_SLOTS), MAX_FIRST_LOSS))
+            own_z = normal_quantile(min(loss * slots / RETRY_SLOTS, MAX_FIRST_LOSS))
         if polar and size <= MAX_POLAR_BYTES:
             lengths[i, POLAR] = _length(num_bits, True, channels[0], own_z, own_z / z, polars)
         if not polar or num_bits >= MIN_LDPC_BITS:

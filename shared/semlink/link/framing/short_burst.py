@@ -65,8 +65,8 @@ class ShortLayout:
 
 def encode_short(layout: ShortLayout, size_code: int, word: Bits, block: Block) -> tuple[Array, Bits]:
     """The slots as the medium takes them, and the coded bits that they carry. `block` is the first try's."""
-    header, slots = layout.header_slots(), layout.word_slots(size_code)
-    start = layout.sent_before(size_code)
+    header, start = layout.header_slots(), layout.sent_before(size_code)
+    slots = layout.word_slots(size_code) if start else block.constellations
     coded = block.encode_more(word[None], start, slots) if start else block.encode(word[None])
     bits = np.concatenate([short_header.encode(size_code, constellations.total(WIDTH, header)), coded[0]])
     return layout.order.place(constellations.modulate(bits[None], np.concatenate([header, slots]))[0]), bits
@@ -77,13 +77,13 @@ def decode_either(
 ) -> Readout:
     """A burst of the adaptive link. An intact packet settles its format, and failing that a header's CRC."""
     order = fitted_order(observation, loading, depth)
-    short = Readout()
+    short = None
     if loading.short and not observation.silent:
         short = _decode_short(observation, ShortLayout(order, loading.short), held, keep)
         if short.packets and short.packets[0].intact:
             return short
     shared = decode_burst(observation, order, loading, [soft for soft in held if not soft.short], keep)
-    if not short.packets or any(packet.intact for packet in shared.packets):
+    if not (short and short.packets) or any(packet.intact for packet in shared.packets):
         return shared
     headerless = loading.unlisted.length if loading.unlisted else 0
     return (
@@ -94,17 +94,19 @@ def decode_either(
 def _decode_short(observation: Observation, layout: ShortLayout, held: list[SoftBits], keep: bool) -> Readout:
     """The first likely size whose CRC holds, or else the best guess at the likeliest."""
     order, start = layout.order, layout.start
-    if not start < len(observation.symbols) < layout.ends.max() + order.block:
+    longest = layout.ends.max() if layout.short.redundancy else layout.ends[-1]
+    if not start < len(observation.symbols) < longest + order.block:
         return Readout()
     symbols, snr = order.collect(observation.symbols, observation.snr)
     header = constellations.demap(symbols[None, :start], snr[None, :start], layout.header_slots())[0]
     likelihoods = short_header.likelihoods(descramble(header), short_header.COLUMNS)
-    evidence, failure = short_header.occupancy(symbols, snr), Readout()
+    evidence, failure = short_header.occupancy(symbols, snr), None
     for size_code in short_header.candidates(likelihoods, evidence, layout.ends, order.block).tolist():
         span = slice(start, layout.ends[size_code])
-        llr = constellations.demap(symbols[None, span], snr[None, span], layout.word_slots(size_code))
+        slots = layout.word_slots(size_code)
+        llr = constellations.demap(symbols[None, span], snr[None, span], slots)
         if not (sent := layout.sent_before(size_code)):
-            block = layout.first_block(size_code)
+            block = _block(size_code, slots, layout.short.code(body_bytes(size_code)) == "polar")
             soft = block.soft_bits(llr)
         elif earlier := next((each for each in held if each.short and each.length == size_code + 1), None):
             block, soft = _restore(earlier, size_code)
@@ -116,11 +118,11 @@ def _decode_short(observation: Observation, layout: ShortLayout, held: list[Soft
         readout = Readout(packets=[HeardPacket(0, content, intact)], decisions=decisions)
         if intact:
             return readout
-        if not failure.packets and (observation.detected or evidence[span.stop] > LEAST_EVIDENCE):
+        if not failure and (observation.detected or evidence[span.stop] > LEAST_EVIDENCE):
             kept = store(0, size_code + 1, block.constellations, soft, llr)
             kept = replace(kept, short="polar" if isinstance(block, PolarBlock) else "ldpc")
             failure = replace(readout, soft=[kept] if keep else [])
-    return failure
+    return failure or Readout()
 
 
 def _block(size_code: int, slots: Array, polar: bool) -> Block:

@@ -8,6 +8,7 @@ The header's value is the packet's size code. The plan gives the code and the co
 tells nothing of the packet. Recordings depend on every rule here.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Literal, get_args
@@ -76,15 +77,13 @@ class ShortFormat(Record):
     redundancy: Redundancy | None = None
 
     def code(self, num_bytes: int) -> ShortCode:
-        return next(code for size, _, code in self.law if size >= num_bytes)
+        return self.law[bisect_left(self.law, (num_bytes,))][2]
 
 
 def size_code(packet: Bits, own_crc: bool) -> int | None:
     """None if the format cannot hold this packet."""
     length = len(packet) - CHECK_BITS * own_crc
-    if not 0 < length <= 8 * MAX_BYTES or (
-        own_crc and (crc(packet[:length], "crc32") != packet[length:]).any()
-    ):
+    if not 0 < length <= 8 * MAX_BYTES or (own_crc and not _is_checked(packet)):
         return None
     return (length - 1) // 8 * 2 + (length % 8 > 0)
 
@@ -100,10 +99,9 @@ def to_word(packet: Bits, own_crc: bool) -> Bits:
 def from_word(word: Bits, padded: bool, own_crc: bool) -> tuple[Bits, bool]:
     """The packet, and whether it is intact. Its own CRC holds only if it is."""
     content = word[:-CHECK_BITS]
-    syndrome = crc(content, "crc32") ^ word[-CHECK_BITS:]
     if not padded:
-        return word if own_crc else content, not syndrome.any()
-    syndrome ^= 1
+        return word if own_crc else content, _is_checked(word)
+    syndrome = crc(content, "crc32") ^ word[-CHECK_BITS:] ^ 1
     if len(ones := np.flatnonzero(content[-7:])):
         content = content[: ones[-1] - 7]
     else:
@@ -114,4 +112,9 @@ def from_word(word: Bits, padded: bool, own_crc: bool) -> tuple[Bits, bool]:
 
 def law_table(knots: list[Knot]) -> Array:
     """int64[knots, 3], as kernels take a law: the code is its place in `SHORT_CODES`."""
-    return np.array([(size, coded, SHORT_CODES.index(code)) for size, coded, code in knots])
+    sizes, lengths, codes = zip(*knots, strict=True)
+    return np.array(sizes + lengths + tuple(map(SHORT_CODES.index, codes))).reshape(3, -1).T.copy()
+
+
+def _is_checked(word: Bits) -> bool:
+    return crc(word[:-CHECK_BITS], "crc32").tobytes() == word[-CHECK_BITS:].tobytes()

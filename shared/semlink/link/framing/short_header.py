@@ -60,7 +60,7 @@ def occupancy(symbols: Array, snr: Array) -> Array:
     evidence = np.zeros(len(symbols) + 1)
     for i in range(len(symbols)):
         energy, gain = symbols[i].real ** 2 + symbols[i].imag ** 2, snr[i]
-        ratio = energy * gain * gain / (1 + gain) - math.log1p(gain)
+        ratio = energy * gain * gain / (1 + gain) - math.log(np.float32(1) + gain)
         evidence[i + 1] = evidence[i] + (
             min(max(ratio, -SLOT_EVIDENCE), SLOT_EVIDENCE) if ratio == ratio else 0
         )

@@ -28,6 +28,8 @@ class Delivery(ABC):
         """The plan of a single burst that might have gone in place of these packets, which rx must not rule out."""
         self.mistaken: Decoded | None = None
         """What rx decoded, if it took these packets for that burst."""
+        self.own_crc = False
+        """A lone packet ends in its own CRC-32, which may serve the link too. It is set before any refitting."""
         self._windows_sent = 0
         self._window = range(0)
         self._attempt = 0
@@ -55,10 +57,6 @@ class Delivery(ABC):
     def refitted(self, packets: list[Packet]) -> "Delivery":
         """The delivery of other packets over the same channel."""
         return type(self)(self.ledger, packets, self.link)
-
-    def with_own_crc(self) -> "Delivery":
-        """This delivery for a scheme whose lone packet ends in its own CRC-32, which may then serve the link too."""
-        return self
 
     def num_slots(self) -> int:
         """Of every packet, sent once."""

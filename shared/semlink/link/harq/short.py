@@ -38,18 +38,18 @@ class AutoDelivery(AdaptiveDelivery):
         self, ledger: Ledger, packets: list[Packet], link: RadioConfig, like: "AutoDelivery | None" = None
     ) -> None:
         super().__init__(ledger, packets, link, like)
-        self.own_crc: bool = like.own_crc if like else False
-        self._first_layout: ShortLayout = like._first_layout if like else self._lay_out_first()
+        self._origin: AutoDelivery | None = like and (like._origin or like)
+        """The delivery from which this was refitted, which works out the short format once."""
+        self.own_crc = bool(like and like.own_crc)
 
-    def with_own_crc(self) -> Delivery:
-        other = AutoDelivery(self.ledger, self.packets, self.link, self)
-        other.own_crc = True
-        return other
+    @cached_property
+    def _first_layout(self) -> ShortLayout:
+        return self._origin._first_layout if self._origin else self._lay_out_first()
 
     def refitted(self, packets: list[Packet]) -> Delivery:
         """A short packet that overruns the cap may still fit it with no header at all."""
         lone = len(packets) == 1 and not packets[0].robust
-        code = size_code(packets[0].bits, self.own_crc) if lone else None
+        code = size_code(packets[0].bits, self._first_layout.short.own_crc) if lone else None
         if code is None:
             return AutoDelivery(self.ledger, packets, self.link, self)
         short = ShortDelivery(self, packets, code)
@@ -59,8 +59,7 @@ class AutoDelivery(AdaptiveDelivery):
 
     def short_format(self, rates: RateAdapter) -> ShortFormat:
         first = rates is self._rates
-        short = self._first_layout.short if first else self._short_layout(rates, BlerTarget(FINAL_LOSS)).short
-        return replace(short, own_crc=self.own_crc)
+        return (self._first_layout if first else self._short_layout(rates, BlerTarget(FINAL_LOSS))).short
 
     def note(self, sent: Outgoing, readout: Readout) -> None:
         """If rx lost the header and took the burst for a short one, its NACK is paid for, but is of no use."""
@@ -74,7 +73,7 @@ class AutoDelivery(AdaptiveDelivery):
 
     def _short_layout(self, rates: RateAdapter, target: BlerTarget) -> ShortLayout:
         law = short_rates.first_law(rates, target, self.link.code != NR_LDPC)
-        short = ShortFormat(short_rates.header_bits(rates, not target.final), law)
+        short = ShortFormat(short_rates.header_bits(rates, not target.final), law, self.own_crc)
         return ShortLayout(SlotOrder(rates.loading, self.link.block_symbols), short)
 
     def _lay_out_first(self) -> ShortLayout:
@@ -109,6 +108,8 @@ class ShortDelivery(AutoDelivery):
         super().__init__(like.ledger, packets, like.link, like)
         self._size_code = code
         self._process: _HarqProcess | None = None
+        self._first_layout = like._first_layout
+        self.own_crc = self._first_layout.short.own_crc
         self._last_try = self._first_layout, self._rates
 
     @cached_property
@@ -124,7 +125,7 @@ class ShortDelivery(AutoDelivery):
         return modulation, POLAR if code == "polar" else NR_LDPC
 
     def short_format(self, rates: RateAdapter) -> ShortFormat:
-        return replace(self._last_try[0].short, own_crc=self.own_crc)
+        return self._last_try[0].short
 
     def first_bursts(self, window: int) -> list[Outgoing]:
         return [self._short_burst(self._first_layout, self._rates, 0)]
@@ -149,6 +150,8 @@ class ShortDelivery(AutoDelivery):
         Delivery.note(self, sent, readout)
         layout, rates = self._last_try
         self.heard |= {p.index: p for p in readout.packets if self._process}  # a better guess
+        if any(packet.intact for packet in readout.packets):
+            return
         soft = next((each for each in readout.soft if each.short and each.length <= len(layout.ends)), None)
         if soft is None:
             self._note_silence(rates, sent.attempt)
