@@ -12,6 +12,7 @@ from semlink.core.reply import Cost, Reply
 from semlink.link.adaptation.rates import FINAL_LOSS
 from semlink.link.framing.packets import CHECK_BITS
 from semlink.link.harq.adaptive import SILENCE_DB
+from semlink.link.harq.short import POLAR
 from semlink.metrics.base import Risks
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
@@ -24,6 +25,8 @@ from semlink.session.ends import open_end
 from semlink.session.setup import Setup
 from semlink.trials.outage import deep_fade_rate, isi_to_noise, outage_probability
 
+ADAPTIVE_CODES = (*PACKET_CODES, POLAR)
+"""What a reply may name as its code when the link chose the rate."""
 LOWEST_SNR_DB = -10.0
 """Below this the link runs out of rates, and rx begins to miss analog bursts."""
 NAMED_CODE_LOSS = 0.01
@@ -145,15 +148,15 @@ def _demands(
         information = min(CODES[code].required_information(num_bits), 1 - FINAL_LOSS / num_bits)
         margin_db = estimation_db + (0 if fading else NAMED_CODE_MARGIN_DB)
         demands.append(Demand(information * modulation.bits, modulation.name, margin_db))
-    elif code in PACKET_CODES and blind:
+    elif code in ADAPTIVE_CODES and blind:
         # Each HARQ retry plans for a lower SNR, unless a cap leaves no room for it or an erasure takes it.
         can_retry = fading and not is_capped and not setup.channel.packet_loss
         planned_db = link.assumed_snr_db - SILENCE_DB * (link.max_retransmissions or 0) * can_retry
         demands.append(Demand(float(modulation.information(np.array(planned_db)).sum()), modulation.name))
-    elif code not in (*PACKET_CODES, ANALOG) and cost.coded_bits and (blind or reply.link.modulation):
+    elif code not in (*ADAPTIVE_CODES, ANALOG) and cost.coded_bits and (blind or reply.link.modulation):
         code_rate = round(num_bits / cost.coded_bits, 2)
         demands.append(Demand(code_rate * modulation.bits, modulation.name, SHORT_CODE_GAP_DB))
-    if fading and is_capped and not blind and (code in CODES or code in PACKET_CODES):
+    if fading and is_capped and not blind and (code in CODES or code in ADAPTIVE_CODES):
         least_bits = LEAST_FILE_BITS + (reply.payload.num_bits if reply.payload else 0)
         demands.append(Demand(round(least_bits / _cap(link, cost), 3), None, SHORT_CODE_GAP_DB))
     return demands

@@ -106,7 +106,7 @@ def from_word(word: Bits, padded: bool, own_crc: bool) -> tuple[Bits, bool]:
         content = content[: ones[-1] - 7]
     else:
         syndrome[0] = 1
-    packet = np.concatenate([content, crc(content, "crc32") ^ syndrome]) if own_crc else content
+    packet: Array = np.concatenate([content, crc(content, "crc32") ^ syndrome]) if own_crc else content
     return packet, not syndrome.any()
 
 
