@@ -1,10 +1,8 @@
 """Under count_pilots: the frames of a message's bursts, and the uses that a cap then leaves for its data."""
 
-import math
-
 from semlink.link.csi.sounding import SOUNDING_BLOCKS
 from semlink.link.csi.state import read_reports
-from semlink.link.csi.timetable import Demand
+from semlink.link.csi.timetable import Demand, affords_preamble
 from semlink.link.ledger import Ledger
 from semlink.radio.config import CAPACITY, RadioConfig
 
@@ -36,9 +34,14 @@ def least_uses(demand: Demand) -> int:
 def choose_frames(ledger: Ledger, demand: Demand) -> int | None:
     """Settle the ledger's frames once it has been sounded. Returns the cap on its data, if the link has one."""
     link, cap = demand.link, demand.link.max_channel_uses
-    room = (cap or math.inf) - ledger.cost.pilot_uses
     ledger.max_total_uses = cap
-    ledger.lean_pilots = demand.lean_pilots(ledger.state, room, checked=len(ledger.soundings) > 1)
+    ledger.lean_pilots = demand.lean_pilots(ledger.state, ledger.room, checked=len(ledger.soundings) > 1)
     if ledger.lean_pilots not in (None, link.ofdm.num_pilots):
         (ledger.state,) = read_reports([ledger.rx_report], link.with_pilots(ledger.lean_pilots))
-    return None if cap is None else slots_within(int(room), link, ledger.lean_pilots)
+    return None if cap is None else slots_within(int(ledger.room), link, ledger.lean_pilots)
+
+
+def leave_lean_frames(ledger: Ledger, link: RadioConfig, room: float) -> None:
+    """Have its retries go in full frames, if so many uses leave room for that."""
+    if ledger.lean_pilots and not ledger.retry_state and affords_preamble(link, room):
+        (ledger.retry_state,) = read_reports([ledger.rx_report], link)

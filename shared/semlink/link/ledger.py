@@ -1,5 +1,6 @@
 """The account of one transmission. Every figure of the reply's cost is counted here, and nowhere else."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -95,6 +96,8 @@ class Ledger:
     cost: Cost = field(default_factory=Cost)
     rounds: int = 0
     """How often tx has waited for rx's feedback."""
+    first_bursts: int = 0
+    """How many it has sent that were no retries."""
     retransmissions: int = 0
     raw_bits: int = 0
     raw_errors: int = 0
@@ -104,6 +107,11 @@ class Ledger:
     trace: Trace | None = None
     """Of the first burst."""
     recording: list[Recorded] = field(default_factory=list)
+
+    @property
+    def room(self) -> float:
+        """The uses that `max_total_uses` leaves."""
+        return (self.max_total_uses or math.inf) - self.cost.channel_uses - self.cost.pilot_uses
 
     def charge_source(self, source_bits: int, side_bits: int) -> None:
         self.cost.source_bits += source_bits
@@ -131,6 +139,7 @@ class Ledger:
         self.first = self.first or sent
         self.cost.channel_uses += len(sent.symbols) - sent.unused_slots
         self.cost.coded_bits += sent.coded_bits
+        self.first_bursts += not sent.attempt
         self.retransmissions += sent.num_packets if sent.attempt else 0
         self.charge_overhead(overhead)
 

@@ -62,7 +62,8 @@ class Coding(Config):
 
     modulation: AutoModulation | None = Field(None, description="auto follows the CSI.")
     code: AutoCode | None = Field(
-        None, description="The channel code. For packets, auto is nr-ldpc; capacity is an idealisation."
+        None,
+        description="For packets, auto is nr-ldpc, or polar for a short one; capacity is an idealisation.",
     )
     max_retransmissions: Annotated[int | None, Neutral(0)] = Field(
         None, ge=0, le=8, description="How often a failed packet may be sent again."

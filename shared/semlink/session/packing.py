@@ -59,7 +59,7 @@ class Packer:
             if cap is not None:
                 budget = max(bits_within(delivery, self.scheme.packet_bits, budget), 1)
         delivery = delivery.refitted(self._encode(source, context, budget))
-        while cap is not None and (slots := delivery.num_slots()) > cap:
+        while cap is not None and (slots := delivery.capped_slots()) > cap:
             budget = budget and int(_size(delivery.packets) * min(cap / slots, LEAST_SHRINK))
             delivery = delivery.refitted(self._encode(source, context, budget) if budget else [])
         return delivery
@@ -77,11 +77,11 @@ class Packer:
                 f"budget_bits is too small: this source needs at least {needed:,}, not {link.budget_bits:,}"
             )
         else:
-            needed = delivery.refitted(packets).num_slots()
+            needed = delivery.refitted(packets).capped_slots()
             reason = (
                 f"nothing was sent, as this source needs at least {needed:,} "
                 f"channel uses on this fade, and may take {link.max_channel_uses or 0:,}"
-            )
+            ) + " beside its pilots" * link.count_pilots
         return Delivered(Decoded(), context, reason=reason, refused=refused)
 
     def _least_budget(self, source: Source, context: Context) -> int | None:

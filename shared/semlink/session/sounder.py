@@ -52,7 +52,7 @@ class Sounder:
             )
             ledger.soundings.append(Sounded(kept.sounded, kept.measurement))
             if (demand.is_adaptive and not demand.may_retry(ledger.state)) or not kept.holds_at(
-                self.setup.clock.start
+                self.setup.clock.start, self.setup.clock.message
             ):
                 self._refresh(ledger, demand)
             return

@@ -43,15 +43,23 @@ SEARCH_STEP_DB, SEARCH_ROUNDS = 1 / 64, 40
 _NAMES = {modulation.bits: name for name, modulation in MODULATIONS.items()}
 
 
-def choose_loading(state: ChannelState, modulation: str | None, margin_db: float, flat: bool) -> BitLoading:
-    """The loading for a channel `margin_db` worse than reported. A given modulation goes on every subcarrier."""
+def choose_loading(
+    state: ChannelState, modulation: str | None, margin_db: float, flat: bool, bias_db: float = 0
+) -> BitLoading:
+    """The loading for a channel `margin_db` worse than reported. A given modulation goes on every subcarrier.
+
+    The shaped constellations are those for an SNR `bias_db` higher and, if the slots will scatter, the plain ones too.
+    """
     count = len(state.snr_db)
     if fixed := BPSK if state.modulations == [BPSK] else MODULATIONS.get(str(modulation)):
         numbers = np.full(count, constellation(fixed), np.uint8)
         return BitLoading(np.ones(count, np.uint8), numbers, numbers)
     snr_db = state.snr_db - margin_db
     power = np.ones(count) if flat else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER)
-    return BitLoading(*_load(snr_db, power, *_switching_points(True), *_switching_points(False)))
+    (shaped_db, shaped), (plain_db, plain) = _switching_points(True), _switching_points(False)
+    if bias_db:
+        shaped_db, plain_db = shaped_db - bias_db, plain_db - bias_db * (state.scatter_db is not None)
+    return BitLoading(*_load(snr_db, power, shaped_db, shaped, plain_db, plain))
 
 
 def main_modulation(numbers: Array) -> str:

@@ -14,6 +14,7 @@ from semlink.link.adaptation.loading import bit_information, choose_loading, loa
 from semlink.link.csi.sounding import DB_PER_NEPER
 from semlink.link.csi.state import ChannelState
 from semlink.link.framing.burst_header import FIRST_BITS, HEADER_CHECK_BITS, coded_bits
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.codes import CODES
 from semlink.phy.codes.thresholds import bpsk_snr_db, nr_tables
@@ -37,6 +38,7 @@ DISTORTION_DB, MAX_DISTORTION_ERROR_DB = -37.0, 1.3
 unseen share of the signal: the report's error grows by 0.1 dB at 20 dB, 0.9 dB at 30, and at most by the second."""
 MIN_SHAPED_BITS = 256
 """On a shorter packet, the matcher would stray from the law that rx assumes."""
+STEADY_BIASES_DB, SCATTERED_BIASES_DB = (0, 1, -1), (0, 1, -1, 2, -2, 3, -3)
 SHORTFALL_STEP_DB, SHORTFALL_STEPS = 0.25, 160
 LEAST_INFORMATION = 1e-6
 """Keeps the SNR of a dead channel finite."""
@@ -57,10 +59,15 @@ class RateAdapter:
     """The rates that one loading supports, on a channel `margin_db` worse than the report."""
 
     def __init__(
-        self, state: ChannelState, modulation: str | None, margin_db: float = 0, flat: bool = False
+        self,
+        state: ChannelState,
+        modulation: str | None,
+        margin_db: float = 0,
+        flat: bool = False,
+        bias_db: float = 0,
     ) -> None:
         self.state, self.margin_db = state, margin_db
-        self.loading = choose_loading(state, modulation, margin_db, flat)
+        self.loading = choose_loading(state, modulation, margin_db, flat, bias_db)
         self._snr_db = loaded_snr_db(state.likely_snr_db, self.loading.gains)
         self._binary = state.modulations == [BPSK]
         self._slots = [_mean_slot(self.loading.plain), _mean_slot(self.loading.shaped)]
@@ -138,6 +145,22 @@ class RateAdapter:
         return rate_search.first_step(
             num_bits, information, report_margin, target.loss, other_bits, self._slots[shaped], tables
         )
+
+
+def best_rates(state: ChannelState, modulation: str | None, margin_db: float = 0) -> RateAdapter:
+    """Of a few loadings, the one on which a long packet takes the fewest slots.
+
+    The usual one is chosen by a model of the code on steady slots, which is roughest where two constellations tie.
+    """
+
+    def slots(rates: RateAdapter) -> float:
+        step, shaped = rates.first_format(MAX_PACKET_BITS, BlerTarget(FINAL_LOSS))
+        return coded_bits(MAX_PACKET_BITS, step) / rates.mean_slot(shaped)[0]
+
+    biases_db = STEADY_BIASES_DB if state.scatter_db is None else SCATTERED_BIASES_DB
+    return min(
+        (RateAdapter(state, modulation, margin_db, bias_db=bias_db) for bias_db in biases_db), key=slots
+    )
 
 
 def _mean_slot(numbers: Array) -> tuple[float, float, float]:

@@ -53,6 +53,11 @@ class ChannelState:
         return self.outlook.motion
 
     @property
+    def fade_margin_db(self) -> float:
+        """How far `snr_db` lies below that of a likely future."""
+        return self.motion.fade_margin_db if self.motion else 0.0
+
+    @property
     def interfered(self) -> bool:
         outlook = self.outlook
         return outlook.seems_jammed or outlook.erased > 0 or outlook.noise_db is not None

@@ -52,6 +52,11 @@ class Silences(NamedTuple):
     num_sounded: int | None
 
 
+def affords_preamble(link: RadioConfig, room: float) -> bool:
+    """Whether one would take at most half of so many uses."""
+    return room >= 2 * link.block_symbols * len(link.ofdm.used)
+
+
 @dataclass(frozen=True)
 class Demand:
     """What the link knows of a message before it is encoded."""
@@ -144,7 +149,7 @@ class Demand:
         """`Plan.lean_pilots`, when so many uses are left for the bursts. `checked` says that the CSI has held."""
         ofdm = self.link.ofdm
         is_steady = not (state.moving or state.needs_survey or state.interfered or state.assumed)
-        if not self.is_lean or (not is_steady and room >= 2 * self.link.block_symbols * len(ofdm.used)):
+        if not self.is_lean or (not is_steady and affords_preamble(self.link, room)):
             return None
         if self.link.num_pilots or self.link.estimator != "preamble" or not (is_steady and checked):
             return ofdm.num_pilots

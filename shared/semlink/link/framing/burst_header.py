@@ -31,7 +31,7 @@ LENGTH_BITS = 14
 HEADER_CHECK_BITS = 8
 MAX_GRANTS = 128
 """So many packets always fit the list."""
-NUM_STEPS = 1 << STEP_BITS
+NUM_STEPS, STEPS_PER_OCTAVE = 1 << STEP_BITS, 256
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Grant:
 @register_jitable
 def coded_bits(num_bits: int, step: int) -> int:
     """The least coded bits of a transmission. The ratio to `num_bits` starts at 1/64, and doubles in 256 steps."""
-    return -(-(num_bits * (256 + step % 256) << step // 256) >> 14)
+    return -(-(num_bits * (STEPS_PER_OCTAVE + step % STEPS_PER_OCTAVE) << step // STEPS_PER_OCTAVE) >> 14)
 
 
 def write(grants: list[Grant]) -> list[Bits]:

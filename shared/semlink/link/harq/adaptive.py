@@ -1,13 +1,14 @@
 """HARQ with incremental redundancy: NR LDPC packets, at whatever rate the CSI allows, in bursts that they share."""
 
+import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from semlink.link.adaptation.loading import main_modulation
-from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter
+from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter, best_rates
 from semlink.link.csi.sounding import AGEING_SYMBOLS
-from semlink.link.framing.burst_header import MAX_GRANTS, Grant, coded_bits
+from semlink.link.framing.burst_header import MAX_GRANTS, STEPS_PER_OCTAVE, Grant, coded_bits
 from semlink.link.framing.packets import CHECK_BITS, Packet
 from semlink.link.framing.plan import HeaderlessFormat, Plan, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, MAX_PACKET_BITS, Readout, SoftBits
@@ -30,6 +31,8 @@ STALE_DB = 3.0
 """A channel this much worse than its report may have changed its shape too, so the power is spread evenly."""
 RETRY_ROOM = 1.25
 """Under a cap on channel uses, tx counts on retries only if the cap is this many times the first try."""
+LEAST_RETRY = 0.25
+"""Further parity is cut to what a cap leaves, if that is at least this share of what tx would like to send."""
 
 
 @dataclass
@@ -48,12 +51,20 @@ class AdaptiveDelivery(Delivery):
         self, ledger: Ledger, packets: list[Packet], link: RadioConfig, like: "AdaptiveDelivery | None" = None
     ) -> None:
         super().__init__(ledger, packets, link)
-        self._rates: RateAdapter = like._rates if like else RateAdapter(ledger.state, link.modulation)
+        self._rates: RateAdapter = like._rates if like else self._first_rates()
         self._headerless: HeaderlessFormat | None = like._headerless if like else self._longest_headerless()
         self._blocks: dict[int, CodedBlock] = {}
         self._processes: dict[int, _HarqProcess] = {}
         self._in_flight: dict[int, tuple[BurstLayout, RateAdapter]] = {}
         self._shortfall_db = 0.0
+
+    def _first_rates(self) -> RateAdapter:
+        """Where HARQ is free, they are for a moving channel's likely future, not for nearly its worst."""
+        state, link = self.ledger.state, self.link
+        if len(self.ledger.soundings) < 2:  # the message is not worth a second sounding, or a search
+            return RateAdapter(state, link.modulation)
+        is_free = link.max_retransmissions and not link.max_channel_uses
+        return best_rates(state, link.modulation, -state.fade_margin_db if is_free else 0)
 
     @cached_property
     def _layouts(self) -> list[BurstLayout]:
@@ -61,19 +72,33 @@ class AdaptiveDelivery(Delivery):
         cap = self.link.max_channel_uses or float("inf")
         if self.link.max_retransmissions:
             eager = self._lay_out(self._first_grants(BlerTarget(FIRST_LOSS, final=False)), self._rates)
-            if RETRY_ROOM * _slots(eager) <= cap:
+            if RETRY_ROOM * _slots(eager) <= cap and not self._reserve_db:
                 return eager
         grants = self._first_grants(BlerTarget(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
         if _slots(layouts := self._lay_out(grants, self._rates)) <= cap:
-            return layouts
+            return self._with_reserve(layouts)
         # Steps round up, so a file a few bytes shorter than `bits_within` allows can take a few slots more.
         squeezed = self._lay_out([replace(grant, step=grant.step - 1) for grant in grants], self._rates)
         if _slots(squeezed) <= cap:
-            return squeezed
+            return self._with_reserve(squeezed)
         lone = len(self.packets) == 1 and not self.packets[0].robust
         if lone and self._headerless and len(self.packets[0].bits) < self._headerless.length:
             return [BurstLayout.without_header(layouts[0].order, self._headerless)]
         return layouts
+
+    @property
+    def _reserve_db(self) -> float:
+        """Under a cap, the part of a moving channel's fade margin that is kept back for retries."""
+        return (
+            self.ledger.state.fade_margin_db + self._rates.margin_db if self.link.max_retransmissions else 0
+        )
+
+    def _with_reserve(self, sure: list[BurstLayout]) -> list[BurstLayout]:
+        """Packets that fit the cap on nearly the worst fade go first at the rate of a likely one."""
+        if not self._reserve_db:
+            return sure
+        target = BlerTarget(FIRST_LOSS, margin_db=-self._reserve_db, final=False)
+        return self._lay_out(self._first_grants(target), self._rates)
 
     def _longest_headerless(self) -> HeaderlessFormat | None:
         """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
@@ -107,6 +132,9 @@ class AdaptiveDelivery(Delivery):
             (range(w[0].grants[0].index, w[-1].grants[-1].index + 1), _slots(w)) for w in self._window_layouts
         ]
 
+    def burst_slots(self) -> list[int]:
+        return [layout.edges[-1] for layout in self._layouts]
+
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)
 
@@ -139,7 +167,13 @@ class AdaptiveDelivery(Delivery):
         rates, target = self._retry_rates(attempt)
         if attempt > 1 and not self.heard and rates.hopeless:
             return []
-        layouts = self._lay_out([self._retry_grant(index, rates, target) for index in failed], rates)
+        grants = [self._retry_grant(index, rates, target) for index in failed]
+        layouts = self._lay_out(grants, rates)
+        if all(grant.start for grant in grants) and LEAST_RETRY * _slots(layouts) <= max_slots:
+            while (slots := _slots(layouts)) > max_slots and all(grant.step for grant in grants):
+                cut = math.ceil(STEPS_PER_OCTAVE * math.log2(slots / max_slots))
+                grants = [replace(grant, step=max(grant.step - cut, 0)) for grant in grants]
+                layouts = self._lay_out(grants, rates)
         return (
             [self._burst(layout, rates, attempt) for layout in layouts]
             if _slots(layouts) <= max_slots
@@ -172,7 +206,10 @@ class AdaptiveDelivery(Delivery):
 
     def _retry_rates(self, attempt: int) -> tuple[RateAdapter, BlerTarget]:
         rates = RateAdapter(
-            self.ledger.state, self.link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB
+            self.ledger.retry_state or self.ledger.state,
+            self.link.modulation,
+            self._shortfall_db,
+            self._shortfall_db >= STALE_DB,
         )
         stage = max(attempt - 1, attempt == self.link.max_retransmissions)
         return rates, BlerTarget(

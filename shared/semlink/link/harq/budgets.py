@@ -35,7 +35,7 @@ def bits_within(delivery: Delivery, packet_bits: int, limit: int) -> int:
     def slots(budget: int) -> int:
         count, rest = divmod(budget, packet_bits + PACKET_OVERHEAD_BITS)
         last = [Packet(full.bits[: rest - PACKET_OVERHEAD_BITS])] if rest > PACKET_OVERHEAD_BITS else []
-        return delivery.refitted([full] * count + last).num_slots()
+        return delivery.refitted([full] * count + last).capped_slots()
 
     cap = delivery.link.max_channel_uses or 0
     high = min(limit, MAX_PACKETS * (packet_bits + PACKET_OVERHEAD_BITS))

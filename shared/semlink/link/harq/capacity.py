@@ -20,6 +20,9 @@ class CapacityDelivery(Delivery):
         uses = math.ceil(bits / max(self.ledger.capacity or 0, MIN_CAPACITY))
         return [(range(len(self.packets)), uses)] if bits else []
 
+    def burst_slots(self) -> list[int]:
+        return []
+
     def overhead_bits(self) -> int:
         return 0
 

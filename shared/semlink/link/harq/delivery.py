@@ -1,11 +1,13 @@
 """Getting packets across: windows of bounded size, and selective retransmission."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from typing import Any
 
 from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
+from semlink.link.counted_pilots import burst_pilots, leave_lean_frames, slots_within
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.readout import HeardPacket, Readout
 from semlink.link.ledger import Ledger, Outgoing
@@ -16,6 +18,8 @@ WINDOW_SLOTS = 1 << 18
 ROUND_SLOTS = 1 << 21
 MAX_SLOTS = 150_000_000
 """Of one transmission, before any retry: the largest payload at the adaptive link's lowest rate, and a little more."""
+LEAN_RETRIES = 1
+"""Later ones have a preamble and all their pilots, in case the channel has left its sounding behind."""
 
 
 class Delivery(ABC):
@@ -40,6 +44,10 @@ class Delivery(ABC):
         """The indices of the packets that go out together, and their slots when sent once."""
 
     @abstractmethod
+    def burst_slots(self) -> list[int]:
+        """Those of each burst of the first try."""
+
+    @abstractmethod
     def overhead_bits(self) -> int:
         """The headers and CRCs that the link adds to the packets, sent once."""
 
@@ -62,6 +70,14 @@ class Delivery(ABC):
         """Of every packet, sent once."""
         return sum(slots for _, slots in self.windows)
 
+    def capped_slots(self) -> int:
+        """What the link's cap is compared with. Where pilots count, that cap allows for those of one burst alone."""
+        slots, ledger = self.num_slots(), self.ledger
+        if ledger.max_total_uses is None:
+            return slots
+        excess = slots + self._pilots(self.burst_slots(), ledger.lean_pilots) - ledger.room
+        return max(slots, (self.link.max_channel_uses or 0) + int(excess))
+
     def longest(self) -> int:
         return max(range(len(self.packets)), key=lambda index: len(self.packets[index].bits))
 
@@ -82,7 +98,7 @@ class Delivery(ABC):
         failed = [i for i in self._window if i not in self.heard or not self.heard[i].intact]
         if failed and self._attempt < retries:
             self._attempt += 1
-            if bursts := self.retry_bursts(failed, self._attempt, self._spare_slots()):
+            if bursts := self._retry(failed):
                 return bursts
         unheard = not any(index in self.heard for index in self._window)
         dead = self._window and (unheard or (retries and len(failed) == len(self._window)))
@@ -102,9 +118,25 @@ class Delivery(ABC):
             if packet.intact or packet.index not in self.heard:
                 self.heard[packet.index] = packet
 
-    def _spare_slots(self) -> float:
-        unsent = sum(slots for _, slots in self.windows[self._windows_sent :])
-        return (self.link.max_channel_uses or float("inf")) - self.ledger.cost.channel_uses - unsent
+    def _retry(self, failed: list[int]) -> list[Outgoing]:
+        """Within what a cap leaves, beside the windows that are yet to go."""
+        ledger, link = self.ledger, self.link
+        unsent = [slots for _, slots in self.windows[self._windows_sent :]]
+        if not link.count_pilots:
+            spare = (link.max_channel_uses or math.inf) - ledger.cost.channel_uses - sum(unsent)
+            return self.retry_bursts(failed, self._attempt, spare)
+        later = self.burst_slots()[ledger.first_bursts :]
+        room = ledger.room - sum(later) - self._pilots(later, ledger.lean_pilots)
+        if self._attempt > LEAN_RETRIES or not any(index in self.heard for index in failed):
+            leave_lean_frames(ledger, link, room)
+        lean_pilots = None if ledger.retry_state else ledger.lean_pilots
+        spare = room if room == math.inf else slots_within(int(room), link, lean_pilots)
+        bursts = self.retry_bursts(failed, self._attempt, spare)
+        slots = [len(burst.symbols) - burst.unused_slots for burst in bursts]
+        return bursts if sum(slots) + self._pilots(slots, lean_pilots) <= room else []
+
+    def _pilots(self, bursts: list[int], lean_pilots: int | None) -> int:
+        return sum(burst_pilots(slots, self.link, lean_pilots) for slots in bursts)
 
 
 def next_round(waiting: deque[Delivery], give_up: bool) -> list[tuple[Delivery, Outgoing]]:

@@ -38,6 +38,9 @@ class FixedDelivery(Delivery):
                 start, slots = index + 1, 0
         return windows
 
+    def burst_slots(self) -> list[int]:
+        return [self._slots(index, 0) for index in range(len(self.packets))]
+
     def refitted(self, packets: list[Packet]) -> Delivery:
         other = FixedDelivery(self.ledger, packets, self.link)
         other._plans = self._plans

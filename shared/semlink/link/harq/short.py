@@ -116,6 +116,9 @@ class ShortDelivery(AutoDelivery):
     def windows(self) -> list[tuple[range, int]]:
         return [(range(1), int(self._first_layout.ends[self._size_code]))]
 
+    def burst_slots(self) -> list[int]:
+        return [self.num_slots()]
+
     def overhead_bits(self) -> int:
         return SIZE_BITS + word_bits(body_bytes(self._size_code)) - len(self.packets[0].bits)
 

@@ -8,6 +8,9 @@ from semlink.core.config import Config, choice
 from semlink.schemes.base.context import Context
 from semlink.schemes.picture import digital
 
+MAX_FADE_MARGIN_DB = 3.0
+"""Past this, a digital picture gives up more for safety than analog loses, as measured on training photos."""
+
 
 class PictureConfig(Config):
     effort: Annotated[str, *choice(digital.ENCODERS)] = Field(
@@ -18,10 +21,12 @@ class PictureConfig(Config):
     )
     stale_csi: bool | None = Field(
         None,
-        description="Plan for a channel that moves on from its report; by default, if that shows motion or is late.",
+        description="Plan for a channel that moves on from its report; by default, where analog then does better.",
     )
 
 
 def has_fresh_csi(config: PictureConfig, context: Context) -> bool:
-    stale = context.state.moving if config.stale_csi is None else config.stale_csi
-    return not context.state.assumed and not stale
+    """Whether the report, or its forecast for a moving channel, is sure enough to choose a rate by."""
+    state = context.state
+    unsure = state.fade_margin_db > MAX_FADE_MARGIN_DB if state.motion else state.moving
+    return not state.assumed and not (unsure if config.stale_csi is None else config.stale_csi)

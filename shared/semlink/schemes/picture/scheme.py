@@ -27,8 +27,6 @@ LEAST_DIGITAL_BITS = 48
 """No picture's file is shorter."""
 LEAST_DIGITAL_SNR_DB = -12.0
 """Below this, not even the link's lowest rate is sure to arrive."""
-MAX_FRESH_MS = 2.0
-"""A later report counts as stale, since motion too slow for the sounding to show may have outdated it."""
 
 
 @register
@@ -42,8 +40,6 @@ class Picture(PacketScheme):
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
         fields = super().configure(given)
-        if given["feedback_delay_ms"] > MAX_FRESH_MS:
-            fields = {"stale_csi": True} | fields
         if named := [name for name, neutral in PACKET_FIELDS.items() if fields.get(name) != neutral]:
             if fields.get("mode") == "analog":
                 raise InvalidInputError(f"{' and '.join(named)} cannot be used with mode=analog")
