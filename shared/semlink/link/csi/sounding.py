@@ -9,6 +9,7 @@ import scipy.fft
 from semlink.core.arrays import Array, pack
 from semlink.phy import antennas, paths, sync
 from semlink.phy.blanking import Pulses
+from semlink.phy.faint_paths import softened
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import Statistics
 from semlink.phy.scrambling import pseudo_random_bits
@@ -125,6 +126,8 @@ def measure(samples: Array, known: Array, link: RadioConfig, notched: bool = Fal
         measured[unsettled] = latest = antennas.despread_known(grid, values, num_tx)
         mean = latest.mean(axis=3)
         found = paths.find_paths(mean, count[unsettled], ofdm)
+        if ofdm.avoided and not notched:  # a thin sounding
+            found = softened(mean, count[unsettled], found, ofdm)
         noise[unsettled], tap_powers[unsettled] = found.noise, found.tap_powers
         if not link.synchronises:
             break

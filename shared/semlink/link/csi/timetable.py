@@ -14,7 +14,7 @@ from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES, MAX_SOUNDINGS
 from semlink.link.csi.sounding import SOUNDING_BLOCKS
 from semlink.link.csi.state import ChannelState
 from semlink.radio.config import RadioConfig
-from semlink.radio.numerology import MIN_USED
+from semlink.radio.numerology import MAX_PILOTS, MIN_USED
 
 EFFICIENCY = 0.8
 """About the share of the capacity that packets reach."""
@@ -33,7 +33,7 @@ LEAST_GAP_SYMBOLS = 4
 SURVEY_GAPS = np.array([0.2, 0.2, 0.02, 0.18, 0.06, 0.16, 0.1, 0.08])
 """Unequal, so that some lag suits any Doppler."""
 LEAST_SURVEY = 3
-THIN_USES, THIN_USES_A_ROOT, THIN_SHARE = 128, 10, 0.5
+THIN_USES, THIN_USES_A_ROOT, THIN_SHARE = 128, 9, 0.5
 """Under count_pilots, a sounding takes the first if HARQ may follow. If not, it takes the second times the root of
 the message's uses, but no more than the third of a cap."""
 CHECK_SHARE, HARQ_CHECK_SHARE, SURVEY_SHARE = 0.1, 1 / 250, 0.04
@@ -42,6 +42,9 @@ survey may."""
 FEW_PILOTS, FEWEST_PILOTS = 8, 3
 """Under count_pilots, in each symbol of a long burst on a still channel: without HARQ, and with it. Three still show
 a clock offset."""
+PHASE_SNR, PHASE_SHARE = 24.0, 0.5
+"""Without a preamble, the pilots alone give rx the common phase. Their SNRs should add up to the first, for which
+they may take the second of the uses. Both were set on STL-10's training images at −4 dB."""
 
 
 class Silences(NamedTuple):
@@ -151,10 +154,15 @@ class Demand:
         is_steady = not (state.moving or state.needs_survey or state.interfered or state.assumed)
         if not self.is_lean or (not is_steady and affords_preamble(self.link, room)):
             return None
-        if self.link.num_pilots or self.link.estimator != "preamble" or not (is_steady and checked):
+        if self.link.num_pilots or self.link.estimator != "preamble" or state.assumed:
             return ofdm.num_pilots
-        few = FEWEST_PILOTS if self.may_retry(state) else FEW_PILOTS
-        return min(few, ofdm.num_pilots) if self.symbols(state) >= LONG_SYMBOLS else ofdm.num_pilots
+        symbols, least = self.symbols(state), ofdm.num_pilots
+        if is_steady and checked and symbols >= LONG_SYMBOLS:
+            least = min(FEWEST_PILOTS if self.may_retry(state) else FEW_PILOTS, least)
+        uses = min(self.uses(state), room)
+        needed = min(PHASE_SNR * 10 ** (-(state.mean_snr_db or 0) / 10), PHASE_SHARE * uses)
+        each = needed / math.ceil(max(uses, 1) / len(ofdm.used))
+        return max(min(int(each), len(ofdm.used) // 2, MAX_PILOTS), least)
 
     def _sounded(self, uses: float) -> int | None:
         count = max(int(uses) // (SOUNDING_BLOCKS * self.link.block_symbols), MIN_USED)

@@ -69,7 +69,7 @@ def acquire(
             samples, grid, pilots, spacings, first.statistics, link, spoiled
         )
     start = (
-        _from_sounding(stand_in, pilots, ofdm) if stand_in else _estimate_at_preamble(grid, link, sounding)
+        _from_sounding(stand_in, ofdm) if stand_in else _estimate_at_preamble(grid, link, sounding)
     )
     if refines:
         residual = _residual_cfo(pilots, start, first.offset, link, stand_in is None)
@@ -109,12 +109,11 @@ def given(
     return Acquired(grid, estimate, zeros, zeros, start, pilots[:, :, :, 1:], link)
 
 
-def _from_sounding(sounding: Sounding, pilots: Array, ofdm: Ofdm) -> PreambleEstimate:
+def _from_sounding(sounding: Sounding, ofdm: Ofdm) -> PreambleEstimate:
     """In place of a preamble's."""
     taps, error = paths.fit_taps(sounding.mean, sounding.count, sounding.statistics, ofdm)
     response, still = scipy.fft.fft(taps), np.zeros(len(taps))
-    start = PreambleEstimate(sounding.mean, sounding.count, sounding.statistics, response, error, still)
-    return _turned_to(start, pilots, ofdm)
+    return PreambleEstimate(sounding.mean, sounding.count, sounding.statistics, response, error, still)
 
 
 def _turned_to(start: PreambleEstimate, pilots: Array, ofdm: Ofdm) -> PreambleEstimate:
