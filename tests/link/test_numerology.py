@@ -37,7 +37,9 @@ def test_only_used_subcarriers_carry_energy_and_all_of_them_are_counted(numerolo
     reply, tap = tapped(PAYLOAD, snr_db=20, **numerology)
     link, bursts = tap.sent[0].frame.link, [sent.frame.batches[0].samples[0, 0] for sent in tap.sent]
     ofdm = link.ofdm
-    grid = np.vstack([ofdm.to_grid(samples) for samples in (sounding_samples(link)[0], *bursts)])
+    grid = np.vstack(
+        [ofdm.to_grid(samples) for samples in (*[sounding_samples(link)[0]] * len(tap.soundings), *bursts)]
+    )
     assert reply.payload.ok and reply.link.estimated_snr_db == pytest.approx(20, abs=2)
     assert np.abs(grid[:, ~ofdm.occupied]).max(initial=0) < 1e-5
     assert reply.cost.channel_uses + reply.cost.pilot_uses == np.count_nonzero(np.abs(grid) > 1e-5)

@@ -95,7 +95,8 @@ def test_damage_that_passes_the_crc_still_gives_a_usable_state(content):
 
 def test_the_report_is_counted_and_under_300_bits_on_sui5():
     for fields in ({"snr_db": -4}, {"snr_db": 40}, {"num_tx": 2, "num_rx": 2}):
-        bits = [reply.cost.feedback_bits for reply in repeat(PAYLOAD, 30, max_retransmissions=0, **fields)]
+        once = {"code": "ldpc-1944-1/2", "max_retransmissions": 0}  # one report, and no acknowledgement
+        bits = [reply.cost.feedback_bits for reply in repeat(PAYLOAD, 30, **once, **fields)]
         assert 48 <= min(bits) <= max(bits) < 300
 
 

@@ -147,7 +147,8 @@ def test_4_schemes_and_retries_share_a_fade_and_never_noise():
     assert transmit(CAT, seed=6, probe=True).probe.gain_db != gains[0]
     _, tap = tapped(PAYLOAD, channel="awgn", snr_db=0, modulation="256qam", code="none")
     preambles = [
-        each.samples[..., :344].tobytes() for each in (*tap.soundings, *(f.batches[0] for f in tap.at_rx))
+        each.samples[..., :344].tobytes()
+        for each in (*(f.soundings for f in tap.soundings), *(f.batches[0] for f in tap.at_rx))
     ]
     assert len(set(preambles)) == len(preambles) == 6
 

@@ -37,7 +37,7 @@ def test_a_lone_transmission_is_a_session_of_one():
 
 
 def test_the_clock_counts_samples_pauses_and_waits():
-    with semlink.Session(**MOVING, feedback_delay_ms=2, max_retransmissions=0) as link:
+    with semlink.Session(**MOVING, feedback_delay_ms=2, max_retransmissions=0, code="polar-1/2") as link:
         link.wait(ms=3)
         link.wait(ms=0.5)
         reply = link.transmit(text="one")

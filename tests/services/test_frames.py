@@ -69,7 +69,7 @@ def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
 @pytest.mark.parametrize(
     ("content_type", "body", "detail"),
     [
-        ("application/json", '{"version": 2}', "body.version: Input should be 3"),
+        ("application/json", '{"version": 2}', "body.version: Input should be 4"),
         ("application/json; charset=utf-8", "{}", "body.link: Field required"),
         ("application/json", "{", "body.1: JSON decode error"),
         ("text/plain", "{}", "the body must be JSON"),

@@ -34,7 +34,9 @@ def softened(measured: Array, count: Array, found: Statistics, ofdm: Ofdm) -> St
     strongest = (levels * expected_delays(ofdm)).max(axis=1, keepdims=True)
     strength = np.maximum(STRENGTH * np.minimum(strongest, FAINT), LEAST_STRENGTH)
     evidence = pairs * (levels * strength / (1 + strength) - np.log1p(strength))
-    gains = expit(_prior_log_odds(ofdm) + evidence) * np.maximum(strength / (1 + strength), 1 - 1 / (levels + TINY))
+    gains = expit(_prior_log_odds(ofdm) + evidence) * np.maximum(
+        strength / (1 + strength), 1 - 1 / (levels + TINY)
+    )
     gains *= gains >= np.minimum(LEAST_GAIN, gains.max(axis=1, keepdims=True))
     soft = floor * gains / np.maximum(1 - gains, 1 / FAINT)
     return Statistics(found.noise, np.where(strongest < FAINT, soft, found.tap_powers).astype(np.float32))

@@ -23,7 +23,7 @@ from semlink.link.csi.sounding import (
     on_used,
     thinned,
 )
-from semlink.phy import blanking
+from semlink.phy import blanking, interference
 from semlink.phy.batches import item_mean
 from semlink.phy.tracking import residual_noise
 from semlink.radio.config import RadioConfig
@@ -68,7 +68,7 @@ def check_answer(
     before, symbols = read_measurements(rows, link), silence.shape[2] // ofdm.symbol_samples
     quiet = on_used(interfered.noise_powers(silence, latest.offset.spacings, link), ofdm)
     impulsive = blanking.is_impulsive(silence)
-    spoiled |= interfered.stands_out(quiet, symbols, heard.response) | impulsive
+    spoiled |= interference.has_outlier(quiet, symbols) | impulsive
     spoiled |= pooling.noise_differs(before, latest, heard.num_noise_values)
     spoiled[list(read_interference(rows, link))] = True
     moved = pooling.has_moved(before, latest, ofdm, FALSE_MOTION[follow_up.may_retry]) | (heard.change > 0)

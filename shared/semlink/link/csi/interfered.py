@@ -20,8 +20,8 @@ ROUNDS = 2
 """The first fit to the known symbols is made through the interference, and so smears some of it over the band."""
 SHAPE_ERROR_DB = 0.15
 """One deviation of what the interference's shape adds to a report's error: its weak skirts go unseen."""
-MAX_SIR = 1e4
-"""What is this far below the signal is distortion or rounding, which follows the signal and is counted as noise."""
+MAX_SIR = 200.0
+"""What a fit leaves this far below the signal may be distortion, such as a clock offset's, and counts as noise."""
 
 
 def avoiding(link: RadioConfig, found: Interference) -> RadioConfig:
@@ -38,7 +38,7 @@ def shows_interference(measured: Array, response: Array, link: RadioConfig) -> A
 
 
 def stands_out(powers: Array, count: int, response: Array) -> Array:
-    """Whether noise powers [batch, n], each a mean of `count`, hold interference that matters to this response."""
+    """Whether the powers [batch, n] that a fit of this response leaves, each a mean of `count`, show interference."""
     found = interference.has_outlier(powers, count)
     for item in np.flatnonzero(found):
         found[item] = MAX_SIR * powers[item].mean() > power(response[item]).mean()

@@ -16,8 +16,10 @@ from semlink.link.csi.state import ChannelState
 from semlink.radio.config import RadioConfig
 from semlink.radio.numerology import MAX_PILOTS, MIN_USED
 
-EFFICIENCY = 0.8
-"""About the share of the capacity that packets reach."""
+EFFICIENCY = 0.95
+"""Packets seldom reach this share of the capacity, so the waits are seldom longer than the data."""
+LENGTH_STEPS_PER_OCTAVE = 4
+"""A message's length is rounded to these. Like ones then share a timetable, which tells rx little."""
 UNKNOWN_USES = 8192
 """Assumed of a message that has no budget, and whose length only its scheme knows."""
 LONG_SYMBOLS = 32
@@ -84,10 +86,13 @@ class Demand:
         if not (self.is_adaptive and self.bits):
             return cap or (UNKNOWN_USES if self.is_adaptive else len(self.link.ofdm.data))
         rate = EFFICIENCY * float(np.log2(1 + 10 ** (state.snr_db / 10)).mean()) if state else 1
-        return min(math.ceil(self.bits / max(rate, 1 / 16)), cap or 1 << 62)
+        steps = round(LENGTH_STEPS_PER_OCTAVE * math.log2(self.bits / max(rate, 1 / 16)))
+        return min(math.ceil(2 ** (steps / LENGTH_STEPS_PER_OCTAVE)), cap or 1 << 62)
 
     def may_retry(self, state: ChannelState | None) -> bool:
-        has_room = RETRY_ROOM * self.uses(state) <= (self.link.max_channel_uses or math.inf)
+        """Unless pilots count, all short messages are alike in this, so that a plan does not tell their length."""
+        least = 0 if self.link.count_pilots else LONG_SYMBOLS * len(self.link.ofdm.data)
+        has_room = RETRY_ROOM * max(self.uses(state), least) <= (self.link.max_channel_uses or math.inf)
         return self.is_adaptive and bool(self.link.max_retransmissions) and has_room
 
     def symbols(self, state: ChannelState) -> int:

@@ -68,9 +68,7 @@ def acquire(
         samples, grid, pilots, clock = _correct_sfo(
             samples, grid, pilots, spacings, first.statistics, link, spoiled
         )
-    start = (
-        _from_sounding(stand_in, ofdm) if stand_in else _estimate_at_preamble(grid, link, sounding)
-    )
+    start = _from_sounding(stand_in, ofdm) if stand_in else _estimate_at_preamble(grid, link, sounding)
     if refines:
         residual = _residual_cfo(pilots, start, first.offset, link, stand_in is None)
         spacings = spacings + residual

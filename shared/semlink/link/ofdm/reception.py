@@ -86,6 +86,10 @@ class Arrival:
         return np.hstack([first[:, None], errors])
 
     def _spoiled(self, errors: Array, link: RadioConfig) -> Array:
+        if (
+            link.estimator == "ls" and not self.genie
+        ):  # which passes through every pilot, and so leaves no error
+            return np.zeros(errors.shape, bool)
         return interference.spoiled_blocks(errors, link.num_tx * len(link.ofdm.pilots))
 
     def _through(self, item: int, heard: Sounding | None, found: Interference | None) -> Acquired:

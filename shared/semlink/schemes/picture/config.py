@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from semlink.core.config import Config, choice
 from semlink.schemes.base.context import Context
 from semlink.schemes.picture import digital
 
-MAX_FADE_MARGIN_DB = 3.0
-"""Past this, a digital picture gives up more for safety than analog loses, as measured on training photos."""
+MAX_FADE_MARGINS_DB = (3.0, 8.0), (7.0, 3.5)
+"""At these two SNRs, the fade margins past which analog does better than digital, as measured on training photos."""
 
 
 class PictureConfig(Config):
@@ -28,5 +29,9 @@ class PictureConfig(Config):
 def has_fresh_csi(config: PictureConfig, context: Context) -> bool:
     """Whether the report, or its forecast for a moving channel, is sure enough to choose a rate by."""
     state = context.state
-    unsure = state.fade_margin_db > MAX_FADE_MARGIN_DB if state.motion else state.moving
+    unsure = (
+        state.fade_margin_db > np.interp(context.snr_db, *MAX_FADE_MARGINS_DB)
+        if state.motion
+        else state.moving
+    )
     return not state.assumed and not (unsure if config.stale_csi is None else config.stale_csi)

@@ -18,6 +18,8 @@ from semlink.schemes.picture.spectrum import STRIP_ASPECT
 
 FADE_MARGIN_DB, POWER_HEDGE_DB = 12.0, 4.0
 """Without fresh CSI: how far below the planned SNR the digital part still arrives, and power is shared out."""
+FORECAST_MARGIN_DB = 2.0
+"""With a forecast, the digital part arrives this far below nearly the worst future."""
 REPORT_DEVIATIONS = 2
 """With fresh CSI: the digital part allows for this many standard deviations of the report's error."""
 LEAST_STALE_SNR_DB = 3.0
@@ -70,6 +72,11 @@ class AnalogPlan(Config):
         num_uses, assumed = burst_uses(context), context.state.assumed
         planned = context.snr_db if assumed else max(context.snr_db, LEAST_STALE_SNR_DB)
         sure_db = planned - FADE_MARGIN_DB
+        if motion := context.state.motion:
+            planned, sure_db = (
+                context.snr_db,
+                motion.likely_snr_db - motion.fade_margin_db - FORECAST_MARGIN_DB,
+            )
         plan = cls(
             snr_db=planned - POWER_HEDGE_DB, digital_snr_db=sure_db, spread=True, strip=_is_strip(context)
         )
