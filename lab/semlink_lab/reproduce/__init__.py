@@ -10,8 +10,10 @@ from semlink_lab.reproduce import (
     kodak,
     paper_a,
     paper_b,
+    real_air,
     reference,
     shannon,
+    short,
     small,
 )
 from semlink_lab.reproduce.bench import Bench
@@ -38,6 +40,7 @@ FIGURES = {
     "matching": Figure(beyond.matching),
     "tuned": Figure(beyond.tuned),
     "receiver": Figure(beyond.receiver),
+    "pilots": Figure(beyond.pilots),
     "imagenet": Figure(beyond.imagenet),
     "small": Figure(small.against_snr),
     "b2": Figure(paper_b.psnr, "photos"),
@@ -50,6 +53,9 @@ FIGURES = {
     "papr": Figure(amplifier.papr, "photos"),
     "kodak": Figure(kodak.benchmark, "photos", by_default=False),
     "kodak-high": Figure(kodak.high_effort, "photos", by_default=False),
+    "motion": Figure(real_air.motion, "photos", by_default=False),
+    "interference": Figure(real_air.interference, "photos", by_default=False),
     "shannon": Figure(shannon.gaps, None),
+    "short": Figure(short.against_the_bound, None),
     "reference-curves": Figure(reference.curves, None),
 }

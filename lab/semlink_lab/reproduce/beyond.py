@@ -68,6 +68,17 @@ def receiver(bench: Bench, name: str) -> None:
     save(bench.folder / name, "The tuned link's receiver", [Panel(results, main_metric(results))])
 
 
+def pilots(bench: Bench, name: str) -> None:
+    """The tuned link within budgets that count its pilots."""
+    curves: Curves = {"184 uses, and 832 of pilots": {}} | {
+        f"{uses} uses in all": {"count_pilots": True, "max_channel_uses": uses} for uses in (400, 200)
+    }
+    results = bench.measure(name, curves, {"snr_db": [-10, -4, 0, 5]}, bench.sizes.cheap).against()
+    save(
+        bench.folder / name, "The tuned link with its pilots counted", [Panel(results, main_metric(results))]
+    )
+
+
 def imagenet(bench: Bench, name: str) -> None:
     curves = RIVALS | {"DSC (paper)": SYSTEMS["DSC (paper)"]} | LABEL
     results = bench.measure(name, curves, SNRS, bench.sizes.cheap // 2, task="imagenet").against()

@@ -18,6 +18,7 @@ PAYLOAD_BITS = 200_000
 SNRS_DB = {"awgn": range(21), "sui5": range(0, 21, 5), "tdl-c": range(0, 21, 5)}
 TARGETS_DB = {"awgn": 2.0, "sui5": 2.7, "tdl-c": 2.7}
 NO_RETRY_ALLOWANCE_DB = 0.3
+WITH_PILOTS_TARGETS_DB = TARGETS_DB | {"awgn": 1.7}
 SHORT_BITS = (1000, 3000, 10_000, 30_000, 100_000, 300_000)
 OFFSETS_DB = np.array([0, 1, 2, 3, 5, 8, 12])
 """A fade's capacity is taken at these many dB below the SNR, and read between them."""
@@ -28,6 +29,7 @@ BATCH = 16
 class Point:
     channel: str
     retries: bool
+    count_pilots: bool
     payload_bits: int
     snr_db: float
     frames: int
@@ -43,15 +45,27 @@ class Point:
     gap_with_samples_db: float
     """And with every sample on the air counted, so the cyclic prefix too."""
 
+    @property
+    def counted_gap_db(self) -> float:
+        return self.gap_with_pilots_db if self.count_pilots else self.gap_db
+
 
 def measure(
-    channel: str, snr_db: float, retries: bool, frames: int, seed: int, payload_bits: int = PAYLOAD_BITS
+    channel: str,
+    snr_db: float,
+    retries: bool,
+    frames: int,
+    seed: int,
+    payload_bits: int = PAYLOAD_BITS,
+    count_pilots: bool = False,
 ) -> Point:
     """Each point draws its own fades and noise, so losses can be added up over points."""
     source = Source(payload=np.random.default_rng(seed).integers(0, 2, payload_bits, np.uint8))
     first = 10**6 * (round(snr_db) % 1000) + payload_bits
     fields = {"channel": channel, "seed": seed} | ({} if retries else {"max_retransmissions": 0})
-    replies = _send(source, range(first, first + frames), fields | {"snr_db": snr_db})
+    replies = send(
+        source, range(first, first + frames), fields | {"snr_db": snr_db, "count_pilots": count_pilots}
+    )
     arrived = np.array([not reply.failed for reply in replies])
     costs = _costs(replies)
     uses = np.array(
@@ -65,7 +79,7 @@ def measure(
         ideal = fields | {"code": "capacity"}
         items = range(first, first + frames)
         capacities = np.transpose(
-            [_rates(_send(long, items, ideal | {"snr_db": snr_db - d})) for d in OFFSETS_DB]
+            [_rates(send(long, items, ideal | {"snr_db": snr_db - d})) for d in OFFSETS_DB]
         )
         gaps = np.array(
             [np.interp(-np.log(r), -np.log(c), OFFSETS_DB) for r, c in zip(rates, capacities, strict=True)]
@@ -74,6 +88,7 @@ def measure(
     return Point(
         channel,
         retries,
+        count_pilots,
         payload_bits,
         snr_db,
         frames,
@@ -87,7 +102,7 @@ def measure(
     )
 
 
-def _send(source: Source, items: range, fields: dict[str, Any]) -> list[Reply]:
+def send(source: Source, items: range, fields: dict[str, Any]) -> list[Reply]:
     setup = resolve(fields, "payload")
     batches = (items[start : start + BATCH] for start in range(0, len(items), BATCH))
     return [reply for batch in batches for reply in transmit_batch(setup, [source] * len(batch), batch)]
@@ -109,6 +124,9 @@ def gaps(bench: Bench, name: str) -> None:
             target_db = TARGETS_DB[channel] + NO_RETRY_ALLOWANCE_DB * (not retries)
             print(_summary(curve, target_db), flush=True)
             points += curve
+        curve = [measure(channel, snr_db, True, frames, bench.seed, count_pilots=True) for snr_db in snrs_db]
+        print(_summary(curve, WITH_PILOTS_TARGETS_DB[channel]), flush=True)
+        points += curve
     by_length = [
         measure(channel, 10, False, frames * min(PAYLOAD_BITS // bits + 1, 20), bench.seed, bits)
         for channel in ("awgn", "sui5")
@@ -129,16 +147,20 @@ def gaps(bench: Bench, name: str) -> None:
 
 
 def _summary(curve: list[Point], target_db: float) -> str:
-    gaps_db, lost, sent = [p.gap_db for p in curve], sum(p.lost for p in curve), sum(p.frames for p in curve)
+    gaps_db, lost, sent = (
+        [p.counted_gap_db for p in curve],
+        sum(p.lost for p in curve),
+        sum(p.frames for p in curve),
+    )
     return (
-        f"{_label(curve[0]):18} {min(gaps_db):.2f} to {max(gaps_db):.2f} dB from capacity (target {target_db:.1f}); "
+        f"{_label(curve[0]):19} {min(gaps_db):.2f} to {max(gaps_db):.2f} dB from capacity (target {target_db:.1f}); "
         f"{lost} of {sent} lost; pilots {min(p.pilot_share for p in curve):.1%} to "
         f"{max(p.pilot_share for p in curve):.1%} of the channel uses"
     )
 
 
 def _label(point: Point) -> str:
-    return point.channel + ("" if point.retries else ", no retries")
+    return point.channel + ("" if point.retries else ", no retries") + ", with pilots" * point.count_pilots
 
 
 def _draw(axes: Any, points: list[Point], x: str) -> None:
@@ -146,10 +168,10 @@ def _draw(axes: Any, points: list[Point], x: str) -> None:
         curve = [points[position] for position in positions]
         axes.errorbar(
             [getattr(point, x) for point in curve],
-            [point.gap_db for point in curve],
+            [point.counted_gap_db for point in curve],
             [1.96 * point.gap_error_db for point in curve],
             color=plots.COLOURS[list(SNRS_DB).index(curve[0].channel)],
-            linestyle="-" if curve[0].retries else "--",
+            linestyle=":" if curve[0].count_pilots else "-" if curve[0].retries else "--",
             label=label,
         )
     axes.set_ylim(bottom=0)
