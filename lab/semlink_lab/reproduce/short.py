@@ -26,12 +26,14 @@ WAYS = {
 """Each way of counting, and the cost that it shows. The last two are under count_pilots."""
 
 
-def normal_approximation(num_bits: int, snr_db: float, loss: float = BOUND_LOSS) -> float:
-    """The channel uses n at which nC − √(nV)·Q⁻¹(loss) + ½·log₂ n is `num_bits` (Polyanskiy, Poor and Verdú, 2010)."""
+def normal_approximation(num_bits: int, snr_db: float, loss: float = BOUND_LOSS) -> int:
+    """The least uses n at which nC − √(nV)·Q⁻¹(loss) + ½·log₂ n is `num_bits` (Polyanskiy et al., 2010)."""
     snr = 10 ** (snr_db / 10)
     capacity, deviation = math.log2(1 + snr), math.sqrt(1 - 1 / (1 + snr) ** 2) / math.log(2)
     backoff = deviation * NormalDist().inv_cdf(1 - loss)
-    return brentq(lambda n: n * capacity - backoff * math.sqrt(n) + math.log2(n) / 2 - num_bits, 1, 1e9)
+    return math.ceil(
+        brentq(lambda n: n * capacity - backoff * math.sqrt(n) + math.log2(n) / 2 - num_bits, 1, 1e9)
+    )
 
 
 def against_the_bound(bench: Bench, name: str) -> None:

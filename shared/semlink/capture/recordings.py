@@ -1,6 +1,6 @@
 """Waveforms as SigMF recordings. Each burst follows a marker, which gives its length and names its plan.
 
-    semlink:version       2
+    semlink:version       3
     semlink:sample_rate   as it was sent, which stays when a radio's own rate replaces core:sample_rate
     semlink:link          the link configuration
     semlink:plans         by id, each plan that was used, with the CSI report from which it was made
@@ -12,7 +12,7 @@ import hashlib
 import json
 import struct
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -33,7 +33,7 @@ from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
 from semlink.schemes.base.link_config import LinkConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION: Final = 3
 PREFIX = "semlink:"
 MARKER_SHARE = 3
 """The markers of a recording may take this many times the room of its bursts."""
@@ -85,7 +85,7 @@ class RecordedPlan(Strict):
 class Sent(Strict):
     """The `semlink` extension: what rx must be told of a transmission."""
 
-    version: Literal[2]
+    version: Literal[3]
     sample_rate: float | None = Field(None, ge=1, le=1e12)
     link: LinkConfig
     plans: dict[int, RecordedPlan] = Field(min_length=1)
@@ -117,7 +117,9 @@ def record(link: LinkConfig, sample_rate_hz: float, ledger: Ledger) -> Recording
         plan = RecordedPlan.of(burst.plan, ledger.rx_report)
         plans[name := plan.id(link)] = plan
         sent += [marker_of(link).before(burst.sent, order, name), burst.sent]
-    told = Sent(version=2, sample_rate=sample_rate_hz, link=link, plans=dict(sorted(plans.items())))
+    told = Sent(
+        version=FORMAT_VERSION, sample_rate=sample_rate_hz, link=link, plans=dict(sorted(plans.items()))
+    )
     extension = told.model_dump(mode="json", exclude_none=True, exclude={"unmarked"})
 
     def recording(parts: list[np.ndarray]) -> Recording:

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,8 @@ NUMBER_KINDS = "buifc"
 """As numpy's `dtype.kind` gives them."""
 K = TypeVar("K", bound=Hashable)
 NPZ_ERRORS = (
+    TokenError,  # numpy parses an array's header before the archive checks its CRC
+    SyntaxError,
     ValueError,
     KeyError,
     TypeError,

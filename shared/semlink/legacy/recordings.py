@@ -21,12 +21,14 @@ Json = dict[str, Any]
 
 def upgrade_recording(extension: Json) -> Json:
     """A recording's `semlink` extension, by names without their prefix. An unknown version stays as it is."""
+    if extension["version"] == 2:  # version 3 only adds to what a plan and a CSI report may hold
+        return extension | {"version": 3}
     if extension["version"] != 1:
         return extension
     link, bursts = _from_version_1(extension["link"], extension["bursts"])
     plans = {position: _only(burst, ("plan", "levels")) for position, burst in enumerate(bursts)}
     return {
-        "version": 2,
+        "version": 3,
         "link": link,
         "plans": plans,
         "unmarked": [burst["num_samples"] for burst in bursts],

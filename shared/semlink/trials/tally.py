@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from tokenize import TokenError
 from typing import Literal, Self
 
 import numpy as np
@@ -102,7 +101,7 @@ class Tally:
                     header.metrics.items(), stored["sums"], stored["rare"], stored["arrived"], strict=True
                 )
                 metrics = {name: MetricSums(info, *arrays) for (name, info), *arrays in parts}
-        except (*NPZ_ERRORS, TokenError, SyntaxError) as error:  # numpy parses a header before its checksum
+        except NPZ_ERRORS as error:
             raise DamagedTallyError("the stored results are damaged") from error
         return cls(**header.model_dump(exclude={"format_version", "metrics"}), metrics=metrics)
 
