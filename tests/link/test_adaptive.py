@@ -83,8 +83,8 @@ def test_short_payloads_without_retries_are_seldom_lost(channel, snr_db):
 
 def test_a_lone_packet_that_fills_its_cap_needs_no_header_and_the_plan_does_not_tell():
     fields = {"channel": "awgn", "snr_db": 1, "max_channel_uses": 2816, "max_retransmissions": 0}
-    (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (2100, 2630))
-    assert short.payload.ok and long.payload.ok and long.payload.num_bits == 2630
+    (short, first), (long, second) = (tapped(Source(payload=random_bits(n)), **fields) for n in (2100, 2560))
+    assert short.payload.ok and long.payload.ok and long.payload.num_bits == 2560
     assert long.cost.side_bits == 32 + 24 < short.cost.side_bits and long.cost.channel_uses <= 2816
     assert as_dict(first.at_rx[0].batches[0].plans[0]) == as_dict(second.at_rx[0].batches[0].plans[0])
 

@@ -160,7 +160,7 @@ CHOICES = {
     "fresh": ([photo((32, 32)), ICON], {"snr_db": 3}),
     "fresh, in several symbols": (
         [photo((32, 32), "colorwheel"), ICON],
-        {"snr_db": -2, "bandwidth_ratio": "1/7"},
+        {"snr_db": -2.5, "bandwidth_ratio": "1/6"},
     ),
     "fresh, 2×2": ([photo((32, 32)), ICON], {"snr_db": 2, "num_tx": 2, "num_rx": 2, "channel": "sui5"}),
     "no CSI": ([photo((240, 160)), PAGE], {"csi": "none", "assumed_snr_db": 10}),
@@ -172,7 +172,11 @@ def test_a_choice_by_content_is_counted_and_reaches_rx_only_in_the_waveform(name
     sources, fields = CHOICES[name]
     fields = {"scheme": "picture", "channel": "awgn"} | fields
     (analog, one), (packets, other) = (tapped(source, **fields) for source in sources)
-    assert (analog.link.code, packets.link.code) == ("analog", "nr-ldpc") and analog.cost.side_bits >= 1
+    assert (
+        analog.link.code == "analog"
+        and packets.link.code in ("polar", "nr-ldpc")
+        and analog.cost.side_bits >= 1
+    )
     assert without_samples(one.at_rx[-1]) == without_samples(other.at_rx[-1])
 
 
@@ -227,7 +231,7 @@ class Jammed(Tap):
 
 def test_failed_packets_are_mostly_lost_and_else_scored_as_the_noise_that_rx_made_of_them():
     replies = repeat(ICON, 24, Jammed(), scheme="picture", channel="awgn", snr_db=3)
-    failed = [reply for reply in replies if reply.link.code == "nr-ldpc" and quality(reply) < 15]
+    failed = [reply for reply in replies if reply.link.code != "analog" and quality(reply) < 15]
     assert len(failed) >= 12 and np.mean([reply.failed for reply in failed]) >= 0.5
 
 

@@ -90,9 +90,12 @@ class Impairment(Extension, ABC):
         """complex64 [antennas, n] to an array of the same shape."""
 
     def run(self, samples: Array, context: BurstContext) -> Array:
-        """`apply`, with its result checked."""
-        with self.blamed("apply"):
+        """`apply`, with its result checked. One that divides by the samples' power leaves a silence silent."""
+        is_silence = not samples.any()
+        with self.blamed("apply"), np.errstate(all="ignore" if is_silence else None):
             result = np.array(self.apply(samples.copy(), context), np.complex64)
+        if is_silence:
+            result = np.nan_to_num(result, posinf=0, neginf=0)
         if result.shape != samples.shape:
             raise PluginError(f"{self.title()} returned the shape {result.shape} for {samples.shape}")
         if not np.abs(result).max() <= MAX_MAGNITUDE:

@@ -30,9 +30,9 @@ from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
 
 JAMMED = Outlook(seems_jammed=True)
-FALSE_MOTION = {False: 0.04, True: 0.004}
-"""By whether HARQ may follow: the share of still channels that pass for moving ones. That costs a survey, and
-without HARQ a miss may cost the message."""
+FALSE_MOTION, RARE_FALSE_MOTION = 0.04, 0.004
+"""The share of still channels that pass for moving ones, which costs a survey. The first is for the first check of a
+message without HARQ, which a miss may cost."""
 MAX_MEMORY = 4
 """Earlier soundings count for no more than so many new ones, so that a drift too slow to show is followed."""
 DISTORTION_DEVIATIONS = 2.0
@@ -71,7 +71,12 @@ def check_answer(
     spoiled |= interference.has_outlier(quiet, symbols) | impulsive
     spoiled |= pooling.noise_differs(before, latest, heard.num_noise_values)
     spoiled[list(read_interference(rows, link))] = True
-    moved = pooling.has_moved(before, latest, ofdm, FALSE_MOTION[follow_up.may_retry]) | (heard.change > 0)
+    moved = pooling.has_moved(
+        before,
+        latest,
+        ofdm,
+        RARE_FALSE_MOTION if follow_up.may_retry or len(follow_up.ages) > 1 else FALSE_MOTION,
+    ) | (heard.change > 0)
     unsettled = spoiled | moved
     before = replace(
         before, count=np.where(unsettled, 0, np.minimum(before.count, MAX_MEMORY * latest.count))

@@ -32,7 +32,7 @@ TRACKED_BAND = 5.0
 """Following a Doppler of f_d cycles a block lets through a share of the pilots' noise of this many times f_d."""
 MOTION_ERROR_DB = 0.4
 """One deviation of what tracking and an aged loading cost, about the forecast's allowance for them."""
-FALSE_MOTION = 0.01
+FALSE_MOTION = 0.004
 """The chance that two soundings of a still channel differ enough for a forecast, which costs a little margin."""
 PULSE_ERROR_DB = 0.1
 """One deviation of what it costs that each symbol's noise is known only from its pilots."""
@@ -89,10 +89,9 @@ class _Series:
         return [batch.of(np.array([item])) for batch in batches for item in range(len(batch.count))]
 
     def moves(self) -> bool:
-        """Whether the last sounding differs from the first, or from the one halfway."""
+        """Whether the last sounding differs from any other."""
         *others, last = self.soundings()
-        rivals = others[:: max(len(others) // 2, 1)][:2]
-        moved = any(pooling.has_moved(other, last, self.view.ofdm, FALSE_MOTION)[0] for other in rivals)
+        moved = any(pooling.has_moved(other, last, self.view.ofdm, FALSE_MOTION)[0] for other in others)
         return moved or bool(np.median(self.heard.change) > 0)
 
     def pooled(self) -> Assessment:

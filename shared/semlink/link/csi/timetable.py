@@ -29,8 +29,11 @@ RETRY_ROOM = 2.0
 CHECK_WAIT, SURVEY_WAIT, SPARE_WAIT_S = 0.6, 0.95, 0.012
 """The silence before a check, and before a check and a survey together, as shares of the data's air time. The
 second may take the third too, which keeps a message within twice its air time and 20 ms."""
+SECOND_CHECK_WAIT = 0.27
+FLAT_DB = 1.0
+"""A channel is flat if its subcarriers' SNRs have a smaller standard deviation."""
 HARQ_WAIT = 0.25
-"""With HARQ, tx waits only this share of those."""
+"""With HARQ, tx waits only this share as long."""
 LEAST_GAP_SYMBOLS = 4
 SURVEY_GAPS = np.array([0.2, 0.2, 0.02, 0.18, 0.06, 0.16, 0.1, 0.08])
 """Unequal, so that some lag suits any Doppler."""
@@ -132,6 +135,14 @@ class Demand:
             return None
         gap = CHECK_WAIT * self.symbols(state) * (HARQ_WAIT if may_retry else 1)
         return Silences(self._bounded([gap]), False, num_sounded)
+
+    def second_check(self, state: ChannelState) -> Silences | None:
+        """A flat fade shows only its level, and two soundings may lie on either side of a peak or a dip."""
+        is_flat, symbols = state.snr_db.std() < FLAT_DB, self.symbols(state)
+        if not (is_flat and self.is_adaptive and symbols >= LONG_SYMBOLS) or self.may_retry(state):
+            return None
+        first = self.check(state)
+        return first and first._replace(gaps=self._bounded([SECOND_CHECK_WAIT * symbols]))
 
     def survey(self, state: ChannelState, waited: int, sample_rate_hz: float) -> Silences | None:
         """After `waited` samples of silence."""
