@@ -117,7 +117,7 @@ def test_each_play_of_a_loop_may_lose_other_bursts():
     payload = np.random.default_rng(2).bytes(10_000)
     sent = sent_payload(payload, modulation="16qam", code="ldpc-1944-1/2")
     first, second = samples_of(sent), samples_of(sent)
-    first[8000:16_000] = noise(8000, 10)
+    first[6000:20_000] = noise(14_000, 10)
     assert semlink.receive(capture(sent, noisy(first))).failed
     dropped = np.delete(second, np.s_[-6000:-5000])
     assert semlink.receive(capture(sent, noisy(np.concatenate([first, dropped])))).payload.base64 == payload

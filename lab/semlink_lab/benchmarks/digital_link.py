@@ -10,7 +10,7 @@ from semlink.link.framing.short_header import MAX_CANDIDATES
 from semlink.phy import constellations
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar_kernels import PATHS
-from semlink.phy.polar_block import CHECK_BITS, PolarBlock
+from semlink.phy.polar_block import CRC32_BITS, PolarBlock
 from semlink.phy.qam import MODULATIONS
 from semlink_lab.benchmarks.peer import verdict
 from semlink_lab.benchmarks.services import medians, peak_mb, report, running, sender
@@ -45,7 +45,7 @@ def wrong_payloads() -> bool:
     """
     rng, snr = np.random.default_rng(0), 10 ** (SNR_DB / 10)
     slots = np.full(SLOTS, constellations.constellation(MODULATIONS["qpsk"]), np.uint8)
-    block, misread = (PolarBlock(PAYLOAD_BITS + CHECK_BITS, slots, inverted) for inverted in (False, True))
+    block, misread = (PolarBlock(PAYLOAD_BITS + CRC32_BITS, slots, inverted) for inverted in (False, True))
     wrong = accepted = 0
     for _ in range(PAYLOADS // BATCH):
         payloads = rng.integers(0, 2, (BATCH, PAYLOAD_BITS), np.uint8)
@@ -64,7 +64,7 @@ def wrong_payloads() -> bool:
     print(f"  of those, and of all read as padded, {accepted} passed the CRC-32: {verdict(not accepted)}")
     words = PATHS * MAX_CANDIDATES * MAX_TRIES
     print(
-        f"  rx checks at most {words} words of a transmission, so the chance is {words / 2**CHECK_BITS:.1e}"
+        f"  rx checks at most {words} words of a transmission, so the chance is {words / 2**CRC32_BITS:.1e}"
     )
     return not accepted
 

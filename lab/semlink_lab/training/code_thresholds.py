@@ -14,7 +14,7 @@ from semlink.phy.codes.crc import crc
 from semlink.phy.codes.nr_ldpc import NrLdpcCode
 from semlink.phy.codes.thresholds import NR_ERROR_RATES, NR_TABLE, POLAR_TABLE, TABLE, bpsk_snr_db
 from semlink.phy.constellations import constellation
-from semlink.phy.polar_block import CHECK_BITS, PolarBlock
+from semlink.phy.polar_block import CRC32_BITS, PolarBlock
 from semlink.phy.qam import BPSK
 
 BATCH = 500
@@ -124,7 +124,7 @@ def write_nr_thresholds(path: Path = NR_TABLE, seed: int = 0) -> None:
 def measure_polar(size: int, rate: float, rng: np.random.Generator) -> list[float]:
     """As `measure_nr`. With its CRC as information, a list decoder can work below capacity."""
     code = CheckedPolarCode(size, round(size / rate))
-    limit_db, step_db, bits = bpsk_snr_db(code.rate), 5 / size**0.5, size - CHECK_BITS
+    limit_db, step_db, bits = bpsk_snr_db(code.rate), 5 / size**0.5, size - CRC32_BITS
     often = find_threshold(code, bits, NR_ERROR_RATES[0], limit_db - 1.5, step_db, 2 * BATCH, rng)
     rarely = find_threshold(code, bits, NR_ERROR_RATES[1], often + step_db, step_db, 12_000, rng)
     return [round(often - limit_db, 2), round(rarely - limit_db, 2)]

@@ -91,9 +91,8 @@ def demodulate(
 ) -> tuple[modem.Equalised, Quality]:
     """One burst's [rx, n] samples, equalised as a batch of one, and what that showed of the radio."""
     link = link.with_pilots(plan.lean_pilots)
-    acquired = Arrival(samples[None], link, measurements, not plan.lean_pilots, interpolated).acquired()[-1][
-        1
-    ]
+    arrival = Arrival(samples[None], link, measurements, not plan.lean_pilots, interpolated)
+    *_, (_, acquired) = arrival.acquired()
     slots = modem.equalise(
         acquired.grid, acquired.estimate, subcarriers[None], plan.depth, link, plan.interleaved
     )

@@ -86,7 +86,7 @@ class Ledger:
     waited: int = 0
     """The samples of silence to which rx has listened."""
     lean_pilots: int | None = None
-    """That of its bursts' plans."""
+    """Under lean frames, the pilots in each symbol of its bursts, which have no preamble."""
     retry_state: ChannelState | None = None
     """Given once lean bursts have failed: retries then go in full frames, on these subcarriers."""
     max_total_uses: int | None = None

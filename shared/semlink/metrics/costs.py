@@ -16,7 +16,7 @@ channel uses at 20 dB are covered only 93% of the time.
 """
 FULL_RETRY_RATE = 0.01
 """HARQ's cost as a share of packets sent twice: about a tenth of them need about a tenth more parity."""
-WITH_PILOTS = ("total_uses", "bandwidth_ratio_with_pilots")
+PILOT_COSTS = ("total_uses", "bandwidth_ratio_with_pilots")
 OVERHEADS = ("pilot_uses", "samples", "duration_ms", "feedback_bits")
 """The costs that grow with the number of bursts and rounds, however little data each carries."""
 LABELS = {"total_uses": "Channel uses with pilots", "duration_ms": "Duration (ms)"}
@@ -75,11 +75,11 @@ class CostMetric(Metric):
             cap = min(cap, counted * risks.max_bandwidth_ratio / cost.bandwidth_ratio)
         data = min(growth, cap / cost.channel_uses)
         overhead = max(data, attempts)
-        if risks.counts_pilots and self.name in (*WITH_PILOTS, "bandwidth_ratio"):
+        if risks.counts_pilots and self.name in (*PILOT_COSTS, "bandwidth_ratio"):
             return min(growth, cap / total)
         if risks.counts_pilots and self.name == "pilot_uses":
             return min(overhead, cap / max(cost.pilot_uses, 1))
-        if self.name in WITH_PILOTS:
+        if self.name in PILOT_COSTS:
             return (data * cost.channel_uses + overhead * cost.pilot_uses) / total
         return overhead if self.name in OVERHEADS else data
 

@@ -26,7 +26,7 @@ LEAST_GAIN = 0.03
 """A tap that would be scaled by less is left out."""
 
 
-def softened(measured: Array, count: Array, found: Statistics, ofdm: Ofdm) -> Statistics:
+def with_soft_tap_powers(measured: Array, count: Array, found: Statistics, ofdm: Ofdm) -> Statistics:
     """`found`, but for each faint channel with the tap powers under which an LMMSE fit gives those means."""
     used, pairs = len(ofdm.used), measured.shape[1] * measured.shape[2]
     floor = (found.noise / (count * used))[:, None] + TINY

@@ -16,7 +16,7 @@ from semlink.phy.constellations import WIDTH, as_bytes, total
 from semlink.phy.kernel_inputs import kernel_input
 from semlink.phy.scrambling import pseudo_random_bits
 
-CHECK_BITS = 32
+CRC32_BITS = 32
 
 
 class PolarBlock:
@@ -25,8 +25,8 @@ class PolarBlock:
     def __init__(self, num_bits: int, constellations: Array, inverted: bool = False) -> None:
         self.num_bits, self.constellations = num_bits, constellations
         self.first_length = self.length_on(constellations)
-        self._layout = polar_layout(num_bits - CHECK_BITS, self.first_length, "crc32")
-        self._sound = _syndrome(num_bits - CHECK_BITS) ^ -inverted
+        self._layout = polar_layout(num_bits - CRC32_BITS, self.first_length, "crc32")
+        self._valid_syndrome = _syndrome(num_bits - CRC32_BITS) ^ -inverted  # −1 complements all 32 bits
 
     def length_on(self, constellations: Array) -> int:
         return total(WIDTH, as_bytes(constellations))
@@ -59,7 +59,9 @@ class PolarBlock:
         """Soft bits → uint8[B, num_bits]: the best of 8 paths, preferring those that pass the CRC."""
         if soft.shape[1] != self.first_length:
             raise ValueError(f"these slots have {self.first_length} LLRs, not {soft.shape[1]}")
-        return polar_kernels.decode(kernel_input(soft, np.float32), self.num_bits, *self._layout, self._sound)
+        return polar_kernels.decode(
+            kernel_input(soft, np.float32), self.num_bits, *self._layout, self._valid_syndrome
+        )
 
     def _scrambler(self, start: int, count: int) -> Bits:
         """It depends on the size, so that a word read at another size is noise."""

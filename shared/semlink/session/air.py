@@ -36,11 +36,8 @@ SILENCE = (1 << 20) - 1
 
 def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState]) -> SoundingOutcome:
     spec, radio, keys = request.channel, request.radio, request.keys
-    sounding, capacity, follow_up = (
-        medium_for(radio).sounding(request.num_sounded)[0],
-        None,
-        request.follow_up,
-    )
+    sounding = medium_for(radio).sounding(request.num_sounded)[0]
+    follow_up, capacity = request.follow_up, None
     if spec.channel == EXTERNAL:
         heard = Soundings(external.carry_soundings(sounding, len(keys), spec, radio), request.num_sounded)
     else:

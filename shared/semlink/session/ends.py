@@ -71,6 +71,8 @@ class End:
             return Demand(link, False, is_tuned)
         is_adaptive = link.code not in CODES and link.code != CAPACITY
         bits = link.budget_bits and link.budget_bits * scheme.budget_scale(source)
+        if scheme.finest_bits_a_pixel and link.height and link.width:
+            bits = min(filter(None, (bits, scheme.finest_bits_a_pixel * link.height * link.width)))
         if self.kind.name == PAYLOAD and source.payload is not None:
             bits = len(source.payload) + PACKET_OVERHEAD_BITS
         return Demand(link, is_adaptive, is_tuned and is_adaptive, bits)

@@ -48,7 +48,7 @@ def score(
         recordings=record(_as_sent(link, delivered), setup.channel.sample_rate_hz, ledger)
         if setup.record
         else None,
-        session=session_report(setup, ledger) if setup.in_session else None,
+        session=session_report(setup, ledger, failed) if setup.in_session else None,
         timing_ms={},
         **_source_parts(end, source, sent, decoded, brief),
         **_scheme_parts(end, source, delivered, brief),

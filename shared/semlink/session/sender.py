@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -95,12 +96,13 @@ class Sender:
             if not self.link.count_pilots:
                 self.sounder.follow(self.ledgers, demands)
                 return [cap] * len(demands)
-            if cap is not None and cap < max(map(least_uses, demands)):
-                self.sounder.assume(self.ledgers)
-                return [0] * len(demands)
-            self.sounder.first_for(self.ledgers, demands)
-            self.sounder.follow(self.ledgers, demands)
-        return list(map(choose_frames, self.ledgers, demands))
+            fits = [cap is None or cap >= least_uses(demand) for demand in demands]
+            self.sounder.assume(self.ledgers)
+            sounded = list(compress(self.ledgers, fits)), list(compress(demands, fits))
+            self.sounder.first_for(*sounded)
+            self.sounder.follow(*sounded)
+        items = zip(self.ledgers, demands, fits, strict=True)
+        return [choose_frames(ledger, demand) if fit else 0 for ledger, demand, fit in items]
 
     def send(self, outgoing: list[tuple[Ledger, Outgoing]]) -> list[Readout]:
         """One round: send the bursts, and return what rx read from each."""
@@ -192,11 +194,8 @@ class Sender:
 
 def _framed(ledger: Ledger, sent: Outgoing) -> tuple[Plan, ChannelState, Array | None]:
     """The burst's whole plan, the subcarriers that it fills, and what rx is to use of its soundings."""
-    retry_state, plan, measurement = (
-        ledger.retry_state if sent.attempt else None,
-        sent.plan,
-        ledger.rx_measurement,
-    )
+    plan, measurement = sent.plan, ledger.rx_measurement
+    retry_state = ledger.retry_state if sent.attempt else None
     lean_pilots = None if retry_state else ledger.lean_pilots
     # After a check, a drift too slow to show may still cost the last packets more than their margin.
     interleaved = len(ledger.soundings) > 1 and plan.loading is not None and not plan.scheme

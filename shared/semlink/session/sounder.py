@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import EXTERNAL
 from semlink.core.arrays import groups
 from semlink.link.csi.follow_up import MAX_SOUNDINGS, FollowUp
 from semlink.link.csi.measurements import stacked
+from semlink.link.csi.memory import KeptCsi
 from semlink.link.csi.state import STILL_AND_CLEAN, ChannelState
-from semlink.link.csi.timetable import Demand, Silences
+from semlink.link.csi.timetable import Demand, SoundingSchedule
 from semlink.link.harq.delivery import WINDOW_SLOTS
 from semlink.link.ledger import Ledger, Sounded
 from semlink.link.medium import medium_for
@@ -19,6 +21,16 @@ from semlink.session.messages import FRAME_SAMPLES, MAX_BURSTS, SoundingOutcome,
 from semlink.session.route import Route
 from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork
+
+
+class _Timing(NamedTuple):
+    """The fields of a `FollowUp` that follow from the message and the clock."""
+
+    ages: tuple[int, ...]
+    pause: int
+    duration: int
+    burst: int
+    may_retry: bool
 
 
 @dataclass(frozen=True)
@@ -42,19 +54,8 @@ class Sounder:
 
     def first_for(self, ledgers: list[Ledger], demands: list[Demand]) -> None:
         """Under count_pilots: as much as each message is worth, or none while a session's CSI holds."""
-        if (kept := self.setup.kept_csi) and demands[0].is_lean and self._has_clock:
-            (ledger,), (demand,) = ledgers, demands
-            (ledger.state,) = medium_for(self.setup.link).read_reports([kept.report])
-            ledger.rx_report, ledger.rx_measurement, ledger.steady_since = (
-                kept.report,
-                kept.measurement,
-                kept.steady_since,
-            )
-            ledger.soundings.append(Sounded(kept.sounded, kept.measurement))
-            if (demand.is_adaptive and not demand.may_retry(ledger.state)) or not kept.holds_at(
-                self.setup.clock.start, self.setup.clock.message
-            ):
-                self._refresh(ledger, demand)
+        if (kept := self.setup.kept_csi) and self._has_clock and [each.is_lean for each in demands] == [True]:
+            self._resume(ledgers[0], demands[0], kept)
             return
         for num_sounded, positions in groups(demand.first_sounding() for demand in demands).items():
             self.first([ledgers[position] for position in positions], num_sounded)
@@ -78,51 +79,41 @@ class Sounder:
         """A flowgraph's bursts come back on their own timing, and the bsc's have none."""
         return self.setup.channel.has_waveform and self.setup.channel.channel != EXTERNAL
 
-    def _refresh(self, ledger: Ledger, demand: Demand) -> None:
-        """That the channel has moved since the last message says little of how it will during this one."""
+    def _resume(self, ledger: Ledger, demand: Demand, kept: KeptCsi) -> None:
+        """Go on from a session's CSI. Only HARQ would mend the use of a stale one, so all else checks it first."""
+        (ledger.state,) = medium_for(self.setup.link).read_reports([kept.report])
+        ledger.rx_report, ledger.rx_measurement = kept.report, kept.measurement
+        ledger.soundings, ledger.steady_since = [Sounded(kept.sounded, kept.measurement)], kept.steady_since
+        if demand.may_retry(ledger.state) and kept.holds_at(self.setup.clock.start, self.setup.clock.message):
+            return
         self._follow([(ledger, demand, demand.refresh())])
         if ledger.state.needs_survey:
             ledger.soundings, ledger.steady_since = ledger.soundings[-1:], None
+        # That the channel has changed since the last message says little of how it will during this one.
         if not ledger.state.interfered:
             ledger.state = replace(ledger.state, outlook=STILL_AND_CLEAN)
 
-    def _follow(self, wishes: list[tuple[Ledger, Demand, Silences | None]]) -> None:
-        plans = [
-            (ledger, self._terms(ledger, demand, silences)) for ledger, demand, silences in wishes if silences
-        ]
-        for (silences, ages, pause, duration, burst, may_retry), positions in groups(
-            terms for _, terms in plans
-        ).items():
-            silent = sum(silences.gaps) * self.setup.link.ofdm.symbol_samples
+    def _follow(self, wishes: list[tuple[Ledger, Demand, SoundingSchedule | None]]) -> None:
+        """Messages with the same timetable share a request."""
+        ledgers = [ledger for ledger, _, schedule in wishes if schedule]
+        keys = ((schedule, self._timing(ledger, demand)) for ledger, demand, schedule in wishes if schedule)
+        for (schedule, timing), positions in groups(keys).items():
+            silent = sum(schedule.gaps) * self.setup.link.ofdm.symbol_samples
             for part in self._parts(
-                [plans[position][0] for position in positions], len(silences.gaps), silent
+                [ledgers[position] for position in positions], len(schedule.gaps), silent
             ):
-                rows = stacked(
-                    [each.measurement for ledger in part for each in ledger.soundings[-len(ages) :]]
-                )
-                earlier = rows.reshape(len(part), len(ages), -1)
-                follow_up = FollowUp(
-                    list(silences.gaps),
-                    earlier,
-                    list(ages),
-                    silences.is_survey,
-                    pause,
-                    duration,
-                    burst,
-                    may_retry,
-                )
-                self._sound(part, silences.num_sounded, follow_up)
+                self._sound(part, schedule.num_sounded, _follow_up(part, schedule, timing))
 
-    def _terms(
-        self, ledger: Ledger, demand: Demand, silences: Silences
-    ) -> tuple[Silences, tuple[int, ...], int, int, int, bool]:
-        """All of a `FollowUp` but rx's measurements."""
-        setup, ofdm, now = self.setup, self.setup.link.ofdm, self.setup.clock.now(ledger, self.setup.channel)
-        ages = tuple(max(now - each.time, 0) for each in ledger.soundings[-MAX_SOUNDINGS:])
+    def _timing(self, ledger: Ledger, demand: Demand) -> _Timing:
+        clock, channel, ofdm = self.setup.clock, self.setup.channel, self.setup.link.ofdm
+        ages = tuple(
+            max(clock.now(ledger, channel) - each.time, 0) for each in ledger.soundings[-MAX_SOUNDINGS:]
+        )
         duration = demand.symbols(ledger.state) * ofdm.symbol_samples
         burst = WINDOW_SLOTS // len(ofdm.data) * ofdm.symbol_samples if demand.is_adaptive else duration
-        pause, may_retry = setup.clock.pause(setup.channel), demand.may_retry(ledger.state)
-        return silences, ages, pause, duration, min(burst, duration), may_retry
+        return _Timing(
+            ages, clock.pause(channel), duration, min(burst, duration), demand.may_retry(ledger.state)
+        )
 
     def _parts(
         self, ledgers: list[Ledger], num_soundings: int, silent_samples: int
@@ -155,21 +146,32 @@ class Sounder:
         is_shared = follow_up is None and setup.channel.channel != EXTERNAL  # which no seed repeats
         key = "sounding", num_sounded, *(ledger.item for ledger in ledgers)
         outcome, states = self.shared.once(key, sounded) if is_shared else sounded()
-        starts, overhead = follow_up.starts(setup.link) if follow_up else [0], medium.sounding(num_sounded)[1]
-        silent, table = (
-            follow_up.silent_samples(setup.link) if follow_up else 0,
-            outcome.rx_state.measurements,
-        )
+        starts = follow_up.starts(setup.link) if follow_up else [0]
+        silent = follow_up.silent_samples(setup.link) if follow_up else 0
+        overhead, table = medium.sounding(num_sounded)[1], outcome.rx_state.measurements
         for row, (ledger, state, time) in enumerate(zip(ledgers, states, times, strict=True)):
             ledger.charge_soundings(len(starts), overhead, silent, state.report_bits)
             ledger.capacity = outcome.capacity[row] if outcome.capacity else None
+            if not state.assumed:
+                ledger.state, ledger.rx_report = state, outcome.rx_state.reports[row]
+            elif not ledger.rx_report:  # after a damaged report, an earlier one serves better than none
+                ledger.state = state
             if table is not None:
                 ledger.soundings.append(Sounded(time + starts[-1], table[row]))
-            # After a damaged report, an earlier one serves better than none.
-            if not (state.assumed and ledger.rx_report):
-                ledger.state, ledger.rx_report = (
-                    state,
-                    b"" if state.assumed else outcome.rx_state.reports[row],
-                )
-            if table is not None and (ledger.rx_report or setup.link.count_pilots):
-                ledger.rx_measurement = table[row]
+                ledger.rx_measurement = table[row] if ledger.rx_report or setup.link.count_pilots else None
+
+
+def _follow_up(ledgers: list[Ledger], schedule: SoundingSchedule, timing: _Timing) -> FollowUp:
+    count = len(timing.ages)
+    earlier = stacked([each.measurement for ledger in ledgers for each in ledger.soundings[-count:]])
+    return FollowUp(
+        gaps=list(schedule.gaps),
+        earlier=earlier.reshape(len(ledgers), count, -1),
+        ages=list(timing.ages),
+        is_survey=schedule.is_survey,
+        pause=timing.pause,
+        duration=timing.duration,
+        burst=timing.burst,
+        may_retry=timing.may_retry,
+        is_last=schedule.is_last,
+    )

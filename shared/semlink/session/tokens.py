@@ -84,13 +84,16 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
     return replace(setup, seed=seed, clock=clock, kept_csi=kept_csi, in_session=True)
 
 
-def session_report(setup: Setup, ledger: Ledger) -> SessionReport:
+def session_report(setup: Setup, ledger: Ledger, failed: bool) -> SessionReport:
     """Where the session stands after this message."""
     clock, end = setup.clock, setup.end(ledger)
     token = TOKEN.pack(VERSION, setup.seed, clock.message + 1, end, _fade_hash(setup))
     start_ms, end_ms = (1e3 * time / setup.channel.sample_rate_hz for time in (clock.start, end))
     return SessionReport(
-        message=clock.message, start_ms=start_ms, end_ms=end_ms, token=token.hex() + _write_csi(setup, ledger)
+        message=clock.message,
+        start_ms=start_ms,
+        end_ms=end_ms,
+        token=token.hex() + ("" if failed else _write_csi(setup, ledger)),
     )
 
 
@@ -105,10 +108,11 @@ def _read(token: str) -> tuple[int, int, int, bytes]:
 
 
 def _write_csi(setup: Setup, ledger: Ledger) -> str:
-    """Nothing, unless lean bursts got through on it."""
+    """Nothing, unless lean bursts got through on it with one retry at most."""
     state = ledger.state
     if (
         not (ledger.lean_pilots and ledger.rx_report)
+        or ledger.retransmissions > 1
         or ledger.retry_state
         or state.moving
         or state.interfered

@@ -10,6 +10,7 @@ from semlink.core.decoded import Decoded
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError
 from semlink.link.counted_pilots import least_uses
+from semlink.link.csi.timetable import Demand
 from semlink.models.cores import taking_a_core
 from semlink.session.delivered import Delivered
 from semlink.session.ends import End, open_end
@@ -65,13 +66,7 @@ def _deliver(end: End, sender: Sender, sources: list[Source]) -> list[Delivered]
     demands, delivered = [end.demand(source) for source in sources], dict[int, Delivered]()
     for cap, positions in groups(sender.settle(demands)).items():
         if cap == 0:
-            reason = (
-                f"count_pilots leaves no room for data: the pilots and one slot take {least_uses(demands[0]):,} "
-                f"channel uses, and this source may take {end.link.max_channel_uses or 0:,}"
-            )
-            delivered |= dict.fromkeys(
-                positions, Delivered(Decoded(), end.context(), reason=reason, refused=True)
-            )
+            delivered |= {position: _without_room(end, demands[position]) for position in positions}
             continue
         own = (
             end
@@ -84,6 +79,14 @@ def _deliver(end: End, sender: Sender, sources: list[Source]) -> list[Delivered]
         )
         delivered.update(zip(positions, Transmitter(own, sender).send(chosen), strict=True))
     return [delivered[position] for position in range(len(sources))]
+
+
+def _without_room(end: End, demand: Demand) -> Delivered:
+    reason = (
+        f"count_pilots leaves no room for data: the pilots and one slot take at least {least_uses(demand):,} "
+        f"channel uses, and this source may take {end.link.max_channel_uses or 0:,}"
+    )
+    return Delivered(Decoded(), end.context(), reason=reason, refused=True)
 
 
 def transmit_batch(

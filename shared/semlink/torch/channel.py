@@ -49,7 +49,7 @@ OWNERS: tuple[type[Config], ...] = (
     Radio,
     *(kind.Config for kind in TWINS),
 )
-NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber"}
+NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber", "count_pilots"}
 FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
 DATA_BURST = 1
 """The number that the link gives the burst after the sounding."""

@@ -255,6 +255,7 @@ def _legend_label(curve: str, points: list[PointResult], conditions: list[str], 
     idealised = sorted({name for point in points for name in point.idealised})
     facts = conditions + ([f"idealised: {', '.join(idealised)}"] if idealised else [])
     if page.plain:
+        facts += ["pilots counted"] * all(point.counts_pilots for point in points)
         if curve == "default" and not conditions:
             return "; ".join(facts)
         name = points[0].scheme if curve == "default" else _curve_name(curve, page)

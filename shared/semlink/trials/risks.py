@@ -11,6 +11,7 @@ from semlink.channel.impairments.interference import Interference
 from semlink.channel.spec import CHANNELS, EXTERNAL
 from semlink.core.reply import Cost, Reply
 from semlink.link.adaptation.rates import FINAL_LOSS
+from semlink.link.csi.forecast import OUTAGE
 from semlink.link.framing.packets import CHECK_BITS
 from semlink.link.harq.adaptive import SILENCE_DB
 from semlink.link.harq.short import POLAR
@@ -67,7 +68,7 @@ def risks_of(setup: Setup, replies: list[Reply]) -> Risks:
         max_retransmissions=link.max_retransmissions or 0,
         max_channel_uses=link.max_channel_uses or math.inf,
         max_bandwidth_ratio=link.bandwidth_ratio or math.inf,
-        counts_pilots=_counts_pilots(link),
+        counts_pilots=link.count_pilots,
     )
 
 
@@ -91,6 +92,7 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     demands = {Demand(_capacity(LOWEST_SNR_DB))}
     if fading and ANALOG in codes:
         demands.add(_base_layer_demand(setup))
+        rate += OUTAGE * bool(channel.doppler_hz)  # of the forecast for which the base may be coded
     is_capped = bool(link.max_channel_uses or link.bandwidth_ratio) or open_end(link, "tx").kind.is_capped
     for reply, cost in sent:
         demands.update(_demands(setup, reply, cost, fading, is_capped, estimation_db))
@@ -100,10 +102,6 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     if codes:
         rate += NAMED_CODE_LOSS if link.code in CODES and link.modulation == "auto" else FINAL_LOSS
     return min(float(rate), 1)
-
-
-def _counts_pilots(link: LinkConfig) -> bool:
-    return bool(getattr(link, "count_pilots", False))
 
 
 def _capacity(snr_db: float) -> float:
@@ -130,10 +128,10 @@ def _erasure_loss(link: LinkConfig, cost: Cost, erased: float) -> float:
 
 
 def _defeats_the_margins(setup: Setup) -> bool:
-    """The link's margins hold on a still channel, with a sound CSI report and no distortion."""
+    """The link's margins hold on a still channel, with an undamaged report of a whole sounding, and no distortion."""
     channel = setup.channel
     disturbed = bool(channel.impairments or channel.doppler_hz or channel.feedback_ber)
-    return disturbed or isi_to_noise(channel, setup.link) > MAX_ISI_TO_NOISE
+    return disturbed or setup.link.count_pilots or isi_to_noise(channel, setup.link) > MAX_ISI_TO_NOISE
 
 
 def _estimation_loss_db(replies: list[Reply], snr_db: float) -> float:
@@ -171,7 +169,7 @@ def _demands(
 
 def _cap(link: LinkConfig, cost: Cost) -> float:
     """In slots of data. Under a budget of the kind of source's own, it is at least what was used."""
-    pilot_uses, by_ratio = cost.pilot_uses * _counts_pilots(link), math.inf
+    pilot_uses, by_ratio = cost.pilot_uses * link.count_pilots, math.inf
     if link.bandwidth_ratio and cost.bandwidth_ratio:
         by_ratio = (cost.channel_uses + pilot_uses) * link.bandwidth_ratio / cost.bandwidth_ratio
     cap = min(link.max_channel_uses or math.inf, by_ratio)

@@ -48,7 +48,7 @@ def choose_loading(
 ) -> BitLoading:
     """The loading for a channel `margin_db` worse than reported. A given modulation goes on every subcarrier.
 
-    The shaped constellations are those for an SNR `bias_db` higher and, if the slots will scatter, the plain ones too.
+    `bias_db` raises the SNR by which shaped constellations are chosen, and plain ones too if a slot's SNR varies.
     """
     count = len(state.snr_db)
     if fixed := BPSK if state.modulations == [BPSK] else MODULATIONS.get(str(modulation)):

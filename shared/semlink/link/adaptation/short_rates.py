@@ -34,7 +34,7 @@ from semlink.phy.codes.thresholds import (
     nr_threshold_db,
     polar_tables,
 )
-from semlink.phy.polar_block import CHECK_BITS, PolarBlock
+from semlink.phy.polar_block import CRC32_BITS, PolarBlock
 
 KNOTS = np.array([1, 4, 8, 16, 32, 48, MAX_POLAR_BYTES, 128, MAX_BYTES])
 """The sizes, in bytes, for which the coded bits are worked out."""
@@ -47,8 +47,8 @@ HEADER_INFORMATION = {False: 14.0, True: 10.0}
 """The bits of mutual information that the header's 9 bits get, without and with retries to follow."""
 MIN_HEADER_BITS, MAX_HEADER_BITS = 12, 4096
 RETRY_SLOTS, MAX_FIRST_LOSS = 480, 0.25
-"""A margin costs a longer word more slots, and a retry costs a header and pilots whatever the length. So past so many
-slots, the BLER target of a try that others may follow grows in proportion, up to the second."""
+"""A margin costs a longer word more slots, and a retry costs a header and pilots whatever the length. So for a word
+of more than `RETRY_SLOTS`, the BLER target of a try that others may follow grows with it, up to `MAX_FIRST_LOSS`."""
 TOLERANCE, MAX_ROUNDS = 0.002, 12
 """The search for a length ends at a step of less than this share, or after so many."""
 
@@ -123,7 +123,7 @@ def _law(
     """int64[knots, 3], as `law_table` gives. `channels` has a row of `_length`'s for plain and for shaped slots."""
     z, lengths = normal_quantile(loss), np.full((len(sizes), 3), np.inf)
     for i, size in enumerate(sizes):
-        num_bits, own_z = 8 * size + CHECK_BITS, z
+        num_bits, own_z = 8 * size + CRC32_BITS, z
         slots = num_bits / max(channels[0, 0] * channels[0, 2], LEAST_INFORMATION)
         if not final and slots > RETRY_SLOTS:
             own_z = normal_quantile(min(loss * slots / RETRY_SLOTS, MAX_FIRST_LOSS))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -54,6 +55,15 @@ class Assessment:
     """The report's error from ISI and phase noise."""
     num_noise_values: Array
     """How many values the noise was measured on."""
+    is_thin: bool = False
+    """It is of a thin sounding, whose data will have no preamble to improve on it."""
+
+    def of(self, item: int) -> "Assessment":
+        """As a batch of one."""
+        arrays: dict[str, Any] = {
+            name: value[[item]] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, sounding=self.sounding.of(np.array([item])), **arrays)
 
 
 def assess(sounding: Sounding, link: RadioConfig) -> Assessment:
@@ -86,7 +96,9 @@ def with_truth(heard: Assessment, truth: Array, noise: Array, ofdm: Ofdm) -> Ass
 
 def mean_gain(heard: Assessment, ofdm: Ofdm) -> Array:
     """One antenna pair's, with the part of it that the fit has shrunk away and the data's preamble will show."""
-    return item_mean(power(on_used(heard.response, ofdm))) + heard.fit_error / (heard.sounding.count + 1)
+    return item_mean(power(on_used(heard.response, ofdm))) + heard.fit_error * (not heard.is_thin) / (
+        heard.sounding.count + 1
+    )
 
 
 def reports_of(heard: Assessment, link: RadioConfig, disturbance: Array | None = None) -> Reports:
@@ -123,7 +135,10 @@ def expected_disturbance(heard: Assessment, link: RadioConfig) -> Array:
     elif link.estimator == "lmmse":
         disturbance = pilot_disturbance(statistics, ofdm)
     else:
-        disturbance = noise + heard.fit_error * (count / (count + 1))  # once the preamble is averaged in
+        if heard.is_thin:  # the data's pilots alone give the common phase
+            disturbance = (noise + heard.fit_error) * (1 + 1 / (2 * len(ofdm.pilots)))
+        else:  # the data's preamble is averaged in
+            disturbance = noise + heard.fit_error * (count / (count + 1))
         if len(moving := np.flatnonzero(change > 0)):
             share = _ageing(change[moving], powers[moving].sum(axis=1), link)
             aged = Statistics(noise[moving], powers[moving] * share[:, None])

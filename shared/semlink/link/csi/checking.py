@@ -12,6 +12,7 @@ from semlink.link.csi import interfered, pooling
 from semlink.link.csi.assessment import Assessment, assess, reports_of, with_truth
 from semlink.link.csi.follow_up import FollowUp
 from semlink.link.csi.measurements import read_interference, read_measurements, with_row, write_measurements
+from semlink.link.csi.motion import Series, moving_reports
 from semlink.link.csi.outlook import Outlook
 from semlink.link.csi.pulses import listen
 from semlink.link.csi.sounding import (
@@ -24,7 +25,7 @@ from semlink.link.csi.sounding import (
     thinned,
 )
 from semlink.phy import blanking, interference
-from semlink.phy.batches import item_mean
+from semlink.phy.batches import TINY, item_mean
 from semlink.phy.tracking import residual_noise
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
@@ -84,14 +85,30 @@ def check_answer(
     heard = pooling.refitted(heard, pooling.pooled(before, latest), ofdm)
     if follow_up.may_retry:
         heard = _with_noise_of_silence(heard, item_mean(quiet), symbols * link.num_rx * len(ofdm.used))
-    reports = reports_of(_as_told(heard, genie, link, latest.measured), link)
     outlooks = {item: Outlook(moved[item], spoiled[item]) for item in np.flatnonzero(unsettled).tolist()}
+    reports = replace(
+        reports_of(_as_told(heard, genie, link, latest.measured), link), outlooks=outlooks
+    ).to_bytes()
     table = write_measurements(heard.sounding)
     for item in np.flatnonzero(impulsive).tolist():  # the survey's own silence may fall between two pulses
-        own, pulses = heard.sounding.of(np.array([item])), listen(silence[item], link).pulses
-        found = Interference(np.zeros(ofdm.size), float(own.statistics.noise[0]), pulses)
+        own = heard.of(item).sounding
+        found = replace(Interference.absent(own), pulses=listen(silence[item], link).pulses)
         table = with_row(table, item, write_measurements(own, found)[0])
-    return replace(reports, outlooks=outlooks).to_bytes(), table
+    for item in np.flatnonzero(moved & ~spoiled & follow_up.is_last).tolist():
+        reports[item] = _forecast_report(heard.of(item), follow_up.earlier[item], follow_up, link)
+    return reports, table
+
+
+def _forecast_report(heard: Assessment, earlier: Array, follow_up: FollowUp, link: RadioConfig) -> bytes:
+    """From so few soundings a forecast has a wide margin, but it is better than none."""
+    soundings = [*read_measurements(earlier, link).each(), heard.sounding]
+    series = Series(soundings, np.append(np.negative(follow_up.ages), follow_up.starts(link)))
+    powers = np.mean([each.statistics.tap_powers for each in soundings], axis=0)
+    latest = replace(heard.sounding, statistics=replace(heard.sounding.statistics, tap_powers=powers))
+    heard = replace(pooling.refitted(heard, latest, link.ofdm), change=np.zeros(1))
+    return moving_reports(series, heard, Interference.absent(latest), Outlook(), follow_up, link).to_bytes()[
+        0
+    ]
 
 
 def _assessed(samples: Array, link: RadioConfig, num_sounded: int | None) -> tuple[Assessment, Array]:
@@ -108,22 +125,22 @@ def _assessed(samples: Array, link: RadioConfig, num_sounded: int | None) -> tup
     sounding, used, share = heard.sounding, link.ofdm.used, len(view.ofdm.used) / len(link.ofdm.used)
     model = expected_grid(heard.response, known, link.num_tx)
     powers = interfered.noise_powers(samples, sounding.offset.spacings, link, model)
-    empty = item_mean(powers[:, np.setdiff1d(used, view.ofdm.used)])
-    noise = share * sounding.statistics.noise + (1 - share) * empty
+    empty = powers[:, np.setdiff1d(used, view.ofdm.used)]
     filled = replace(
-        sounding,
-        measured=(heard.response * link.ofdm.occupied)[:, :, :, None],
-        statistics=replace(sounding.statistics, noise=noise),
-        count=share * sounding.count,
+        sounding, measured=(heard.response * link.ofdm.occupied)[:, :, :, None], count=share * sounding.count
     )
-    heard = replace(heard, sounding=filled, num_noise_values=heard.num_noise_values / share)
+    # They do not show what the fit misses of the paths, so they count for no more than the sounded ones.
+    num_values = min(SOUNDING_BLOCKS * link.num_rx * empty.shape[1], int(heard.num_noise_values[0]))
+    heard = _with_noise_of_silence(
+        replace(heard, sounding=filled, is_thin=True), item_mean(empty), num_values
+    )
     return heard, interfered.stands_out(powers[:, used], SOUNDING_BLOCKS, heard.response)
 
 
 def _with_noise_of_silence(heard: Assessment, quiet: Array, num_values: int) -> Assessment:
     """A long silence shows the noise far better than the soundings, but not the distortion that the signal brings."""
     statistics, own = heard.sounding.statistics, heard.num_noise_values
-    alike = np.abs(statistics.noise / (quiet + np.float32(1e-30)) - 1) < DISTORTION_DEVIATIONS / np.sqrt(own)
+    alike = np.abs(statistics.noise / (quiet + TINY) - 1) < DISTORTION_DEVIATIONS / np.sqrt(own)
     noise = np.where(
         alike, (own * statistics.noise + num_values * quiet) / (own + num_values), statistics.noise
     )

@@ -16,29 +16,34 @@ from semlink.radio.config import RadioConfig
 
 MAX_SOUNDINGS = 8
 MAX_SILENT_SAMPLES = 1 << 19
-Samples = Annotated[int, Field(ge=0, lt=1 << 50)]
+SampleCount = Annotated[int, Field(ge=0, lt=1 << 50)]
 
 
 @dataclass(frozen=True, eq=False)
 class FollowUp(Record):
-    """The timetable of a batch's further soundings, and of the data after them. Both ends could time all of it."""
+    """The timetable of a batch's further soundings, and of the data after them. Both ends could time all of it.
+
+    Times are in samples, but for `gaps`.
+    """
 
     gaps: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1, max_length=MAX_SOUNDINGS)]
     """The OFDM symbols of silence before each sounding."""
     earlier: Annotated[Array, *shaped_array("item, sounding, value", "float32")]
     """rx's own measurements so far."""
-    ages: Annotated[list[Samples], Field(min_length=1, max_length=MAX_SOUNDINGS)]
+    ages: Annotated[list[SampleCount], Field(min_length=1, max_length=MAX_SOUNDINGS)]
     """How long before the first silence each of those began."""
     is_survey: bool
     """rx is to measure motion and interference. Otherwise it only checks one sounding for signs of them."""
-    pause: Samples
+    pause: SampleCount
     """From the last sounding's end to the data."""
-    duration: Annotated[Samples, Field(ge=1)]
-    """Of the data."""
-    burst: Annotated[Samples, Field(ge=1)]
-    """Of its longest burst."""
+    duration: Annotated[SampleCount, Field(ge=1)]
+    """The data's air time."""
+    burst: Annotated[SampleCount, Field(ge=1)]
+    """That of its longest burst."""
     may_retry: bool
     """HARQ will make up for a report that is a little too good."""
+    is_last: bool = False
+    """Of a check: tx can afford no survey, so rx is to forecast any motion from what it has."""
 
     def starts(self, link: RadioConfig) -> list[int]:
         """When each new sounding begins, from the start of the first silence."""

@@ -30,8 +30,8 @@ GAINS = 2.0 ** np.arange(-2, 3.6, 0.5)
 SPREADS, SPREAD_PRIOR = np.array([0.6, 0.9, 1.3]), np.array([0.2, 0.7, 0.1])
 """The grid of that deviation, over the model's: D is rough, and a path may be in line of sight."""
 ALIGNMENT = 0.55
-"""c · D."""
-NUM_FUTURES, NUM_TIMES, MAX_BURSTS = 2000, 48, 4
+"""c · D, where c is the squared correlation that the best common phase finds between unrelated responses."""
+NUM_FUTURES, NUM_TIMES, MAX_FORECAST_BURSTS = 2000, 48, 4
 ROUGHNESS = 1e-5
 """The share of the process's variance that is taken for white, since the model is not exact."""
 
@@ -45,7 +45,7 @@ class History:
     distances: Array
     """Between responses that lie `lags` apart, as a share of the mean gain, with the noise's part."""
     noise: Array
-    """That part."""
+    """The part of each distance that noise alone gives, on average."""
     diversity: float
 
 
@@ -145,7 +145,7 @@ def _geometric_mean(values: Array, chances: Array) -> float:
 def _future_times(start: int, duration: int, burst: int) -> Array:
     """[bursts, times]: a few of the bursts, from the first to the last."""
     burst = min(burst, duration)
-    count = min(-(-duration // burst), MAX_BURSTS)
+    count = min(-(-duration // burst), MAX_FORECAST_BURSTS)
     steps = NUM_TIMES // count
     return start + np.linspace(0, duration - burst, count)[:, None] + burst * (np.arange(steps) + 0.5) / steps
 

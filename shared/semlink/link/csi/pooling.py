@@ -26,9 +26,9 @@ def has_moved(before: Sounding, after: Sounding, ofdm: Ofdm, false_alarm_rate: f
     noise = np.maximum(before.statistics.noise, after.statistics.noise) / used
     powers = power(share * old + (1 - share) * new).astype(float)
     weights = np.maximum(powers - NOISE_TAPS * per_item(noise / (before.count + after.count), powers), 0)
-    total = item_sum(weights) + TINY
-    freedom = np.maximum(total**2 / (item_sum(weights**2) + TINY**2) * used / ofdm.size, 1)
-    change = item_sum(weights * power(new - old)) / total / (noise * (1 / before.count + 1 / after.count))
+    weights /= per_item(item_sum(weights) + TINY, weights)
+    freedom = np.maximum(used / ofdm.size / (item_sum(weights**2) + ~weights.any(axis=(1, 2, 3))), 1)
+    change = item_sum(weights * power(new - old)) / (noise * (1 / before.count + 1 / after.count))
     return change * freedom > gammainccinv(
         freedom - 0.5, false_alarm_rate
     )  # the alignment takes one real value

@@ -24,15 +24,18 @@ COUNT_DEVIATIONS, MAX_MARGIN = 2.0, 2.0
 
 
 @dataclass(frozen=True)
-class Listened:
+class Silence:
     silence: Array
     """[rx, n]"""
     steady: Array
     """Its symbols that no pulse stands out in."""
     pulses: Pulses | None
 
-    def after(self, pulses: Pulses, num_samples: int, link: RadioConfig) -> "Listened":
-        """With an earlier silence that held these pulses, if this one holds far fewer. One pulse stands for them."""
+    def after(self, pulses: Pulses, num_samples: int, link: RadioConfig) -> "Silence":
+        """This silence, lengthened by an earlier one of `num_samples` that held these pulses, if it holds far fewer.
+
+        The earlier samples are gone, so steady ones stand for them, with one pulse of the same share and power.
+        """
         if self.pulses and self.pulses.share > pulses.share / 2:
             return self
         count = (
@@ -45,7 +48,7 @@ class Listened:
         )
         earlier[:, :hit] += _noise((len(earlier), hit), pulses.power)
         silence = np.hstack([earlier, self.silence])
-        return Listened(silence, self.steady, blanking.find_pulses(silence))
+        return Silence(silence, self.steady, blanking.find_pulses(silence))
 
     def blank(self, soundings: Array, link: RadioConfig) -> tuple[Array, Array]:
         """[sounding, rx, n] samples without their pulses, and whether each had none."""
@@ -73,7 +76,7 @@ class Listened:
         return min(1 + COUNT_DEVIATIONS * math.sqrt(variance), MAX_MARGIN)
 
 
-def listen(silence: Array, link: RadioConfig) -> Listened:
+def listen(silence: Array, link: RadioConfig) -> Silence:
     """A narrow band of noise swells and sinks as pulses do, so the silence is whitened before they are sought."""
     ofdm = link.ofdm
     symbols = silence.reshape(len(silence), -1, ofdm.symbol_samples)
@@ -85,7 +88,7 @@ def listen(silence: Array, link: RadioConfig) -> Listened:
         grid = ofdm.to_grid(silence) * ofdm.occupied / np.sqrt(1 + found.excess / found.floor)
         white = scipy.fft.ifft(grid, norm="ortho").reshape(len(silence), -1)
     impulsive = blanking.is_impulsive(white[None])[0]
-    return Listened(silence, steady, blanking.find_pulses(white) if impulsive else None)
+    return Silence(silence, steady, blanking.find_pulses(white) if impulsive else None)
 
 
 def _noise(shape: tuple[int, ...], variance: float, stream: int = 0) -> Array:

@@ -9,7 +9,7 @@ import scipy.fft
 from semlink.core.arrays import Array, pack
 from semlink.phy import antennas, paths, sync
 from semlink.phy.blanking import Pulses
-from semlink.phy.faint_paths import softened
+from semlink.phy.faint_paths import with_soft_tap_powers
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.paths import Statistics
 from semlink.phy.scrambling import pseudo_random_bits
@@ -35,6 +35,11 @@ class Interference:
     """The white noise beneath it."""
     pulses: Pulses | None = None
 
+    @classmethod
+    def absent(cls, heard: "Sounding") -> "Interference":
+        """For a batch of one."""
+        return cls(np.zeros(heard.measured.shape[-1], np.float32), float(heard.statistics.noise[0]))
+
 
 @dataclass(frozen=True)
 class Sounding:
@@ -56,6 +61,10 @@ class Sounding:
     def of(self, items: Array) -> "Sounding":
         offset = sync.Offset(self.offset.spacings[items], self.offset.variance[items])
         return Sounding(self.measured[items], self.statistics.of(items), offset, self.count[items])
+
+    def each(self) -> list["Sounding"]:
+        """Its items, as batches of one."""
+        return [self.of(np.array([item])) for item in range(len(self.count))]
 
 
 @lru_cache(maxsize=8)
@@ -127,7 +136,7 @@ def measure(samples: Array, known: Array, link: RadioConfig, notched: bool = Fal
         mean = latest.mean(axis=3)
         found = paths.find_paths(mean, count[unsettled], ofdm)
         if ofdm.avoided and not notched:  # a thin sounding
-            found = softened(mean, count[unsettled], found, ofdm)
+            found = with_soft_tap_powers(mean, count[unsettled], found, ofdm)
         noise[unsettled], tap_powers[unsettled] = found.noise, found.tap_powers
         if not link.synchronises:
             break

@@ -26,43 +26,51 @@ LONG_SYMBOLS = 32
 """From this length on, a check pays even with HARQ."""
 RETRY_ROOM = 2.0
 """A cap leaves HARQ free if it is this many times the message."""
-CHECK_WAIT, SURVEY_WAIT, SPARE_WAIT_S = 0.6, 0.95, 0.012
-"""The silence before a check, and before a check and a survey together, as shares of the data's air time. The
-second may take the third too, which keeps a message within twice its air time and 20 ms."""
-SECOND_CHECK_WAIT = 0.27
+
+CHECK_WAIT, SECOND_CHECK_WAIT = 0.6, 0.27
+"""The silence before each check, as a share of the data's air time."""
+TOTAL_WAIT, SPARE_WAIT_S = 0.95, 0.012
+"""A survey brings all the silences to this share, plus this time: a message stays within twice its air time + 20 ms."""
+HARQ_WAIT = 0.25
+"""Where HARQ is free, tx waits only this share as long."""
+LEAST_GAP_SYMBOLS = 4
 FLAT_DB = 1.0
 """A channel is flat if its subcarriers' SNRs have a smaller standard deviation."""
-HARQ_WAIT = 0.25
-"""With HARQ, tx waits only this share as long."""
-LEAST_GAP_SYMBOLS = 4
 SURVEY_GAPS = np.array([0.2, 0.2, 0.02, 0.18, 0.06, 0.16, 0.1, 0.08])
 """Unequal, so that some lag suits any Doppler."""
-LEAST_SURVEY = 3
-THIN_USES, THIN_USES_A_ROOT, THIN_SHARE = 128, 9, 0.5
-"""Under count_pilots, a sounding takes the first if HARQ may follow. If not, it takes the second times the root of
-the message's uses, but no more than the third of a cap."""
-CHECK_SHARE, HARQ_CHECK_SHARE, SURVEY_SHARE = 0.1, 1 / 250, 0.04
-"""Under count_pilots, of a message's uses: the most that a check may take, what it does take with HARQ, and what a
-survey may."""
-FEW_PILOTS, FEWEST_PILOTS = 8, 3
-"""Under count_pilots, in each symbol of a long burst on a still channel: without HARQ, and with it. Three still show
-a clock offset."""
-PHASE_SNR, PHASE_SHARE = 24.0, 0.5
-"""Without a preamble, the pilots alone give rx the common phase. Their SNRs should add up to the first, for which
-they may take the second of the uses. Both were set on STL-10's training images at −4 dB."""
+LEAST_SURVEY_SOUNDINGS = 3
+
+# The rest apply under count_pilots. Shares are of the message's channel uses.
+LEAST_SOUNDING_USES = 128
+"""Enough to find the CFO and the main paths, and all that a message with HARQ gets at first."""
+SOUNDING_SCALE = 9
+"""Without HARQ, a message of n uses spends this many times √n on sounding."""
+MAX_SOUNDING_SHARE = 0.5
+MAX_FOLLOW_UP_SHARE = 0.2
+"""No further sounding is sent if it would take more."""
+HARQ_CHECK_SHARE, SURVEY_SHARE = 1 / 250, 0.04
+"""What a check takes where HARQ is free, and what a survey takes."""
+MAX_PREAMBLE_SHARE = 0.2
+FEW_PILOTS, HARQ_FEW_PILOTS = 8, 3
+"""In each symbol of a long burst on a still channel, without HARQ and with it. Three still show a clock offset."""
+PHASE_SNR = 24.0
+"""Without a preamble, the pilots alone give rx the common phase, so their SNRs should add up to this. It and
+`SOUNDING_SCALE` were set on STL-10's training images at −4 dB."""
+MAX_PHASE_SHARE = 0.5
 
 
-class Silences(NamedTuple):
-    """A follow-up's timetable."""
+class SoundingSchedule(NamedTuple):
+    """tx's wish for a `FollowUp`, and on how many subcarriers it sounds if not on all."""
 
     gaps: tuple[int, ...]
     is_survey: bool
     num_sounded: int | None
+    is_last: bool = False
 
 
 def affords_preamble(link: RadioConfig, room: float) -> bool:
-    """Whether one would take at most half of so many uses."""
-    return room >= 2 * link.block_symbols * len(link.ofdm.used)
+    """Whether one would take at most `MAX_PREAMBLE_SHARE` of so many uses."""
+    return MAX_PREAMBLE_SHARE * room >= link.block_symbols * len(link.ofdm.used)
 
 
 @dataclass(frozen=True)
@@ -105,38 +113,32 @@ class Demand:
         """On how many subcarriers, if not on all."""
         if not self.is_lean:
             return None
-        if self.may_retry(None):
-            return self._sounded(THIN_USES)
-        cap = self.link.max_channel_uses or math.inf
         return self._sounded(
-            min(max(THIN_USES_A_ROOT * math.sqrt(self.uses(None)), THIN_USES), THIN_SHARE * cap)
+            LEAST_SOUNDING_USES if self.may_retry(None) else self._thin_uses(self.uses(None))
         )
 
-    def refresh(self) -> Silences:
+    def refresh(self) -> SoundingSchedule:
         """A check of a session's CSI, in place of a first sounding."""
-        return Silences((LEAST_GAP_SYMBOLS,), False, self.first_sounding())
+        return SoundingSchedule((LEAST_GAP_SYMBOLS,), False, self.first_sounding())
 
-    def check(self, state: ChannelState) -> Silences | None:
-        uses, is_long, may_retry = (
-            self.uses(state),
-            self.symbols(state) >= LONG_SYMBOLS,
-            self.may_retry(state),
-        )
-        at_stake = self.is_adaptive and not may_retry
-        if state.needs_survey or not (at_stake or (is_long and (self.is_adaptive or self.is_lean))):
+    def check(self, state: ChannelState) -> SoundingSchedule | None:
+        """A second sounding, if the message is worth one, and is not going to get a survey instead."""
+        uses, may_retry = self.uses(state), self.may_retry(state)
+        is_surveyed = state.needs_survey and (state.interfered or self._survey_count(state))
+        if is_surveyed or not self._minds_motion(state):
             return None
         num_sounded = None
         if self.is_lean:
-            wanted = max(
-                HARQ_CHECK_SHARE * uses if may_retry else THIN_USES_A_ROOT * math.sqrt(uses), THIN_USES
-            )
+            wanted = max(HARQ_CHECK_SHARE * uses, LEAST_SOUNDING_USES) if may_retry else self._thin_uses(uses)
             num_sounded = self._sounded(wanted)
-        if self.link.count_pilots and self._cost(num_sounded) > CHECK_SHARE * uses:
+        if self.link.count_pilots and self._cost(num_sounded) > MAX_FOLLOW_UP_SHARE * uses:
             return None
         gap = CHECK_WAIT * self.symbols(state) * (HARQ_WAIT if may_retry else 1)
-        return Silences(self._bounded([gap]), False, num_sounded)
+        return SoundingSchedule(
+            self._bounded([gap]), False, num_sounded, is_last=not self._survey_count(state)
+        )
 
-    def second_check(self, state: ChannelState) -> Silences | None:
+    def second_check(self, state: ChannelState) -> SoundingSchedule | None:
         """A flat fade shows only its level, and two soundings may lie on either side of a peak or a dip."""
         is_flat, symbols = state.snr_db.std() < FLAT_DB, self.symbols(state)
         if not (is_flat and self.is_adaptive and symbols >= LONG_SYMBOLS) or self.may_retry(state):
@@ -144,25 +146,17 @@ class Demand:
         first = self.check(state)
         return first and first._replace(gaps=self._bounded([SECOND_CHECK_WAIT * symbols]))
 
-    def survey(self, state: ChannelState, waited: int, sample_rate_hz: float) -> Silences | None:
-        """After `waited` samples of silence."""
-        symbols, may_retry = self.symbols(state), self.may_retry(state)
-        minds_motion = (self.is_adaptive and not may_retry) or (
-            symbols >= LONG_SYMBOLS and (self.is_adaptive or self.is_lean)
-        )
-        if not (state.needs_survey and (minds_motion or (state.interfered and self.is_tuned))):
+    def survey(self, state: ChannelState, waited: int, sample_rate_hz: float) -> SoundingSchedule | None:
+        """The survey that an unsettled channel gets, if any, once tx has `waited` so many samples in silence."""
+        if not (self._minds_motion(state) or (state.interfered and self.is_tuned)):
             return None
-        count = min(max(symbols // 2, LEAST_SURVEY), MAX_SOUNDINGS)
-        if self.link.count_pilots:
-            share = self.uses(state) / self._cost(None)
-            if not (count := min(count, max(int(SURVEY_SHARE * share), CHECK_SHARE * share >= 1))):
-                return None
+        if not (count := self._survey_count(state)):
+            return None
         length = self.link.ofdm.symbol_samples
-        total = (SURVEY_WAIT * symbols + SPARE_WAIT_S * sample_rate_hz / length) * (
-            HARQ_WAIT if may_retry else 1
-        )
+        total = TOTAL_WAIT * self.symbols(state) + SPARE_WAIT_S * sample_rate_hz / length
+        total *= HARQ_WAIT if self.may_retry(state) else 1
         shares = SURVEY_GAPS[-count:] / SURVEY_GAPS[-count:].sum()
-        return Silences(self._bounded((total - waited / length) * shares, 1), True, None)
+        return SoundingSchedule(self._bounded((total - waited / length) * shares, 1), True, None)
 
     def lean_pilots(self, state: ChannelState, room: float, checked: bool) -> int | None:
         """`Plan.lean_pilots`, when so many uses are left for the bursts. `checked` says that the CSI has held."""
@@ -174,11 +168,30 @@ class Demand:
             return ofdm.num_pilots
         symbols, least = self.symbols(state), ofdm.num_pilots
         if is_steady and checked and symbols >= LONG_SYMBOLS:
-            least = min(FEWEST_PILOTS if self.may_retry(state) else FEW_PILOTS, least)
+            least = min(HARQ_FEW_PILOTS if self.may_retry(state) else FEW_PILOTS, least)
         uses = min(self.uses(state), room)
-        needed = min(PHASE_SNR * 10 ** (-(state.mean_snr_db or 0) / 10), PHASE_SHARE * uses)
+        needed = min(PHASE_SNR * 10 ** (-(state.mean_snr_db or 0) / 10), MAX_PHASE_SHARE * uses)
         each = needed / math.ceil(max(uses, 1) / len(ofdm.used))
         return max(min(int(each), len(ofdm.used) // 2, MAX_PILOTS), least)
+
+    def _minds_motion(self, state: ChannelState) -> bool:
+        """Packets with one chance do. So does a long message, unless it degrades smoothly on all its pilots."""
+        is_long = self.symbols(state) >= LONG_SYMBOLS
+        return (is_long or not self.may_retry(state)) if self.is_adaptive else (is_long and self.is_lean)
+
+    def _thin_uses(self, uses: int) -> float:
+        """Of one sounding without HARQ. Packets share it between two, if each half is enough, so as to see motion."""
+        cap = self.link.max_channel_uses or math.inf
+        whole = min(max(SOUNDING_SCALE * math.sqrt(uses), LEAST_SOUNDING_USES), MAX_SOUNDING_SHARE * cap)
+        return whole / 2 if self.is_adaptive and whole / 2 <= MAX_FOLLOW_UP_SHARE * uses else whole
+
+    def _survey_count(self, state: ChannelState) -> int:
+        """Its soundings, which are never thin. 0 if the message is not worth one."""
+        count = min(max(self.symbols(state) // 2, LEAST_SURVEY_SOUNDINGS), MAX_SOUNDINGS)
+        if not self.link.count_pilots:
+            return count
+        worth = self.uses(state) / self._cost(None)
+        return min(count, max(int(SURVEY_SHARE * worth), int(MAX_FOLLOW_UP_SHARE * worth >= 1)))
 
     def _sounded(self, uses: float) -> int | None:
         count = max(int(uses) // (SOUNDING_BLOCKS * self.link.block_symbols), MIN_USED)

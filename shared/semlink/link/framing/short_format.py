@@ -19,7 +19,7 @@ from pydantic import AfterValidator, Field
 from semlink.core.arrays import Array, Bits
 from semlink.core.config import Record
 from semlink.phy.codes.crc import crc
-from semlink.phy.polar_block import CHECK_BITS
+from semlink.phy.polar_block import CRC32_BITS
 
 SIZE_BITS = 9
 NUM_SIZE_CODES = 1 << SIZE_BITS
@@ -38,7 +38,7 @@ Knot = tuple[int, CodedBits, ShortCode]
 
 
 def word_bits(num_bytes: int) -> int:
-    return 8 * num_bytes + CHECK_BITS
+    return 8 * num_bytes + CRC32_BITS
 
 
 def body_bytes(size_code: int) -> int:
@@ -82,14 +82,14 @@ class ShortFormat(Record):
 
 def size_code(packet: Bits, own_crc: bool) -> int | None:
     """None if the format cannot hold this packet."""
-    length = len(packet) - CHECK_BITS * own_crc
+    length = len(packet) - CRC32_BITS * own_crc
     if not 0 < length <= 8 * MAX_BYTES or (own_crc and not _is_checked(packet)):
         return None
     return (length - 1) // 8 * 2 + (length % 8 > 0)
 
 
 def to_word(packet: Bits, own_crc: bool) -> Bits:
-    content = packet[:-CHECK_BITS] if own_crc else packet
+    content = packet[:-CRC32_BITS] if own_crc else packet
     if not (spare := -len(content) % 8):
         return packet if own_crc else np.concatenate([content, crc(content, "crc32")])
     body = np.concatenate([content, np.eye(1, spare, dtype=np.uint8)[0]])
@@ -98,10 +98,10 @@ def to_word(packet: Bits, own_crc: bool) -> Bits:
 
 def from_word(word: Bits, padded: bool, own_crc: bool) -> tuple[Bits, bool]:
     """The packet, and whether it is intact. Its own CRC holds only if it is."""
-    content = word[:-CHECK_BITS]
+    content = word[:-CRC32_BITS]
     if not padded:
         return word if own_crc else content, _is_checked(word)
-    syndrome = crc(content, "crc32") ^ word[-CHECK_BITS:] ^ 1
+    syndrome = crc(content, "crc32") ^ word[-CRC32_BITS:] ^ 1
     if len(ones := np.flatnonzero(content[-7:])):
         content = content[: ones[-1] - 7]
     else:
@@ -117,4 +117,4 @@ def law_table(knots: list[Knot]) -> Array:
 
 
 def _is_checked(word: Bits) -> bool:
-    return crc(word[:-CHECK_BITS], "crc32").tobytes() == word[-CHECK_BITS:].tobytes()
+    return crc(word[:-CRC32_BITS], "crc32").tobytes() == word[-CRC32_BITS:].tobytes()

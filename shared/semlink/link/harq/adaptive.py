@@ -29,7 +29,7 @@ SILENCE_DB = 3.0
 """A burst of which rx heard nothing shows the channel to be worse than planned, by an unknown amount."""
 STALE_DB = 3.0
 """A channel this much worse than its report may have changed its shape too, so the power is spread evenly."""
-RETRY_ROOM = 1.25
+PARITY_ROOM = 1.25
 """Under a cap on channel uses, tx counts on retries only if the cap is this many times the first try."""
 LEAST_RETRY = 0.25
 """Further parity is cut to what a cap leaves, if that is at least this share of what tx would like to send."""
@@ -72,7 +72,7 @@ class AdaptiveDelivery(Delivery):
         cap = self.link.max_channel_uses or float("inf")
         if self.link.max_retransmissions:
             eager = self._lay_out(self._first_grants(BlerTarget(FIRST_LOSS, final=False)), self._rates)
-            if RETRY_ROOM * _slots(eager) <= cap and not self._reserve_db:
+            if PARITY_ROOM * _slots(eager) <= cap and not self._reserve_db:
                 return eager
         grants = self._first_grants(BlerTarget(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
         if _slots(layouts := self._lay_out(grants, self._rates)) <= cap:

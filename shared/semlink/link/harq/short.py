@@ -6,6 +6,7 @@ from functools import cached_property
 from semlink.link.adaptation import short_rates
 from semlink.link.adaptation.loading import main_modulation
 from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter
+from semlink.link.csi.timetable import RETRY_ROOM
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.readout import INFORMATION_STEPS, Readout, SoftBits
 from semlink.link.framing.short_burst import Block, ShortLayout, encode_short
@@ -19,7 +20,7 @@ from semlink.link.framing.short_format import (
     word_bits,
 )
 from semlink.link.framing.slot_order import SlotOrder
-from semlink.link.harq.adaptive import FIRST_LOSS, RETRY_ROOM, AdaptiveDelivery
+from semlink.link.harq.adaptive import FIRST_LOSS, AdaptiveDelivery
 from semlink.link.harq.delivery import Delivery
 from semlink.link.ledger import Ledger, Outgoing
 from semlink.phy.polar_block import PolarBlock
@@ -77,7 +78,7 @@ class AutoDelivery(AdaptiveDelivery):
         return ShortLayout(SlotOrder(rates.loading, self.link.block_symbols), short)
 
     def _lay_out_first(self) -> ShortLayout:
-        """Under a cap, only the sizes that leave room for retries count on them."""
+        """Under a cap, only the sizes that leave HARQ free count on it: a short retry is over half a first try."""
         if not self.link.max_retransmissions:
             return self._short_layout(self._rates, BlerTarget(FINAL_LOSS))
         eager = self._short_layout(self._rates, BlerTarget(FIRST_LOSS, final=False))

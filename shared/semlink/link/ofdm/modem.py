@@ -42,7 +42,7 @@ def modulate(
     body[..., pilots] = known[:, np.arange(num_symbols) % link.block_symbols]
     _map_subcarriers(np.ascontiguousarray(rows, np.complex64), _columns(subcarriers, batch, ofdm.size), grid)
     if interleaved:
-        body[:] = _staggered(body, link.block_symbols, 1)
+        body[:] = _time_interleaved(body, link.block_symbols, 1)
     if link.single_carrier:
         body[..., ofdm.used] = scipy.fft.fft(body[..., ofdm.used], norm="ortho")
     return ofdm.to_samples(grid)
@@ -65,12 +65,12 @@ def equalise(
     if symbols.shape[1] % depth:
         raise ValueError(f"depth must divide the burst's {symbols.shape[1]} symbols, not {depth}")
     if interleaved:
-        symbols, snr = (_staggered(values, link.block_symbols, -1) for values in (symbols, snr))
+        symbols, snr = (_time_interleaved(values, link.block_symbols, -1) for values in (symbols, snr))
     columns = _columns(subcarriers, len(symbols), symbols.shape[2])
     return Equalised(*(_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr)))
 
 
-def _staggered(grid: Array, block_symbols: int, sign: int) -> Array:
+def _time_interleaved(grid: Array, block_symbols: int, sign: int) -> Array:
     """The time interleaver on [..., symbols, size], or with a `sign` of −1 its inverse.
 
     Subcarrier k's blocks are delayed, round the burst's end, by the fractional part of k times the golden ratio.

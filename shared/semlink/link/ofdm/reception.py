@@ -78,7 +78,7 @@ class Arrival:
     def _errors(self, acquired: Acquired, link: RadioConfig) -> Array:
         """[batch, blocks]: the mean squared error of each block's known symbols, the preamble's first."""
         pilots = acquisition.pilot_measurements(acquired.grid, link)[:, :, :, 1:]
-        errors = power(pilots - acquired.estimate.response[..., link.ofdm.pilots]).mean(axis=(1, 2, 4))
+        errors = _pilot_errors(pilots, acquired)
         first = errors[:, 0]
         if self.has_preamble:
             left = acquisition.preamble_measurements(acquired.grid, link) - acquired.start.response
@@ -86,9 +86,8 @@ class Arrival:
         return np.hstack([first[:, None], errors])
 
     def _spoiled(self, errors: Array, link: RadioConfig) -> Array:
-        if (
-            link.estimator == "ls" and not self.genie
-        ):  # which passes through every pilot, and so leaves no error
+        """An LS estimate passes through every pilot, and so leaves no error to judge by."""
+        if link.estimator == "ls" and not self.genie:
             return np.zeros(errors.shape, bool)
         return interference.spoiled_blocks(errors, link.num_tx * len(link.ofdm.pilots))
 
@@ -132,8 +131,15 @@ class Arrival:
             spoiled = self._spoiled(errors[None], link)[0]
         excess = interference.excess_by_block(errors, spoiled, link.num_tx * len(link.ofdm.pilots))[1:]
         # The estimator's own figure holds the mean of what it saw, which the blocks now get one by one.
-        seen = power(acquired.pilots - acquired.estimate.response[..., link.ofdm.pilots]).mean() + TINY
+        seen = _pilot_errors(acquired.pilots, acquired).mean() + TINY
         steady = acquired.estimate.disturbance * np.float32(errors[~spoiled].mean() / seen)
         return replace(
             acquired, estimate=replace(acquired.estimate, disturbance=steady + excess[None, :, None])
         )
+
+
+def _pilot_errors(pilots: Array, acquired: Acquired) -> Array:
+    """[batch, blocks]. A pilot at half the sample rate is left out, as a clock offset aliases it."""
+    ofdm = acquired.link.ofdm
+    errors = power(pilots - acquired.estimate.response[..., ofdm.pilots])
+    return (errors[..., ofdm.inner_pilots] if ofdm.inner_pilots.any() else errors).mean(axis=(1, 2, 4))

@@ -88,9 +88,9 @@ def _leaves(information: Array, n: int) -> Array:
 
 @njit(cache=True, nogil=True)
 def decode(
-    llr: Array, size: int, information: Array, syndromes: Array, sent: Array, known: Array, sound: int
+    llr: Array, size: int, information: Array, syndromes: Array, sent: Array, known: Array, valid: int
 ) -> Bits:
-    """float32[B, E] → uint8[B, size], by the min-sum rules. A path passes the CRC if its syndrome is `sound`."""
+    """float32[B, E] → uint8[B, size], by the min-sum rules. A path passes the CRC if its syndrome is `valid`."""
     n = len(known)
     depth = _log2(n)
     bits = np.empty((len(llr), size), np.uint8)
@@ -115,7 +115,7 @@ def decode(
             store(beliefs, (n + i) * PATHS, zero + (KNOWN if known[i] else belief))
 
         metrics = where_negative(lanes == 0, 0, UNUSED)
-        syndrome = zero + sound
+        syndrome = zero + valid
         position, level, decided = 0, depth, 0
         while True:
             # Down the left branches, to the next leaf.

@@ -38,6 +38,8 @@ class PacketScheme(Scheme):
     defaults: ClassVar[dict[str, Any]] = PICTURE_DEFAULTS | PACKET_DEFAULTS | {"budget_bits": None}
     all_or_nothing: ClassVar[bool] = False
     """Nothing is of use unless every packet arrives, so tx gives up on a dead link."""
+    finest_bits_a_pixel: ClassVar[int | None] = None
+    """About the most that a picture takes, however large the budget. The link times its soundings by it."""
     packet_bits: int = MAX_PACKET_BITS
     """How long its packets are. The link reckons with it when it turns channel uses into `budget_bits`."""
     own_crc: ClassVar[bool] = False

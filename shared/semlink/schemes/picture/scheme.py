@@ -16,7 +16,7 @@ from semlink.schemes.base.packets import BurstOption, PacketScheme
 from semlink.schemes.picture import digital
 from semlink.schemes.picture.burst import AnalogMode
 from semlink.schemes.picture.config import PictureConfig, has_fresh_csi
-from semlink.schemes.separate.base import TAG_BITS
+from semlink.schemes.separate.base import TAG_BITS, Separate
 from semlink.sources.source import Source
 
 PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max_retransmissions": 0}
@@ -36,6 +36,7 @@ class Picture(PacketScheme):
     name = "picture"
     Config = PictureConfig
     all_or_nothing = True
+    finest_bits_a_pixel = Separate.finest_bits_a_pixel
 
     @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:

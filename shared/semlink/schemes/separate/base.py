@@ -45,6 +45,7 @@ class Separate(PacketScheme):
         "bandwidth_ratio": None,
     }
     takes_payload = erasable = True
+    finest_bits_a_pixel = 12
 
     def __init__(self) -> None:
         if self.parity is not None:
