@@ -67,8 +67,11 @@ class Sounder:
             return
         pairs = [pair for pair in zip(ledgers, demands, strict=True) if pair[0].soundings]
         self._follow([(ledger, demand, demand.check(ledger.state)) for ledger, demand in pairs])
+        pause = self.setup.clock.pause(self.setup.channel)
         checked = [pair for pair in pairs if len(pair[0].soundings) > 1]
-        self._follow([(ledger, demand, demand.second_check(ledger.state)) for ledger, demand in checked])
+        self._follow(
+            [(ledger, demand, demand.second_check(ledger.state, pause)) for ledger, demand in checked]
+        )
         unsettled = [pair for pair in pairs if pair[0].state.needs_survey]
         self._follow(
             [(ledger, each, each.survey(ledger.state, ledger.waited, rate)) for ledger, each in unsettled]

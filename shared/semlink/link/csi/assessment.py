@@ -57,6 +57,8 @@ class Assessment:
     """How many values the noise was measured on."""
     is_thin: bool = False
     """It is of a thin sounding, whose data will have no preamble to improve on it."""
+    data_blocks: int = 1
+    """How many blocks that data is known to have."""
 
     def of(self, item: int) -> "Assessment":
         """As a batch of one."""
@@ -136,7 +138,7 @@ def expected_disturbance(heard: Assessment, link: RadioConfig) -> Array:
         disturbance = pilot_disturbance(statistics, ofdm)
     else:
         if heard.is_thin:  # the data's pilots alone give the common phase
-            disturbance = (noise + heard.fit_error) * (1 + 1 / (2 * len(ofdm.pilots)))
+            disturbance = (noise + heard.fit_error) * (1 + 1 / (2 * len(ofdm.pilots) * heard.data_blocks))
         else:  # the data's preamble is averaged in
             disturbance = noise + heard.fit_error * (count / (count + 1))
         if len(moving := np.flatnonzero(change > 0)):

@@ -83,6 +83,7 @@ def check_answer(
         before, count=np.where(unsettled, 0, np.minimum(before.count, MAX_MEMORY * latest.count))
     )
     heard = pooling.refitted(heard, pooling.pooled(before, latest), ofdm)
+    heard = replace(heard, data_blocks=-(-follow_up.burst // link.block_samples))
     if follow_up.may_retry:
         heard = _with_noise_of_silence(heard, item_mean(quiet), symbols * link.num_rx * len(ofdm.used))
     outlooks = {item: Outlook(moved[item], spoiled[item]) for item in np.flatnonzero(unsettled).tolist()}

@@ -81,7 +81,8 @@ class Outlook:
                 noise_db = np.cumsum([reader.take_step() for _ in range(size)]).clip(0, MAX_NOISE_DB)
         except ValueError:
             return None
-        return cls(moved, jammed, erased, motion, noise_db)
+        padding = reader.bits[reader.place :]
+        return None if len(padding) >= 8 or "1" in padding else cls(moved, jammed, erased, motion, noise_db)
 
 
 def _field(value: float, width: int) -> str:

@@ -138,10 +138,14 @@ class Demand:
             self._bounded([gap]), False, num_sounded, is_last=not self._survey_count(state)
         )
 
-    def second_check(self, state: ChannelState) -> SoundingSchedule | None:
-        """A flat fade shows only its level, and two soundings may lie on either side of a peak or a dip."""
+    def second_check(self, state: ChannelState, pause: int) -> SoundingSchedule | None:
+        """A flat fade shows only its level, and two soundings may lie on either side of a peak or a dip.
+
+        That matters if the `pause` for feedback, in samples, and the data together are long.
+        """
         is_flat, symbols = state.snr_db.std() < FLAT_DB, self.symbols(state)
-        if not (is_flat and self.is_adaptive and symbols >= LONG_SYMBOLS) or self.may_retry(state):
+        is_long = symbols + pause / self.link.ofdm.symbol_samples >= LONG_SYMBOLS
+        if not (is_flat and is_long and self.is_adaptive) or self.may_retry(state):
             return None
         first = self.check(state)
         return first and first._replace(gaps=self._bounded([SECOND_CHECK_WAIT * symbols]))

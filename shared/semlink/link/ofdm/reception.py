@@ -16,6 +16,8 @@ from semlink.phy.batches import TINY, item_mean, power
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
 
+SPOILED_SOUNDING = 4.0
+"""A sounding with this many times the preamble's noise is left out."""
 LEAST_BRIDGED = 0.05
 """A pulse with less than this share of the signal's power misleads the channel estimate too little to redo it."""
 
@@ -36,16 +38,17 @@ class Arrival:
         table, link, everyone = self.measurements, self.link, list(range(len(self.samples)))
         heard = None if table is None else read_measurements(table, link)
         known = {} if table is None else read_interference(table, link)
-        parts, unclean = [], set(known)
+        parts, unclean, misheard = [], set(known), set[int]()
         if len(known) < len(everyone):
             acquired = self._acquire(self.samples, slice(None), link, heard)
             parts.append((everyone, acquired))
             if not link.single_carrier:
-                unclean |= set(
+                unclean.update(
                     np.flatnonzero(self._looks_jammed(acquired) | self._looks_pulsed(acquired)).tolist()
                 )
-        for item in sorted(unclean):
-            own = heard and heard.of(np.array([item]))
+                misheard.update(np.flatnonzero(self._outdoes(acquired, heard)).tolist())
+        for item in sorted(unclean | misheard):
+            own = None if heard is None or item in misheard - known.keys() else heard.of(np.array([item]))
             parts.append(([item], self._through(item, own, known.get(item))))
         return parts
 
@@ -70,6 +73,15 @@ class Arrival:
         measured = acquisition.preamble_measurements(acquired.grid, self.link)[:, :, :, None]
         return interfered.shows_interference(measured, acquired.start.response, self.link)
 
+    def _outdoes(self, acquired: Acquired, heard: Sounding | None) -> Array:
+        """Whether the burst is so much cleaner than the sounding that a pulse must have hit that."""
+        if heard is None or self.genie or not self.has_preamble:
+            return np.zeros(len(acquired.grid), bool)
+        limit = heard.statistics.noise / SPOILED_SOUNDING
+        if (cleaner := _preamble_error(acquired) < limit).any():  # so is a preamble that only lacks the ISI
+            cleaner &= np.median(_pilot_errors(acquired.pilots, acquired), axis=1) < limit
+        return cleaner
+
     def _looks_pulsed(self, acquired: Acquired) -> Array:
         if acquired.pilots.shape[3] < interference.MIN_BLOCKS:
             return np.zeros(len(acquired.grid), bool)
@@ -79,10 +91,7 @@ class Arrival:
         """[batch, blocks]: the mean squared error of each block's known symbols, the preamble's first."""
         pilots = acquisition.pilot_measurements(acquired.grid, link)[:, :, :, 1:]
         errors = _pilot_errors(pilots, acquired)
-        first = errors[:, 0]
-        if self.has_preamble:
-            left = acquisition.preamble_measurements(acquired.grid, link) - acquired.start.response
-            first = item_mean(power(on_used(left, link.ofdm)))
+        first = _preamble_error(acquired) if self.has_preamble else errors[:, 0]
         return np.hstack([first[:, None], errors])
 
     def _spoiled(self, errors: Array, link: RadioConfig) -> Array:
@@ -136,6 +145,11 @@ class Arrival:
         return replace(
             acquired, estimate=replace(acquired.estimate, disturbance=steady + excess[None, :, None])
         )
+
+
+def _preamble_error(acquired: Acquired) -> Array:
+    left = acquisition.preamble_measurements(acquired.grid, acquired.link) - acquired.start.response
+    return item_mean(power(on_used(left, acquired.link.ofdm)))
 
 
 def _pilot_errors(pilots: Array, acquired: Acquired) -> Array:
