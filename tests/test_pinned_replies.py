@@ -1,6 +1,6 @@
 """Seeded replies and sweeps keep their numbers, for every scheme, channel and main option of the link.
 
-`pinned_replies.json` holds what release 0.3.0 gave, one case a line. A reply may gain keys, but whatever is pinned
+`pinned_replies.json` holds one case a line, as the last release that meant to change it gave it. A reply may gain keys, but whatever is pinned
 must be there: floats within a tolerance that allows for another CPU, and all else exactly. Only public names are
 used, so the library's modules are free to move.
 

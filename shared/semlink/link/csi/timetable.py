@@ -181,7 +181,9 @@ class Demand:
     def _minds_motion(self, state: ChannelState) -> bool:
         """Packets with one chance do. So does a long message, unless it degrades smoothly on all its pilots."""
         is_long = self.symbols(state) >= LONG_SYMBOLS
-        return (is_long or not self.may_retry(state)) if self.is_adaptive else (is_long and self.is_lean)
+        if self.is_adaptive:
+            return self.is_tuned and (is_long or not self.may_retry(state))
+        return is_long and self.is_lean
 
     def _thin_uses(self, uses: int) -> float:
         """Of one sounding without HARQ. Packets share it between two, if each half is enough, so as to see motion."""
