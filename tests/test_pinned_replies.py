@@ -1,8 +1,8 @@
 """Seeded replies and sweeps keep their numbers, for every scheme, channel and main option of the link.
 
-`pinned_replies.json` holds one case a line, as the last release that meant to change it gave it. A reply may gain keys, but whatever is pinned
-must be there: floats within a tolerance that allows for another CPU, and all else exactly. Only public names are
-used, so the library's modules are free to move.
+`pinned_replies.json` holds one case a line, as the last release that meant to change it gave it. A reply may gain
+keys, but whatever is pinned must be there: floats within a tolerance that allows for another CPU, and all else
+exactly. Only public names are used, so the library's modules are free to move.
 
 Running this file as a script rewrites the JSON. Do that only for a change that is meant to alter results. On one
 machine, `git diff` after it is also a stricter check than the test, since it compares seven digits.

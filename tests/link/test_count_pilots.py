@@ -299,7 +299,7 @@ def test_a_cap_too_small_for_the_payload_beside_its_pilots_says_so():
     [
         (16, {}, True, False),
         (16, {"num_tx": 2, "num_rx": 2, "channel": "tdl-c"}, True, False),
-        (5000, {}, True, True),
+        (5000, {"max_retransmissions": 0}, True, True),
         (5000, {"count_pilots": False, "channel": "tdl-c", "doppler_hz": 30}, False, True),
         (5000, {"count_pilots": False, "interference": "tone", "sir_db": 10}, False, True),
         (5000, {"count_pilots": False, "interference": "band", "sir_db": 5}, False, True),

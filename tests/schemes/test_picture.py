@@ -111,7 +111,7 @@ def test_below_the_links_lowest_rate_it_goes_analog_and_in_mere_noise_it_is_lost
 def test_on_a_moving_channel_it_goes_analog_and_loses_no_picture():
     fields = {"scheme": "picture", "channel": "rayleigh", "doppler_hz": 2, "feedback_delay_ms": 100}
     assert all(is_analog(reply) and not reply.failed for reply in repeat(CAT, 4, **fields))
-    assert not is_analog(repeat(CAT, 1, stale_csi=False, snr_db=20, **fields)[0])
+    assert not is_analog(repeat(CAT, 1, stale_csi=False, snr_db=30, **fields)[0])
 
 
 @pytest.mark.parametrize(("snr_db", "better", "worse"), [(0, "analog", "digital"), (19, "digital", "analog")])

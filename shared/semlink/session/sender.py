@@ -24,6 +24,7 @@ from semlink.link.framing.readout import Readout
 from semlink.link.ledger import Ledger, Outgoing, Recorded, Trace
 from semlink.link.medium import medium_for
 from semlink.link.meter import estimation_errors, meter_evm, meter_papr
+from semlink.radio.config import RadioConfig
 from semlink.session.messages import (
     FRAME_SAMPLES,
     MAX_BURSTS,
@@ -124,7 +125,7 @@ class Sender:
         setup, link, before = self.setup, self.link, ledger.cost.samples
         start = setup.clock.now(ledger, setup.channel)
         key = BurstKey(ledger.item, setup.clock.message, start, sent.number, sent.attempt, sent.erasable)
-        (plan, state, measurement), marking = _framed(ledger, sent), None
+        (plan, state, measurement), marking = _framed(ledger, sent, link), None
         if setup.record:
             plan_id = RecordedPlan.of(plan, ledger.rx_report).id(link)
             marker_start = start - min(marker_of(link).length, before)
@@ -192,18 +193,23 @@ class Sender:
                     flight.ledger.trace = Trace(*(stage[row] for stage in stages))
 
 
-def _framed(ledger: Ledger, sent: Outgoing) -> tuple[Plan, ChannelState, Array | None]:
+def _framed(ledger: Ledger, sent: Outgoing, link: RadioConfig) -> tuple[Plan, ChannelState, Array | None]:
     """The burst's whole plan, the subcarriers that it fills, and what rx is to use of its soundings."""
     plan, measurement = sent.plan, ledger.rx_measurement
     retry_state = ledger.retry_state if sent.attempt else None
     lean_pilots = None if retry_state else ledger.lean_pilots
-    # After a check, a drift too slow to show may still cost the last packets more than their margin.
-    interleaved = len(ledger.soundings) > 1 and plan.loading is not None and not plan.scheme
+    interleaved = bool(plan.loading) and not plan.scheme and _needs_time_diversity(ledger, link)
     if lean_pilots or interleaved:
         plan = replace(plan, lean_pilots=lean_pilots, interleaved=interleaved)
     if not lean_pilots and measurement is not None and is_thin(measurement):
         measurement = None
     return plan, retry_state or ledger.state, measurement
+
+
+def _needs_time_diversity(ledger: Ledger, link: RadioConfig) -> bool:
+    """Even after a check, a drift too slow to show may cost the last packets their margin, unless HARQ is free."""
+    is_at_stake = link.max_channel_uses or not link.max_retransmissions
+    return len(ledger.soundings) > 1 and bool(is_at_stake or ledger.state.motion or ledger.state.interfered)
 
 
 def _frames(flights: list[_Flight]) -> Iterator[list[_Flight]]:

@@ -22,6 +22,11 @@ def warm_link() -> None:
         source = Source(payload=np.ones(num_bits, np.uint8))
         transmit(source, seed=0)
         transmit(source, seed=0, csi="none", channel="awgn", snr_db=-4)  # takes a HARQ retransmission
+    once = {"seed": 0, "max_retransmissions": 0}
+    transmit(
+        source, **once, doppler_hz=100, interference="pulse", sir_db=0
+    )  # takes a survey, blanking and interleaving
+    transmit(source, **once, count_pilots=True)
     transmit(source, seed=0, code="polar-1/2")  # takes a choice of MCS
 
 

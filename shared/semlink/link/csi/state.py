@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import scipy.fft
@@ -67,6 +67,11 @@ class ChannelState:
         """rx has seen signs of motion or interference, and has not measured them well."""
         return self.outlook.has_moved or self.outlook.seems_jammed or (self.moving and not self.motion)
 
+    @cached_property
+    def capacity(self) -> float:
+        """In bits a use, at even power."""
+        return _capacity(self.snr_db)
+
     @property
     def likely_snr_db(self) -> Array:
         """The SNRs that a fair sample of the slots will meet."""
@@ -90,6 +95,11 @@ class ChannelState:
     def information(self, modulation: Modulation, margin_db: float) -> float:
         """The mean mutual information of a coded bit spread over the band, were the SNR `margin_db` lower."""
         return _mean_on_grid(_bit_information(modulation), self.likely_snr_db, float(margin_db), SNR_GRID_DB)
+
+
+@njit(cache=True)
+def _capacity(snr_db: Array) -> float:
+    return np.log2(1 + np.exp(snr_db * (np.log(10) / 10))).mean()
 
 
 @cache

@@ -96,15 +96,18 @@ class Demand:
         cap = self.link.max_channel_uses
         if not (self.is_adaptive and self.bits):
             return cap or (UNKNOWN_USES if self.is_adaptive else len(self.link.ofdm.data))
-        rate = EFFICIENCY * float(np.log2(1 + 10 ** (state.snr_db / 10)).mean()) if state else 1
+        rate = EFFICIENCY * state.capacity if state else 1
         steps = round(LENGTH_STEPS_PER_OCTAVE * math.log2(self.bits / max(rate, 1 / 16)))
         return min(math.ceil(2 ** (steps / LENGTH_STEPS_PER_OCTAVE)), cap or 1 << 62)
 
     def may_retry(self, state: ChannelState | None) -> bool:
-        """Unless pilots count, all short messages are alike in this, so that a plan does not tell their length."""
+        """Whether HARQ is free. Unless pilots count, short messages are alike in this, so no plan tells a length."""
+        if not (self.is_adaptive and self.link.max_retransmissions):
+            return False
+        if (cap := self.link.max_channel_uses) is None:
+            return True
         least = 0 if self.link.count_pilots else LONG_SYMBOLS * len(self.link.ofdm.data)
-        has_room = RETRY_ROOM * max(self.uses(state), least) <= (self.link.max_channel_uses or math.inf)
-        return self.is_adaptive and bool(self.link.max_retransmissions) and has_room
+        return RETRY_ROOM * max(self.uses(state), least) <= cap
 
     def symbols(self, state: ChannelState) -> int:
         return -(-self.uses(state) // len(self.link.ofdm.data))
@@ -123,11 +126,10 @@ class Demand:
 
     def check(self, state: ChannelState) -> SoundingSchedule | None:
         """A second sounding, if the message is worth one, and is not going to get a survey instead."""
-        uses, may_retry = self.uses(state), self.may_retry(state)
         is_surveyed = state.needs_survey and (state.interfered or self._survey_count(state))
         if is_surveyed or not self._minds_motion(state):
             return None
-        num_sounded = None
+        uses, may_retry, num_sounded = self.uses(state), self.may_retry(state), None
         if self.is_lean:
             wanted = max(HARQ_CHECK_SHARE * uses, LEAST_SOUNDING_USES) if may_retry else self._thin_uses(uses)
             num_sounded = self._sounded(wanted)
