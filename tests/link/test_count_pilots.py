@@ -303,7 +303,12 @@ def test_a_cap_too_small_for_the_payload_beside_its_pilots_says_so():
         (5000, {"count_pilots": False, "channel": "tdl-c", "doppler_hz": 30}, False, True),
         (5000, {"count_pilots": False, "interference": "tone", "sir_db": 10}, False, True),
         (5000, {"count_pilots": False, "interference": "band", "sir_db": 5}, False, True),
-        (5000, {"count_pilots": False, "interference": "pulse", "sir_db": 5}, False, True),
+        (
+            5000,
+            {"count_pilots": False, "interference": "pulse", "sir_db": 5, "max_retransmissions": 0},
+            False,
+            True,
+        ),
     ],
     ids=["lean", "lean-2x2", "lean-and-long", "moving", "tone", "band", "pulse"],
 )

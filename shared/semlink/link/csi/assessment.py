@@ -176,7 +176,7 @@ def _noise(sounding: Sounding, difference: Array, response: Array, ofdm: Ofdm) -
 
 
 @lru_cache(maxsize=8)
-def _isi_shares(ofdm: Ofdm) -> Array:
+def isi_shares(ofdm: Ofdm) -> Array:
     """The share of a path's power that becomes ISI and ICI, by its delay: [size]."""
     delays = np.arange(ofdm.size)
     return 2 * ((delays - ofdm.prefix).clip(0) * (delays < ofdm.size - paths.EARLY_DELAYS)) / ofdm.size
@@ -184,9 +184,7 @@ def _isi_shares(ofdm: Ofdm) -> Array:
 
 def _isi_error_db(statistics: Statistics, ofdm: Ofdm) -> Array:
     """The report's error from ISI, which lies in few samples, so that one symbol measures it poorly."""
-    return ISI_ERROR_DB * np.minimum(
-        item_sum(statistics.tap_powers * _isi_shares(ofdm)) / statistics.noise, 1
-    )
+    return ISI_ERROR_DB * np.minimum(item_sum(statistics.tap_powers * isi_shares(ofdm)) / statistics.noise, 1)
 
 
 def _phase_noise_error_db(measured: Array, response: Array, ofdm: Ofdm) -> Array:

@@ -135,7 +135,7 @@ def _assessed(samples: Array, link: RadioConfig, num_sounded: int | None) -> tup
     heard = _with_noise_of_silence(
         replace(heard, sounding=filled, is_thin=True), item_mean(empty), num_values
     )
-    return heard, interfered.stands_out(powers[:, used], SOUNDING_BLOCKS, heard.response)
+    return heard, interfered.stands_out(powers[:, used], SOUNDING_BLOCKS, heard.response, link.ofdm)
 
 
 def _with_noise_of_silence(heard: Assessment, quiet: Array, num_values: int) -> Assessment:

@@ -7,17 +7,20 @@ import scipy.fft
 
 from semlink.core.arrays import Array
 from semlink.link.csi import sounding
-from semlink.link.csi.assessment import Assessment, assess, expected_disturbance, reports_of
+from semlink.link.csi.assessment import Assessment, assess, expected_disturbance, isi_shares, reports_of
 from semlink.link.csi.measurements import write_measurements
 from semlink.link.csi.outlook import Outlook
 from semlink.link.csi.report import Reports
 from semlink.link.csi.sounding import Interference, Sounding, on_used
 from semlink.phy import interference, paths, sync
 from semlink.phy.batches import power
+from semlink.phy.ofdm import Ofdm
 from semlink.radio.config import RadioConfig
 
 ROUNDS = 2
 """The first fit to the known symbols is made through the interference, and so smears some of it over the band."""
+ISI_ALLOWANCE = 3.0
+"""ISI is far from white too, so interference must be this many times what the late paths would cause."""
 SHAPE_ERROR_DB = 0.15
 """One deviation of what the interference's shape adds to a report's error: its weak skirts go unseen."""
 MAX_SIR = 200.0
@@ -34,14 +37,15 @@ def shows_interference(measured: Array, response: Array, link: RadioConfig) -> A
     errors = on_used(power(measured - response[:, :, :, None]), link.ofdm)
     errors = errors.reshape(len(errors), -1, errors.shape[-1])
     # One interferer reaches all of rx's antennas alike, so only the blocks count as independent.
-    return stands_out(errors.mean(axis=1), measured.shape[3], response) & (not link.single_carrier)
+    return stands_out(errors.mean(axis=1), measured.shape[3], response, link.ofdm) & (not link.single_carrier)
 
 
-def stands_out(powers: Array, count: int, response: Array) -> Array:
+def stands_out(powers: Array, count: int, response: Array, ofdm: Ofdm) -> Array:
     """Whether the powers [batch, n] that a fit of this response leaves, each a mean of `count`, show interference."""
     found = interference.has_outlier(powers, count)
     for item in np.flatnonzero(found):
-        found[item] = MAX_SIR * powers[item].mean() > power(response[item]).mean()
+        isi = power(scipy.fft.ifft(response[item])).mean(axis=(0, 1)) @ isi_shares(ofdm)
+        found[item] = powers[item].mean() > max(power(response[item]).mean() / MAX_SIR, ISI_ALLOWANCE * isi)
     return found
 
 
@@ -104,7 +108,7 @@ def _found(
         samples, heard.offset.spacings, link, sounding.expected_grid(response, known, link.num_tx)
     )
     # Distortion that follows a moving fade's shape may stand out in one sounding, but not in most of them.
-    if silent and stands_out(on_used(powers, link.ofdm), len(known), response).mean() <= 0.5:
+    if silent and stands_out(on_used(powers, link.ofdm), len(known), response, link.ofdm).mean() <= 0.5:
         return silent
     return interference_in(powers.mean(axis=0), len(samples) * len(known), link)
 
