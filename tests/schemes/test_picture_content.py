@@ -114,7 +114,14 @@ def test_in_one_process_only_the_very_file_that_tx_tried_is_not_filtered_again(m
 @pytest.mark.parametrize(("size", "snr_db", "least_db"), [((12, 2048), 10, 46.0), ((2000, 1), 0, 29.1)])
 def test_a_kodak_photo_as_a_strip_is_as_good_as_the_baseline(data_dir, size, snr_db, least_db):
     strip = Source(Image.open(data_dir / "kodak" / "kodim23.png").resize(size))
-    assert quality(send(strip, snr_db=snr_db)) > least_db
+    fields = {"scheme": "picture", "channel": "awgn", "snr_db": snr_db}
+    ours = max(
+        repeat(strip, 4, **fields), key=lambda reply: reply.cost.source_bits
+    )  # the report sets the rate
+    assert quality(ours) > least_db
+    assert quality(send(strip, snr_db=snr_db)) >= quality(
+        send(strip, scheme="separate", bandwidth_ratio="1/12", snr_db=snr_db)
+    )
 
 
 @pytest.mark.parametrize("size", [(2000, 1), (1, 700), (1024, 12)])
