@@ -40,23 +40,23 @@ def payload_of(recording):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("channel", "snr_db", "retries", "gaps_db"),
+    ("channel", "snr_db", "retries", "gaps_db", "pilot_percent"),
     [
-        ("awgn", 0, True, (1.18, 1.54, 2.82)),
-        ("awgn", 10, True, (1.25, 2.00, 4.19)),
-        ("awgn", 16, True, (1.49, 2.67, 5.74)),
-        ("awgn", 20, True, (1.31, 2.87, 6.64)),
-        ("sui5", 5, True, (1.30, 1.85, 3.67)),
-        ("tdl-c", 15, True, (1.33, 2.32, 5.08)),
-        ("awgn", 0, False, (1.76, 2.11, 3.37)),
-        ("awgn", 10, False, (1.64, 2.36, 4.51)),
-        ("awgn", 20, False, (1.82, 3.32, 6.99)),
-        ("sui5", 5, False, (1.81, 2.35, 4.13)),
-        ("tdl-c", 15, False, (1.79, 2.75, 5.45)),
+        ("awgn", 0, True, (0.99, 1.36, 2.65), 6.8),
+        ("awgn", 10, True, (1.11, 1.95, 4.16), 8.5),
+        ("awgn", 16, True, (1.36, 2.72, 5.79), 9.7),
+        ("awgn", 20, True, (1.21, 3.05, 6.77), 10.6),
+        ("sui5", 5, True, (1.12, 1.71, 3.54), 7.3),
+        ("tdl-c", 15, True, (1.18, 2.33, 5.10), 8.8),
+        ("awgn", 0, False, (1.36, 1.74, 3.01), 7.0),
+        ("awgn", 10, False, (1.47, 2.36, 4.51), 9.3),
+        ("awgn", 20, False, (1.55, 3.58, 7.18), 12.1),
+        ("sui5", 5, False, (1.59, 2.17, 3.95), 7.3),
+        ("tdl-c", 15, False, (1.62, 2.75, 5.45), 8.9),
     ],
     ids=str,
 )
-def test_a_long_payload_is_as_near_capacity_as_published(channel, snr_db, retries, gaps_db):
+def test_a_long_payload_is_as_near_capacity_as_published(channel, snr_db, retries, gaps_db, pilot_percent):
     """The distances for data alone, with pilots, and with the cyclic prefix too. 16 dB is `awgn`'s worst point.
 
     These are the published points' own draws. Other draws would have a standard error of 0.02 to 0.05 dB.
@@ -66,7 +66,7 @@ def test_a_long_payload_is_as_near_capacity_as_published(channel, snr_db, retrie
     assert (point.gap_db, point.gap_with_pilots_db, point.gap_with_samples_db) == pytest.approx(
         gaps_db, abs=0.1
     )
-    assert snr_db > 10 or point.pilot_share < 0.08
+    assert 100 * point.pilot_share == pytest.approx(pilot_percent, abs=0.4)
 
 
 def test_a_few_long_payloads_are_within_the_published_distance_from_capacity():

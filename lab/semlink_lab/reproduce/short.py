@@ -1,6 +1,7 @@
 """Short messages on `awgn` against the finite-length bound, without their pilots and with them."""
 
 import math
+from pathlib import Path
 from statistics import NormalDist, fmean
 from typing import Any
 
@@ -17,6 +18,7 @@ from semlink_lab.reproduce.shannon import send
 
 LENGTHS, SNRS_DB = (32, 128, 256, 512, 1024, 2048), (0, 6, 12)
 BOUND_LOSS = 0.01
+RATIO_TICKS = (1, 1.5, 2, 3, 5, 10, 20)
 SESSION_MESSAGES = 100
 WAYS = {
     "data and header": "channel_uses",
@@ -47,6 +49,10 @@ def against_the_bound(bench: Bench, name: str) -> None:
             sets.append(_in_sessions(np.packbits(payload).tobytes(), frames, counted))
             rows += [_row(num_bits, snr_db, *pair) for pair in zip(WAYS, sets, strict=True)]
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
+    draw(rows, bench.folder / f"{name}.png")
+
+
+def draw(rows: list[dict[str, Any]], path: Path) -> None:
     with plots.new_figure(9, 3.6) as figure:
         panes = figure.subplots(1, len(SNRS_DB), sharey=True)
         for axes, snr_db in zip(panes, SNRS_DB, strict=True):
@@ -57,7 +63,8 @@ def against_the_bound(bench: Bench, name: str) -> None:
                 axes.plot(
                     LENGTHS, ratios, color=plots.COLOURS[number], marker=plots.MARKERS[number], label=way
                 )
-            axes.set(title=f"{snr_db} dB", xlabel="Payload bits", xscale="log", ylim=(1, 5))
+            axes.set(title=f"{snr_db} dB", xlabel="Payload bits", xscale="log", yscale="log")
+            axes.set_yticks(RATIO_TICKS, map(str, RATIO_TICKS))
             axes.set_xticks(LENGTHS, map(str, LENGTHS))
             axes.minorticks_off()
         panes[0].set_ylabel("Channel uses over the bound")
@@ -65,7 +72,7 @@ def against_the_bound(bench: Bench, name: str) -> None:
             *panes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
         )
         figure.suptitle("Short messages on awgn, against the normal approximation at 1% loss")
-        save_png(bench.folder / f"{name}.png", figure)
+        save_png(path, figure)
 
 
 def _in_sessions(payload: bytes, frames: int, fields: dict[str, Any]) -> list[Reply]:
