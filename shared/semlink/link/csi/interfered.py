@@ -19,7 +19,7 @@ from semlink.radio.config import RadioConfig
 
 ROUNDS = 2
 """The first fit to the known symbols is made through the interference, and so smears some of it over the band."""
-ISI_ALLOWANCE = 3.0
+ISI_ALLOWANCE = 1.5
 """ISI is far from white too, so interference must be this many times what the late paths would cause."""
 SHAPE_ERROR_DB = 0.15
 """One deviation of what the interference's shape adds to a report's error: its weak skirts go unseen."""
