@@ -7,8 +7,9 @@ from fractions import Fraction
 import numpy as np
 from scipy.stats import binomtest
 
-from semlink.channel.fading import complex_normal, ebn0_to_snr_db
+from semlink.channel.fading import ebn0_to_snr_db
 from semlink.core.arrays import Array, Bits
+from semlink.core.randomness import complex_normal
 from semlink.errors import InvalidInputError
 from semlink.phy import constellations
 from semlink.phy.codes import CODES, Code

@@ -15,8 +15,8 @@ from scipy.optimize import minimize
 import semlink
 from helpers import CAT, Tap, as_dict, random_bits, read_changed, read_frame, repeat, setup_for, tapped
 from semlink.capture.marker import marker_of
-from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
+from semlink.core.randomness import complex_normal
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
 from semlink.link.framing.burst_header import Grant

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import random_bits, repeat, tapped
-from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
+from semlink.core.randomness import complex_normal
 from semlink.link.framing import packets
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation

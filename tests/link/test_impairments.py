@@ -5,8 +5,8 @@ import pytest
 from scipy.special import erfc
 
 from helpers import random_bits, repeat, setup_for, tapped
-from semlink.channel.fading import complex_normal
 from semlink.channel.impairment import BurstContext, impairments_of
+from semlink.core.randomness import complex_normal
 from semlink.errors import InvalidInputError
 from semlink.session.transmission import transmit
 from semlink.sources.source import Source

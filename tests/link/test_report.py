@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import CAT, random_bits, repeat
-from semlink.channel.fading import Fade, complex_normal
+from semlink.channel.fading import Fade
 from semlink.channel.spec import ChannelSpec, profile_of
+from semlink.core.randomness import complex_normal
 from semlink.link.csi.report import Reports, _crc
 from semlink.link.csi.state import read_reports
 from semlink.schemes.base.link_config import LinkConfig

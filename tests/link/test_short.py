@@ -13,8 +13,8 @@ from scipy.stats import norm
 import semlink
 from helpers import Tap, as_dict, random_bits, read_changed, read_frame, repeat, setup_for, tapped
 from semlink.capture.marker import marker_of
-from semlink.channel.fading import complex_normal
 from semlink.core.arrays import pack
+from semlink.core.randomness import complex_normal
 from semlink.errors import InvalidInputError
 from semlink.link.framing import short_header
 from semlink.link.framing.packets import Packet

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from semlink.channel.fading import complex_normal
+from semlink.core.randomness import complex_normal
 from semlink.phy import estimation, paths
 from semlink.radio.numerology import PRESETS
 

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 from scipy.special import j0
 
-from semlink.channel.fading import CHUNK_KNOTS, KNOT_SAMPLES, Fade, complex_normal, noise_variance
+from semlink.channel.fading import CHUNK_KNOTS, KNOT_SAMPLES, Fade, noise_variance
 from semlink.channel.profiles import STANDARD, Profile, filter_reach
 from semlink.channel.spec import ChannelSpec, profile_of
+from semlink.core.randomness import complex_normal
 from semlink.radio.numerology import PRESETS
 
 OFDM = PRESETS["paper-a"].ofdm

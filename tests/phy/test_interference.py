@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from semlink.channel.fading import complex_normal
+from semlink.core.randomness import complex_normal
 from semlink.phy import blanking, interference
 from semlink.phy.blanking import Pulses
 from semlink.phy.ofdm import Ofdm

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semlink.channel.fading import Fade, complex_normal
+from semlink.channel.fading import Fade
 from semlink.channel.profiles import Profile
+from semlink.core.randomness import complex_normal
 from semlink.phy import antennas, ofdm
 from semlink.radio.numerology import PRESETS
 

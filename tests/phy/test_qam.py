@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from semlink.channel.fading import complex_normal, ebn0_to_snr_db
+from semlink.channel.fading import ebn0_to_snr_db
 from semlink.core.arrays import to_bits
+from semlink.core.randomness import complex_normal
 from semlink.phy.qam import MAX_LLR, MODULATIONS
 from semlink.phy.scrambling import deinterleave, descramble, interleave, interleaver, scramble
 

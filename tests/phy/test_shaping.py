@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import entr, logsumexp
 
-from semlink.channel.fading import complex_normal
 from semlink.core.arrays import to_bits
+from semlink.core.randomness import complex_normal
 from semlink.phy import constellations, shaping
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.phy.constellations import PROBABILITIES, UNIT, VALID, WIDTH, constellation

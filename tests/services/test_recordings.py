@@ -3,7 +3,7 @@ import pytest
 import sigmf
 
 from semlink.capture import recordings
-from semlink.channel.fading import complex_normal
+from semlink.core.randomness import complex_normal
 from semlink.errors import InvalidInputError
 
 

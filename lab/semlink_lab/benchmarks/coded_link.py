@@ -13,9 +13,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from semlink.channel.fading import Fade, complex_normal, noise_variance
+from semlink.channel.fading import Fade, noise_variance
 from semlink.channel.profiles import Profile
 from semlink.core.arrays import Bits
+from semlink.core.randomness import complex_normal
 from semlink.link.framing.slots import to_symbols
 from semlink.link.ofdm import acquisition, modem
 from semlink.phy.codes.ldpc import LdpcCode

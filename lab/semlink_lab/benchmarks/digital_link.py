@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from semlink.channel.fading import complex_normal
+from semlink.core.randomness import complex_normal
 from semlink.link.framing.short_format import from_word
 from semlink.link.framing.short_header import MAX_CANDIDATES
 from semlink.phy import constellations

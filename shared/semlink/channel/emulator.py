@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from semlink.channel.fading import Fade, complex_normal, first_amplitudes, noise_variance, responses
+from semlink.channel.fading import Fade, first_amplitudes, noise_variance, responses
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
-from semlink.core.randomness import FADING, NOISE, Purpose, generator, named_purpose
+from semlink.core.randomness import FADING, NOISE, Purpose, complex_normal, generator, named_purpose
 from semlink.phy import water_filling
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import RadioConfig

@@ -11,6 +11,7 @@ import scipy.fft
 from semlink.channel.profiles import Profile
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.randomness import complex_normal
 from semlink.phy.batches import phasors
 
 NUM_RAYS = 16
@@ -18,13 +19,6 @@ KNOT_SAMPLES = 43
 """Moving taps are computed this far apart, and joined by straight lines."""
 CHUNK_KNOTS = 256
 """A moving channel is worked out for this many instants at a time, which bounds its memory."""
-
-
-def complex_normal(rng: np.random.Generator, shape: tuple[int, ...], variance: float = 1.0) -> Array:
-    """Circular Gaussian complex64 values: half of `variance` on each axis."""
-    pairs = rng.standard_normal((*shape, 2), np.float32)
-    pairs *= np.float32((variance / 2) ** 0.5)
-    return pairs.view(np.complex64)[..., 0]
 
 
 def noise_variance(snr_db: float) -> float:

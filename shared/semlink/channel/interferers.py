@@ -11,9 +11,10 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from semlink.channel.fading import Fade, complex_normal
+from semlink.channel.fading import Fade
 from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
+from semlink.core.randomness import complex_normal
 from semlink.phy.batches import phasors
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS

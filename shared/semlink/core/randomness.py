@@ -6,6 +6,8 @@ from typing import NewType
 
 import numpy as np
 
+from semlink.core.arrays import Array
+
 Purpose = NewType("Purpose", int)
 """What a stream is for. Only this module makes one."""
 
@@ -48,3 +50,10 @@ def scheme_generator(seed: int, item: int, number: int) -> np.random.Generator:
         raise ValueError(f"the number of a stream must be 0 or more, not {number}")
     burst, index = divmod(number, len(_SCHEME))
     return generator(seed, _SCHEME[index], item, burst)
+
+
+def complex_normal(rng: np.random.Generator, shape: tuple[int, ...], variance: float = 1.0) -> Array:
+    """Circular Gaussian complex64 values: half of `variance` on each axis."""
+    pairs = rng.standard_normal((*shape, 2), np.float32)
+    pairs *= np.float32((variance / 2) ** 0.5)
+    return pairs.view(np.complex64)[..., 0]

@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import entr
 
-from semlink.channel.fading import complex_normal
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
+from semlink.core.randomness import complex_normal
 from semlink.link.adaptation.rate_search import MAX_SLOTS_A_BIT
 from semlink.phy.batches import power
 from semlink.phy.codes.thresholds import bpsk_snr_db

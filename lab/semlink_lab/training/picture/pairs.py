@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from rich.progress import track
 
-from semlink.channel.fading import complex_normal
+from semlink.core.randomness import complex_normal
 from semlink.link.csi.state import ChannelState
 from semlink.link.framing.slots import Observation
 from semlink.schemes.picture import digital

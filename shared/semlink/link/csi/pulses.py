@@ -7,6 +7,7 @@ import numpy as np
 import scipy.fft
 
 from semlink.core.arrays import Array
+from semlink.core.randomness import complex_normal
 from semlink.link.csi import interfered
 from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES
 from semlink.link.csi.sounding import Interference
@@ -15,6 +16,8 @@ from semlink.phy.batches import TINY, item_mean, power
 from semlink.phy.blanking import Pulses
 from semlink.radio.config import RadioConfig
 
+PULSE_SEED, SIGNAL_SEED = 0, 1
+"""Of what rx simulates. They are fixed, so that a report is a function of what rx heard."""
 STEADY_LEVEL = 1.5
 """A silent symbol shows the persistent interference if its energy is at most this many times the median."""
 TOUCHED_SHARE = 0.02
@@ -46,7 +49,9 @@ class Silence:
             np.tile(self.steady, -(-count // self.steady.shape[1]))[:, :count],
             int(pulses.share * count),
         )
-        earlier[:, :hit] += _noise((len(earlier), hit), pulses.power)
+        earlier[:, :hit] += complex_normal(
+            np.random.default_rng(PULSE_SEED), (len(earlier), hit), pulses.power
+        )
         silence = np.hstack([earlier, self.silence])
         return Silence(silence, self.steady, blanking.find_pulses(silence))
 
@@ -63,7 +68,8 @@ class Silence:
 
         rx adds a signal of its own to the silence, blanks the sum as it will a burst, and sees what is left.
         """
-        ofdm, signal = view.ofdm, _noise(self.silence.shape, gain * view.num_tx, stream=1)
+        ofdm = view.ofdm
+        signal = complex_normal(np.random.default_rng(SIGNAL_SEED), self.silence.shape, gain * view.num_tx)
         left = blanking.blanked(self.silence + signal, found.pulses or Pulses(0.5, 0, 1), ofdm) - signal
         noise = power(ofdm.to_grid(left)[..., ofdm.used]).mean(axis=(0, 2)) / view.num_tx + TINY
         typical, snr = float(np.median(noise)), view.num_rx * gain + TINY
@@ -89,9 +95,3 @@ def listen(silence: Array, link: RadioConfig) -> Silence:
         white = scipy.fft.ifft(grid, norm="ortho").reshape(len(silence), -1)
     impulsive = blanking.is_impulsive(white[None])[0]
     return Silence(silence, steady, blanking.find_pulses(white) if impulsive else None)
-
-
-def _noise(shape: tuple[int, ...], variance: float, stream: int = 0) -> Array:
-    """Complex Gaussian values, which are fixed so that a report is a function of what rx heard."""
-    pairs = np.random.default_rng(stream).standard_normal((*shape, 2), np.float32)
-    return pairs.view(np.complex64)[..., 0] * np.float32(math.sqrt(variance / 2))

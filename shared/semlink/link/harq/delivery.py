@@ -121,9 +121,9 @@ class Delivery(ABC):
     def _retry(self, failed: list[int]) -> list[Outgoing]:
         """Within what a cap leaves, beside the windows that are yet to go."""
         ledger, link = self.ledger, self.link
-        unsent = [slots for _, slots in self.windows[self._windows_sent :]]
         if not link.count_pilots:
-            spare = (link.max_channel_uses or math.inf) - ledger.cost.channel_uses - sum(unsent)
+            unsent = sum(slots for _, slots in self.windows[self._windows_sent :])
+            spare = (link.max_channel_uses or math.inf) - ledger.cost.channel_uses - unsent
             return self.retry_bursts(failed, self._attempt, spare)
         later = self.burst_slots()[ledger.first_bursts :]
         room = ledger.room - sum(later) - self._pilots(later, ledger.lean_pilots)
