@@ -37,7 +37,7 @@ def catalogue() -> dict[str, Any]:
         "channels": {
             name: {
                 "waveform": ChannelFields(channel=name).has_waveform,
-                "fields": sorted(fields.keys() - refused_by_channel(name)),
+                "fields": sorted(fields.keys() - refused_by_channel(ChannelFields(channel=name))),
             }
             for name in CHANNELS
         },

@@ -158,6 +158,6 @@ def read_extension(meta: dict[str, Any]) -> Sent:
     except (ValueError, TypeError, AttributeError) as error:
         raise InvalidInputError(f"the recording's semlink extension is not readable: {error}") from error
     block = sent.link.block_samples
-    if sent.link.medium == "bits" or any(count % block or count == block for count in sent.unmarked):
+    if sent.link.medium != "waveform" or any(count % block or count == block for count in sent.unmarked):
         raise InvalidInputError("the recording's semlink extension does not describe bursts of OFDM symbols")
     return sent

@@ -1,15 +1,15 @@
 """The channel emulator: samples in, samples out. It is a function of the seed and of each burst's key."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from semlink.channel.fading import Fade, first_amplitudes, noise_variance, responses
+from semlink.channel.fading import Fade, noise_variance, responses, still_amplitudes
 from semlink.channel.impairment import BurstContext, Stage, impairments_of
 from semlink.channel.keys import BurstKey
 from semlink.channel.spec import ChannelSpec, profile_of
-from semlink.core.arrays import Array, read_only
+from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.randomness import FADING, NOISE, Purpose, complex_normal, generator, named_purpose
 from semlink.phy import water_filling
@@ -18,14 +18,6 @@ from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
 
 FIRST_DATA_BLOCK = np.ones(1)
-
-
-@lru_cache(maxsize=1024)
-def _still_amplitudes(
-    antennas: tuple[int, int], num_paths: int, seed: int, item: int, transmitter: int
-) -> Array:
-    """A transmission's sounding, its rounds and a sweep's points all meet the same."""
-    return read_only(first_amplitudes(antennas, num_paths, generator(seed, FADING, item, transmitter)))
 
 
 class Emulator:
@@ -65,7 +57,7 @@ class Emulator:
                 rng = generator(self.seed, FADING, item, transmitter)
                 self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng)
             else:
-                still = _still_amplitudes(antennas, len(self._profile.fixed), self.seed, item, transmitter)
+                still = still_amplitudes(antennas, len(self._profile.fixed), self.seed, item, transmitter)
                 self._fades[name] = Fade(self._profile, still, None)
         return self._fades[name]
 

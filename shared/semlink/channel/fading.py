@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numba
 import numpy as np
 import scipy.fft
 
 from semlink.channel.profiles import Profile
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
-from semlink.core.randomness import complex_normal
+from semlink.core.randomness import FADING, complex_normal, generator
 from semlink.phy.batches import phasors
 
 NUM_RAYS = 16
@@ -33,6 +33,14 @@ def ebn0_to_snr_db(ebn0_db: float, information_bits_per_symbol: float) -> float:
 def first_amplitudes(antennas: tuple[int, int], num_paths: int, rng: np.random.Generator) -> Array:
     """[rx, tx, path, 1]: where a fade begins, and where a still one stays."""
     return complex_normal(rng, (*antennas, num_paths, 1))
+
+
+@lru_cache(maxsize=1024)
+def still_amplitudes(
+    antennas: tuple[int, int], num_paths: int, seed: int, item: int, transmitter: int
+) -> Array:
+    """A transmission's sounding, its rounds and a sweep's points all meet the same."""
+    return read_only(first_amplitudes(antennas, num_paths, generator(seed, FADING, item, transmitter)))
 
 
 @dataclass(frozen=True)

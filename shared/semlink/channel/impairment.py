@@ -108,7 +108,7 @@ def impairments_of(spec: ChannelSpec, link: RadioConfig) -> list[Impairment]:
     if not spec.impairments:
         return []
     if not spec.has_waveform:
-        raise InvalidInputError(f"channel={spec.channel} has no waveform to impair")
+        raise InvalidInputError("there is no waveform to impair on the bsc, or with waveform=none")
     known = IMPAIRMENTS.all()
     for name in spec.impairments.keys() - known.keys():
         raise ConflictError(f"the channel has no impairment {name[:64]}; give it the same plug-ins as tx")

@@ -8,9 +8,11 @@ from pydantic import Field, JsonValue
 
 from semlink.channel.profiles import STANDARD, Profile, filter_reach
 from semlink.core.arrays import Array
-from semlink.core.config import Config, choice
+from semlink.core.config import Config, Neutral, choice
 from semlink.errors import InvalidInputError
+from semlink.phy.flat_fading import MAX_K_FACTOR
 from semlink.phy.ofdm import Ofdm
+from semlink.radio.config import MediumName
 
 MAX_DOPPLER = 1e-3
 """In cycles a sample, so that moving taps may be joined by straight lines."""
@@ -26,6 +28,7 @@ CHANNELS = (
         "ideal": WAVEFORM,
         "awgn": NOISY,
         "rayleigh": FADING,
+        "rician": FADING | {"k_factor"},
         "multipath": FADING | {"num_paths"},
         "bsc": {"crossover"},
     }
@@ -36,14 +39,35 @@ CHANNELS = (
     | {"custom": FADING | {"taps"}, EXTERNAL: WAVEFORM}
 )
 """The fields that each channel honours, besides `channel` and `packet_loss`."""
+PLAIN = {"fading", "equaliser"}
+PLAIN_CHANNELS = {
+    "awgn": PLAIN | {"snr_db"},
+    "rayleigh": PLAIN | {"snr_db"},
+    "rician": PLAIN | {"snr_db", "k_factor"},
+    "ideal": PLAIN,
+}
+"""The same with waveform=none. The first is its default."""
+CHANNELS_BY_WAVEFORM = {"ofdm": CHANNELS, "none": PLAIN_CHANNELS}
 ChannelName = Annotated[str, *choice(CHANNELS)]
 
 
 class ChannelFields(Config):
     """The propagation and the noise. None of it reaches rx."""
 
-    channel: ChannelName = Field("sui5", description="The propagation model; the numerology's by default.")
-    snr_db: float = Field(10, ge=-50, le=100, description="Es/N0 on a used subcarrier.")
+    waveform: Annotated[str, *choice(CHANNELS_BY_WAVEFORM), Neutral("ofdm")] = Field(
+        "ofdm", description="none, an idealisation, is y = hx + n with no pilots or headers; rx knows h."
+    )
+    channel: ChannelName = Field(
+        "sui5", description="The propagation model: by default the numerology's, or awgn with waveform=none."
+    )
+    snr_db: float = Field(10, ge=-50, le=100, description="Es/N0 of a complex symbol, on a used subcarrier.")
+    fading: Annotated[str, *choice(["block", "fast"]), Neutral("block")] = Field(
+        "block",
+        description="With waveform=none: one h for a whole transmission, or a new one for each symbol.",
+    )
+    k_factor: float = Field(
+        1, ge=0, le=MAX_K_FACTOR, description="rician: the line of sight's power over the rest; not in dB."
+    )
     num_paths: int = Field(3, ge=1, le=128, description="multipath: equal paths, one sample apart.")
     crossover: float = Field(0.01, ge=0, le=0.5, description="bsc: the chance that a bit flips.")
     taps: str = Field("0:0", max_length=2000, description="custom: delay_us:power_db[:K] for each path.")
@@ -64,8 +88,17 @@ class ChannelFields(Config):
     packet_loss: float = Field(0, ge=0, le=1, description="The share of picture packets that are erased.")
 
     @property
+    def medium(self) -> MediumName:
+        return "bits" if self.channel == "bsc" else "symbols" if self.waveform == "none" else "waveform"
+
+    @property
     def has_waveform(self) -> bool:
-        return self.channel != "bsc"
+        return self.medium == "waveform"
+
+    @property
+    def flat_k_factor(self) -> float:
+        """Of a channel of one path. It is infinite for one that does not fade."""
+        return {"rayleigh": 0, "rician": self.k_factor}.get(self.channel, np.inf)
 
 
 class ChannelSpec(ChannelFields):
@@ -97,7 +130,7 @@ def profile_of(spec: ChannelFields, ofdm: Ofdm) -> Profile:
     elif spec.channel == "multipath":
         paths = np.arange(spec.num_paths)[:, None] * np.array([1.0, 0, 0])
     else:
-        paths = np.array([[0, 0, 0 if spec.channel == "rayleigh" else np.inf]])
+        paths = np.array([[0, 0, spec.flat_k_factor]])
     delays, powers_db, k_factors = paths.T
     if delays.max() > ofdm.size:
         raise InvalidInputError(

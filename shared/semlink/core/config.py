@@ -15,6 +15,20 @@ BundleName = Annotated[
 """The name of a task or a model, which is also its folder's."""
 
 
+def _read_ratio(value: Any) -> Any:
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    try:
+        top, bottom = map(float, value.split("/"))
+        return top / bottom
+    except (ValueError, ZeroDivisionError) as error:
+        raise ValueError("must be a number or a fraction, such as 0.0625 or 1/16") from error
+
+
+Ratio = Annotated[float, BeforeValidator(_read_ratio), WithJsonSchema({"type": "string", "format": "ratio"})]
+"""A number that may be written as a fraction."""
+
+
 class Strict(BaseModel):
     """A frozen model that refuses unknown fields, NaN and infinity."""
 

@@ -62,7 +62,7 @@ class Soundings(Record):
 
 @dataclass(frozen=True, eq=False)
 class Bursts(Record):
-    """Bursts of one length and depth. Each is a preamble and the OFDM symbols after it or, on the bsc, coded bits."""
+    """Bursts of one length and depth. Each is a preamble and the OFDM symbols after it, or else its slots alone."""
 
     samples: Samples
     plans: list[Plan]
@@ -85,11 +85,16 @@ class Bursts(Record):
             raise InvalidInputError("each burst needs one plan, one report and one list of soft bits")
         if link.medium == "bits":
             return
-        data_symbols = (self.samples.shape[2] // link.block_samples - 1) * link.block_symbols
         if len(set(map(layout_of, self.plans))) > 1:
             raise InvalidInputError(
-                "the bursts of a batch must have one depth, interleaving and number of pilots"
+                "the bursts of a batch must have one depth, interleaving, number of pilots and kind of loading"
             )
+        if link.is_plain:
+            shapes = [(count, 1, 1, 1, width) for width in (1, self.samples.shape[2])]
+            if self.genie and self.genie.response.shape not in shapes:
+                raise InvalidInputError("with waveform=none, a burst has one h, or one for each symbol")
+            return
+        data_symbols = (self.samples.shape[2] // link.block_samples - 1) * link.block_symbols
         if self.plans[0].lean_pilots and (state.measurements is None or link.single_carrier):
             raise InvalidInputError("a burst without a preamble needs subcarriers, and a sounding")
         if data_symbols % self.depth or self.depth % link.block_symbols:
@@ -99,9 +104,9 @@ class Bursts(Record):
         check_genie(self.genie, self.samples, link)
 
 
-def layout_of(plan: Plan) -> tuple[int, bool, int | None]:
+def layout_of(plan: Plan) -> tuple[int, bool, int | None, bool]:
     """What the medium reads of a plan. Bursts that agree on it, and on their length, go in one batch."""
-    return plan.depth, plan.interleaved, plan.lean_pilots
+    return plan.depth, plan.interleaved, plan.lean_pilots, plan.loading is None
 
 
 def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:
@@ -110,6 +115,9 @@ def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:
     if link.medium == "bits":
         if samples.dtype != np.uint8 or antennas != 1 or samples.max() > 1:
             raise InvalidInputError("each burst of the bsc must be one row of bits")
+    elif link.is_plain:
+        if (samples.dtype, antennas) != (np.complex64, 1):
+            raise InvalidInputError("with waveform=none, each burst must be one row of complex symbols")
     elif (
         (samples.dtype, antennas) != (np.complex64, num_antennas)
         or length < 2 * link.block_samples

@@ -1,4 +1,4 @@
-"""What carries the slots: an OFDM waveform, or the bits of a binary symmetric channel."""
+"""What carries the slots: an OFDM waveform, the plain channel's symbols, or the bits of a binary symmetric channel."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,6 +11,7 @@ from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Overhead
 from semlink.link.ofdm.medium import OfdmMedium
+from semlink.link.plain import PlainMedium
 from semlink.radio.config import RadioConfig
 
 
@@ -35,4 +36,6 @@ class Medium(Protocol):
 
 
 def medium_for(link: RadioConfig) -> Medium:
-    return BinaryMedium() if link.medium == "bits" else OfdmMedium(link)
+    if link.medium == "bits":
+        return BinaryMedium()
+    return PlainMedium(link) if link.is_plain else OfdmMedium(link)

@@ -104,7 +104,12 @@ def amplitudes(power: Array) -> Array:
 
 @Remembered
 def header_plan(state: ChannelState, num_bits: int, protection: Protection) -> Plan:
-    """The modulation and code that protect a `Header` of this length on the reported channel."""
+    """The modulation and code that protect a `Header` of this length on the reported channel.
+
+    On the plain channel it needs none, and zeros stand in for its bits.
+    """
+    if state.on_plain_channel:
+        return Plan(free_header=np.zeros(num_bits, np.uint8))
     modulation, code = mcs.protect(state, num_bits + protection.check_bits, protection.margin_db)
     return Plan(header_modulation=modulation.name, header_code=code.name)
 
@@ -119,9 +124,10 @@ def modulation_name(segments: Sequence[Segment]) -> str | None:
     return None
 
 
-def side_bits(segments: Sequence[Segment]) -> int:
+def side_bits(segments: Sequence[Segment], state: ChannelState) -> int:
+    """A free header's bits are listed too, though they take no slots and need no CRC."""
     headers = (segment for segment in segments if isinstance(segment, Header))
-    return sum(len(header.bits) + header.protection.check_bits for header in headers)
+    return sum(len(each.bits) + each.protection.check_bits * (not state.on_plain_channel) for each in headers)
 
 
 def build_burst(
@@ -158,7 +164,14 @@ def build_burst(
     leading = segments[0] if isinstance(segments[0], Digital) else None
     depth = depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link)
     modulation = leading.modulation.name if leading else None
-    plan = Plan(modulation, plan.header_modulation, plan.header_code, depth, scheme=plan_fields(scheme_plan))
+    plan = Plan(
+        modulation,
+        plan.header_modulation,
+        plan.header_code,
+        depth,
+        scheme=plan_fields(scheme_plan),
+        free_header=headers[0].bits if headers and state.on_plain_channel else None,
+    )
     return Outgoing(symbols, plan, coded_bits, leading.bits if leading else None)
 
 

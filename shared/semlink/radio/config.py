@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from semlink.core.config import Config, Neutral, choice
+from semlink.core.config import Config, Neutral, Ratio, choice
 from semlink.phy.codes import CODES
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS
@@ -24,12 +24,21 @@ Csi = Annotated[str, *choice(["estimated", "perfect", "none"])]
 Sync = Annotated[str, *choice(["estimated", "ideal"])]
 Switch = Annotated[str, *choice(["on", "off"])]
 Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
+Equaliser = Annotated[str, *choice(["zf", "mmse", "none"])]
+MediumName = Literal["waveform", "symbols", "bits"]
+"""What the channel carries: samples of OFDM, the plain channel's symbols, or the bsc's bits."""
+MIN_CODE_RATE, MAX_CODE_RATE = 0.025, 0.93
+"""Just beyond those of 5G's tables of modulation and coding."""
 
 
 class Radio(Config):
     """How the waveform is sounded, laid out and received. Every scheme honours these fields; the bsc none."""
 
-    csi: Csi = Field("estimated", description="perfect is an idealisation; none has no sounding or feedback.")
+    csi: Csi = Field(
+        "estimated",
+        description="perfect is an idealisation; none has no sounding or feedback. With waveform=none, "
+        "estimated tells tx snr_db alone.",
+    )
     matching: Switch = Field("on", description="Fill the best subcarriers first.")
     assumed_snr_db: float = Field(
         3, ge=-50, le=100, description="The SNR that tx plans for with csi=none, or after a damaged report."
@@ -40,12 +49,19 @@ class Radio(Config):
     estimator: Estimator | None = Field(
         None, description="preamble when tuned; lmmse, from pilots, for paper."
     )
+    equaliser: Annotated[Equaliser | None, Neutral("zf")] = Field(
+        None, description="With waveform=none: what a codec's decoder gets. It is zf unless given."
+    )
     count_pilots: bool = Field(
         False,
         description="Budgets and ratios count pilots and soundings too, and the link sends fewer of them.",
     )
-    num_tx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas; two use Alamouti's code.")
-    num_rx: int = Field(1, ge=1, le=MAX_ANTENNAS, description="Receive antennas; two are combined.")
+    num_tx: Annotated[int, Neutral(1)] = Field(
+        1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas; two use Alamouti's code."
+    )
+    num_rx: Annotated[int, Neutral(1)] = Field(
+        1, ge=1, le=MAX_ANTENNAS, description="Receive antennas; two are combined."
+    )
 
     def idealisations(self) -> list[str]:
         chosen = ["csi=perfect"] * (self.csi == "perfect") + ["sync=ideal"] * (self.sync == "ideal")
@@ -65,6 +81,9 @@ class Coding(Config):
         None,
         description="For packets, auto is nr-ldpc, or polar for a short one; capacity is an idealisation.",
     )
+    code_rate: Ratio | None = Field(
+        None, ge=MIN_CODE_RATE, le=MAX_CODE_RATE, description="Fixes NR LDPC's rate, such as 2/3."
+    )
     max_retransmissions: Annotated[int | None, Neutral(0)] = Field(
         None, ge=0, le=8, description="How often a failed packet may be sent again."
     )
@@ -76,12 +95,25 @@ class Coding(Config):
 class RadioConfig(Numerology, Radio, Coding):
     """All that the link and the channel need to know."""
 
-    medium: Literal["waveform", "bits"] = "waveform"
+    medium: MediumName = "waveform"
     single_carrier: bool = False
     max_channel_uses: int | None = None
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
+
+    def idealisations(self) -> list[str]:
+        return ["waveform=none"] * self.is_plain + super().idealisations()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the plain channel, waveform=none."""
+        return self.medium == "symbols"
+
+    @property
+    def sorts_by_gain(self) -> bool:
+        """On the plain channel: whether tx puts its first symbols on the best of the fast fades."""
+        return self.csi == "perfect" and self.matching == "on"
 
     @property
     def radio(self) -> "RadioConfig":

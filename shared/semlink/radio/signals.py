@@ -19,7 +19,7 @@ Responses = Annotated[Array, *shaped_array("burst, rx, tx, block, subcarrier", "
 
 @dataclass(frozen=True, eq=False)
 class Genie(Record):
-    """The truth that rx is given under csi=perfect, from each burst's preamble on."""
+    """The truth that rx is given under csi=perfect, from each burst's preamble on; or the plain channel's h."""
 
     response: Responses
     noise_variance: Annotated[float, Field(ge=0, le=MAX_MAGNITUDE)]

@@ -82,7 +82,7 @@ class PaperAnalog(FeatureScheme):
         return Encoded([segment], notes=Shares(context.task.importance()))
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
-        return _plain_features(observation.symbols, context)
+        return _plain_features(observation.equalised, context)
 
 
 def _at_unit_energy(values: Array) -> Analog:

@@ -20,7 +20,7 @@ class LinearArray(ArrayCodec):
     """An array as amplitudes: a small budget drops its high frequencies, and a large one repeats it."""
 
     name = "array"
-    is_default = True
+    is_default = own_equaliser = True
 
     def encode(self, source: Array, context: Context) -> Array:
         values = np.atleast_1d(source).astype(complex if context.size.is_complex else float)

@@ -3,6 +3,7 @@
 packet:  the file's bytes (24 bits) | the symbol's number (16) | one symbol of the file, or of parity
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,12 @@ class Layout:
         symbol_bytes = max((budget_bits // count - OVERHEAD_BITS) // 64 * 8, 0)
         num_parity = min(round(count * parity), count - 1)
         return cls(symbol_bytes, count - num_parity, num_parity)
+
+    @classmethod
+    def holding(cls, num_bytes: int, parity: float, budget_bits: int) -> "Layout":
+        """The smallest for a file of this size, or that of `budget_bits` if none within it holds the file."""
+        least = bisect_left(range(budget_bits), num_bytes, key=lambda bits: cls.within(bits, parity).capacity)
+        return cls.within(least, parity)
 
     @property
     def capacity(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from semlink.capture.recordings import check_recordable
-from semlink.channel.spec import EXTERNAL, ChannelSpec
+from semlink.channel.spec import EXTERNAL, PLAIN_CHANNELS, ChannelSpec
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PeerError, TooLargeError
 from semlink.link.bursts import MAX_FRAME_SAMPLES, check_samples
@@ -81,8 +81,12 @@ def check_receptions(receptions: list[Reception], frame: Frame) -> None:
 
 
 def _check_medium(channel: ChannelSpec, radio: RadioConfig) -> None:
-    if (radio.medium == "bits") == channel.has_waveform:
-        raise InvalidInputError("the bsc takes frames of bits, and every other channel frames of samples")
+    if radio.medium != channel.medium:
+        raise InvalidInputError(
+            "the bsc takes frames of bits, waveform=none of symbols, and every other channel frames of samples"
+        )
+    if radio.is_plain and channel.channel not in PLAIN_CHANNELS:
+        raise InvalidInputError(f"waveform=none has no channel={channel.channel}")
 
 
 def _check_size(batches: list[Array]) -> None:

@@ -10,6 +10,7 @@ from semlink.capture.marker import Header, marker_of
 from semlink.channel.binary import BinaryChannel, feed_back
 from semlink.channel.emulator import Emulator
 from semlink.channel.keys import MARKER_ATTEMPT, BurstKey
+from semlink.channel.plain import PlainChannel
 from semlink.channel.spec import EXTERNAL, ChannelSpec
 from semlink.core.arrays import Array
 from semlink.link.bursts import RxState, Soundings
@@ -36,6 +37,8 @@ SILENCE = (1 << 20) - 1
 
 def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState]) -> SoundingOutcome:
     spec, radio, keys = request.channel, request.radio, request.keys
+    if radio.is_plain:
+        return _told(PlainChannel(spec, radio, request.seed), keys)
     sounding = medium_for(radio).sounding(request.num_sounded)[0]
     follow_up, capacity = request.follow_up, None
     if spec.channel == EXTERNAL:
@@ -59,6 +62,8 @@ def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState])
 def propagate(request: Propagation, receive: Receive) -> list[Outcome]:
     if request.channel.channel == EXTERNAL:
         return _through_flowgraph(request, receive)
+    if request.frame.link.is_plain:
+        return _through_plain_channel(request, receive)
     frame, radio = request.frame, request.frame.link.radio
     channel, arrived = _emulated(request.channel, radio, request.seed), []
     for bursts, keys in zip(frame.batches, request.keys, strict=True):
@@ -79,6 +84,22 @@ def propagate(request: Propagation, receive: Receive) -> list[Outcome]:
         )
         for batch, (reception, bursts, keys) in enumerate(zip(receptions, arrived, request.keys, strict=True))
     ]
+
+
+def _told(channel: PlainChannel, keys: list[BurstKey]) -> SoundingOutcome:
+    """The plain channel is not sounded: both ends are told of it."""
+    reports = channel.reports(keys)
+    capacity = channel.capacity(keys) if channel.radio.code == CAPACITY else None
+    return SoundingOutcome(RxState(reports), reports, capacity)
+
+
+def _through_plain_channel(request: Propagation, receive: Receive) -> list[Outcome]:
+    frame = request.frame
+    channel, arrived = PlainChannel(request.channel, frame.link, request.seed), []
+    for bursts, keys in zip(frame.batches, request.keys, strict=True):
+        symbols, genie = channel.carry(bursts.samples, keys)
+        arrived.append(replace(bursts, samples=symbols, genie=genie))
+    return list(map(Outcome, receive(replace(frame, batches=arrived))))
 
 
 def _later(key: BurstKey, samples: int, turns: int) -> BurstKey:

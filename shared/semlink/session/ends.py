@@ -75,7 +75,8 @@ class End:
             bits = min(filter(None, (bits, scheme.finest_bits_a_pixel * link.height * link.width)))
         if self.kind.name == PAYLOAD and source.payload is not None:
             bits = len(source.payload) + PACKET_OVERHEAD_BITS
-        return Demand(link, is_adaptive, is_tuned and is_adaptive, bits)
+        with self.running("known_bits"):
+            return Demand(link, is_adaptive, is_tuned and is_adaptive, scheme.known_bits(source) or bits)
 
     @contextmanager
     def running(self, action: str) -> Iterator[None]:

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.channel.motion import MotionFields
-from semlink.channel.spec import CHANNELS, ChannelFields
+from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, PLAIN_CHANNELS, ChannelFields
 from semlink.core.config import Config, Neutral, plain
 from semlink.errors import InvalidInputError, explain
 from semlink.plugins import loading
@@ -23,6 +23,7 @@ from semlink.sources.kind import KINDS
 
 MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 """What a number brings along when it is copied from a paper."""
+OFDM_RADIO_FIELDS = {"sync", "estimator", "num_tx", "num_rx"}
 
 
 class RequestFields(Config):
@@ -176,18 +177,14 @@ def refused_by_scheme(scheme: type[Scheme]) -> set[str]:
     return others - own
 
 
-def refused_by_channel(channel: str) -> set[str]:
-    refused = set().union(*CHANNELS.values()) - CHANNELS[channel]
-    if not ChannelFields(channel=channel).has_waveform:
-        refused |= {
-            *Numerology.model_fields,
-            *Radio.model_fields,
-            "modulation",
-            "probe",
-            "record",
-            *_names_of(IMPAIRMENTS.all().values()),
-        }
-    return refused
+def refused_by_channel(paths: ChannelFields) -> set[str]:
+    """It depends on the channel's name and on `waveform`."""
+    known = set().union(*CHANNELS.values(), *PLAIN_CHANNELS.values())
+    refused = known - CHANNELS_BY_WAVEFORM[paths.waveform][paths.channel]
+    if paths.has_waveform:
+        return refused
+    refused |= {*Numerology.model_fields, "probe", "record", *_names_of(IMPAIRMENTS.all().values())}
+    return refused | ({*Radio.model_fields, "modulation"} if paths.medium == "bits" else OFDM_RADIO_FIELDS)
 
 
 def names_taken_for(plugin: Any) -> set[str]:

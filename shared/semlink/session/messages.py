@@ -99,7 +99,7 @@ class Propagation(Request):
 
 @dataclass(frozen=True, eq=False)
 class Reception(Record):
-    """rx's answer for a batch. The arrays serve only the measures that tx takes, and the bsc has none."""
+    """rx's answer for a batch. The arrays serve only the measures that tx takes, and only a waveform has them."""
 
     readouts: list[Readout]
     estimate: Responses | None = None

@@ -47,7 +47,7 @@ def assemble(assembly: Assembly) -> list[Decoded]:
 def receive_captured(capture: Capture) -> Captured:
     """A burst from a capture, with what it shows of the radio."""
     burst, receiver = capture.burst, Receiver(capture.link)
-    if capture.link.medium == "bits" or len(burst.samples) > 1 or burst.samples.shape[1] > MAX_ANTENNAS:
+    if capture.link.medium != "waveform" or len(burst.samples) > 1 or burst.samples.shape[1] > MAX_ANTENNAS:
         raise InvalidInputError(f"a capture gives rx one burst of samples, on up to {MAX_ANTENNAS} channels")
     plan, link = burst.plans[0], listening(capture.link, burst.samples.shape[1])
     burst.check(link)  # it comes from a user's file
@@ -90,7 +90,7 @@ class Receiver:
                 packets=[packet] if packet else [], decisions=None if observation.silent else decisions
             )
         keep = bool(self.end.link.max_retransmissions)
-        readout = decode_either(observation, plan.loading, plan.depth, held, keep)
+        readout = decode_either(observation, plan.loading, plan.depth, held, keep, plan.free_header)
         if not may_be_single or any(packet.intact for packet in readout.packets):
             return readout
         return replace(readout, decoded=self._read_single(self._as_single(observation, plan), plan).decoded)
@@ -129,4 +129,4 @@ class Receiver:
             at_depth(np.pad(values, (0, count)), width, plan.depth, depth_for(count, link))
             for values in (observation.symbols, observation.snr)
         )
-        return replace(observation, symbols=symbols, snr=snr)
+        return replace(observation, symbols=symbols, snr=snr, bias=None)

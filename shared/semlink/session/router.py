@@ -7,10 +7,19 @@ from typing import Any
 from semlink.capture import external
 from semlink.channel.impairment import IMPAIRMENTS, impairments_of
 from semlink.channel.motion import MotionFields
-from semlink.channel.spec import EXTERNAL, ChannelFields, ChannelSpec, max_doppler_hz, profile_of
+from semlink.channel.spec import (
+    CHANNELS_BY_WAVEFORM,
+    EXTERNAL,
+    PLAIN,
+    PLAIN_CHANNELS,
+    ChannelFields,
+    ChannelSpec,
+    max_doppler_hz,
+    profile_of,
+)
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError, listed, validated
-from semlink.radio.config import CAPACITY, PACKET_CODES
+from semlink.radio.config import CAPACITY, NR_LDPC, PACKET_CODES
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
 from semlink.schemes.base.packets import PacketScheme
@@ -22,6 +31,12 @@ from semlink.session.fields import RequestFields
 from semlink.session.setup import Setup
 from semlink.sources.inputs import input_kinds, ranked
 from semlink.sources.kind import in_words
+
+FIXED_BY_MEDIUM: dict[str, dict[str, Any]] = {
+    "waveform": {"equaliser": None},
+    "symbols": {"count_pilots": False},  # there are none to count
+    "bits": {"modulation": "bpsk"},
+}
 
 
 def resolve(fields: Mapping[str, Any], *inputs: str) -> Setup:
@@ -114,14 +129,30 @@ def _check_code(scheme: type[Scheme], given: dict[str, Any]) -> None:
         )
     if code == CAPACITY:
         _refuse(given, {"record", "packet_loss", "modulation"}, "code=capacity, which sends no waveform")
-        if given.get("csi") == "none":
+        if given.get("csi") == "none" and given.get("waveform") != "none":
             raise InvalidInputError("code=capacity knows the fade, so it cannot be used with csi=none")
 
 
+def channel_fields(given: Mapping[str, Any]) -> ChannelFields:
+    """Those that are given, and the defaults of the numerology or of the plain channel."""
+    defaults = PRESETS[given.get("numerology", Numerology().numerology)].channel_defaults
+    if given.get("waveform") == "none":
+        defaults = {"channel": next(iter(PLAIN_CHANNELS))}
+    paths = ChannelFields(**defaults | _owned(given, ChannelFields))
+    if paths.channel not in CHANNELS_BY_WAVEFORM[paths.waveform]:
+        raise InvalidInputError(
+            f"waveform=none has the channels {listed(PLAIN_CHANNELS)}, and not channel={paths.channel}"
+        )
+    return paths
+
+
 def _channel(given: dict[str, Any]) -> ChannelSpec:
-    numerology = Numerology(**_owned(given, Numerology))
-    paths = ChannelFields(**PRESETS[numerology.numerology].channel_defaults | _owned(given, ChannelFields))
-    _refuse(given, field_table.refused_by_channel(paths.channel), f"channel={paths.channel}")
+    numerology, paths = Numerology(**_owned(given, Numerology)), channel_fields(given)
+    if paths.medium == "symbols":
+        _refuse(given, field_table.refused_by_channel(paths), f"waveform=none and channel={paths.channel}")
+    else:
+        _refuse(given, PLAIN, "any waveform but waveform=none")
+        _refuse(given, field_table.refused_by_channel(paths), f"channel={paths.channel}")
     paths = _with_motion(paths, given, numerology)
     profile_of(paths, numerology.ofdm)
     impairments, fingerprints = {}, dict[str, str]()
@@ -167,7 +198,7 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         )
     if given.get("csi") == "perfect":
         _refuse(given, {"estimator"}, "csi=perfect")
-    if scheme.radio_only and not channel.has_waveform:
+    if scheme.radio_only and channel.medium == "bits":
         raise InvalidInputError(
             f"scheme={scheme.name} needs a waveform, and channel={channel.channel} has none"
         )
@@ -178,8 +209,9 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         fields = scheme.configure(visible)
         values = validated(scheme.Config, _owned(fields, scheme.Config))
     link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
-    if not channel.has_waveform:
-        link |= {"medium": "bits", "modulation": "bpsk"}
+    link |= {"medium": channel.medium} | FIXED_BY_MEDIUM[channel.medium]
+    if link.get("code_rate") and link.get("code") not in ("auto", NR_LDPC):
+        raise InvalidInputError(f"code_rate is for code={NR_LDPC}, and the code here is {link.get('code')}")
     kind = kind_class.create(_owned(fields, kind_class.Config))
     link |= LinkConfig.storing(kind.config, "source_fields") | {
         "scheme": scheme.name,

@@ -1,7 +1,7 @@
 """The seven rules that make a result true (docs/schemes.md), tried on one scheme."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,9 @@ class _Replayable(LocalRoute):
         return self.frames[-1][1]
 
     def configuration(self) -> object:
-        """What reached rx beside the samples of the first burst of data."""
-        return next(((frame.link, _content(frame.batches[0].plans[0])) for frame, _ in self.frames), None)
+        """What reached rx beside the samples of the first burst of data, and the plain channel's free header."""
+        plans = ((frame.link, frame.batches[0].plans[0]) for frame, _ in self.frames)
+        return next(((link, _content(replace(plan, free_header=None))) for link, plan in plans), None)
 
     def answers_alike_again(self) -> bool:
         again: list[tuple[list[Any], list[Any]]] = [

@@ -33,7 +33,7 @@ class Setup:
         return end
 
     def duration_ms(self, ledger: Ledger) -> float | None:
-        """How long a message took. The bsc has no time."""
+        """How long a message took. Only a waveform has time."""
         if not self.channel.has_waveform:
             return None
         return 1e3 * (self.end(ledger) - self.clock.start) / self.channel.sample_rate_hz

@@ -40,8 +40,11 @@ class Sounder:
     shared: SharedWork
 
     def first(self, ledgers: list[Ledger], num_sounded: int | None = None) -> None:
-        """Give each ledger its channel state, from a sounding unless csi=none."""
-        if self.setup.link.csi == "none":
+        """Give each ledger its channel state, from a sounding unless csi=none.
+
+        code=capacity needs the true fade even then, to tell an outage.
+        """
+        if self.setup.link.csi == "none" and self.setup.link.code != CAPACITY:
             self.assume(ledgers)
             return
         for part in self._parts(ledgers, 1, 0):
@@ -79,7 +82,7 @@ class Sounder:
 
     @property
     def _has_clock(self) -> bool:
-        """A flowgraph's bursts come back on their own timing, and the bsc's have none."""
+        """A flowgraph's bursts come back on their own timing, and those of the bsc and the plain channel have none."""
         return self.setup.channel.has_waveform and self.setup.channel.channel != EXTERNAL
 
     def _resume(self, ledger: Ledger, demand: Demand, kept: KeptCsi) -> None:
@@ -124,7 +127,7 @@ class Sounder:
         """As many at a time as fill a frame."""
         link = self.setup.link
         size = num_soundings * medium_for(link).sounding()[0].size + silent_samples * link.num_rx
-        step = min(max(FRAME_SAMPLES // size, 1), MAX_BURSTS // num_soundings)
+        step = min(max(FRAME_SAMPLES // max(size, 1), 1), MAX_BURSTS // num_soundings)
         return (ledgers[first : first + step] for first in range(0, len(ledgers), step))
 
     def _sound(
@@ -146,7 +149,8 @@ class Sounder:
             outcome = self.route.sound(request)
             return outcome, medium.read_reports(outcome.feedback)
 
-        is_shared = follow_up is None and setup.channel.channel != EXTERNAL  # which no seed repeats
+        # No seed repeats a flowgraph, and without CSI the points that share work differ in their channels.
+        is_shared = follow_up is None and setup.channel.channel != EXTERNAL and setup.link.csi != "none"
         key = "sounding", num_sounded, *(ledger.item for ledger in ledgers)
         outcome, states = self.shared.once(key, sounded) if is_shared else sounded()
         starts = follow_up.starts(setup.link) if follow_up else [0]

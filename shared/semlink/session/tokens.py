@@ -37,7 +37,7 @@ TOKEN, KEPT_CSI = struct.Struct("<BQIQ4s"), struct.Struct("<4sQQH")
 MAX_TOKEN_LENGTH = 1 << 18
 """Room for the CSI of 4,096 subcarriers and four pairs of antennas."""
 BAD_TOKEN = f"session must be {NEW}, or the session.token of a reply"
-FADE_FIELDS = ("channel", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
+FADE_FIELDS = ("channel", "k_factor", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
 """With the numerology and the antennas, these make the fade, so a session cannot change them."""
 
 

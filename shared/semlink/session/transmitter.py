@@ -45,7 +45,7 @@ class _Message:
     context: Context
     delivery: Delivery | None = None
     shared_plan: Plan | None = None
-    """That of the packets which the burst might have been."""
+    """That of the packets which the burst might have been. On the plain channel, rx is told which it is."""
 
 
 class Transmitter:
@@ -104,7 +104,7 @@ class Transmitter:
             with self.end.running("encode"):
                 delivery.scheme_plan = plan_fields(option.plan)
                 if packer.scheme.prefers_burst(message.source, delivery.packets, message.context):
-                    message.delivery, message.shared_plan = None, delivery.plan()
+                    message.delivery, message.shared_plan = None, None if link.is_plain else delivery.plan()
 
     def _send_bursts(self, messages: list[_Message]) -> list[Delivered]:
         sources, contexts = [each.source for each in messages], [each.context for each in messages]
@@ -133,7 +133,9 @@ class Transmitter:
             return None
         ledger, plan = message.ledger, encoded.genie_plan or message.context.plan
         burst = build_burst(encoded.segments, ledger.state, message.context.link, plan, encoded.ordered_uses)
-        ledger.charge_source(encoded.source_bits, encoded.side_bits + side_bits(encoded.segments))
+        ledger.charge_source(
+            encoded.source_bits, encoded.side_bits + side_bits(encoded.segments, ledger.state)
+        )
         if encoded.coded_bits:
             burst = replace(burst, coded_bits=burst.coded_bits + encoded.coded_bits)
         if shared := message.shared_plan:  # the same waveform, though that plan has another depth

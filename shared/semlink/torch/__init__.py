@@ -10,7 +10,8 @@ except ModuleNotFoundError as error:
         "semlink.torch needs the train extra: pip install '.[train]' in the checkout", name="torch"
     ) from error
 
-from semlink.torch.channel import Channel, Sounding
+from semlink.torch.channel import Channel
 from semlink.torch.exporting import export
+from semlink.torch.sounding import Sounding
 
 __all__ = ["Channel", "Sounding", "export"]

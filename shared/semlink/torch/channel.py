@@ -1,46 +1,22 @@
-"""The OFDM link as a differentiable layer.
+"""The link as a differentiable layer."""
 
-What is done once a transmission is the emulator's and rx's own code, in numpy: drawing the fade, sounding it,
-the CSI report, and estimating the channel. What is done to every symbol is torch, on the symbols' device.
-torch.compile cannot follow that numpy, so it is told to leave the layer alone.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from semlink.channel.emulator import Emulator
-from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
-from semlink.channel.impairment import BurstContext, Stage, impairments_of
-from semlink.channel.keys import BurstKey
 from semlink.channel.motion import MotionFields
 from semlink.channel.spec import EXTERNAL, ChannelFields
-from semlink.core.arrays import Array, groups
 from semlink.core.config import Config
-from semlink.core.randomness import generator, named_purpose
-from semlink.errors import InvalidInputError, validated
-from semlink.link.bursts import RxState
-from semlink.link.csi.measurements import read_measurements, stacked
-from semlink.link.csi.state import ChannelState
-from semlink.link.framing.plan import depth_for
-from semlink.link.ofdm import acquisition, modem
-from semlink.link.ofdm.medium import OfdmMedium
-from semlink.phy.batches import phasors
-from semlink.phy.estimation import Estimate
-from semlink.phy.paths import MAX_SNR
+from semlink.errors import InvalidInputError
 from semlink.radio.config import Radio
 from semlink.radio.numerology import Numerology
-from semlink.session.messages import SoundingRequest
-from semlink.session.route import LocalRoute
 from semlink.session.router import resolve
-from semlink.torch import waveform
-from semlink.torch.draws import Draws
 from semlink.torch.impairments import TWINS
+from semlink.torch.ofdm_link import OfdmLink
+from semlink.torch.plain_link import PlainLink
+from semlink.torch.sounding import Levels, Sounding
 
 OWNERS: tuple[type[Config], ...] = (
     ChannelFields,
@@ -51,29 +27,6 @@ OWNERS: tuple[type[Config], ...] = (
 )
 NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber", "count_pilots"}
 FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
-DATA_BURST = 1
-"""The number that the link gives the burst after the sounding."""
-LEAST_ENERGY = 2.0**-64
-"""The square of the smallest scale that the link's header can carry."""
-
-
-@dataclass(frozen=True)
-class Sounding:
-    """A batch of fades, and what tx and rx learned of them before the data goes."""
-
-    snr_db: Tensor
-    """The mean SNR that rx reported for each, which is what a served codec gets as `snr_db`: [batch]."""
-    seed: int
-    items: range
-    """Each transmission's number, which with `seed` keys its random streams."""
-    fades: list[Fade]
-    noise: Array
-    """The true variance of each one's noise."""
-    states: list[ChannelState]
-    measurements: Array | None
-    """What rx kept of each sounding, if there was one to keep."""
-    start: int
-    """When the data begins, in samples since the sounding did."""
 
 
 class Channel(torch.nn.Module):
@@ -84,7 +37,8 @@ class Channel(torch.nn.Module):
     comes back at its own scale.
 
     It draws from torch's generator as a dropout layer does, so `manual_seed`, `fork_rng` and `checkpoint` repeat
-    its fades and noise. With a `seed` it has a sequence of its own, whose fades are the link's for that seed.
+    its fades and noise. With a `seed` it has a sequence of its own, whose fades over OFDM are the link's for
+    that seed. With `waveform="none"` it is y = hx + n, wholly in torch.
 
     >>> channel = Channel(channel="awgn", snr_db=10, seed=1)
     >>> symbols = torch.full((4, 5000), 3 + 4j)
@@ -100,56 +54,26 @@ class Channel(torch.nn.Module):
                 f"Channel does not model {unknown[0]}; it takes {', '.join(sorted(FIELDS))}"
             )
         setup = resolve(fields | {"scheme": "bits"}, "payload")
-        if not setup.channel.has_waveform:
+        if setup.channel.medium == "bits":
             raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
         if setup.channel.channel == EXTERNAL:
             raise InvalidInputError(f"channel={EXTERNAL} runs outside this process, and has no gradient")
         self.spec, self.link = setup.channel, setup.link
         self.seed = None if fields.get("seed") is None else setup.seed
-        self._impairments = impairments_of(self.spec, self.link)
-        self._medium = OfdmMedium(self.link)
-        self._fades, self._noises = Draws(self.seed), Draws(self.seed)
+        self._link: Any = (PlainLink if setup.link.is_plain else OfdmLink)(setup, self.seed)
 
-    @torch.compiler.disable
-    def sound(self, batch: int, snr_db: float | Sequence[float] | Tensor | None = None) -> Sounding:
+    def sound(self, batch: int, snr_db: Levels = None) -> Sounding:
         """Draw and sound `batch` fades, for a codec that adapts to the reported SNR.
 
         `snr_db`, one for all or one for each, stands in for the channel's own.
         """
-        spec, link = self.spec, self.link
-        levels = (
-            torch.as_tensor(spec.snr_db if snr_db is None else snr_db, dtype=torch.float64).flatten().tolist()
-        )
-        if batch < 1 or len(levels) not in (1, batch):
-            raise InvalidInputError(f"a batch of {batch} needs one snr_db or one for each, not {len(levels)}")
-        levels = [validated(ChannelFields, {"snr_db": level}).snr_db for level in levels] * (
-            batch // len(levels)
-        )
-        seed, items = self._fades.draw(batch)
-        emulator = Emulator(spec, link, seed)
-        fades = [emulator.fade(item) for item in items]
-        noise = np.array([noise_variance(level) * (spec.channel != "ideal") for level in levels], np.float32)
-        if link.csi == "none":
-            state, start = RxState([b""] * batch), 0
-        else:
-            state = self._measure(seed, items, levels)
-            start = self._medium.sounding()[1].samples + round(
-                spec.feedback_delay_ms * 1e-3 * spec.sample_rate_hz
-            )
-        states, measurements = self._medium.read_reports(state.reports), state.measurements
-        reported = [
-            link.assumed_snr_db if state.mean_snr_db is None else state.mean_snr_db for state in states
-        ]
-        device = snr_db.device if isinstance(snr_db, Tensor) else None
-        return Sounding(
-            torch.tensor(reported, device=device), seed, items, fades, noise, states, measurements, start
-        )
+        return self._link.sound(batch, snr_db, snr_db.device if isinstance(snr_db, Tensor) else None)
 
-    @torch.compiler.disable
     def forward(self, symbols: Tensor, sounding: Sounding | None = None) -> tuple[Tensor, Tensor]:
-        """Equalised, unbiased `symbols` [batch, ...], and the linear SNR of each, both in that shape.
+        """Equalised `symbols` [batch, ...], and the linear SNR of each, both in that shape.
 
         Complex values take one channel use each, and real ones go in pairs, as `scheme=jscc` sends them.
+        They are unbiased, unless `equaliser` says otherwise.
         """
         if (
             not (symbols.is_complex() or symbols.is_floating_point())
@@ -159,114 +83,19 @@ class Channel(torch.nn.Module):
             raise InvalidInputError(
                 f"symbols must be complex or real [batch, ...], not {symbols.dtype} {list(symbols.shape)}"
             )
-        sounding = sounding or self.sound(len(symbols))
-        if len(sounding.fades) != len(symbols):
+        sounding = sounding or self._link.sound(len(symbols), None, symbols.device)
+        if len(sounding.snr_db) != len(symbols):
             raise InvalidInputError(
-                f"the sounding is for a batch of {len(sounding.fades)}, not {len(symbols)}"
+                f"the sounding is for a batch of {len(sounding.snr_db)}, not {len(symbols)}"
             )
         rows = symbols.flatten(1)
-        with torch.autocast(symbols.device.type, enabled=False):
-            if symbols.is_complex():
-                received, snr = self._send(rows.to(torch.complex64), sounding)
-                return received.to(symbols.dtype).view(symbols.shape), snr.view(symbols.shape)
-            count = rows.shape[1]
-            pairs = pad(rows.float(), (0, count % 2)).unflatten(1, (-1, 2))
-            received, snr = self._send(torch.complex(*pairs.unbind(2)), sounding)
-            values = (
-                torch.view_as_real(received).flatten(1).to(torch.promote_types(rows.dtype, torch.float32))
-            )
+        if symbols.is_complex():
+            received, snr = self._link.send(rows.to(torch.complex64), sounding)
+            return received.to(symbols.dtype).view(symbols.shape), snr.view(symbols.shape)
+        count = rows.shape[1]
+        pairs = pad(rows.float(), (0, count % 2)).unflatten(1, (-1, 2))
+        received, snr = self._link.send(torch.complex(*pairs.unbind(2)), sounding)
+        values = torch.view_as_real(received).flatten(1).to(torch.promote_types(rows.dtype, torch.float32))
         return values[:, :count].reshape(symbols.shape), snr.repeat_interleave(2, 1)[:, :count].reshape(
             symbols.shape
         )
-
-    def _measure(self, seed: int, items: range, levels: list[float]) -> RxState:
-        """What rx makes of each item's sounding, through the emulator."""
-        reports, rows = dict[int, bytes](), dict[int, Array]()
-        for level, positions in groups(levels).items():
-            keys = [BurstKey(items[position]) for position in positions]
-            request = SoundingRequest(
-                self.spec.model_copy(update={"snr_db": level}), seed, keys, self.link.radio
-            )
-            state = LocalRoute().sound(request).rx_state
-            reports.update(zip(positions, state.reports, strict=True))
-            if state.measurements is not None:
-                rows.update(zip(positions, state.measurements, strict=True))
-        order = range(len(items))
-        return RxState([reports[i] for i in order], stacked([rows[i] for i in order]) if rows else None)
-
-    def _send(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
-        """complex64 [batch, n] through the link."""
-        energy = (symbols.real**2 + symbols.imag**2).mean(1, keepdim=True)
-        if not energy.isfinite().all():
-            raise InvalidInputError("the symbols hold NaN or infinity; training may have diverged")
-        scale = energy.clamp_min(LEAST_ENERGY).sqrt()
-        sent, places = self._modulate(symbols / scale, sounding)
-        equalised, snr = self._demodulate(self._propagate(sent, sounding), sounding)
-        return equalised.flatten(1).gather(1, places) * scale, snr.flatten(1).gather(1, places)
-
-    def _modulate(self, symbols: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
-        """The samples [batch, tx, n], and each symbol's place in the flattened grid of data."""
-        (batch, count), link, device = symbols.shape, self.link, symbols.device
-        depth = depth_for(count, link)
-        subcarriers = np.stack([state.subcarriers for state in sounding.states])
-        slots = torch.arange(count, device=device)
-        places = (
-            slots % depth * link.ofdm.size + torch.as_tensor(subcarriers, device=device)[:, slots // depth]
-        )
-        grid = symbols.new_zeros(batch, depth * link.ofdm.size).scatter(1, places, symbols)
-        data = waveform.to_samples(
-            waveform.spread_data(grid.view(batch, depth, -1), link.num_tx), link.ofdm.prefix
-        )
-        known = modem.modulate(np.zeros((1, count), np.complex64), subcarriers[:1], depth, link)
-        return torch.as_tensor(known, device=device) + pad(data, (known.shape[2] - data.shape[2], 0)), places
-
-    def _propagate(self, samples: Tensor, sounding: Sounding) -> Tensor:
-        device = samples.device
-        times = sounding.start + KNOT_SAMPLES * np.arange(samples.shape[2] // KNOT_SAMPLES + 2)
-        taps = np.stack([fade.taps(times) for fade in sounding.fades])
-        sent = self._through("transmitter", samples, sounding)
-        faded = self._through(
-            "antenna", waveform.convolve(sent, torch.as_tensor(taps, device=device)), sounding
-        )
-        seed, (call,) = self._noises.draw(1)
-        noise_seed = np.random.Generator(np.random.PCG64(seed).advance(call)).integers(1 << 62)
-        source = torch.Generator(device).manual_seed(int(noise_seed))
-        noise = torch.randn(faded.shape, dtype=faded.dtype, device=device, generator=source)
-        deviation = torch.as_tensor(sounding.noise, device=device).sqrt()[:, None, None]
-        return self._through("receiver", faded + noise * deviation, sounding)
-
-    def _through(self, stage: Stage, samples: Tensor, sounding: Sounding) -> Tensor:
-        for impairment in self._impairments:
-            if impairment.stage == stage:
-                streams = (
-                    generator(sounding.seed, named_purpose(impairment.name), i, DATA_BURST)
-                    for i in sounding.items
-                )
-                contexts = [
-                    BurstContext(self.link, self.spec.sample_rate_hz, sounding.start, rng) for rng in streams
-                ]
-                samples = TWINS[type(impairment)](samples, impairment, contexts)
-        return samples
-
-    def _demodulate(self, samples: Tensor, sounding: Sounding) -> tuple[Tensor, Tensor]:
-        """The equalised grid of data [batch, symbols, subcarriers], and its SNRs."""
-        link, device = self.link, samples.device
-        if link.csi == "perfect":
-            estimate = self._truth(samples.shape[2] // link.block_samples, sounding)
-        else:
-            heard = None if sounding.measurements is None else read_measurements(sounding.measurements, link)
-            acquired = acquisition.acquire(samples.numpy(force=True), link, heard, correct_sfo=False)
-            turns = np.outer(acquired.cfo_spacings / link.ofdm.size, np.arange(samples.shape[2]))
-            samples = samples * torch.as_tensor(phasors(-2 * np.pi * turns), device=device)[:, None]
-            estimate = acquired.estimate
-        grid = waveform.to_grid(samples, link.ofdm.size, link.ofdm.prefix)
-        response = torch.as_tensor(estimate.response, dtype=grid.dtype, device=device)
-        symbols, gain = waveform.zero_force(grid[:, :, link.block_symbols :], response)
-        disturbance = torch.as_tensor(modem.slot_disturbance(estimate, link), dtype=gain.dtype, device=device)
-        return symbols, (gain / disturbance).clamp(max=MAX_SNR)
-
-    def _truth(self, blocks: int, sounding: Sounding) -> Estimate:
-        keys = [BurstKey(item, start=sounding.start) for item in sounding.items]
-        responses = Emulator(self.spec, self.link, sounding.seed).response(keys, np.arange(1, blocks))
-        noise = np.maximum(sounding.noise / self.link.num_tx, 1 / MAX_SNR)
-        return Estimate(responses, noise[:, None, None])

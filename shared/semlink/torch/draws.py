@@ -1,5 +1,6 @@
 """Keys for the link's random streams that follow torch's generator, so that restoring its state repeats them."""
 
+import numpy as np
 import torch
 
 SEED_BITS = 48
@@ -29,3 +30,10 @@ class Draws:
             if len(self._earlier) > REMEMBERED_DRAWS:
                 del self._earlier[next(iter(self._earlier))]
         return self._seed, self._earlier[number, count]
+
+    @torch.compiler.disable
+    def generator(self, device: torch.device) -> torch.Generator:
+        """One draw, as a generator on this device."""
+        seed, (call,) = self.draw(1)
+        own_seed = np.random.Generator(np.random.PCG64(seed).advance(call)).integers(1 << 62)
+        return torch.Generator(device).manual_seed(int(own_seed))

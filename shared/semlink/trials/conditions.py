@@ -17,7 +17,7 @@ from semlink.trials.published import RATIO, QuotedCurve
 from semlink.trials.results import PointResult, Results, picture_size
 
 DATA_SET = "data set"
-ALWAYS_NAMED = ("channel", "snr_db", "crossover", RATIO)
+ALWAYS_NAMED = ("waveform", "channel", "snr_db", "crossover", RATIO)
 """These are conditions even at their defaults. Any other field of the link is one where it is not."""
 KODAK = "Kodak's 24 photos at full size"
 KODAK_NAME, KODAK_SIZES, KODAK_PHOTOS = re.compile("kod(ak|im)", re.IGNORECASE), {"768×512", "512×768"}, 24

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError, validated
-from semlink.radio.numerology import PRESETS, Numerology
 from semlink.session.fields import read_fields, refused_by_channel, schemas
+from semlink.session.router import channel_fields
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.trials.labels import place_label
 from semlink.trials.spec import MAX_CURVES, MAX_POINTS, Series, TrialSpec
@@ -67,9 +67,7 @@ def expand(spec: TrialSpec) -> tuple[str | None, list[Place]]:
 
 
 def _with_defaults(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    given = defaults | fields
-    channel = given.get("channel") or PRESETS[given.get("numerology", Numerology().numerology)].channel
-    unwanted = defaults.keys() & refused_by_channel(channel)
+    unwanted = defaults and refused_by_channel(channel_fields(defaults | fields))
     return {name: value for name, value in defaults.items() if name not in unwanted} | fields
 
 

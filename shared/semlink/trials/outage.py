@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import entr
 
+from semlink.channel.plain import law_of
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
 from semlink.core.randomness import complex_normal
@@ -62,7 +63,7 @@ def isi_to_noise(channel: ChannelSpec, link: LinkConfig) -> float:
 
 def _mean_snr_db(channel: ChannelSpec) -> float:
     """The bsc counts as BPSK of the same capacity, which sees half of the complex noise."""
-    if not channel.has_waveform:
+    if channel.medium == "bits":
         capacity = 1 - (entr(channel.crossover) + entr(1 - channel.crossover)) / np.log(2)
         return bpsk_snr_db(max(capacity, TINY)) - 10 * float(np.log10(2))
     return NOISELESS_DB if channel.channel == "ideal" else channel.snr_db
@@ -71,6 +72,8 @@ def _mean_snr_db(channel: ChannelSpec) -> float:
 @lru_cache(maxsize=32)
 def _gains_db(channel: ChannelSpec, ofdm: Ofdm, num_rx: int, num_tx: int) -> Array:
     """float32 [fades, subcarriers], after Alamouti's code and receive combining."""
+    if channel.fading == "fast":  # every transmission meets all the fades
+        return law_of(channel).typical_snr_db(SUBCARRIERS)[None].astype(np.float32) - law_of(channel).snr_db
     profile, rng = profile_of(channel, ofdm), np.random.default_rng(0)
     turns = np.outer(np.arange(profile.filters.shape[1]), rng.permutation(ofdm.data)[:SUBCARRIERS])
     responses = profile.filters @ np.exp(-2j * np.pi * turns / ofdm.size)

@@ -163,11 +163,13 @@ def naming(title: str) -> Iterator[None]:
 def _settings(setup: Setup) -> dict[str, Any]:
     """What a reader of the results would ask first, whether or not it was given."""
     channel, link = setup.channel, setup.link
-    values = {name: getattr(channel, name) for name in ("channel", "snr_db", "crossover")}
+    values = {name: getattr(channel, name) for name in ("channel", "snr_db", "crossover", "k_factor")}
+    if link.is_plain:
+        values |= {"waveform": channel.waveform, "fading": channel.fading, "equaliser": link.equaliser}
     values |= {
         name: getattr(link, name) for name in ("csi", *Coding.model_fields, *Budget.model_fields, "task")
     }
-    hidden = refused_by_channel(channel.channel) | SINGLE_FIELDS
+    hidden = refused_by_channel(channel) | SINGLE_FIELDS
     return {
         name: tidy(value)
         for name, value in (values | (link.source_fields or {}) | link.scheme_fields).items()

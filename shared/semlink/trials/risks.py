@@ -15,6 +15,7 @@ from semlink.link.csi.forecast import OUTAGE
 from semlink.link.framing.packets import CHECK_BITS
 from semlink.link.harq.adaptive import SILENCE_DB
 from semlink.link.harq.short import POLAR
+from semlink.link.plain import BLOCK_OUTAGE
 from semlink.metrics.base import Risks
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
@@ -37,6 +38,8 @@ NAMED_CODE_MARGIN_DB = 0.3
 """How far above that threshold the error rate falls to `FINAL_LOSS`. A fade seldom lands within so small a margin."""
 SHORT_CODE_GAP_DB = 3.0
 """How far from capacity a short block, or one whose code is not known, is taken to be."""
+LONG_CODE_GAP_DB, LONG_CODE_BITS = 1.5, 4096
+"""The same for NR LDPC at a fixed rate, on a block of at least so many bits."""
 LEAST_FILE_BITS = 256
 """The shortest file of an image codec, with the link's header."""
 MAX_ISI_TO_NOISE = 0.1
@@ -59,7 +62,8 @@ class Demand(NamedTuple):
 
 def risks_of(setup: Setup, replies: list[Reply]) -> Risks:
     channel, link = setup.channel, setup.link
-    fading = "doppler_hz" in CHANNELS[channel.channel] or channel.channel == EXTERNAL
+    is_drawn_once = "doppler_hz" in CHANNELS[channel.channel] and channel.fading == "block"
+    fading = is_drawn_once or channel.channel == EXTERNAL
     return Risks(
         fading=fading or Interference.name in channel.impairments,  # each item meets another interferer
         loss_rate=_max_loss_rate(setup, replies, fading),
@@ -86,7 +90,7 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
         return 1
     erased = channel.packet_loss ** (1 + (link.max_retransmissions or 0))
     rate = max((_erasure_loss(link, cost, erased) for _, cost in sent), default=0) if erased else 0
-    if channel.channel == "ideal" or (not channel.has_waveform and channel.crossover == 0):
+    if channel.channel == "ideal" or (channel.medium == "bits" and channel.crossover == 0):
         return min(rate, 1)
     estimation_db = _estimation_loss_db(replies, channel.snr_db)
     demands = {Demand(_capacity(LOWEST_SNR_DB))}
@@ -99,9 +103,15 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     rising = sorted(demands, key=lambda demand: demand.bits_a_use)
     strictest = {(demand.modulation, demand.margin_db): demand for demand in rising}
     rate += max(outage_probability(channel, link, *demand) for demand in strictest.values())
+    if fading and _knows_only_the_mean(link) and (digital or link.code == CAPACITY):
+        rate += BLOCK_OUTAGE
     if codes:
         rate += NAMED_CODE_LOSS if link.code in CODES and link.modulation == "auto" else FINAL_LOSS
     return min(float(rate), 1)
+
+
+def _knows_only_the_mean(link: LinkConfig) -> bool:
+    return link.is_plain and link.csi == "estimated"
 
 
 def _capacity(snr_db: float) -> float:
@@ -112,7 +122,7 @@ def _base_layer_demand(setup: Setup) -> Demand:
     """It is coded for `FADE_MARGIN_DB` below the planned SNR. Under Doppler, a report is taken to give the mean."""
     channel, link = setup.channel, setup.link
     planned_db = [link.assumed_snr_db if link.csi == "none" or channel.feedback_ber else LEAST_STALE_SNR_DB]
-    if channel.doppler_hz and link.csi != "none":
+    if (channel.doppler_hz and link.csi != "none") or _knows_only_the_mean(link):
         planned_db.append(channel.snr_db)
     bits_a_use = _capacity(max(planned_db) - FADE_MARGIN_DB - BASE_GAP_DB)
     return Demand(min(bits_a_use, MAX_BITS_A_USE), "qpsk", BASE_GAP_DB)
@@ -148,7 +158,13 @@ def _demands(
     code, blind, demands = reply.link.code, link.csi == "none", []
     modulation = MODULATIONS.get(reply.link.modulation or "qpsk", DENSEST)
     num_bits = max(cost.source_bits + cost.side_bits, 1)
-    if code in CODES:
+    if link.code_rate:
+        modulation = MODULATIONS["bpsk"] if link.modulation == "auto" and not blind else modulation
+        gap_db = LONG_CODE_GAP_DB if num_bits >= LONG_CODE_BITS else SHORT_CODE_GAP_DB
+        demands.append(Demand(link.code_rate * modulation.bits, modulation.name, estimation_db + gap_db))
+    elif code == CAPACITY and blind:
+        demands.append(Demand(_capacity(link.assumed_snr_db)))
+    elif code in CODES:
         modulation = MODULATIONS["bpsk"] if link.modulation == "auto" and not blind else modulation
         information = min(CODES[code].required_information(num_bits), 1 - FINAL_LOSS / num_bits)
         margin_db = estimation_db + (0 if fading else NAMED_CODE_MARGIN_DB)

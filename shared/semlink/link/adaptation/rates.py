@@ -75,8 +75,8 @@ class RateAdapter:
         self._error_db = state.error_db * (1 + min(state.error_db, 1) ** 2 / 2)
         header_db = UNMEASURED_DB if state.assumed else HEADER_DEVIATIONS * self._error_db
         self.header_information = self.information(False, header_db)
-        self.header_bits = _header_bits(self.header_information)
-        """The coded bits of the header's first codeword."""
+        self.header_bits = 0 if state.on_plain_channel else _header_bits(self.header_information)
+        """The coded bits of the header's first codeword; 0 where headers are free."""
 
     def information(self, shaped: bool, margin_db: float = 0) -> float:
         """The mean mutual information of a coded bit, with a further margin."""
@@ -88,7 +88,7 @@ class RateAdapter:
     @property
     def hopeless(self) -> bool:
         """Even the longest header is too short for this channel."""
-        return self.header_bits >= _header_curve()[2]
+        return _header_bits(self.header_information) >= _header_curve()[2]
 
     def first_format(self, num_bits: int, target: BlerTarget) -> tuple[int, bool]:
         """The step of a block's first transmission, and whether shaping makes it shorter."""
@@ -135,7 +135,9 @@ class RateAdapter:
             DB_PER_NEPER * 10 ** (((self.state.mean_snr_db or 0) + DISTORTION_DB) / 10),
             MAX_DISTORTION_ERROR_DB,
         )
-        error_db = math.hypot(self._error_db, distortion_db * target.final)
+        error_db = math.hypot(
+            self._error_db, distortion_db * (target.final and not self.state.on_plain_channel)
+        )
         report_db = _deviations(target.loss) * error_db
         return information, information - self.information(shaped, target.margin_db + report_db)
 

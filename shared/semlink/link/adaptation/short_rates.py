@@ -54,6 +54,8 @@ TOLERANCE, MAX_ROUNDS = 0.002, 12
 
 
 def header_bits(rates: RateAdapter, retries: bool) -> int:
+    if not rates.header_bits:
+        return 0
     information = max(rates.header_information, LEAST_INFORMATION)
     return min(max(math.ceil(HEADER_INFORMATION[retries] / information), MIN_HEADER_BITS), MAX_HEADER_BITS)
 

@@ -46,6 +46,10 @@ class ChannelState:
     """Where slots will not keep their subcarrier's SNR, as under motion or pulses of interference: a typical draw of
     how far they will lie from it, one for each subcarrier. Rates must allow for it, and loading cannot use it."""
     outlook: Outlook = STILL_AND_CLEAN
+    on_plain_channel: bool = False
+    """With waveform=none, nothing is estimated or distorted, and headers reach rx free."""
+    may_be_in_outage: bool = False
+    """On the plain channel: tx does not know this fade, which may lie below `snr_db`."""
 
     @property
     def motion(self) -> Motion | None:

@@ -40,11 +40,15 @@ class Packet:
 
 def block_slots(num_bits: int, plan: Plan) -> int:
     """The slots of a block of `num_bits` under the plan's header modulation and code."""
+    if plan.free_header is not None:
+        return 0
     return MODULATIONS[plan.header_modulation].num_symbols(CODES[plan.header_code].coded_length(num_bits))
 
 
 def encode_block(bits: Bits, plan: Plan, check_bits: int = BLOCK_CHECK_BITS) -> Array:
     """A header of any kind, with the first `check_bits` of its CRC-16, as symbols."""
+    if plan.free_header is not None:
+        return np.empty(0, np.complex64)
     coded = CODES[plan.header_code].encode(np.concatenate([bits, crc(bits, "crc16")[:check_bits]])[None])[0]
     return to_symbols(interleave(coded), MODULATIONS[plan.header_modulation])
 
@@ -53,6 +57,8 @@ def decode_block(
     observation: Observation, num_bits: int, plan: Plan, check_bits: int = BLOCK_CHECK_BITS
 ) -> Bits | None:
     """The inverse of `encode_block`, for `num_bits` with the CRC; None if the CRC fails."""
+    if plan.free_header is not None:
+        return plan.free_header.copy() if len(plan.free_header) == num_bits - check_bits else None
     code, slots = CODES[plan.header_code], block_slots(num_bits, plan)
     if len(observation.symbols) < slots or observation.silent:
         return None
@@ -67,10 +73,14 @@ def packet_slots(num_bits: int, code: Code, plan: Plan) -> int:
     return block_slots(HEADER_BITS, plan) + content
 
 
+def header_fields(index: int, num_bits: int, code: Code) -> Bits:
+    word = (index << PACKET_LENGTH_BITS | num_bits - 1) << CODE_BITS | CODE_NAMES.index(code.name)
+    return to_bits(word, FIELD_BITS)
+
+
 def encode_packet(index: int, content: Bits, code: Code, plan: Plan) -> tuple[Array, Bits]:
     """The burst's symbols, and the content's bits as they go on the air."""
-    word = (index << PACKET_LENGTH_BITS | len(content) - 1) << CODE_BITS | CODE_NAMES.index(code.name)
-    fields = to_bits(word, FIELD_BITS)
+    fields = header_fields(index, len(content), code)
     checked = np.concatenate([content, crc(np.concatenate([fields, content]), "crc24")])
     coded = interleave(code.encode(checked[None])[0])
     return np.concatenate(
@@ -82,7 +92,7 @@ def decode_packet(observation: Observation, plan: Plan) -> tuple[HeardPacket | N
     """The packet, or None if its header is lost; and the hard decisions on the content's slots."""
     llr = observation[block_slots(HEADER_BITS, plan) :].llr(MODULATIONS[plan.modulation or "bpsk"])
     fields = decode_block(observation, HEADER_BITS, plan)
-    if fields is None:
+    if fields is None or observation.silent:
         return None, decide(llr)
     word, code_index = divmod(int(from_bits(fields, FIELD_BITS)[0]), 1 << CODE_BITS)
     index, last_bit = divmod(word, 1 << PACKET_LENGTH_BITS)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, JsonValue
 
 from semlink.core.arrays import Array
-from semlink.core.blobs import flat_array
+from semlink.core.blobs import PackedBits, flat_array
 from semlink.core.config import Record
 from semlink.link.framing.short_format import ShortFormat
 from semlink.phy.constellations import SHAPING, VALID, WIDTH
@@ -54,8 +54,8 @@ class BitLoading(Record):
 class SharedFormat(BitLoading):
     """The format of a burst that packets share."""
 
-    header_bits: Annotated[int, Field(ge=48, le=1 << 13)]
-    """The coded bits of the header's first codeword."""
+    header_bits: Annotated[int, Field(ge=0, le=1 << 13)]
+    """The coded bits of the header's first codeword; 0 where headers are free."""
     unlisted: HeaderlessFormat | None = None
     """What rx tries if it finds no header. Recordings hold it under this name."""
     short: ShortFormat | None = None
@@ -86,6 +86,8 @@ class Plan(Record):
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
     scheme: dict[str, JsonValue] = field(default_factory=dict)
     """The fields of the scheme's own Plan, from which rx builds its own on every route."""
+    free_header: PackedBits | None = None
+    """On the plain channel: the burst's header, which takes no slots. It alone may depend on the source."""
 
 
 def depth_for(num_slots: int, link: RadioConfig) -> int:

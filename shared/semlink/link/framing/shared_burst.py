@@ -5,7 +5,7 @@ rx keeps nothing. It returns the soft bits of a packet that failed, and gets the
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class BurstLayout:
     order: SlotOrder
     grants: list[Grant]
     header: list[tuple[Bits, int]]
-    """What each of the header's codewords holds, and its coded bits."""
+    """What each of the header's codewords holds, and its coded bits. A free header's have none."""
     edges: list[int]
     """The first slot of each of those codewords and then of each packet, and last the number of slots."""
 
@@ -59,6 +59,11 @@ class BurstLayout:
     def without_header(cls, order: SlotOrder, unlisted: HeaderlessFormat) -> "BurstLayout":
         grant = Grant(0, unlisted.length, unlisted.step, unlisted.shaped)
         return cls(order, [grant], [], [0, order.end(0, grant.coded_bits, grant.shaped)])
+
+    @property
+    def free_header(self) -> Bits | None:
+        is_free = self.header and not self.header[0][1]
+        return np.concatenate([word for word, _ in self.header]) if is_free else None
 
     def constellations(self) -> list[Array]:
         """Of the slots of each of the header's codewords, and then of each packet."""
@@ -87,8 +92,9 @@ def encode_burst(
     """
     slots, coded = layout.constellations(), []
     for (word, length), numbers in zip(layout.header, slots, strict=False):
-        padding = np.zeros(constellations.total(WIDTH, numbers) - length, np.uint8)
-        coded.append(scramble(np.concatenate([encode_codewords(word[None], length)[0], padding])))
+        if length:
+            padding = np.zeros(constellations.total(WIDTH, numbers) - length, np.uint8)
+            coded.append(scramble(np.concatenate([encode_codewords(word[None], length)[0], padding])))
     for grant, content, numbers in zip(layout.grants, contents, slots[len(layout.header) :], strict=True):
         if not layout.header:
             content = np.append(content, np.eye(1, grant.length - len(content), dtype=np.uint8))
@@ -110,14 +116,23 @@ def fitted_order(observation: Observation, loading: SharedFormat, depth: int) ->
 
 
 def decode_burst(
-    observation: Observation, order: SlotOrder, loading: SharedFormat, held: list[SoftBits], keep: bool
+    observation: Observation,
+    order: SlotOrder,
+    loading: SharedFormat,
+    held: list[SoftBits],
+    keep: bool,
+    free_header: Bits | None = None,
 ) -> Readout:
     """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
     reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
 
+    unread = iter(() if free_header is None else free_header.tolist())
+
     def next_codeword(size: int) -> Bits | None:
+        if not loading.header_bits:
+            return word if len(word := np.fromiter(islice(unread, size), np.uint8)) == size else None
         length = burst_header.codeword_length(size, loading.header_bits, not reader.position)
-        if order.end(reader.position, length, False) > len(reader.symbols):
+        if length < size or order.end(reader.position, length, False) > len(reader.symbols):
             return None
         return decode_codewords(descramble(reader.take(length, False)[1])[None, :length], size)[0]
 

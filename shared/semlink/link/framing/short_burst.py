@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from semlink.core.arrays import Array, Bits
+from semlink.core.arrays import Array, Bits, from_bits
 from semlink.errors import InvalidInputError
 from semlink.link.framing import short_header
 from semlink.link.framing.plan import SharedFormat
@@ -13,6 +13,7 @@ from semlink.link.framing.shared_burst import SOFT_UNIT, decode_burst, fitted_or
 from semlink.link.framing.short_format import (
     MAX_POLAR_BYTES,
     SHORT_CODES,
+    SIZE_BITS,
     ShortFormat,
     body_bytes,
     from_word,
@@ -73,16 +74,25 @@ def encode_short(layout: ShortLayout, size_code: int, word: Bits, block: Block) 
 
 
 def decode_either(
-    observation: Observation, loading: SharedFormat, depth: int, held: list[SoftBits], keep: bool
+    observation: Observation,
+    loading: SharedFormat,
+    depth: int,
+    held: list[SoftBits],
+    keep: bool,
+    free_header: Bits | None = None,
 ) -> Readout:
-    """A burst of the adaptive link. An intact packet settles its format, and failing that a header's CRC."""
-    order = fitted_order(observation, loading, depth)
-    short = None
-    if loading.short and not observation.silent:
-        short = _decode_short(observation, ShortLayout(order, loading.short), held, keep)
-        if short.packets and short.packets[0].intact:
+    """A burst of the adaptive link. An intact packet settles its format, and failing that a header's CRC.
+
+    A free header shows the format by its length.
+    """
+    order, short = fitted_order(observation, loading, depth), None
+    if loading.short and not observation.silent and (free_header is None or len(free_header) == SIZE_BITS):
+        short = _decode_short(observation, ShortLayout(order, loading.short), held, keep, free_header)
+        if free_header is not None or (short.packets and short.packets[0].intact):
             return short
-    shared = decode_burst(observation, order, loading, [soft for soft in held if not soft.short], keep)
+    shared = decode_burst(
+        observation, order, loading, [soft for soft in held if not soft.short], keep, free_header
+    )
     if not (short and short.packets) or any(packet.intact for packet in shared.packets):
         return shared
     headerless = loading.unlisted.length if loading.unlisted else 0
@@ -91,7 +101,9 @@ def decode_either(
     )
 
 
-def _decode_short(observation: Observation, layout: ShortLayout, held: list[SoftBits], keep: bool) -> Readout:
+def _decode_short(
+    observation: Observation, layout: ShortLayout, held: list[SoftBits], keep: bool, free_header: Bits | None
+) -> Readout:
     """The first likely size whose CRC holds, or else the best guess at the likeliest."""
     order, start = layout.order, layout.start
     longest = layout.ends.max() if layout.short.redundancy else layout.ends[-1]
@@ -101,6 +113,8 @@ def _decode_short(observation: Observation, layout: ShortLayout, held: list[Soft
     header = constellations.demap(symbols[None, :start], snr[None, :start], layout.header_slots())[0]
     likelihoods = short_header.likelihoods(descramble(header), short_header.COLUMNS)
     evidence, failure = short_header.occupancy(symbols, snr), None
+    if free_header is not None:
+        likelihoods = np.where(np.arange(len(likelihoods)) == from_bits(free_header, SIZE_BITS), 0, -np.inf)
     for size_code in short_header.candidates(likelihoods, evidence, layout.ends, order.block).tolist():
         span = slice(start, layout.ends[size_code])
         slots = layout.word_slots(size_code)

@@ -68,8 +68,8 @@ class Redundancy(Record):
 
 @dataclass(frozen=True)
 class ShortFormat(Record):
-    header_bits: Annotated[int, Field(ge=SIZE_BITS, le=1 << 13)]
-    """The header's least coded bits. It fills its last slot."""
+    header_bits: Annotated[int, Field(ge=0, le=1 << 13)]
+    """The header's least coded bits; 0 where headers are free. It fills its last slot."""
     law: Annotated[list[Knot], AfterValidator(_lawful)]
     """Coded bits are linear in the size between these knots."""
     own_crc: bool = False

@@ -30,6 +30,8 @@ class SlotOrder:
 
     def end(self, start: int, coded_bits: int, shaped: bool) -> int:
         """The slot after the fewest from `start` on that hold this many coded bits."""
+        if not coded_bits:
+            return start
         totals = self._totals[shaped]
         blocks, rest = divmod(totals[start % self.block] + coded_bits - 1, totals[-1])
         return (start // self.block + blocks) * self.block + bisect_left(totals, rest + 1)

@@ -13,7 +13,7 @@ from semlink.phy.scrambling import descramble, scramble
 
 @dataclass(frozen=True)
 class Observation:
-    """One burst at rx, equalised."""
+    """One burst at rx, zero-forced."""
 
     symbols: Array
     """complex64 [slots], in the order in which they were filled. Empty slots at the end are included."""
@@ -21,9 +21,17 @@ class Observation:
     state: ChannelState
     detected: bool = True
     """False if the burst's known symbols cannot be told from noise."""
+    bias: Array | None = None
+    """What the field `equaliser` multiplies each of the unbiased `symbols` by, unless it is zf."""
 
     def __getitem__(self, slots: slice) -> "Observation":
-        return Observation(self.symbols[slots], self.snr[slots], self.state, self.detected)
+        bias = None if self.bias is None else self.bias[slots]
+        return Observation(self.symbols[slots], self.snr[slots], self.state, self.detected, bias)
+
+    @property
+    def equalised(self) -> Array:
+        """The symbols as `equaliser` gives them: y / h, the MMSE estimate, or y itself."""
+        return self.symbols if self.bias is None else self.symbols * self.bias
 
     def first(self, count: int) -> "Observation":
         """The first `count` slots, which the burst must have."""

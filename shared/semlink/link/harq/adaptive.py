@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from semlink.link.adaptation.fixed_rate import fixed_rates
 from semlink.link.adaptation.loading import main_modulation
 from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter, best_rates
 from semlink.link.csi.sounding import AGEING_SYMBOLS
@@ -61,6 +62,10 @@ class AdaptiveDelivery(Delivery):
     def _first_rates(self) -> RateAdapter:
         """Where HARQ is free, they are for a moving channel's likely future, not for nearly its worst."""
         state, link = self.ledger.state, self.link
+        if link.code_rate:
+            return fixed_rates(state, link.modulation, link.code_rate)
+        if link.is_plain:
+            return best_rates(state, link.modulation)
         if len(self.ledger.soundings) < 2:  # the message is not worth a second sounding, or a search
             return RateAdapter(state, link.modulation)
         is_free = link.max_retransmissions and not link.max_channel_uses
@@ -79,7 +84,7 @@ class AdaptiveDelivery(Delivery):
             return self._with_reserve(layouts)
         # Steps round up, so a file a few bytes shorter than `bits_within` allows can take a few slots more.
         squeezed = self._lay_out([replace(grant, step=grant.step - 1) for grant in grants], self._rates)
-        if _slots(squeezed) <= cap:
+        if _slots(squeezed) <= cap and not self.link.code_rate:
             return self._with_reserve(squeezed)
         lone = len(self.packets) == 1 and not self.packets[0].robust
         if lone and self._headerless and len(self.packets[0].bits) < self._headerless.length:
@@ -102,7 +107,7 @@ class AdaptiveDelivery(Delivery):
 
     def _longest_headerless(self) -> HeaderlessFormat | None:
         """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
-        if (cap := self.link.max_channel_uses) is None or self.link.max_retransmissions:
+        if (cap := self.link.max_channel_uses) is None or self.link.max_retransmissions or self.link.is_plain:
             return None
         order, target = SlotOrder(self._rates.loading, self.link.block_symbols), BlerTarget(FINAL_LOSS)
 
@@ -205,12 +210,15 @@ class AdaptiveDelivery(Delivery):
         self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + attempt))
 
     def _retry_rates(self, attempt: int) -> tuple[RateAdapter, BlerTarget]:
-        rates = RateAdapter(
+        state, link, shortfall_db = (
             self.ledger.retry_state or self.ledger.state,
-            self.link.modulation,
+            self.link,
             self._shortfall_db,
-            self._shortfall_db >= STALE_DB,
         )
+        if link.code_rate:
+            rates = fixed_rates(state, link.modulation, link.code_rate, shortfall_db)
+        else:
+            rates = RateAdapter(state, link.modulation, shortfall_db, shortfall_db >= STALE_DB)
         stage = max(attempt - 1, attempt == self.link.max_retransmissions)
         return rates, BlerTarget(
             FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)]
@@ -254,7 +262,7 @@ class AdaptiveDelivery(Delivery):
         self._in_flight[number] = layout, rates
         return Outgoing(
             symbols,
-            self.plan(rates),
+            replace(self.plan(rates), free_header=layout.free_header),
             len(coded),
             coded,
             number,

@@ -6,6 +6,7 @@ import numpy as np
 
 from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKETS
+from semlink.link.harq.adaptive import AdaptiveDelivery
 from semlink.link.harq.capacity import CapacityDelivery
 from semlink.link.harq.delivery import Delivery
 from semlink.link.harq.fixed import FixedDelivery
@@ -22,7 +23,9 @@ def delivery_for(ledger: Ledger, link: RadioConfig) -> Delivery:
     """A delivery of no packets yet: `refitted` gives it some."""
     if link.code in CODES:
         return FixedDelivery(ledger, [], link)
-    return (CapacityDelivery if link.code == CAPACITY else AutoDelivery)(ledger, [], link)
+    if link.code == CAPACITY:
+        return CapacityDelivery(ledger, [], link)
+    return (AdaptiveDelivery if link.code_rate else AutoDelivery)(ledger, [], link)
 
 
 def bits_within(delivery: Delivery, packet_bits: int, limit: int) -> int:

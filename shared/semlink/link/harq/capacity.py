@@ -9,15 +9,25 @@ from semlink.link.ledger import Outgoing
 from semlink.radio.config import CAPACITY
 
 MIN_CAPACITY = 1e-9
+ROUNDING = 1e-9
+"""A rate that passes the capacity by less than this share is no outage."""
 
 
 class CapacityDelivery(Delivery):
-    """Nothing goes on the air after the sounding, and the link adds no header or CRC."""
+    """Nothing goes on the air after the sounding, and the link adds no header or CRC.
+
+    A tx that does not know the fade takes the capacity of the one that it plans for, and loses all on a worse one.
+    """
+
+    @property
+    def _bits_a_use(self) -> float:
+        state = self.ledger.state
+        return state.capacity if state.may_be_in_outage else self.ledger.capacity or 0
 
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
         bits = sum(len(packet.bits) for packet in self.packets)
-        uses = math.ceil(bits / max(self.ledger.capacity or 0, MIN_CAPACITY))
+        uses = math.ceil(bits / max(self._bits_a_use, MIN_CAPACITY))
         return [(range(len(self.packets)), uses)] if bits else []
 
     def burst_slots(self) -> list[int]:
@@ -31,8 +41,8 @@ class CapacityDelivery(Delivery):
 
     def first_bursts(self, window: int) -> list[Outgoing]:
         self.ledger.charge_ideal(self.num_slots())
-        for index, packet in enumerate(self.packets):
-            self.heard[index] = HeardPacket(index, packet.bits, intact=True)
+        if self._bits_a_use <= (self.ledger.capacity or 0) * (1 + ROUNDING):
+            self.heard = {i: HeardPacket(i, each.bits, intact=True) for i, each in enumerate(self.packets)}
         return []
 
     def retry_bursts(self, failed: list[int], attempt: int, max_slots: float) -> list[Outgoing]:

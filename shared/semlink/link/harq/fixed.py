@@ -1,19 +1,24 @@
 """Packets under a named code, as the papers send them: a burst each, and a retry repeats it."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from semlink.link.adaptation import mcs
 from semlink.link.framing.packets import (
+    BLOCK_CHECK_BITS,
+    FIELD_BITS,
     HEADER_BITS,
     PACKET_OVERHEAD_BITS,
     Packet,
     block_slots,
     encode_packet,
+    header_fields,
     packet_slots,
 )
 from semlink.link.framing.plan import Plan
 from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
 from semlink.link.ledger import Ledger, Outgoing
+from semlink.link.segments import Protection, header_plan
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
 from semlink.radio.config import RadioConfig
@@ -47,7 +52,8 @@ class FixedDelivery(Delivery):
         return other
 
     def overhead_bits(self) -> int:
-        return len(self.packets) * PACKET_OVERHEAD_BITS
+        unchecked = BLOCK_CHECK_BITS * self.ledger.state.on_plain_channel  # a free header needs no CRC
+        return len(self.packets) * (PACKET_OVERHEAD_BITS - unchecked)
 
     def main_format(self) -> tuple[str | None, str | None]:
         return self._plan(self.longest(), 0).modulation, self._code.name
@@ -68,12 +74,10 @@ class FixedDelivery(Delivery):
             modulation = mcs.choose_modulation(
                 state, TYPICAL_BITS[robust], margin_db, self.link.modulation, self._code.name
             )
-            header_margin_db = mcs.ROBUST_MARGIN_DB + attempt * mcs.RETRY_MARGIN_DB
-            header_modulation, header_code = mcs.protect(state, HEADER_BITS, header_margin_db)
-            self._plans[robust, attempt] = Plan(
+            protection = Protection(margin_db=mcs.ROBUST_MARGIN_DB + attempt * mcs.RETRY_MARGIN_DB)
+            self._plans[robust, attempt] = replace(
+                header_plan(state, FIELD_BITS, protection),
                 modulation=modulation.name,
-                header_modulation=header_modulation.name,
-                header_code=header_code.name,
                 depth=self.link.block_symbols,
             )
         return self._plans[robust, attempt]
@@ -83,6 +87,8 @@ class FixedDelivery(Delivery):
 
     def _burst(self, index: int, attempt: int) -> Outgoing:
         packet, plan = self.packets[index], self._plan(index, attempt)
+        if plan.free_header is not None:
+            plan = replace(plan, free_header=header_fields(index, len(packet.bits), self._code))
         symbols, coded = encode_packet(index, packet.bits, self._code, plan)
         header_slots = block_slots(HEADER_BITS, plan)
         coded_bits = header_slots * MODULATIONS[plan.header_modulation].bits

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from semlink.core.arrays import to_bits
 from semlink.link.adaptation import short_rates
 from semlink.link.adaptation.loading import main_modulation
 from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter
@@ -183,7 +184,7 @@ class ShortDelivery(AutoDelivery):
         self._last_try = layout, rates
         return Outgoing(
             symbols,
-            self.plan(rates),
+            replace(self.plan(rates), free_header=None if rates.header_bits else to_bits(code, SIZE_BITS)),
             len(coded),
             coded,
             attempt=attempt,

@@ -42,6 +42,8 @@ class Codec(Scheme):
     The link checks that, and that their number depends only on the source's size, `context.channel_uses` and
     `context.snr_db`.
     """
+    own_equaliser: ClassVar[bool] = False
+    """Its `decode` weighs the symbols by their SNRs itself, so it gets them unbiased under any `equaliser`."""
     scale_formats: ClassVar[tuple[scale.ScaleFormat, scale.ScaleFormat]] = (scale.WIDE, scale.WIDE)
     """The header's format in a long burst, and in a short one."""
 
@@ -57,7 +59,8 @@ class Codec(Scheme):
     def decode(self, symbols: Array, snr: Array, context: Context, /) -> Any:
         """Equalised, unbiased symbols at the encoder's own scale, to a source of `context.shape`.
 
-        `snr` is each symbol's linear SNR, against the mean energy of them all.
+        `snr` is each symbol's linear SNR, against the mean energy of them all. With waveform=none, `equaliser`
+        may ask for other symbols than the unbiased ones.
         """
 
 
@@ -136,7 +139,7 @@ class ScaledSymbols(SymbolScheme):
         return Decoded(reason="the header with the symbols' scale did not pass its CRC")
 
     def _format(self, context: Context) -> scale.ScaleFormat:
-        return self.codec.scale_formats[context.plan.short_header]
+        return scale.FREE if context.link.is_plain else self.codec.scale_formats[context.plan.short_header]
 
     def _after_header(self, context: Context) -> Context:
         """The header counts against a budget. With none, it comes on top."""
@@ -214,6 +217,7 @@ def _encode(codec: Codec, source: Source, context: Context) -> Array:
 
 
 def _decode(codec: Codec, slots: Observation, gain: float, context: Context) -> Decoded:
-    if (source := codec.decode(slots.symbols * np.float32(gain), slots.snr.copy(), context)) is None:
+    symbols = slots.symbols if codec.own_equaliser else slots.equalised
+    if (source := codec.decode(symbols * np.float32(gain), slots.snr.copy(), context)) is None:
         raise SegmentError("returned NoneType from decode, which must return what it made of the symbols")
     return Decoded(**{codec.source_kind: source})

@@ -2,32 +2,14 @@
 
 import math
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue, WithJsonSchema
+from pydantic import BaseModel, Field, JsonValue
 
-from semlink.core.config import Config
+from semlink.core.config import Config, Ratio
 from semlink.radio.config import Coding, Radio, RadioConfig
 from semlink.radio.numerology import Numerology
 from semlink.sources.image.fields import MAX_PICTURE_SIDE, Content, PictureSize
-
-
-def _read_ratio(value: Any) -> Any:
-    if not isinstance(value, str) or "/" not in value:
-        return value
-    try:
-        top, bottom = map(float, value.split("/"))
-        return top / bottom
-    except (ValueError, ZeroDivisionError) as error:
-        raise ValueError("must be a number or a fraction, such as 0.0625 or 1/16") from error
-
-
-Ratio = Annotated[
-    float,
-    Field(gt=0, le=16),
-    BeforeValidator(_read_ratio),
-    WithJsonSchema({"type": "string", "format": "ratio"}),
-]
 
 
 class Budget(Config):
@@ -42,6 +24,8 @@ class Budget(Config):
     )
     bandwidth_ratio: Ratio | None = Field(
         None,
+        gt=0,
+        le=16,
         description="The same cap ÷ the source's real values (3·height·width), such as 1/16.",
     )
 

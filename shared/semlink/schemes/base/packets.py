@@ -19,6 +19,7 @@ from semlink.sources.source import Source
 PACKET_DEFAULTS: dict[str, Any] = {
     "modulation": "auto",
     "code": "auto",
+    "code_rate": None,
     "max_retransmissions": 0,
     "max_channel_uses": None,
 }
@@ -67,6 +68,10 @@ class PacketScheme(Scheme):
     def prefers_burst(self, source: Source, packets: list[Packet], context: Context) -> bool:
         """Whether the burst, under `context.plan`, does better than these packets."""
         return False
+
+    def known_bits(self, source: Source) -> int | None:
+        """About how many it sends, where no budget or CSI changes that. The link times its soundings by it."""
+        return None
 
     def budget_scale(self, source: Source) -> int:
         """How many times `budget_bits` the whole transmission may take."""

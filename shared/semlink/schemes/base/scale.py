@@ -51,3 +51,5 @@ SHORT = ScaleFormat(11, Protection(check_bits=8))
 WIDE = ScaleFormat(14, Protection(), octaves=224)
 """For a source in any unit: from 2⁻¹¹² to 2¹¹², at a cost of at most 0.083 dB. Nothing clips a wrong scale's
 result, so the CRC is the long one."""
+FREE = ScaleFormat(32, Protection(), octaves=WIDE.octaves)
+"""For the plain channel, where a header costs nothing: as exact as a float32."""

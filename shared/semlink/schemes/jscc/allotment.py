@@ -23,6 +23,8 @@ from semlink.schemes.base.context import Context
 from semlink.schemes.jscc import mask
 from semlink.sources.image.fields import MAX_PICTURE_SIDE
 
+HeaderName = Literal["none", "free", "short", "long"]
+SCALE_FORMATS = {"free": scale.FREE, "short": scale.SHORT}
 HEADER_MARGINS_DB = (ROBUST_MARGIN_DB, 2.5, 1.5, MARGIN_DB)
 DEEPEST_FADE_DB = 200.0
 """With this margin, a header takes the strongest code at any SNR."""
@@ -36,13 +38,13 @@ class Allotment(Config):
     height: int = Field(ge=1, le=MAX_PICTURE_SIDE, description="Of the picture that the networks code.")
     width: int = Field(ge=1, le=MAX_PICTURE_SIDE)
     symbols: int = Field(ge=1)
-    header: Literal["none", "short", "long"] = Field(description="The format of the scale.")
+    header: HeaderName = Field(description="The format of the scale.")
     masked: bool = Field(False, description="The header holds a mask too.")
     margin_db: float = Field(ROBUST_MARGIN_DB, description="That of the header.")
 
     @property
     def scale_format(self) -> scale.ScaleFormat:
-        return scale.SHORT if self.header == "short" else scale.LONG
+        return SCALE_FORMATS.get(self.header, scale.LONG)
 
     @property
     def protection(self) -> Protection:
@@ -168,9 +170,8 @@ class Allotter:
     def _with_header(self, size: tuple[int, int], symbols: int, masked: bool = False) -> Allotment:
         latent_uses = math.prod(self.manifest.latent_shape(*self.size)) / 2
         short = min(self.context.channel_uses or latent_uses, latent_uses) < scale.SHORT_BURST_USES
-        return Allotment(
-            height=size[0], width=size[1], symbols=symbols, header="short" if short else "long", masked=masked
-        )
+        header: HeaderName = "free" if self.context.link.is_plain else "short" if short else "long"
+        return Allotment(height=size[0], width=size[1], symbols=symbols, header=header, masked=masked)
 
     def _uses(self, allotment: Allotment) -> int:
         return allotment.header_uses(self.manifest, self.context) + allotment.symbols

@@ -18,7 +18,7 @@ def from_slots(
     slots: Observation, scale: float, channels: Array, shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
     """The latent at the encoder's own scale, with zeros for what was not sent, and each value's linear SNR."""
-    values = (slots.symbols * scale).astype(np.complex64).view(np.float32)
+    values = (slots.equalised * scale).astype(np.complex64).view(np.float32)
     latent, snr = (_placed(part, channels, shape) for part in (values, slots.snr.repeat(2)))
     return latent, np.maximum(snr, UNSENT_SNR)
 

@@ -32,6 +32,6 @@ def has_fresh_csi(config: PictureConfig, context: Context) -> bool:
     unsure = (
         state.fade_margin_db > np.interp(context.snr_db, *MAX_FADE_MARGINS_DB)
         if state.motion
-        else state.moving
+        else state.moving or state.may_be_in_outage
     )
     return not state.assumed and not (unsure if config.stale_csi is None else config.stale_csi)

@@ -19,7 +19,13 @@ from semlink.schemes.picture.config import PictureConfig, has_fresh_csi
 from semlink.schemes.separate.base import TAG_BITS, Separate
 from semlink.sources.source import Source
 
-PACKET_FIELDS = {"budget_bits": None, "code": "auto", "modulation": "auto", "max_retransmissions": 0}
+PACKET_FIELDS = {
+    "budget_bits": None,
+    "code": "auto",
+    "code_rate": None,
+    "modulation": "auto",
+    "max_retransmissions": 0,
+}
 """The fields that only the digital mode can honour, and the values that ask nothing of it."""
 ALWAYS_DIGITAL_BITS = 500
 """With fewer, AV1's header takes so much that analog is often better, as measured on photos of 16 to 96 pixels."""

@@ -21,6 +21,7 @@ from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.schemes import erasure
 from semlink.schemes.base import files
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme, checked_payload
 from semlink.schemes.bits import segment
 from semlink.sources.image import images
@@ -29,11 +30,20 @@ from semlink.sources.source import Source
 
 MAX_PAYLOAD_BITS = MAX_PACKET_BITS - 33
 TAG_BITS = 1
+MAX_BITS_AT_A_QUALITY = 16_000_000
+"""With the packets' headers, just under the largest budget."""
 
 
 class SeparateConfig(Config):
     tiles: Annotated[int | None, Neutral(1)] = Field(
         None, ge=1, le=16, description="Send the centre square, as 1, 4, 9 or 16 tiles of 224×224."
+    )
+    quality: int | None = Field(
+        None,
+        ge=0,
+        le=1000,
+        description="Fixes the quantiser, in place of a budget: hevc's QP, jpeg2000's compression ratio, or else "
+        "the codec's own scale, on which 100 is best.",
     )
 
 
@@ -50,6 +60,14 @@ class Separate(PacketScheme):
     def __init__(self) -> None:
         if self.parity is not None:
             self.packet_bits = erasure.PACKET_BITS
+
+    @classmethod
+    def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "quality" not in given:
+            return super().configure(given)
+        if budgets := sorted(Budget.model_fields.keys() & given.keys()):
+            raise InvalidInputError(f"quality takes the place of a budget, so give it or {budgets[0]}")
+        return super().configure(given) | {"budget_bits": None}
 
     @classmethod
     def warm_up(cls, receiving: bool) -> None:
@@ -70,6 +88,10 @@ class Separate(PacketScheme):
         """The best file of at most `max_bytes`."""
 
     @abstractmethod
+    def compress_at(self, source: Source, quality: int) -> bytes:
+        """The file at this quality, whatever its size."""
+
+    @abstractmethod
     def decompress(self, file: bytes, context: Context) -> Array | None:
         """The picture, or None if the codec cannot read the file."""
 
@@ -79,7 +101,17 @@ class Separate(PacketScheme):
     def budget_scale(self, source: Source) -> int:
         return (self.side // images.TILE) ** 2 if self.side else 1
 
+    def known_bits(self, source: Source) -> int | None:
+        if self.config.quality is None:
+            return None
+        return int(8 * len(self.compress_at(source, self.config.quality)) / (1 - (self.parity or 0)))
+
     def check_source(self, source: Source) -> None:
+        if (num_bits := self.known_bits(source) or 0) > MAX_BITS_AT_A_QUALITY:
+            raise InvalidInputError(
+                f"this picture takes {num_bits:,} bits at quality={self.config.quality}, and the limit is "
+                f"{MAX_BITS_AT_A_QUALITY:,}; choose a coarser quality, or lower max_side"
+            )
         if source.payload is not None and len(source.payload) > MAX_PAYLOAD_BITS:
             raise InvalidInputError(
                 f"scheme=separate carries up to {MAX_PAYLOAD_BITS:,} payload bits; use scheme=bits for more"
@@ -90,12 +122,22 @@ class Separate(PacketScheme):
         budget_bits = (context.budget_bits or 0) - sum(
             TAG_BITS + len(packet.bits) + PACKET_OVERHEAD_BITS for packet in payload
         )
-        layout = None if self.parity is None else erasure.Layout.within(budget_bits, self.parity)
-        file = self.compress(source, layout.capacity if layout else files.capacity(budget_bits, TAG_BITS))
+        file, layout = self._fitted(source, budget_bits)
         if file is None:
             return []
         parts = layout.split(file) if layout else files.split(file)
         return [_tagged(1, packet) for packet in payload] + [_tagged(0, packet) for packet in parts]
+
+    def _fitted(self, source: Source, budget_bits: int) -> tuple[bytes | None, erasure.Layout | None]:
+        """The file, if one fits, and its layout if it has erasure parity."""
+        parity, quality = self.parity, self.config.quality
+        layout = None if parity is None else erasure.Layout.within(budget_bits, parity)
+        max_bytes = layout.capacity if layout else files.capacity(budget_bits, TAG_BITS)
+        if quality is None:
+            return self.compress(source, max_bytes), layout
+        if len(file := self.compress_at(source, quality)) > max_bytes:
+            return None, None
+        return file, None if parity is None else erasure.Layout.holding(len(file), parity, budget_bits)
 
     def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         fields: dict[str, Any] = {}
@@ -111,6 +153,11 @@ class Separate(PacketScheme):
 
 def _tagged(tag: int, packet: Packet) -> Packet:
     return Packet(np.insert(packet.bits, 0, tag), packet.robust, packet.side_bits + TAG_BITS)
+
+
+def check_quality(quality: int | None, qualities: range, codec: str) -> None:
+    if quality is not None and quality not in qualities:
+        raise InvalidInputError(f"quality must be from {qualities[0]} to {qualities[-1]} for {codec}")
 
 
 @Remembered

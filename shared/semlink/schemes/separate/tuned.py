@@ -16,7 +16,7 @@ from semlink.schemes import erasure
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.schemes.base.scheme import PICTURE_DEFAULTS
-from semlink.schemes.separate.base import Separate, SeparateConfig, open_square, square_to_code
+from semlink.schemes.separate.base import Separate, SeparateConfig, check_quality, open_square, square_to_code
 from semlink.sources.image import images
 from semlink.sources.image.codecs import CODECS, rate
 from semlink.sources.source import Source
@@ -51,19 +51,29 @@ class TunedSeparate(Separate):
         return fields | ({"max_side": None} if "tiles" in given else {})
 
     def check(self, link: LinkConfig) -> None:
-        CODECS[self.config.codec].check_installed()
+        codec = CODECS[self.config.codec]
+        codec.check_installed()
+        check_quality(self.config.quality, codec.qualities, f"codec={codec.name}")
 
     @property
     def parity(self) -> float | None:
         return self.config.parity
 
     def compress(self, source: Source, max_bytes: int) -> bytes | None:
-        picture, header = source.picture, b""
-        if self.side:
-            picture = square_to_code(picture, self.side)
-            header = picture.width.to_bytes(SIDE_BYTES)
+        picture, header = self._to_code(source)
         compressed = rate.compress(picture, CODECS[self.config.codec], max_bytes - len(header))
         return compressed and header + compressed.stream
+
+    def compress_at(self, source: Source, quality: int) -> bytes:
+        picture, header = self._to_code(source)
+        return header + rate.at_quality(picture, CODECS[self.config.codec], quality)
+
+    def _to_code(self, source: Source) -> tuple[Image.Image, bytes]:
+        """The picture, and what goes before its stream."""
+        if not self.side:
+            return source.picture, b""
+        square = square_to_code(source.picture, self.side)
+        return square, square.width.to_bytes(SIDE_BYTES)
 
     def decompress(self, file: bytes, context: Context) -> Array | None:
         codec = CODECS[self.config.codec]

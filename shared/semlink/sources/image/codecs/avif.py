@@ -29,8 +29,13 @@ class Avif(Codec):
     name = "avif"
     contrasts = (8,) * 8 + (5,) * 4 + (3,) * 13 + (4,) * 35
     typical_level = 28
+    qualities = range(101)
 
     speed: int = 6
+
+    def level_of(self, quality: int) -> int:
+        """As `avifenc -q`."""
+        return (MAX_QUANTISER * (100 - quality) + 50) // 100
 
     def encode(self, picture: Image.Image, level: int) -> bytes:
         file = save(

@@ -18,6 +18,11 @@ class Codec(ABC):
     """For each level, in how many steps of 1/64 of the picture's contrast its size falls to the next level's."""
     typical_level: ClassVar[int]
     """At which a photograph takes about one bit a pixel. The search for a size starts from it."""
+    qualities: ClassVar[range]
+    """The values of the field `quality`, on the scale of the codec's own tools."""
+
+    @abstractmethod
+    def level_of(self, quality: int) -> int: ...
 
     @abstractmethod
     def encode(self, picture: Image.Image, level: int) -> bytes:

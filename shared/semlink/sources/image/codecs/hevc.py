@@ -23,6 +23,11 @@ LENGTH_BYTES, TYPE_BYTES = 4, 2
 class Hevc(Codec):
     name = "hevc"
     contrasts, typical_level = (7,) * 50, 30
+    qualities = range(52)
+
+    def level_of(self, quality: int) -> int:
+        """The QP, as `bpgenc -q` takes it."""
+        return quality
 
     def check_installed(self) -> None:
         if importlib.util.find_spec("pillow_heif") is None:

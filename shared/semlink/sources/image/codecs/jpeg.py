@@ -4,6 +4,7 @@ data:  the level (1 byte) | its own Huffman tables, for a picture large enough t
 """
 
 import io
+import math
 from functools import cache
 
 from PIL import Image, JpegImagePlugin
@@ -19,6 +20,12 @@ LEVELS_AN_OCTAVE = 28
 class Jpeg(Codec):
     name = "jpeg"
     contrasts, typical_level = (1,) * 232, 150
+    qualities = range(5, 101)
+
+    def level_of(self, quality: int) -> int:
+        """That whose tables are nearest to libjpeg's at this quality."""
+        scale = 50 / quality if quality < 50 else 2 - quality / 50
+        return round(LEVELS_AN_OCTAVE * math.log2(max(scale / FINEST_SCALE, 1)))
 
     def encode(self, picture: Image.Image, level: int) -> bytes:
         own_tables = picture.width * picture.height >= OWN_TABLES_FROM_PIXELS

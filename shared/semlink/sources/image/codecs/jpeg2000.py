@@ -3,6 +3,7 @@
 data:  the tile's packets. Every marker segment before them follows from the picture's size
 """
 
+import math
 from functools import lru_cache
 
 from PIL import Image
@@ -19,6 +20,11 @@ MAX_RESOLUTIONS = 6
 class Jpeg2000(Codec):
     name = "jpeg2000"
     contrasts, typical_level = (1,) * 480, 220
+    qualities = range(1, 1001)
+
+    def level_of(self, quality: int) -> int:
+        """The compression ratio, as `opj_compress -r` takes it."""
+        return round(LEVELS_AN_OCTAVE * math.log2(quality))
 
     def encode(self, picture: Image.Image, level: int) -> bytes:
         """OpenJPEG counts its headers in the compression ratio, so they are allowed for."""

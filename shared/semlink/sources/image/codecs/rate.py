@@ -57,6 +57,11 @@ def compress(
     return found and encode(*found)
 
 
+def at_quality(picture: Image.Image, codec: Codec, quality: int) -> bytes:
+    """The stream at one of the codec's own `qualities`, whatever its size."""
+    return _encode(picture, codec, AS_THEY_ARE, codec.level_of(quality), 0).stream
+
+
 def fills(compressed: Compressed, max_bytes: int) -> bool:
     """Whether the search met its aim, with the picture at its full size."""
     return len(compressed.stream) >= LEAST_FILL * max_bytes and not compressed.stream[0] & SHRUNK

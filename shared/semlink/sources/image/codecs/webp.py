@@ -14,6 +14,11 @@ START_CODE = b"\x9d\x01\x2a"
 class Webp(Codec):
     name = "webp"
     contrasts, typical_level = (5,) * 20 + (1,) * 70 + (3,) * 11, 25
+    qualities = range(101)
+
+    def level_of(self, quality: int) -> int:
+        """As `cwebp -q`."""
+        return 100 - quality
 
     def encode(self, picture: Image.Image, level: int) -> bytes:
         frame = save(picture, "WEBP", quality=100 - level, method=6)[RIFF_BYTES:]

@@ -1,0 +1,180 @@
+"""`Channel`'s OFDM link.
+
+What is done once a transmission is the emulator's and rx's own code, in numpy: drawing the fade, sounding it,
+the CSI report, and estimating the channel. What is done to every symbol is torch, on the symbols' device.
+torch.compile cannot follow that numpy, so it is told to leave the link alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from semlink.channel.emulator import Emulator
+from semlink.channel.fading import KNOT_SAMPLES, Fade, noise_variance
+from semlink.channel.impairment import BurstContext, Stage, impairments_of
+from semlink.channel.keys import BurstKey
+from semlink.channel.spec import ChannelFields
+from semlink.core.arrays import Array, groups
+from semlink.core.randomness import generator, named_purpose
+from semlink.errors import InvalidInputError, validated
+from semlink.link.bursts import RxState
+from semlink.link.csi.measurements import read_measurements, stacked
+from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import depth_for
+from semlink.link.ofdm import acquisition, modem
+from semlink.link.ofdm.medium import OfdmMedium
+from semlink.phy.batches import phasors
+from semlink.phy.estimation import Estimate
+from semlink.phy.paths import MAX_SNR
+from semlink.session.messages import SoundingRequest
+from semlink.session.route import LocalRoute
+from semlink.session.setup import Setup
+from semlink.torch import waveform
+from semlink.torch.draws import Draws
+from semlink.torch.impairments import TWINS
+from semlink.torch.sounding import Levels, Sounding, true_snr_db, unit_scale
+
+DATA_BURST = 1
+"""The number that the link gives the burst after the sounding."""
+
+
+@dataclass(frozen=True)
+class OfdmSounding(Sounding):
+    seed: int
+    items: range
+    """Each transmission's number, which with `seed` keys its random streams."""
+    fades: list[Fade]
+    noise: Array
+    """The true variance of each one's noise."""
+    states: list[ChannelState]
+    measurements: Array | None
+    """What rx kept of each sounding, if there was one to keep."""
+    start: int
+    """When the data begins, in samples since the sounding did."""
+
+
+class OfdmLink:
+    def __init__(self, setup: Setup, seed: int | None) -> None:
+        self.spec, self.link = setup.channel, setup.link
+        self._impairments = impairments_of(self.spec, self.link)
+        self._medium = OfdmMedium(self.link)
+        self._fades, self._noises = Draws(seed), Draws(seed)
+
+    @torch.compiler.disable
+    def sound(self, batch: int, snr_db: Levels, device: torch.device | None) -> OfdmSounding:
+        spec, link = self.spec, self.link
+        levels = true_snr_db(spec.snr_db if snr_db is None else snr_db, batch, torch.float64).tolist()
+        levels = [validated(ChannelFields, {"snr_db": level}).snr_db for level in levels]
+        seed, items = self._fades.draw(batch)
+        emulator = Emulator(spec, link, seed)
+        fades = [emulator.fade(item) for item in items]
+        noise = np.array([noise_variance(level) * (spec.channel != "ideal") for level in levels], np.float32)
+        if link.csi == "none":
+            state, start = RxState([b""] * batch), 0
+        else:
+            state = self._measure(seed, items, levels)
+            start = self._medium.sounding()[1].samples + round(
+                spec.feedback_delay_ms * 1e-3 * spec.sample_rate_hz
+            )
+        states, measurements = self._medium.read_reports(state.reports), state.measurements
+        reported = [
+            link.assumed_snr_db if state.mean_snr_db is None else state.mean_snr_db for state in states
+        ]
+        return OfdmSounding(
+            torch.tensor(reported, device=device), seed, items, fades, noise, states, measurements, start
+        )
+
+    def _measure(self, seed: int, items: range, levels: list[float]) -> RxState:
+        """What rx makes of each item's sounding, through the emulator."""
+        reports, rows = dict[int, bytes](), dict[int, Array]()
+        for level, positions in groups(levels).items():
+            keys = [BurstKey(items[position]) for position in positions]
+            request = SoundingRequest(
+                self.spec.model_copy(update={"snr_db": level}), seed, keys, self.link.radio
+            )
+            state = LocalRoute().sound(request).rx_state
+            reports.update(zip(positions, state.reports, strict=True))
+            if state.measurements is not None:
+                rows.update(zip(positions, state.measurements, strict=True))
+        order = range(len(items))
+        return RxState([reports[i] for i in order], stacked([rows[i] for i in order]) if rows else None)
+
+    @torch.compiler.disable
+    def send(self, symbols: Tensor, sounding: OfdmSounding) -> tuple[Tensor, Tensor]:
+        """complex64 [batch, n] through the link."""
+        scale = unit_scale(symbols)
+        if not scale.isfinite().all():
+            raise InvalidInputError("the symbols hold NaN or infinity; training may have diverged")
+        with torch.autocast(symbols.device.type, enabled=False):
+            sent, places = self._modulate(symbols / scale, sounding)
+            equalised, snr = self._demodulate(self._propagate(sent, sounding), sounding)
+        return equalised.flatten(1).gather(1, places) * scale, snr.flatten(1).gather(1, places)
+
+    def _modulate(self, symbols: Tensor, sounding: OfdmSounding) -> tuple[Tensor, Tensor]:
+        """The samples [batch, tx, n], and each symbol's place in the flattened grid of data."""
+        (batch, count), link, device = symbols.shape, self.link, symbols.device
+        depth = depth_for(count, link)
+        subcarriers = np.stack([state.subcarriers for state in sounding.states])
+        slots = torch.arange(count, device=device)
+        places = (
+            slots % depth * link.ofdm.size + torch.as_tensor(subcarriers, device=device)[:, slots // depth]
+        )
+        grid = symbols.new_zeros(batch, depth * link.ofdm.size).scatter(1, places, symbols)
+        data = waveform.to_samples(
+            waveform.spread_data(grid.view(batch, depth, -1), link.num_tx), link.ofdm.prefix
+        )
+        known = modem.modulate(np.zeros((1, count), np.complex64), subcarriers[:1], depth, link)
+        return torch.as_tensor(known, device=device) + pad(data, (known.shape[2] - data.shape[2], 0)), places
+
+    def _propagate(self, samples: Tensor, sounding: OfdmSounding) -> Tensor:
+        device = samples.device
+        times = sounding.start + KNOT_SAMPLES * np.arange(samples.shape[2] // KNOT_SAMPLES + 2)
+        taps = np.stack([fade.taps(times) for fade in sounding.fades])
+        sent = self._through("transmitter", samples, sounding)
+        faded = self._through(
+            "antenna", waveform.convolve(sent, torch.as_tensor(taps, device=device)), sounding
+        )
+        noise = torch.randn(
+            faded.shape, dtype=faded.dtype, device=device, generator=self._noises.generator(device)
+        )
+        deviation = torch.as_tensor(sounding.noise, device=device).sqrt()[:, None, None]
+        return self._through("receiver", faded + noise * deviation, sounding)
+
+    def _through(self, stage: Stage, samples: Tensor, sounding: OfdmSounding) -> Tensor:
+        for impairment in self._impairments:
+            if impairment.stage == stage:
+                streams = (
+                    generator(sounding.seed, named_purpose(impairment.name), i, DATA_BURST)
+                    for i in sounding.items
+                )
+                contexts = [
+                    BurstContext(self.link, self.spec.sample_rate_hz, sounding.start, rng) for rng in streams
+                ]
+                samples = TWINS[type(impairment)](samples, impairment, contexts)
+        return samples
+
+    def _demodulate(self, samples: Tensor, sounding: OfdmSounding) -> tuple[Tensor, Tensor]:
+        """The equalised grid of data [batch, symbols, subcarriers], and its SNRs."""
+        link, device = self.link, samples.device
+        if link.csi == "perfect":
+            estimate = self._truth(samples.shape[2] // link.block_samples, sounding)
+        else:
+            heard = None if sounding.measurements is None else read_measurements(sounding.measurements, link)
+            acquired = acquisition.acquire(samples.numpy(force=True), link, heard, correct_sfo=False)
+            turns = np.outer(acquired.cfo_spacings / link.ofdm.size, np.arange(samples.shape[2]))
+            samples = samples * torch.as_tensor(phasors(-2 * np.pi * turns), device=device)[:, None]
+            estimate = acquired.estimate
+        grid = waveform.to_grid(samples, link.ofdm.size, link.ofdm.prefix)
+        response = torch.as_tensor(estimate.response, dtype=grid.dtype, device=device)
+        symbols, gain = waveform.zero_force(grid[:, :, link.block_symbols :], response)
+        disturbance = torch.as_tensor(modem.slot_disturbance(estimate, link), dtype=gain.dtype, device=device)
+        return symbols, (gain / disturbance).clamp(max=MAX_SNR)
+
+    def _truth(self, blocks: int, sounding: OfdmSounding) -> Estimate:
+        keys = [BurstKey(item, start=sounding.start) for item in sounding.items]
+        responses = Emulator(self.spec, self.link, sounding.seed).response(keys, np.arange(1, blocks))
+        noise = np.maximum(sounding.noise / self.link.num_tx, 1 / MAX_SNR)
+        return Estimate(responses, noise[:, None, None])
