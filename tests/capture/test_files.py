@@ -152,6 +152,8 @@ def test_archives_that_the_sigmf_library_writes(sent, tmp_path, name):
     recordings.save(sent, tmp_path / "pair")
     sigmf.fromfile(tmp_path / "pair.sigmf-meta").tofile(tmp_path / name)
     assert decodes(tmp_path / name)
+    (tmp_path / "air.cf32").write_bytes(sent.data_base64)
+    assert decodes(tmp_path / "air.cf32", sent=tmp_path / name)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:9000])
     with pytest.raises(semlink.InvalidInputError, match="cut short"):
         semlink.receive(tmp_path / name)

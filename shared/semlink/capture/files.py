@@ -41,7 +41,7 @@ class CaptureFiles:
     meta: IO[bytes] | None = None
     archive: IO[bytes] | None = None
     sent: IO[bytes] | None = None
-    """The metadata that semlink wrote, if `meta` is a radio's own, or there is none."""
+    """The metadata that semlink wrote, or its archive, if `meta` is a radio's own, or there is none."""
     data_name: str = ""
     """Its ending gives the type of raw samples, or says that they are a WAV file."""
 
@@ -64,7 +64,8 @@ def opened(capture: CaptureInput, sent: CaptureInput | None) -> Iterator[Capture
         if isinstance(sent, Recording):
             files["sent"] = _as_file(sent)
         elif sent is not None:
-            files["sent"] = stack.enter_context(file_pair(Path(sent))[0].open("rb"))
+            path = Path(sent) if str(sent).lower().endswith(ARCHIVES) else file_pair(Path(sent))[0]
+            files["sent"] = stack.enter_context(path.open("rb"))
         yield CaptureFiles(**files, data_name=paths["data"].name if "data" in paths else "")
 
 
@@ -109,29 +110,40 @@ def _raw_paths(path: Path, needs_sent: bool) -> dict[str, Path]:
 @contextmanager
 def unpacked(files: CaptureFiles) -> Iterator[CaptureFiles]:
     """With the archive's one recording as `meta` and `data`. No name in the archive is used as a path."""
+    if files.sent and _is_archive(files.sent):
+        with tempfile.TemporaryFile() as unused:
+            files = replace(files, sent=_unpack(files.sent, unused))
     if files.archive is None:
         yield files
         return
     if files.meta or files.data:
         raise InvalidInputError("give either an archive, or meta and data")
     with tempfile.TemporaryFile() as data:
-        try:
-            meta = _unpack(files.archive, data)
-        except (
-            tarfile.TarError,
-            zipfile.BadZipFile,
-            lzma.LZMAError,
-            zlib.error,
-            EOFError,
-            RuntimeError,
-        ) as error:
-            raise InvalidInputError(
-                "the archive is not a readable .sigmf file, or it was cut short"
-            ) from error
-        yield replace(files, meta=meta, data=data, archive=None, data_name="")
+        yield replace(files, meta=_unpack(files.archive, data), data=data, archive=None, data_name="")
+
+
+def _is_archive(file: IO[bytes]) -> bool:
+    """A tar file, plain or compressed, or a zip file. Each has a zero byte in its first header, and JSON has none."""
+    start = file.read(tarfile.BLOCKSIZE)
+    file.seek(0)
+    return b"\0" in start and json.detect_encoding(start) == "utf-8"
 
 
 def _unpack(file: IO[bytes], data: IO[bytes]) -> IO[bytes]:
+    try:
+        return _copy_recording(file, data)
+    except (
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        lzma.LZMAError,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+    ) as error:
+        raise InvalidInputError("the archive is not a readable .sigmf file, or it was cut short") from error
+
+
+def _copy_recording(file: IO[bytes], data: IO[bytes]) -> IO[bytes]:
     """Copy the samples to `data`, and return the metadata."""
     is_zip = file.read(4) == b"PK\x03\x04"
     file.seek(0)
