@@ -89,7 +89,9 @@ def test_pictures_are_large_and_can_be_divided_zoomed_and_saved(visit, url):
     assert halves[4:-4, 4:44].max() < 5
     assert np.abs(halves - received)[4:-4, 52:-4].mean() < 5
 
-    console.field("Share of the sent picture, in per cent").fill("0")
+    divider = console.field("Share of the sent picture, in per cent")
+    expect(divider.locator("..").locator("span")).to_have_text(["Sent", "Received"])  # as the halves lie
+    divider.fill("0")
     console.field("Zoom").fill("1")
     frame.focus()
     for _ in range(10):
@@ -133,16 +135,6 @@ def test_send_waits_for_a_picture_that_is_being_read(visit, url):
     console.wait_for(lambda: held)[0].continue_()
     expect(console.card("label tuned")).to_contain_text("new.png")
     assert len(sent) == 1
-
-
-def test_a_recording_can_be_saved_and_decoded(visit, url):
-    console = visit(url, "/#link?scheme=bits+tuned&channel=awgn&record=true&sent=1")
-    files = [as_file(name, console.saved(name)) for name in ("received.sigmf-meta", "received.sigmf-data")]
-    chooser, decoded = console.field("Choose the two files"), console.field("The decoded recording")
-    chooser.set_input_files(files[:1])
-    expect(decoded).to_contain_text("Choose two files together")
-    chooser.set_input_files(files)
-    expect(decoded.locator(".message")).to_have_text("meet at noon")
 
 
 def test_the_address_and_the_browser_keep_the_setup(visit, url, cat_png):
@@ -193,6 +185,12 @@ def test_the_cost_with_pilots_is_shown_under_motion_and_an_interferer(visit, url
         return card.locator(f"dt:text-is('{name}') + dd").first.text_content()
 
     data, pilots, total = (
-        int(figure(name).replace(",", "")) for name in ("Channel uses", "Pilot uses", "Uses with pilots")
+        int(figure(name).replace(",", "")) for name in ("Channel uses", "Pilot uses", "Total uses")
     )
     assert total == data + pilots and figure("Duration").endswith(" ms")
+
+
+def test_with_count_pilots_the_one_ratio_says_that_it_counts_them(visit, url):
+    picture = visit(url, f"{SMALL}&count_pilots=true").picture("jscc tuned")
+    expect(picture.locator("dt", has_text="ratio")).to_have_text(["Bandwidth ratio with pilots"])
+    expect(picture.get_by_text("With pilots", exact=True)).to_have_count(0)

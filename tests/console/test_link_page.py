@@ -32,6 +32,9 @@ def test_one_click_shows_everything_and_agrees_with_the_api(console):
         expect(shown).to_have_js_property("naturalWidth", replies["carrier"]["image"]["width"])
     expect(carrier).to_contain_text("meet at noon")
     assert len(replies) == 3
+    expect(
+        console.page.locator(":is(.notice, .error, .problem, .badge.warn, .badge.bad):visible")
+    ).to_have_count(0)
     for name, reply in replies.items():
         uses = [f"{reply['cost'][kind]:,}" for kind in ("channel_uses", "pilot_uses")]
         expect(console.card(f"{name} tuned").locator(".headline dd")).to_have_text(uses)

@@ -46,14 +46,23 @@ def test_each_curve_has_its_own_settings_and_the_trial_runs_again_with_one_chang
     expect(page.locator("#trial-title")).to_have_text(MARKUP)
     expect(page.locator("#trial-list button").first).to_contain_text(MARKUP)
     expect(page.locator("#trials-page :is(b, img)")).to_have_count(0)
-    for fact in ("channel=awgn", "code=none", "snr_db=-4, 0, 4", "seed 1", "no data set", "payload_bits=100"):
+    for fact in (
+        "channel=awgn",
+        "code=none",
+        "snr_db=-4, 0, 4",
+        "seed 1",
+        "no data set",
+        "payload_bits=1888",
+    ):
         expect(page.locator("#trial-conditions")).to_contain_text(fact)
 
     trials.draw("label tuned")
     trials.button("Run again…").click()
     expect(trials.curve(2)).to_be_visible()
     trials.set("channel", "rayleigh")
-    assert started(trials)["spec"] == first["spec"] | {"fields": {"channel": "rayleigh", "payload_bits": 100}}
+    assert started(trials)["spec"] == first["spec"] | {
+        "fields": first["spec"]["fields"] | {"channel": "rayleigh"}
+    }
     page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     assert not trials.overflows()
     assert trials.broken_words() == []
@@ -167,3 +176,79 @@ def test_the_link_pages_setup_is_taken_only_when_asked_for(visit, url):
     console.button("Copy the Link page's setup").click()
     console.set("Frames a point", "1")
     assert started(console)["spec"]["fields"] == {"channel": "rayleigh", "num_rx": 2, "payload_bits": 96}
+
+
+def test_two_codes_are_compared_alone_and_in_plain_view(trials):
+    trials.draw("bits tuned", "bits tuned")
+    expect(trials.curve(1)).to_contain_text("By default, modulation=auto, code=auto, max_retransmissions=4.")
+    add_setting(trials.curve(1), "code", "ldpc-648-1/2")
+    add_setting(trials.curve(2), "code", "ldpc-1944-1/2")
+    fixed = {"channel": "awgn", "payload_bits": 1888, "modulation": "qpsk", "max_retransmissions": 0}
+    for name, value in fixed.items():
+        expect(trials.field(name)).to_have_value(str(value))
+        expect(trials.page.locator("#codes-note")).to_contain_text(f"{name}={value}")
+    trials.set("Values", "0, 20")
+    trials.set("Frames a point", "2")
+    trial = started(trials)
+    assert trial["spec"]["fields"] == fixed
+    expect(trials.page.locator("#trial-title")).to_contain_text(trial["id"])
+    expect(trials.page.locator("#trial-state")).to_have_text("done")
+    rows = rows_of(trials.saved("Points CSV"))
+    assert [float(row["fer"]) for row in rows] == [1, 0, 1, 0], "no retry saves a frame below the waterfall"
+    assert [row["channel_uses"] for row in rows[:2]] == [row["channel_uses"] for row in rows[2:]]
+
+    trials.button("Remove max_retransmissions").click()
+    expect(trials.field("max_retransmissions")).to_have_count(0)
+    expect(trials.curve(2)).to_contain_text("By default, max_retransmissions=4.")
+
+
+def test_a_sweep_of_codes_keeps_what_the_user_set(trials):
+    trials.draw("bits tuned")
+    trials.set("channel", "epa")
+    add_setting(trials.page.locator("#shared"), "modulation", "16qam")
+    trials.set("Sweep", "code")
+    trials.set("Values", "auto, capacity")
+    expect(trials.field("max_retransmissions")).to_have_count(0)
+    trials.set("Values", "polar-1/2, none")
+    for name, value in {"channel": "epa", "modulation": "16qam", "max_retransmissions": "0"}.items():
+        expect(trials.field(name)).to_have_value(value)
+
+
+def test_a_setting_that_is_typed_waits_for_enter_or_its_button(trials):
+    curve, keyboard = trials.curve(1), trials.page.keyboard
+    adder, names = curve.get_by_label("Add a setting"), curve.locator("code")
+    adder.press_sequentially("count")
+    expect(adder).to_have_value("count_pilots")
+    expect(names).to_have_count(0)
+    keyboard.press("Enter")
+    expect(names).to_have_text(["count_pilots"])
+    expect(curve.get_by_label("count_pilots", exact=True)).to_be_focused()
+
+    adder.press("ArrowDown")
+    keyboard.press("ArrowDown")
+    expect(names).to_have_count(1)
+    second = adder.input_value()
+    trials.button("Add").click()
+    expect(names).to_have_text(["count_pilots", second])
+    expect(trials.button("Add")).to_be_hidden()
+
+
+def test_a_sweep_that_only_passes_a_setting_gives_it_back(trials):
+    trials.set("channel", "epa")
+    trials.set("Sweep", "channel")
+    expect(trials.field("channel")).to_have_count(0)
+    trials.set("Sweep", "count_pilots")
+    expect(trials.field("channel")).to_have_value("epa")
+    expect(trials.field("Values")).to_have_value("true, false")
+
+
+def test_the_sir_is_swept_beside_a_curve_with_no_interferer(trials):
+    trials.draw("bits tuned", "bits tuned")
+    trials.set("Sweep", "sir_db")
+    trials.set("Frames a point", "1")
+    trials.button("Start trial").click()
+    expect(trials.page.locator("#trial-form-error")).to_contain_text("sir_db needs interference=tone, band,")
+    add_setting(trials.curve(2), "interference", "tone")
+    expect(trials.curve(1)).to_contain_text("It runs without sir_db.")
+    points = started(trials)["results"]["points"]
+    assert [point["fields"].get("sir_db") for point in points] == [None] * 6 + [-5, 0, 5, 10, 15, 20]

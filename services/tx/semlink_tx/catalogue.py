@@ -1,14 +1,17 @@
 """What the console offers, derived from the schemes, the fields' owners, the metrics and the tasks."""
 
+from dataclasses import asdict
 from typing import Any
 
-from semlink.channel.impairment import IMPAIRMENTS
-from semlink.channel.spec import CHANNELS, ChannelFields
+from semlink.channel.explanations import explain_channel
+from semlink.channel.impairments import interference
+from semlink.channel.motion import MotionFields
+from semlink.channel.spec import CHANNELS, FADING, ChannelFields
 from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
 from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
-from semlink.session.fields import FIXED_OWNERS, OwnedField, refused_by_channel, refused_by_scheme, table
+from semlink.session.fields import OwnedField, RequestFields, refused_by_channel, refused_by_scheme, table
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
@@ -16,14 +19,19 @@ from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
 from semlink.trials.labels import AXIS_TITLES, COST_AXES
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, MAX_POINTS
+from semlink_tx.field_labels import group_of, is_impairment, label_of
 from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 
 DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
 
 
 def catalogue() -> dict[str, Any]:
-    """A request may hold a field that both its scheme and its channel list. The console sends pictures and payloads."""
-    fields = {name: _field(owned) for name, owned in table().items()}
+    """A request may hold a field that both its scheme and its channel list, unless one of the `switches` refuses it.
+
+    The console sends pictures and payloads.
+    """
+    fields = {owned[0].name: _field(owned) for owned in sorted(table().values(), key=group_of)}
+    fields["channel"]["explanations"] = {name: asdict(explain_channel(name)) for name in CHANNELS}
     fields["task"]["enum"] = sorted(task_folders())
     fields["model"]["examples"] = sorted(bundle_folders())
     metrics = Metric.registry.all().values()
@@ -41,10 +49,12 @@ def catalogue() -> dict[str, Any]:
             }
             for name in CHANNELS
         },
+        "channel_settings": sorted(set().union(*CHANNELS.values()) - FADING),
+        "switches": _switches(),
         "numerologies": {name: preset.channel_defaults for name, preset in PRESETS.items()},
         "fields": fields,
         "trials": {
-            "payload_bits": OwnedField("payload_bits", PayloadLength).schema | {"group": "Content"},
+            "payload_bits": _field([OwnedField("payload_bits", PayloadLength)]),
             "refused": sorted(SINGLE_FIELDS),
             "default_frames": DEFAULT_TRANSMISSIONS,
             "axis_titles": AXIS_TITLES,
@@ -59,6 +69,22 @@ def catalogue() -> dict[str, Any]:
             "points": MAX_POINTS,
             "compared_trials": MAX_TRIALS,
         },
+    }
+
+
+def _switches() -> dict[str, dict[str, dict[str, Any]]]:
+    """The fields whose value decides which others apply.
+
+    Each value lists the fields that are `refused` under it. It may also give other fields' `defaults`, and the only
+    `channels` that it allows.
+    """
+    of_interferers = set().union(*interference.FIELDS_OF.values())
+    defaults = {"sir_db": interference.DEFAULT_SIR_DB, "interference_share": interference.DEFAULT_SHARE}
+    return {
+        "interference": {
+            kind: {"refused": sorted(of_interferers.difference(names)), "defaults": defaults}
+            for kind, names in interference.FIELDS_OF.items()
+        }
     }
 
 
@@ -79,7 +105,7 @@ def _scheme(scheme: type[Scheme]) -> dict[str, Any]:
 
 
 def _field(owned: list[OwnedField]) -> dict[str, Any]:
-    """Its schema and its `group`. A name that schemes share takes whatever any of them takes."""
+    """Its schema, and how to present it. A name that schemes share takes whatever any of them takes."""
     schemas = [field.schema for field in owned]
     schema = {
         key: value
@@ -90,11 +116,9 @@ def _field(owned: list[OwnedField]) -> dict[str, Any]:
     if choices:
         schema.pop("enum", None)
         schema["enum" if all("enum" in other for other in schemas) else "examples"] = choices
-    return schema | {"group": _group(owned[0])}
-
-
-def _group(field: OwnedField) -> str:
-    if field.owner in FIXED_OWNERS:
-        return field.owner.__name__.removesuffix("Fields")
-    is_impairment = any(kind.Config is field.owner for kind in IMPAIRMENTS.all().values())
-    return "Impairments" if is_impairment else "Scheme"
+    owner = owned[0].owner
+    return schema | {
+        "title": label_of(owned[0]),
+        "group": group_of(owned)[1],
+        "after_source": owner in (RequestFields, ChannelFields, MotionFields) or is_impairment(owner),
+    }

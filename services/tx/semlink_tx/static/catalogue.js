@@ -4,6 +4,11 @@ export const nameOf = ({ scheme, profile }) => `${scheme} ${profile}`;
 
 export const isNumeric = (schema) => ["integer", "number"].includes(schema.type);
 
+/** The names in a list such as "awgn, Rayleigh". */
+export const wordsOf = (text) => text.toLowerCase().trim().split(/[\s,;]+/);
+
+const EITHER = new Intl.ListFormat("en-GB", { type: "disjunction" });
+
 export class Catalogue {
   constructor(offer) {
     Object.assign(this, offer);
@@ -13,18 +18,45 @@ export class Catalogue {
     return this.schemes.find((one) => nameOf(one) === name);
   }
 
-  /** The channel's fields under this numerology, where they are not given. Undefined for an unknown one, or a list. */
-  preset(numerology) {
-    const name = numerology || this.fields.numerology.default;
-    return Object.hasOwn(this.numerologies, name) ? this.numerologies[name] : undefined;
+  /** The defaults that the numerology and the switches among `given` set. Undefined for an unknown numerology, or a list. */
+  preset(given = {}) {
+    const name = given.numerology || this.fields.numerology.default;
+    if (!Object.hasOwn(this.numerologies, name)) return undefined;
+    return Object.assign({}, this.numerologies[name], ...this.#positions(given).map((all) => all.length === 1 && all[0].defaults));
+  }
+
+  /** The channels that the switches among `given` allow. */
+  channelsUnder(given) {
+    const allows = (name) => this.#positions(given).every((all) => all.some(({ channels }) => channels?.includes(name) ?? true));
+    return Object.keys(this.channels).filter(allows);
+  }
+
+  /** Whether the field has a meaning on the channel, and under the switches among `given`. */
+  applies(name, channel, given) {
+    const isRefused = this.#positions(given).some((all) => all.every(({ refused }) => refused.includes(name)));
+    return this.channels[channel].fields.includes(name) && !isRefused;
+  }
+
+  /** Such as "interference=tone or band", if a switch among `given` refuses the field. */
+  neededFor(name, given) {
+    const refusing = this.#positions(given).findIndex((all) => all.every(({ refused }) => refused.includes(name)));
+    const [field, values] = Object.entries(this.switches)[refusing] ?? [];
+    return field && `${field}=${EITHER.format(Object.keys(values).filter((value) => !values[value].refused.includes(name)))}`;
   }
 
   /** Those of `fields` that the scheme honours on the channel. Of `metrics`, it gets the ones that it can have. */
-  honoured(scheme, channel, fields) {
-    const known = ([name]) => scheme.fields.includes(name) && this.channels[channel].fields.includes(name);
+  honoured(scheme, channel, fields, given = fields) {
+    const known = ([name]) => scheme.fields.includes(name) && this.applies(name, channel, given);
     const { metrics, ...others } = Object.fromEntries(Object.entries(fields).filter(known));
     const measurable = metrics && this.#measurable(scheme, metrics, others.task ?? scheme.defaults.task);
     return { ...others, ...(measurable && { metrics: measurable }) };
+  }
+
+  /** For each switch, what tx says of each value in its list. A value that is unknown refuses nothing, for tx to judge. */
+  #positions(given) {
+    return Object.entries(this.switches).map(([name, values]) =>
+      wordsOf(given[name] || this.fields[name].default).map((value) => (Object.hasOwn(values, value) ? values[value] : { refused: [] })),
+    );
   }
 
   /** A name that is no metric stays, for tx to refuse. */

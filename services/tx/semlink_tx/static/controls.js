@@ -1,19 +1,31 @@
 // The control for a field, built from its schema.
 
 import { isNumeric } from "./catalogue.js";
-import { html } from "./dom.js";
+import { breakable, html } from "./dom.js";
 
 let serial = 0;
 
 /** The limits of a field's schema, as the attributes of a number input. */
 export const limitsOf = (schema) => ({ min: schema.minimum ?? schema.exclusiveMinimum, max: schema.maximum });
 
-const choicesOf = (schema) => schema.enum ?? (schema.type === "boolean" ? ["true", "false"] : null);
+export const choicesOf = (schema) => schema.enum ?? (schema.type === "boolean" ? ["true", "false"] : null);
+
+/** What tx says of one of a field's values: its `title` and `summary`, or nothing. */
+export const explanationOf = ({ explanations = {} }, value) => (Object.hasOwn(explanations, value) ? explanations[value] : {});
+
+/** A value as a menu has it, such as "awgn · noise alone". */
+export const choiceText = (schema, value) => [value, explanationOf(schema, value).title].filter(Boolean).join(" · ");
+
+/** The field's name in words, over the one that the API and the commands take. */
+export function fieldLabel(name, schema, control) {
+  const label = (content) => html("label", { for: control.id }, content);
+  return html("div", { class: "field-label", title: schema.description }, schema.title && label(schema.title), label(html("code", {}, breakable(name))));
+}
 
 /** The control, and after it the list of its suggestions if it has one. With `several`, it takes a list as text. */
 export function fieldControl(schema, attributes, several = false) {
   const common = { id: `control-${++serial}`, title: schema.description, ...attributes };
-  const options = (values) => values.map((value) => html("option", { value }, String(value)));
+  const options = (values) => values.map((value) => html("option", { value }, choiceText(schema, String(value))));
   if (choicesOf(schema) && !several) return [html("select", common, html("option", { value: "" }), options(choicesOf(schema)))];
   const numeric = isNumeric(schema) && !several && { type: "number", step: schema.type === "number" && "any", ...limitsOf(schema) };
   const suggestions = choicesOf(schema) ?? schema.examples;

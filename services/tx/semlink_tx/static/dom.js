@@ -41,6 +41,6 @@ export function firstFault(...forms) {
   const controls = forms.flatMap((form) => [...form.querySelectorAll("input, select")]);
   const control = controls.find((one) => !one.validity.valid && !one.closest("[hidden]"));
   if (!control) return null;
-  const label = control.ariaLabel ?? control.labels[0].textContent;
+  const label = control.ariaLabel ?? [...control.labels].at(-1).textContent;
   return { control, message: `${label}: ${control.validity.patternMismatch ? control.title : control.validationMessage}` };
 }

@@ -28,6 +28,9 @@ export function typed(field, value) {
   return isFraction ? `1/${denominator}` : String(value);
 }
 
+/** A default as a user would type it: 3500000000 is 3.5e9. */
+export const compact = (field, value) => (value >= 1e6 ? Number(value).toExponential().replace("e+", "e") : typed(field, value));
+
 /** Whether a field that is a switch is on, however it was typed. */
 export const isTrue = (value) => /^(true|t|yes|y|on|1)$/i.test(String(value).trim());
 

@@ -2,12 +2,13 @@
 
 import { nameOf } from "../catalogue.js";
 import { html, setChildren } from "../dom.js";
-import { bytesOf, save } from "../files.js";
+import { save } from "../files.js";
 import { assignments, count, fixed, short } from "../format.js";
 import { mask, payload, sentAndClass, topClasses } from "./arrival.js";
 import { outcome, sentence, wasSent } from "./outcome.js";
 import { badge, facts, saveButton, section } from "./parts.js";
 import { constellationPlot, importancePlot, responsePlot, spectrumPlot } from "./plots.js";
+import { sigmfArchive } from "./sigmf.js";
 
 let serial = 0;
 
@@ -86,7 +87,7 @@ function cost(spent) {
   return [
     facts({ "Channel uses": count(spent.channel_uses), "Pilot uses": count(spent.pilot_uses) }, "headline pair"),
     facts({
-      "Uses with pilots": count(spent.total_uses),
+      "Total uses": count(spent.total_uses),
       Duration: spent.duration_ms && `${short(spent.duration_ms)} ms`,
       "Source bits": count(spent.source_bits),
       "Side bits": count(spent.side_bits),
@@ -101,6 +102,7 @@ function radio({ link, probe }) {
     Modulation: link.modulation,
     Code: link.code,
     "Est. SNR": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
+    "Est. Doppler": link.estimated_doppler_hz !== null && `${short(link.estimated_doppler_hz, 2)} Hz`,
     "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
     PAPR: link.papr_db !== null && `${fixed(link.papr_db, 1)} dB`,
     EVM: link.evm_db !== null && `${fixed(link.evm_db, 1)} dB`,
@@ -117,9 +119,9 @@ function features({ importance, allocation, distortion }) {
 }
 
 function recordings(sides, name) {
-  const buttons = Object.entries(sides).flatMap(([side, { meta, data_base64 }]) => [
-    saveButton(`${side}.sigmf-meta`, () => save(JSON.stringify(meta, null, 1), `${name} ${side}.sigmf-meta`)),
-    saveButton(`${side}.sigmf-data`, () => save(bytesOf(data_base64), `${name} ${side}.sigmf-data`)),
-  ]);
+  const buttons = Object.entries(sides).map(([side, recording]) => {
+    const stem = `${name.replaceAll(" ", "-")}-${side}`;
+    return saveButton(`${side}.sigmf`, () => save(sigmfArchive(stem, recording), `${stem}.sigmf`));
+  });
   return [html("h4", {}, "Recordings"), html("div", { class: "actions" }, buttons)];
 }

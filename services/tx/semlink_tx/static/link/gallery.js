@@ -2,7 +2,7 @@
 
 import { byId, html, setChildren } from "../dom.js";
 import { bytesOf, pngUrl, save } from "../files.js";
-import { fixed, ratio, short, size } from "../format.js";
+import { fixed, isTrue, ratio, short, size } from "../format.js";
 import { facts, saveButton } from "./parts.js";
 import { wasSent } from "./outcome.js";
 
@@ -85,7 +85,13 @@ export class Gallery {
   }
 }
 
-function fill({ frame, caption, result: { reply, sent } }, name) {
+/** Under count_pilots the two are one. */
+function ratios({ bandwidth_ratio: plain, bandwidth_ratio_with_pilots: withPilots }, countsPilots) {
+  if (countsPilots) return { "Bandwidth ratio with pilots": ratio(withPilots) };
+  return { "Bandwidth ratio": ratio(plain), "With pilots": ratio(withPilots) };
+}
+
+function fill({ frame, caption, result: { job, reply, sent } }, name) {
   const { width, height, lost, png_base64, scaled_from, psnr_db, ms_ssim } = reply.image;
   const layer = (kind, src) =>
     html("div", { class: `layer ${kind}` }, html("img", { src, alt: `The ${kind} picture`, draggable: "false" }), html("span", {}, kind));
@@ -101,8 +107,7 @@ function fill({ frame, caption, result: { reply, sent } }, name) {
       PSNR: !lost && psnr,
       "MS-SSIM": !lost && ms_ssim !== null && fixed(ms_ssim, 3),
       Size: size(width, height),
-      "Bandwidth ratio": wasSent(reply) && ratio(reply.cost.bandwidth_ratio),
-      "With pilots": wasSent(reply) && ratio(reply.cost.bandwidth_ratio_with_pilots),
+      ...(wasSent(reply) && ratios(reply.cost, isTrue(job.settings.count_pilots))),
     }),
     scaled_from && html("p", { class: "hint" }, `Scaled down from ${size(...scaled_from)}, and scored at this size.`),
     lost && html("p", { class: "hint" }, `rx has no picture. A trial would score it as plain grey: ${psnr}.`),

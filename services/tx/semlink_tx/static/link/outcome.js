@@ -35,15 +35,21 @@ export function outcome({ reply, greyDb }) {
   return { tone: failed || wrong ? "bad" : "warn", word, news: news.join(" and ") };
 }
 
+/** What a scheme is for. A class costs a hundredth of a picture, and nobody takes the two for rivals. */
+const purposeOf = ({ image, prediction }) => (image ? "picture" : prediction ? "class" : "payload");
+
 /** Why these results, by their names, do not compare like for like. */
 export function differences(replies, countsPilots) {
   const sent = [...replies].filter(([, reply]) => wasSent(reply));
   const sizes = sent.filter(([, { image }]) => image).map(([name, { image }]) => [name, size(image.width, image.height)]);
-  const uses = sent.map(([, { cost }]) => (countsPilots ? cost.total_uses : cost.channel_uses));
   const list = (pairs) => pairs.map((pair) => pair.join(" ")).join(", ");
+  const costs = [...Map.groupBy(sent, ([, reply]) => purposeOf(reply))].map(([purpose, rivals]) => {
+    const uses = rivals.map(([, { cost }]) => (countsPilots ? cost.total_uses : cost.channel_uses));
+    const each = list(rivals.map(([name], index) => [name, count(uses[index])]));
+    return Math.max(...uses) > SAME_COST * Math.min(...uses) && `The costs differ for the ${purpose}: ${each} channel uses${countsPilots ? " with pilots" : ""}.`;
+  });
   return [
     new Set(sizes.map(([, one]) => one)).size > 1 && `The pictures differ in size, so their scores do not compare: ${list(sizes)}.`,
-    Math.max(...uses) > SAME_COST * Math.min(...uses) &&
-      `The costs differ: ${list(sent.map(([name], index) => [name, count(uses[index])]))} channel uses${countsPilots ? " with pilots" : ""}.`,
+    ...costs,
   ].filter(Boolean);
 }

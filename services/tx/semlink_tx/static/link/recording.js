@@ -20,13 +20,13 @@ export function offerDecoding() {
 
   async function decode(files) {
     const turn = ++turns;
-    const [meta, data] = ["meta", "data"].map((part) => [...files].find(({ name }) => name.toLowerCase().endsWith(`.sigmf-${part}`)));
     try {
-      if (!meta || !data || files.length > 2) throw new Error("Choose two files together: a .sigmf-meta and its .sigmf-data.");
-      show(null, html("p", { class: "hint" }, `Decoding ${data.name}…`));
-      const reply = await getJson("/receive", { form: { meta, data } });
+      const form = formOf([...files]);
+      const { name } = form.archive ?? form.data;
+      show(null, html("p", { class: "hint" }, `Decoding ${name}…`));
+      const reply = await getJson("/receive", { form });
       const { tone, word } = outcome({ reply });
-      if (turn === turns) show(badge(tone, word), html("p", { class: "hint" }, `${data.name} · ${nameOf(reply)}`), contents(reply));
+      if (turn === turns) show(badge(tone, word), html("p", { class: "hint" }, `${name} · ${nameOf(reply)}`), contents(reply));
     } catch (error) {
       if (turn === turns) show(null, html("p", { class: "error", role: "alert" }, error.message));
     }
@@ -34,6 +34,13 @@ export function offerDecoding() {
 
   onChosen(byId("recording-files"), decode);
   onDropped(byId("recording"), ({ files }) => decode(files));
+}
+
+function formOf(files) {
+  const [meta, data] = ["meta", "data"].map((part) => files.find(({ name }) => name.toLowerCase().endsWith(`.sigmf-${part}`)));
+  if (files.length === 1 && !meta && !data) return { archive: files[0] };
+  if (files.length === 2 && meta && data) return { meta, data };
+  throw new Error("Choose one .sigmf archive, or two files together: a .sigmf-meta and its .sigmf-data.");
 }
 
 function contents(reply) {

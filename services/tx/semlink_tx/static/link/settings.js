@@ -1,13 +1,11 @@
 // A control for every field of /transmit that has none of its own, in groups by the field's owner.
 
-import { fieldControl, inGroups, setPlaceholder, setValue } from "../controls.js";
-import { breakable, byId, html } from "../dom.js";
-import { typed } from "../format.js";
+import { fieldControl, fieldLabel, inGroups, setPlaceholder, setValue } from "../controls.js";
+import { byId, html } from "../dom.js";
+import { compact } from "../format.js";
 
 /** Fields that have a control of their own, or that the console sets itself. */
 const NOT_SETTINGS = ["scheme", "profile", "channel", "snr_db", "crossover", "seed", "probe", "show_mask"];
-/** Settings that define their channel, and so stand beside it. */
-const CHANNEL_SETTINGS = ["num_paths", "taps", "delay_spread_ns"];
 const BUDGET = "Budget";
 
 export class Settings {
@@ -17,8 +15,9 @@ export class Settings {
   constructor(catalogue) {
     this.catalogue = catalogue;
     const names = Object.keys(catalogue.fields).filter((name) => !NOT_SETTINGS.includes(name));
-    byId("channel-settings").append(...CHANNEL_SETTINGS.map((name) => this.#offer(name)));
-    for (const [title, members] of inGroups(names.filter((name) => !CHANNEL_SETTINGS.includes(name)), catalogue.fields)) {
+    const definesChannel = (name) => catalogue.channel_settings.includes(name);
+    byId("channel-settings").append(...names.filter(definesChannel).map((name) => this.#offer(name)));
+    for (const [title, members] of inGroups(names.filter((name) => !definesChannel(name)), catalogue.fields)) {
       const group = html("fieldset", {}, html("legend", {}, title), html("div", { class: "settings" }, members.map((name) => this.#offer(name))));
       byId(title === BUDGET ? "budget" : "settings").append(group);
       this.#groups.push(group);
@@ -44,12 +43,12 @@ export class Settings {
     const isBudget = (name) => catalogue.fields[name].group === BUDGET;
     const givenBudgets = Object.keys(filled).filter(isBudget);
     for (const [name, control] of this.#controls) {
-      const users = schemes.filter(({ fields }) => fields.includes(name) && catalogue.channels[channel].fields.includes(name));
+      const users = schemes.filter(({ fields }) => fields.includes(name) && catalogue.applies(name, channel, filled));
       // One budget displaces the defaults of the others.
       const defaulting = users.filter(({ fields }) => !isBudget(name) || !givenBudgets.some((one) => fields.includes(one)));
-      const value = catalogue.preset(filled.numerology)?.[name] ?? catalogue.defaultOf(name, defaulting);
+      const value = catalogue.preset(filled)?.[name] ?? catalogue.defaultOf(name, defaulting);
       control.parentElement.hidden = !users.length;
-      setPlaceholder(control, !defaulting.length ? "none" : value === null || value === "" ? "default" : typed(name, value));
+      setPlaceholder(control, !defaulting.length ? "none" : value === null || value === "" ? "default" : compact(name, value));
     }
     for (const group of this.#groups) group.hidden = !group.querySelector(".settings > :not([hidden])");
     const given = [...byId("settings").querySelectorAll(".settings > :not([hidden]) > :is(input, select)")].filter(({ value }) => value.trim());
@@ -57,8 +56,9 @@ export class Settings {
   }
 
   #offer(name) {
-    const [control, suggestions] = fieldControl(this.catalogue.fields[name]);
+    const schema = this.catalogue.fields[name];
+    const [control, suggestions] = fieldControl(schema);
     this.#controls.set(name, control);
-    return html("div", {}, html("label", { for: control.id, title: control.title }, breakable(name)), control, suggestions);
+    return html("div", {}, fieldLabel(name, schema, control), control, suggestions, html("p", { class: "hint" }, schema.description));
   }
 }

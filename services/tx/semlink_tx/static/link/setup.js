@@ -1,7 +1,7 @@
 // What to send, and how: the source, the schemes, the channel and their settings, all built from tx's catalogue.
 
 import { nameOf } from "../catalogue.js";
-import { limitsOf } from "../controls.js";
+import { choiceText, explanationOf, limitsOf } from "../controls.js";
 import { byId, html, setChildren, setOptions, setText } from "../dom.js";
 import { Payload } from "./payload.js";
 import { Picture, SAMPLE } from "./picture.js";
@@ -27,7 +27,6 @@ export class Setup extends EventTarget {
     this.payload = new Payload(catalogue.limits.payload_bytes, changed);
     this.settings = new Settings(catalogue);
     this.#offerSchemes();
-    setOptions(byId("channel"), Object.keys(catalogue.channels).map((name) => [name, name]));
     for (const box of byId("bar").querySelectorAll(".dial [name]")) Object.assign(box, limitsOf(catalogue.fields[box.name]));
 
     byId("setup").addEventListener("change", changed);
@@ -71,12 +70,12 @@ export class Setup extends EventTarget {
   restore(state) {
     const { catalogue } = this;
     const names = state.has("scheme") ? state.getAll("scheme") : FIRST_CHOICE;
-    this.#presetChannel = this.#channelOf(state.get("numerology"));
+    this.settings.restore(state);
+    this.#presetChannel = this.#defaultChannel;
     const channel = state.get("channel") ?? this.#presetChannel;
     for (const [scheme, box] of this.#boxes) box.checked = names.includes(nameOf(scheme));
-    byId("channel").value = Object.hasOwn(catalogue.channels, channel) ? channel : this.#presetChannel;
+    byId("channel").value = this.#offerChannels().includes(channel) ? channel : this.#presetChannel;
     for (const box of this.#conditions) box.value = state.get(box.name) ?? box.defaultValue;
-    this.settings.restore(state);
     this.payload.restore(state);
     this.picture.restore(state.get("picture") ?? SAMPLE);
     const unknown = [
@@ -90,30 +89,37 @@ export class Setup extends EventTarget {
 
   /** Those of `fields` that the scheme honours on the chosen channel. */
   honoured(scheme, fields) {
-    return this.catalogue.honoured(scheme, this.channel, fields);
+    return this.catalogue.honoured(scheme, this.channel, fields, this.settings.filled);
   }
 
   changed() {
-    this.#followNumerology();
+    this.#followDefaultChannel();
+    setText(byId("channel-summary"), explanationOf(this.catalogue.fields.channel, this.channel).summary);
     this.settings.show(this.schemes, this.channel);
     this.payload.show();
     for (const dial of byId("bar").querySelectorAll(".dial")) {
       const [slider, box] = dial.querySelectorAll("input");
-      dial.hidden = !this.catalogue.channels[this.channel].fields.includes(box.name);
+      dial.hidden = !this.catalogue.applies(box.name, this.channel, this.settings.filled);
       if (box.validity.valid) slider.value = box.value;
     }
     this.dispatchEvent(new Event("change"));
   }
 
-  #channelOf(numerology) {
-    return (this.catalogue.preset(numerology) ?? this.catalogue.preset()).channel;
+  get #defaultChannel() {
+    return (this.catalogue.preset(this.settings.filled) ?? this.catalogue.preset()).channel;
   }
 
-  /** A channel that was the numerology's default changes with the numerology. */
-  #followNumerology() {
-    const channel = this.#channelOf(this.settings.filled.numerology);
-    if (this.channel === this.#presetChannel) byId("channel").value = channel;
-    this.#presetChannel = channel;
+  /** A channel that was the default changes with the default, and so does one that is no longer allowed. */
+  #followDefaultChannel() {
+    const before = this.channel;
+    if (!this.#offerChannels().includes(before) || before === this.#presetChannel) byId("channel").value = this.#defaultChannel;
+    this.#presetChannel = this.#defaultChannel;
+  }
+
+  #offerChannels() {
+    const names = this.catalogue.channelsUnder(this.settings.filled);
+    setOptions(byId("channel"), names.map((name) => [name, choiceText(this.catalogue.fields.channel, name)]));
+    return names;
   }
 
   #offerSchemes() {

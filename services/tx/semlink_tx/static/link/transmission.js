@@ -5,8 +5,6 @@ import { nameOf } from "../catalogue.js";
 import { greyPsnrDb } from "./grey.js";
 import { preview } from "./picture.js";
 
-/** Fields of these owners cannot change which pixels are sent. */
-const AFTER_THE_SOURCE = ["Request", "Channel", "Impairments"];
 /** The latest picture that each scheme sent. */
 const sentPictures = new Map();
 
@@ -22,7 +20,7 @@ export function jobFor(setup, scheme) {
   const picture = scheme.needs_image && setup.picture.file ? { name: setup.picture.name, file: setup.picture.file } : null;
   const payload = scheme.takes_payload ? setup.payload.current : null;
   const source = [picture && setup.picture.key, payload && setup.payload.state];
-  const coding = Object.entries(settings).filter(([name]) => !AFTER_THE_SOURCE.includes(setup.catalogue.fields[name].group));
+  const coding = Object.entries(settings).filter(([name]) => !setup.catalogue.fields[name].after_source);
   return {
     name: nameOf(scheme),
     key: JSON.stringify([source, fields]),

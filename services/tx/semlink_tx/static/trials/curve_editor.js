@@ -3,8 +3,11 @@
 import { nameOf } from "../catalogue.js";
 import { setValue } from "../controls.js";
 import { html, setText } from "../dom.js";
+import { assignments } from "../format.js";
 import { commonOf, defaultName, SCHEME_FIELDS, takenBy, trialSchemas } from "./draft.js";
 import { FieldList } from "./field_list.js";
+
+const CODING = "Coding";
 
 export class CurveEditor {
   #legend = html("legend");
@@ -31,13 +34,21 @@ export class CurveEditor {
   show(draft, index) {
     const { catalogue, curve } = this;
     const common = commonOf(draft);
-    const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? "any"]));
+    const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? (name in catalogue.switches ? "" : "any")]));
     const offered = Object.keys(takenBy(catalogue, curve, everything));
     this.fields.offer(offered.filter((name) => name !== draft.x && !(curve.scheme && SCHEME_FIELDS.includes(name))));
     setText(this.#legend, `Curve ${index + 1}`);
     this.#name.placeholder = `Name: ${defaultName(curve) || "optional"}`;
     const taken = takenBy(catalogue, curve, common);
     const without = Object.keys(common).filter((name) => !(name in taken) || curve.fields[name] === "");
-    setText(this.#note, without.length ? `It runs without ${without.join(", ")}.` : "");
+    const notes = [without.length > 0 && `It runs without ${without.join(", ")}.`, this.#codingDefaults(offered, { ...taken, ...curve.fields })];
+    setText(this.#note, notes.filter(Boolean).join(" "));
+  }
+
+  /** Retries and adaptation shape a curve more than most of what the user sets, so they never go unsaid. */
+  #codingDefaults(offered, given) {
+    const defaults = Object.entries(this.catalogue.scheme(this.curve.scheme)?.defaults ?? {});
+    const used = defaults.filter(([name, value]) => value !== null && offered.includes(name) && !given[name] && this.fields.schemas[name].group === CODING);
+    return used.length > 0 && `By default, ${assignments(Object.fromEntries(used))}.`;
   }
 }

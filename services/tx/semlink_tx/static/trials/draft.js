@@ -3,7 +3,7 @@
 //   { name, dataset, frames, seed, errors, width, watched, x, values, shared: {field: text},
 //     curves: [{ name, scheme: "bits tuned", fields: {field: text} }] }
 
-import { nameOf } from "../catalogue.js";
+import { nameOf, wordsOf } from "../catalogue.js";
 import { assignments, typed } from "../format.js";
 import { parseValues, WHOLE_FIELDS } from "./values.js";
 
@@ -26,11 +26,11 @@ export const defaultName = ({ scheme, fields }) =>
 export function takenBy(catalogue, curve, common) {
   const scheme = catalogue.scheme(curve.scheme);
   if (!scheme) return common;
-  const named = (curve.fields.channel || common.channel || "").toLowerCase().split(/[\s,;]+/);
-  const known = named.filter((name) => Object.hasOwn(catalogue.channels, name));
-  const preset = catalogue.preset(curve.fields.numerology || common.numerology);
+  const given = { ...common, ...curve.fields };
+  const known = wordsOf(curve.fields.channel || common.channel || "").filter((name) => Object.hasOwn(catalogue.channels, name));
+  const preset = catalogue.preset({ ...common, ...only(curve.fields, Boolean) });
   const channels = known.length ? known : (preset ? [preset] : Object.values(catalogue.numerologies)).map(({ channel }) => channel);
-  const taken = Object.assign({}, ...channels.map((channel) => catalogue.honoured(scheme, channel, { ...common, ...only(curve.fields, Boolean) })));
+  const taken = Object.assign({}, ...channels.map((channel) => catalogue.honoured(scheme, channel, { ...common, ...only(curve.fields, Boolean) }, given)));
   if (scheme.takes_payload) taken[PAYLOAD_BITS] = common[PAYLOAD_BITS];
   return only(taken, (_, name) => name in common);
 }
@@ -48,6 +48,8 @@ export function specificationOf(catalogue, draft) {
   if (draft.x && !lists[draft.x].length) throw new Error(`Values: give those of ${draft.x} to sweep.`);
   const grid = only(lists, (values, name) => values.length > 1 || name === draft.x);
   const unused = Object.keys(common).find((name) => !draft.curves.some((curve) => name in takenBy(catalogue, curve, common)));
+  const needed = unused && catalogue.neededFor(unused, common);
+  if (needed) throw new Error(`${unused} needs ${needed}: add that setting, or remove ${unused}.`);
   if (unused) throw new Error(`No curve takes ${unused} on this channel: remove it, or change the curves.`);
   const stop = { errors: whole(draft.errors), width: draft.width ? Number(draft.width) : undefined, metric: draft.watched || undefined };
   return {

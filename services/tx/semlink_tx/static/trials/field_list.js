@@ -1,21 +1,21 @@
 // Settings that the user adds and removes one by one.
 
-import { fieldControl, inGroups, setValue } from "../controls.js";
-import { breakable, html, setChildren } from "../dom.js";
+import { explanationOf, fieldControl, fieldLabel, inGroups, setValue } from "../controls.js";
+import { html, setChildren, setText } from "../dom.js";
 
 /** Its element fires "change" when a setting is added, altered or removed. */
 export class FieldList {
   #rows = new Map();
   #adder = html("select", { class: "adder", "aria-label": "Add a setting" });
   #offered = null;
-  element = html("div", { class: "field-list" }, this.#adder);
+  #confirm = html("button", { type: "button", hidden: true }, "Add");
+  #footer = html("div", { class: "joined" }, this.#adder, this.#confirm);
+  element = html("div", { class: "field-list" }, this.#footer);
 
   /** With `several`, a setting may have a list of values. */
   constructor(schemas, several) {
     Object.assign(this, { schemas, several });
-    this.#adder.addEventListener("change", () => {
-      if (this.#adder.value) this.add(this.#adder.value, "").focus();
-    });
+    this.#connectAdder();
   }
 
   get values() {
@@ -45,14 +45,18 @@ export class FieldList {
       });
     }
     const remover = html("button", { type: "button", class: "remove", "aria-label": `Remove ${name}` }, "×");
-    const row = html("div", {}, html("label", { for: control.id, title: control.title }, breakable(name)), control, suggestions, remover);
+    const summary = html("p", { class: "hint" });
+    const explain = () => setText(summary, explanationOf(schema, control.value).summary ?? "");
+    const row = html("div", { class: "setting" }, fieldLabel(name, schema, control), control, suggestions, remover, summary);
+    control.addEventListener("change", explain);
     remover.addEventListener("click", () => {
       this.remove(name);
       this.#adder.focus();
       this.#changed();
     });
     setValue(control, value);
-    (this.#rows.get(name)?.row ?? this.#adder).before(row);
+    explain();
+    (this.#rows.get(name)?.row ?? this.#footer).before(row);
     this.#rows.get(name)?.row.remove();
     this.#rows.set(name, { row, control });
     return control;
@@ -69,6 +73,32 @@ export class FieldList {
     if (String(left) === this.#offered) return;
     this.#offered = String(left);
     setChildren(this.#adder, html("option", { value: "" }, "Add a setting…"), fieldOptions(left, this.schemas));
+    this.#confirm.hidden = true;
+  }
+
+  /** A closed menu changes at every letter or arrow, so what is reached by keys waits for Enter or the button. */
+  #connectAdder() {
+    let byKey = false;
+    const addChosen = () => {
+      const control = this.add(this.#adder.value, "");
+      this.#changed();
+      control.focus();
+    };
+    for (const type of ["keydown", "keypress"]) {
+      this.#adder.addEventListener(type, (event) => {
+        if (event.key === "Enter" && this.#adder.value) {
+          event.preventDefault();
+          return addChosen();
+        }
+        byKey = true;
+        setTimeout(() => (byKey = false));
+      });
+    }
+    this.#adder.addEventListener("change", () => {
+      this.#confirm.hidden = !this.#adder.value;
+      if (this.#adder.value && !byKey) addChosen();
+    });
+    this.#confirm.addEventListener("click", addChosen);
   }
 
   #changed() {
@@ -76,7 +106,10 @@ export class FieldList {
   }
 }
 
+/** The name comes first, so that typing it finds it. */
+const optionText = (name, { title }) => (title.toLowerCase() === name.replaceAll("_", " ") ? name : `${name} · ${title}`);
+
 export const fieldOptions = (names, schemas) =>
   inGroups(names, schemas).map(([label, members]) =>
-    html("optgroup", { label }, members.map((name) => html("option", { title: schemas[name].description }, name))),
+    html("optgroup", { label }, members.map((name) => html("option", { value: name, title: schemas[name].description }, optionText(name, schemas[name])))),
   );

@@ -1,16 +1,25 @@
 // The form that starts a trial: its curves, the field to sweep, and the settings that all curves share.
 
 import { getJson } from "../api.js";
-import { nameOf } from "../catalogue.js";
-import { setValue } from "../controls.js";
+import { nameOf, wordsOf } from "../catalogue.js";
+import { choicesOf, setValue } from "../controls.js";
 import { byId, firstFault, html, setChildren, setText } from "../dom.js";
-import { count, plural, typed } from "../format.js";
+import { assignments, count, plural, typed } from "../format.js";
+import { CODES_ALONE, comparesCodes, WATERFALL_SNR_DB } from "./codes.js";
 import { CurveEditor } from "./curve_editor.js";
 import { Datasets, THE_PICTURE } from "./datasets.js";
-import { PAYLOAD_BITS, specificationOf, trialSchemas } from "./draft.js";
+import { PAYLOAD_BITS, specificationOf, takenBy, trialSchemas } from "./draft.js";
 import { FieldList, fieldOptions } from "./field_list.js";
 
-const SUGGESTIONS = { snr_db: "-10:15:5", crossover: "0.01, 0.05, 0.1, 0.2", packet_loss: "0, 0.1, 0.2, 0.4", bandwidth_ratio: "1/48, 1/24, 1/16, 1/12" };
+const SUGGESTIONS = {
+  snr_db: "-10:15:5",
+  crossover: "0.01, 0.05, 0.1, 0.2",
+  packet_loss: "0, 0.1, 0.2, 0.4",
+  bandwidth_ratio: "1/48, 1/24, 1/16, 1/12",
+  sir_db: "-5:20:5",
+  speed_kmh: "0, 3, 30, 60",
+  doppler_hz: "0, 10, 50, 200",
+};
 const FRAMES_OF_ONE_PICTURE = 32;
 const SUGGESTED_PAYLOAD_BITS = "100";
 const TEXTS = { name: "trial-name", dataset: "dataset", frames: "frames", seed: "trial-seed", errors: "stop-errors", width: "stop-width", watched: "stop-metric", x: "sweep", values: "sweep-values" };
@@ -20,7 +29,10 @@ export class TrialForm {
   #form = byId("trial-form");
   #editors = [];
   #swept = null;
+  /** The setting for all curves that gave way to the sweep. */
+  #displaced;
   #presetChannel;
+  #comparesCodes = false;
   #busy = false;
 
   /** `setup` is the Link page's. */
@@ -58,6 +70,8 @@ export class TrialForm {
     [this.#swept, this.shared.values] = [draft.x, draft.shared];
     this.#setEditors(draft.curves.map((curve) => this.#editorFor(curve)));
     this.#presetChannel = this.#commonPresetChannel();
+    [this.#displaced, this.#comparesCodes] = [undefined, comparesCodes(this.catalogue, this.draft)];
+    setText(byId("codes-note"), "");
     byId("stop").open ||= Boolean(draft.errors || draft.width);
     this.show();
   }
@@ -99,20 +113,38 @@ export class TrialForm {
   }
 
   #changed() {
-    this.#followNumerology();
+    this.#followDefaultChannel();
+    this.#isolateCodes();
     this.show();
     this.onChange();
   }
 
-  /** Undefined if the points may differ in their numerology. */
-  #commonPresetChannel() {
-    const { x, shared, curves } = this.draft;
-    const varies = x === "numerology" || curves.some(({ fields }) => fields.numerology);
-    return varies ? undefined : this.catalogue.preset(shared.numerology)?.channel;
+  /** When the curves come to compare codes, the rest of the link is fixed, in plain view. What the user set stays. */
+  #isolateCodes() {
+    const [before, { x, values, shared, curves }] = [this.#comparesCodes, this.draft];
+    this.#comparesCodes = comparesCodes(this.catalogue, this.draft);
+    if (this.#comparesCodes === before) return;
+    const untouched = { channel: this.#presetChannel, [PAYLOAD_BITS]: SUGGESTED_PAYLOAD_BITS };
+    const isOpen = (name) => name !== x && (!shared[name] || shared[name] === untouched[name]) && !curves.every(({ fields }) => fields[name]);
+    const isTaken = (name) => curves.some((curve) => name in takenBy(this.catalogue, curve, { ...CODES_ALONE, ...shared }));
+    const added = Object.entries(CODES_ALONE).filter(([name]) => this.#comparesCodes && isOpen(name) && isTaken(name));
+    for (const [name, value] of added) this.shared.add(name, value);
+    if (added.some(([name]) => name === "channel") && values === SUGGESTIONS.snr_db) byId("sweep-values").value = WATERFALL_SNR_DB;
+    const note = `To compare the codes alone, all curves now have ${assignments(Object.fromEntries(added))}. Change or remove any of them.`;
+    setText(byId("codes-note"), added.length ? note : "");
   }
 
-  /** A channel that was the numerology's default changes with it, or goes so that each point takes its own. */
-  #followNumerology() {
+  /** Undefined if the points may differ in their default channel. */
+  #commonPresetChannel() {
+    const { draft, catalogue } = this;
+    const swept = draft.x ? wordsOf(draft.values).map((value) => ({ [draft.x]: value })) : [{}];
+    const points = swept.flatMap((point) => [{}, ...draft.curves.map(({ fields }) => fields)].map((own) => ({ ...draft.shared, ...point, ...own })));
+    const channels = new Set(points.map((given) => catalogue.preset(given)?.channel));
+    return channels.size === 1 ? [...channels][0] : undefined;
+  }
+
+  /** A channel that was the default changes with it, or goes so that each point takes its own. */
+  #followDefaultChannel() {
     const [before, now] = [this.#presetChannel, this.#commonPresetChannel()];
     this.#presetChannel = now;
     if (!before || now === before || this.shared.values.channel !== before) return;
@@ -158,16 +190,18 @@ export class TrialForm {
     if (curves.length && !curves.some((curve) => schemeOf(curve)?.takes_payload ?? true)) this.shared.remove(PAYLOAD_BITS);
   }
 
-  /** An SNR that is no longer swept is listed, so that it is plain at which one the trial runs. */
+  /** An SNR that is no longer swept is listed, so that it is plain at which one the trial runs. So is a setting that gave way. */
   #sweepChanged() {
     const { x, shared } = this.draft;
     const channel = this.catalogue.channels[shared.channel];
     if (this.#swept === "snr_db" && x !== "crossover" && (channel?.fields.includes("snr_db") ?? true) && !this.shared.has("snr_db")) {
       this.shared.add("snr_db", String(this.schemas.snr_db.default));
     }
+    if (this.#displaced && !this.shared.has(this.#swept)) this.shared.add(this.#swept, this.#displaced);
+    this.#displaced = shared[x];
     this.shared.remove(x);
     this.#swept = x;
-    byId("sweep-values").value = SUGGESTIONS[x] ?? this.schemas[x]?.enum?.join(", ") ?? "";
+    byId("sweep-values").value = SUGGESTIONS[x] ?? choicesOf(this.schemas[x] ?? {})?.join(", ") ?? "";
     this.#suggestPayload();
   }
 
