@@ -1,5 +1,6 @@
 """Several trials, and published curves, on one plot."""
 
+import json
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from semlink.errors import InvalidInputError
 from semlink.sources.image.images import to_png
 from semlink.trials import plots
 from semlink.trials.comparison import combine, dataset_names
-from semlink.trials.published import choose_quoted, quoted_curves
+from semlink.trials.published import BUDGET_CAVEAT, choose_quoted, figures, quoted_curves
 
 
 def payloads(**grid):
@@ -70,7 +71,7 @@ def words(figure):
 @pytest.mark.parametrize("page", [plots.SCREEN, plots.COLUMN])
 def test_a_plot_names_what_differs_between_its_curves(pictures, page):
     title, own, quoted = words(figure_of(pictures[:1], page, ["SwinJSCC at 10 dB"]))
-    assert "differ in channel, snr_db, csi, data set" in title
+    assert "differ in channel, snr_db, csi, data set, waveform" in title
     assert "channel=sui5; snr_db=3; csi=none; Cat at 64×64" in own
     assert all(fact in quoted.lower() for fact in ("10 db", "awgn", "kodak", "no pilots"))
 
@@ -99,3 +100,57 @@ def test_the_axes_and_their_ticks_cover_every_curve(pictures, page):
     boxes = sorted((label.get_window_extent() for label in axes.get_xticklabels()), key=lambda box: box.x0)
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
     assert figure.legends[0].get_window_extent().width <= figure.bbox.width
+
+
+def test_the_figures_are_those_of_the_outside_table(data_dir):
+    def numbers(value):
+        if isinstance(value, dict):
+            return {key: numbers(item) for key, item in value.items() if not isinstance(item, str)}
+        return value
+
+    outside = json.loads((data_dir.parent / "standards" / "kodak_published.json").read_text())
+    assert numbers(figures()) == numbers(outside)
+
+
+def by_quality(trial):
+    """As if the same points came from a fixed quantiser, with no budget."""
+    results = trial.results.model_copy(deep=True, update={"x": "quality"})
+    for point, quality in zip(results.points, (40, 30), strict=True):
+        del point.settings["bandwidth_ratio"]
+        point.x = point.settings["quality"] = quality
+    return results
+
+
+def test_a_sweep_over_quality_meets_quoted_curves_on_its_measured_ratio(pictures):
+    results, names = by_quality(pictures[1]), ["NTSCC++ at 10 dB", "BPG + capacity at 10 dB"]
+    ratios = [point.metrics["bandwidth_ratio"].mean for point in results.points]
+    for x in (None, "bandwidth_ratio"):
+        (axes,) = plots.make_figure(results, "psnr_db", "", plots.COLUMN, quoted=names, x=x).axes
+        ntscc, bpg = (line.get_xydata() for line in axes.lines[-2:])
+        assert axes.get_xlabel() == "Bandwidth ratio, measured"
+        assert list(axes.containers[0].lines[0].get_xdata()) == ratios == pytest.approx(bpg[[0, -1], 0])
+        assert ntscc[[0, -1]].tolist() == [[0.0162, 29.45], [0.0914, 36.68]]
+    with pytest.raises(InvalidInputError, match="a quoted curve has no channel_uses"):
+        plots.make_figure(results, "psnr_db", "", plots.COLUMN, quoted=names, x="channel_uses")
+
+
+def test_a_filled_budget_is_flagged_beside_one_quantiser_and_nowhere_else(pets):
+    grid, fields = {"bandwidth_ratio": ["1/8", "1/6"]}, {"channel": "awgn", "snr_db": 10}
+    coded, analog = (
+        semlink.sweep(dataset=pets, fields=fields | own, grid=grid, frames=1, seed=1).trial
+        for own in ({"scheme": "separate", "codec": "jpeg"}, {"scheme": "jscc"})
+    )
+    flagged = {curve.name.partition(" at ")[0] for curve in quoted_curves(coded.results) if curve.caveat}
+    assert {"BPG + 5G LDPC", "BPG + capacity"} <= flagged
+    assert not flagged & {"NTSCC++", "Deep JSCC", "SwinJSCC", "JPEG 2000 + capacity"}
+    assert not any(
+        q.caveat for results in (analog.results, by_quality(coded)) for q in quoted_curves(results)
+    )
+    assert BUDGET_CAVEAT in words(figure_of([coded], plots.COLUMN, ["BPG + 5G LDPC at 10 dB"]))[0]
+    assert "0.5 dB" not in words(figure_of([coded], plots.COLUMN, ["NTSCC++ at 10 dB"]))[0]
+
+
+@pytest.mark.parametrize("intervals", [True, False])
+def test_a_plot_can_leave_out_its_intervals(pictures, intervals):
+    figure = plots.make_figure(pictures[0].results, "psnr_db", "", plots.COLUMN, intervals=intervals)
+    assert figure.axes[0].containers[0].has_yerr == intervals

@@ -53,6 +53,7 @@ FIGURES = {
     "papr": Figure(amplifier.papr, "photos"),
     "kodak": Figure(kodak.benchmark, "photos", by_default=False),
     "kodak-high": Figure(kodak.high_effort, "photos", by_default=False),
+    "kodak-ntscc": Figure(kodak.against_ntscc, "photos", by_default=False),
     "motion": Figure(real_air.motion, "photos", by_default=False),
     "interference": Figure(real_air.interference, "photos", by_default=False),
     "shannon": Figure(shannon.gaps, None),

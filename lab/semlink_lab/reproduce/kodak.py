@@ -10,7 +10,7 @@ from scipy.interpolate import make_interp_spline
 
 from semlink.radio.numerology import Numerology
 from semlink.sources.image.codecs import CODECS
-from semlink.trials import plots, published, tables
+from semlink.trials import gains, plots, published, tables
 from semlink.trials.results import Results
 from semlink_lab.reproduce import codec_curves
 from semlink_lab.reproduce.bench import Bench, Curves, write
@@ -44,6 +44,7 @@ QUOTED_STYLE: dict[str, Any] = {"color": "black", "linestyle": "--", "marker": "
 def benchmark(bench: Bench, name: str) -> None:
     """Each part is saved as soon as it is measured, the cheapest and most telling first."""
     against_swinjscc(bench, f"{name}-table", PICTURE)
+    against_ntscc(bench, f"{name}-ntscc")
     without_csi(bench, f"{name}-no-csi")
     codecs = [codec for codec in CODECS if codec != "hevc" or importlib.util.find_spec("pillow_heif")]
     over_channel(bench, name, "awgn", PICTURE | _separate(*codecs) | LEARNED)
@@ -87,7 +88,29 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
         save_png(bench.folder / f"{name}.png", figure)
 
 
-def add_leads(rows: list[dict[str, Any]], quoted_db: list[float]) -> None:
+def against_ntscc(bench: Bench, name: str) -> None:
+    """`picture` at each of NTSCC++'s published points, and its BD-rate against that curve."""
+    paper = published.figures()["ntscc_plus"]
+    theirs, snr_db = paper["curves"]["ntscc++"], paper["snr_db"]
+    results = _measure(
+        bench, name, PICTURE, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
+    )
+    rows, quoted = _rows([results], name), []
+    if _is_kodak(results):
+        quoted = [f"{published.NAMES[method]} at {snr_db} dB" for method in paper["curves"]]
+        add_leads(rows, theirs["psnr_db"], "ntscc_quoted_db")
+        for key, with_pilots in (("bd_rate_percent", False), ("bd_rate_with_pilots_percent", True)):
+            (gain,) = gains.bd_rate(results, "psnr_db", quoted[0], with_pilots).values()
+            rows = [row | {key: gain.value} for row in rows]
+    write(bench.folder / f"{name}.csv", tables.to_csv(rows))
+    title, datasets = f"picture on awgn at {snr_db} dB", dict.fromkeys(PICTURE, "Kodak")
+    figure = plots.make_figure(
+        results, "psnr_db", title, plots.SCREEN, quoted=quoted, datasets=datasets, intervals=False
+    )
+    save_png(bench.folder / f"{name}.png", figure)
+
+
+def add_leads(rows: list[dict[str, Any]], quoted_db: list[float], column: str = "swinjscc_quoted_db") -> None:
     """Give one SNR's rows, in rising bandwidth ratio, their lead over the quoted PSNRs, with and without overheads.
 
     Overheads raise our points' ratios. Our curve is then read at the quoted ratios, along straight lines in the ratio's
@@ -104,7 +127,7 @@ def add_leads(rows: list[dict[str, Any]], quoted_db: list[float]) -> None:
         "lead_with_pilots_and_prefix_db": (1 + pilots / uses) * ofdm.symbol_samples / ofdm.size,
     }
     for row, theirs in zip(rows, quoted_db, strict=True):
-        row["swinjscc_quoted_db"] = theirs
+        row[column] = theirs
         for key, factor in factors.items():
             ours = make_interp_spline(np.log(ratios * factor), psnr_db, k=1)
             row[key] = float(ours(np.log(row["bandwidth_ratio"]))) - theirs

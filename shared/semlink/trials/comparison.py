@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import PurePath
 
 from semlink.errors import InvalidInputError
 from semlink.trials.record import Trial
@@ -46,7 +47,9 @@ def combine(trials: Sequence[Trial]) -> Results:
     )
 
 
-def dataset_names(trials: Sequence[Trial], title_of: Callable[[str], str | None]) -> dict[str, str]:
+def dataset_names(
+    trials: Sequence[Trial], title_of: Callable[[str], str | None] = lambda path: PurePath(path).name
+) -> dict[str, str]:
     """For each curve of `combine` that has one. The same images get one name, and other images another."""
     names: dict[str | None, str] = {}
     found = {}

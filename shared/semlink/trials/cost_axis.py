@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from semlink.errors import InvalidInputError
 from semlink.trials.labels import COST_AXES, MEASURED
-from semlink.trials.published import RATIO
+from semlink.trials.published import RATIO, SNR
 from semlink.trials.results import PointResult, Results
 
 WITH_PILOTS = {RATIO: "bandwidth_ratio_with_pilots", "max_channel_uses": "total_uses"}
@@ -17,6 +17,12 @@ def mean_cost(point: PointResult, cost: str) -> float | None:
     return sum(point.metrics[part].mean for part in parts) if point.metrics.keys() >= set(parts) else None
 
 
+def bandwidth_costs(points: Sequence[PointResult]) -> tuple[str, str]:
+    """The bandwidth without and with pilots: as ratios if every point has them, and else as channel uses."""
+    has_ratios = all(point.metrics.keys() >= {RATIO, WITH_PILOTS[RATIO]} for point in points)
+    return (RATIO, WITH_PILOTS[RATIO]) if has_ratios else ("channel_uses", "total_uses")
+
+
 def against_cost(
     results: Results, metric: str, cost: str, paired: bool = False, quoted: Sequence[str] = ()
 ) -> Results:
@@ -27,7 +33,7 @@ def against_cost(
         raise InvalidInputError(
             f"a paired difference has no one {cost}, so it is drawn against the swept field"
         )
-    if quoted and not (results.x == RATIO and cost in (RATIO, WITH_PILOTS[RATIO])):
+    if quoted and (results.x == SNR or cost not in (RATIO, WITH_PILOTS[RATIO])):
         raise InvalidInputError(f"a quoted curve has no {cost} here")
     points = []
     for point in results.points:

@@ -1,6 +1,7 @@
 """Fields and their values, as axes and tables name them."""
 
 import math
+import re
 from fractions import Fraction
 
 from semlink.trials.results import Coordinate
@@ -26,11 +27,18 @@ AXIS_TITLES = {
     "max_channel_uses": "Channel uses, at most",
     "doppler_hz": "Doppler shift (Hz)",
     "speed_kmh": "Speed (km/h)",
+    "quality": "Quality",
     "sir_db": "SIR (dB)",
 } | {MEASURED + cost: f"{title}, measured" for cost, title in COST_AXES.items()}
 FRACTIONS = {"bandwidth_ratio"}
 """The fields that papers write as 1/16."""
 MAX_DENOMINATOR = 1000
+SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")
+
+
+def plain_name(curve: str) -> str:
+    """As a paper names it: `codec=hevc` is hevc."""
+    return SELF_EVIDENT_FIELD.sub("", curve)
 
 
 def axis_title(field: str | None) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from semlink.errors import InvalidInputError
 from semlink.escapes import escape_controls
 from semlink.trials.conditions import Contrast
 from semlink.trials.cost_axis import WITH_PILOTS, against_cost, mean_cost
-from semlink.trials.labels import FRACTIONS, axis_title, place_label
+from semlink.trials.labels import FRACTIONS, axis_title, place_label, plain_name
 from semlink.trials.published import QuotedCurve, choose_quoted
 from semlink.trials.results import Difference, PointResult, Results, picture_caption
 
@@ -34,8 +33,6 @@ NO_ERRORS = "No errors seen: the 95% upper limit"
 NO_ERRORS_SIZES = (5, 8, 11)
 """Curves with as many frames have the same upper limit, so their triangles nest."""
 UNFINISHED = "Unfinished: these are the points so far"
-SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")
-"""A plain legend gives only the values of these."""
 MAX_MARKED_PLACES = 12
 CHARACTERS_A_TICK = 5
 LEGEND_LINE_SPACING = 1.5
@@ -90,10 +87,11 @@ def plot(
     quoted: Sequence[str] = (),
     datasets: Mapping[str, str] | None = None,
     x: str | None = None,
+    intervals: bool = True,
 ) -> bytes:
     """A PDF is made for a paper's column, and the others for a screen."""
     page = COLUMN if kind == "pdf" else SCREEN
-    return render(make_figure(results, metric, title, page, paired, quoted, datasets, x), kind)
+    return render(make_figure(results, metric, title, page, paired, quoted, datasets, x, intervals), kind)
 
 
 def make_figure(
@@ -105,12 +103,13 @@ def make_figure(
     quoted: Sequence[str] = (),
     datasets: Mapping[str, str] | None = None,
     x: str | None = None,
+    intervals: bool = True,
 ) -> "Figure":
     """By default, the first metric. With no points yet, the axes are empty.
 
     `quoted` names published curves, and `datasets` each curve's data set. Given either, the curves were not
     measured together, and the legend says how their conditions differ. `x` names a cost, at whose mean each point
-    is drawn in place of the swept field.
+    is drawn in place of the swept field. It is the bandwidth ratio if the quoted curves have no other axis here.
     """
     metric = metric or next(iter(results.metrics), "fer")
     results.require_metric(metric)
@@ -119,10 +118,12 @@ def make_figure(
     if paired and quoted:
         raise InvalidInputError("a quoted curve has no paired difference")
     published = choose_quoted(results, quoted, metric)
+    if published and published[0].x != results.x:
+        x = x or published[0].x
     placed = against_cost(results, metric, x, paired, quoted) if x else results
     with new_figure(page.width_in, page.height_in, page.font_pt) as figure:
         axes = figure.subplots()
-        drawn = draw(axes, placed, metric, paired, page, published)
+        drawn = draw(axes, placed, metric, paired, page, published, intervals)
         if published or datasets is not None:
             drawn = replace(drawn, contrast=Contrast.of(results, metric, datasets or {}, published))
         heading = [] if page.plain else textwrap.wrap(escape_controls(title), 70)
@@ -139,6 +140,7 @@ def draw(
     paired: bool = False,
     page: Page = SCREEN,
     quoted: Sequence[QuotedCurve] = (),
+    intervals: bool = True,
 ) -> Drawn:
     """On a logarithmic axis, a point with no errors is a hollow triangle at its interval's upper end."""
     rows: Sequence[PointResult | Difference] = results.differences if paired else results.points
@@ -163,7 +165,7 @@ def draw(
             axes.plot(x[unseen] + shift, limits, "v", color=style["color"], fillstyle="none", markersize=size)
             mean[unseen] = np.nan
             low = np.maximum(low, mean / 100)
-        errors = np.maximum([mean - low, high - mean], 0)
+        errors = np.maximum([mean - low, high - mean], 0) if intervals else None
         axes.errorbar(x + shift, mean, errors, elinewidth=0.8, capsize=2, **style)
     for number, published in enumerate(quoted):
         axes.plot(*np.transpose(published.points), **_quoted_style(number))
@@ -205,7 +207,9 @@ def add_legend(figure: "Figure", curves: list[str], panels: list[Drawn], page: P
         entries.append(
             (Line2D([], [], color="black", marker="v", fillstyle="none", linestyle="none"), NO_ERRORS)
         )
-    captions = filter(None, [contrast.caption, picture_caption(points)])
+    captions = filter(
+        None, [contrast.caption, *dict.fromkeys(q.caveat for q in quoted), picture_caption(points)]
+    )
     caption = "\n".join(_fill(text, page.characters) for text in captions)
     if not entries and not caption:
         return 0
@@ -248,7 +252,7 @@ def _fill(text: str, characters: int) -> str:
 
 
 def _curve_name(curve: str, page: Page) -> str:
-    return SELF_EVIDENT_FIELD.sub("", curve) if page.plain else curve
+    return plain_name(curve) if page.plain else curve
 
 
 def _legend_label(curve: str, points: list[PointResult], conditions: list[str], page: Page) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from semlink.escapes import escape_controls
 from semlink.metrics.base import CUSTOM_RANK
+from semlink.trials import gains
 from semlink.trials.intervals import Interval
 from semlink.trials.labels import COST_AXES, FRACTIONS, MEASURED, axis_title, place_label
 from semlink.trials.record import Trial
@@ -123,9 +124,18 @@ def differences_csv(trial: Trial) -> str:
     return to_csv(rows, ["trial", "curve", "baseline"])
 
 
+def shown_metrics(results: Results) -> list[str]:
+    """Each point's leading metrics, those that its field `metrics` asked for, and any custom ones."""
+    wanted = set()
+    for point in results.points:
+        asked = str(point.fields.get("metrics", "")).split(",")
+        wanted |= {name.strip().lower() for name in (*list(point.metrics)[:LEADING_METRICS], *asked)}
+    return [n for n in results.metrics if n.lower() in wanted or results.info(n).rank == CUSTOM_RANK]
+
+
 @dataclass(frozen=True)
 class Summary:
-    """A trial as a short table for people: each point's leading metrics, any custom ones, and its cost."""
+    """A trial as a short table for people: each point's `shown_metrics` and its cost."""
 
     title: str
     header: list[str]
@@ -142,18 +152,16 @@ class Summary:
         if metric:
             results.require_metric(metric)
         points = [point for point in results.points if point.frames]
-        leading = {name for point in points for name in list(point.metrics)[:LEADING_METRICS]}
-        shown = [n for n in results.metrics if n in leading or results.info(n).rank == CUSTOM_RANK]
         columns = [("curve", "Curve", [point.curve for point in points])]
         if results.x:
             columns.append((results.x, axis_title(results.x), [place_label(results.x, p.x) for p in points]))
         columns.append(("frames", "Transmissions", [f"{point.frames:,}" for point in points]))
         main = {next(iter(point.metrics)) for point in points}
-        for name in [metric] if metric else shown:
+        for name in [metric] if metric else shown_metrics(results):
             columns.append((name, results.info(name).title, [_interval(p.metrics.get(name)) for p in points]))
             if metric or name in main:
                 columns += _loss_columns(points, name)
-        columns.append(("data + pilot uses", "Data + pilot uses", list(map(_uses, points))))
+        columns.append(("data + pilot uses", "Data + pilot uses", list(map(uses_in_words, points))))
         if metric != RATIO_WITH_PILOTS and any(map(_ratio_with_pilots, points)):
             ratios = list(map(_ratio_with_pilots, points))
             columns.append(("ratio with pilots", COST_AXES[RATIO_WITH_PILOTS], ratios))
@@ -167,7 +175,10 @@ class Summary:
         remarks += [f"{caption}."] if (caption := picture_caption(points)) else []
         remarks += [] if results.finished else [f"The trial is unfinished ({trial.state})."]
         rows = [_escaped(row) for row in zip(*cells, strict=True)]
-        title, remarks = escape_controls(trial.name), _escaped(remarks + results.notes)
+        title, remarks = (
+            escape_controls(trial.name),
+            _escaped(remarks + results.notes + gains.remarks(results)),
+        )
         return cls(title, _escaped(header), _escaped(titles), rows, caption, remarks)
 
     def text(self) -> str:
@@ -241,7 +252,7 @@ def _interval(found: Interval | None) -> str:
     return f"{found.mean:.4g}" + (f" [{found.low:.4g}, {found.high:.4g}]" if found.low is not None else "")
 
 
-def _uses(point: PointResult) -> str:
+def uses_in_words(point: PointResult) -> str:
     data, pilots = (round(point.metrics[name].mean) for name in ("channel_uses", "pilot_uses"))
     return f"{data:,} + {pilots:,} = {data + pilots:,}"
 
