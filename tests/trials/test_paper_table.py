@@ -64,7 +64,9 @@ def widths_pt(tables, folder):
 def sections(table):
     """The rows under each title, as lists of cells, over all of the table's parts."""
     found = {}
-    for title, body in re.findall(r"\\itshape (.*?)\} \\\\\n(.*?)\\(?:mid|bottom)rule", table, re.DOTALL):
+    for title, body in re.findall(
+        r"\\itshape (.*?)\\strut\}\} \\\\\n(.*?)\\(?:mid|bottom)rule", table, re.DOTALL
+    ):
         for line in body.splitlines():
             name, *cells = line.removesuffix(r" \\").split(" & ")
             found.setdefault(title, {}).setdefault(name, []).extend(cells)
@@ -100,18 +102,18 @@ def test_any_name_and_number_fit(pictures, tmp_path_factory, drawn):
 def test_curves_are_rows_and_places_are_columns(pictures):
     table = paper_table(pictures, "psnr_db", intervals=False)
     found = sections(re.sub(r"\\textbf\{(.*?)\}", r"\1", table))
-    assert table.count(r"\toprule") == 1 and r"SNR (dB) & $-$20 & 4 & 7 & 10 & 13 \\" in table
-    assert list(found["PSNR (dB)"]) == ["jpeg", "webp", r"bound\textsuperscript{1}"]
+    assert r"SNR (dB) & $-$20 & 4 & 7 & 10 & 13 \\" in table
+    assert list(found["PSNR (dB)"]) == ["jpeg", "webp", r"bound\textsuperscript{a}"]
     cells = [cell for row in found["PSNR (dB)"].values() for cell in row]
     assert cells == [f"{point.metrics['psnr_db'].mean:.2f}" for point in pictures.results.points]
     assert found[r"Lost (\%)"]["jpeg"][:2] == ["100", "0"]
     assert found["PSNR (dB), if not lost"]["jpeg"][:2] == ["--", cells[1]]
-    assert r"\textsuperscript{1}Idealised: code=capacity." in table and "Pictures: 64" in table
+    assert r"\textsuperscript{a}Idealised: code=capacity." in table and "Pictures: 64" in table
     assert "Bandwidth ratio with pilots" in found and "pilots" not in paper_table(pictures, costs=False)
 
 
 def test_many_places_go_on_below_and_none_is_lost(odd):
-    table = paper_table(odd, "ber", intervals=False)
+    table = paper_table(odd, "ber", intervals=False, costs=False)
     headings = [x for line in re.findall(r"\\toprule\n(.*) \\\\", table) for x in line.split(" & ")[1:]]
     assert list(map(float, headings)) == odd.spec.grid["crossover"] and table.count(r"\toprule") > 1
     assert {len(row) for row in sections(table)["Payload bit error rate"].values()} == {30}

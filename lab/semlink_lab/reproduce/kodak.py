@@ -95,7 +95,7 @@ def against_ntscc(bench: Bench, name: str) -> None:
     results = _measure(
         bench, name, PICTURE, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
     )
-    rows, quoted = _rows([results], name), []
+    rows, quoted = _rows([results], name, "bandwidth_ratio"), []
     if _is_kodak(results):
         quoted = [f"{published.NAMES[method]} at {snr_db} dB" for method in paper["curves"]]
         add_leads(rows, theirs["psnr_db"], "ntscc_quoted_db")
@@ -103,7 +103,7 @@ def against_ntscc(bench: Bench, name: str) -> None:
             (gain,) = gains.bd_rate(results, "psnr_db", quoted[0], with_pilots).values()
             rows = [row | {key: gain.value} for row in rows]
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
-    title, datasets = f"picture on awgn at {snr_db} dB", dict.fromkeys(PICTURE, "Kodak")
+    title, datasets = f"picture on awgn at {snr_db} dB", dict.fromkeys(PICTURE, "Kodak") if quoted else None
     figure = plots.make_figure(
         results, "psnr_db", title, plots.SCREEN, quoted=quoted, datasets=datasets, intervals=False
     )
@@ -202,8 +202,8 @@ def _is_kodak(results: Results) -> bool:
     return all(p.frames == KODAK_PHOTOS and set(p.picture_sizes) <= KODAK_SIZES for p in results.points)
 
 
-def _rows(sets: list[Results], name: str) -> list[dict[str, Any]]:
-    saved = ["psnr_db", *ALWAYS_SAVED]
+def _rows(sets: list[Results], name: str, *more: str) -> list[dict[str, Any]]:
+    saved = ["psnr_db", *ALWAYS_SAVED, *more]
     kept = (each.model_copy(update={"metrics": [m for m in saved if m in each.metrics]}) for each in sets)
     return [row for results in kept for row in tables.point_rows(results, name)]
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from string import ascii_letters
 
 from semlink.escapes import escape_controls
 from semlink.metrics.costs import FIRST_COST_RANK
@@ -21,7 +23,7 @@ COLUMN_PT = 252
 """IEEEtran's."""
 LEAST_WIDTH_PT, NAMES_PT, HEADING_PT, GAP_PT, MARK_PT = 170, 84, 52, 5, 9
 """The narrowest table; the widest name and heading before they wrap; the least gap; and room for a note's mark."""
-SAME_RATIO = 0.01
+SAME_RATIO = 0.05
 """A ratio this near one that the reader knows already needs no rows of its own."""
 MISSING, EMPTY = Tex("--", 5), Tex("", 0)
 Key = tuple[str, Coordinate]
@@ -47,7 +49,7 @@ def paper_table(
 ) -> str:
     """A section for each metric, by default those of the summary. Columns that do not fit go on in a table below.
 
-    Losses follow the first metric that they lower, and with `costs` the bandwidth comes last.
+    Losses follow the first metric that they lower, and with `costs` a table of the bandwidth comes last.
     """
     results = trial.results
     names = [metrics] if metrics and isinstance(metrics, str) else list(metrics or shown_metrics(results))
@@ -56,21 +58,20 @@ def paper_table(
     points = [point for point in results.points if point.frames]
     curves, places = list(dict.fromkeys(p.curve for p in points)), list(dict.fromkeys(p.x for p in points))
     common, own = _idealisations(points, curves)
-    quantities = _quantities(results, points, list(dict.fromkeys(names)), intervals, own)
-    quantities += _costs(points, names) if costs and points else []
+    groups = [_quantities(results, points, list(dict.fromkeys(names)), intervals, own)]
+    groups += [_costs(points, names)] if costs and points else []
     if len(places) > 1:
         corner, headings = axis_title(results.x), [_place(results.x, x) for x in places]
-        sections = [
-            Section(title, {c: [cells.get((c, x), Cell()) for x in places] for c in curves})
-            for title, cells in quantities
+        grids = [
+            [_section(title, curves, [(cells, x) for x in places]) for title, cells in g] for g in groups
         ]
     else:
         corner = f"{axis_title(results.x)}: {_place(results.x, places[0])}" if results.x and places else ""
-        headings = [title for title, _ in quantities]
-        sections = [
-            Section("", {c: [cells.get((c, places[0]), Cell()) for _, cells in quantities] for c in curves})
-        ]
-    marks = {words: str(n + 1) for n, words in enumerate(dict.fromkeys(filter(None, own.values())))}
+        quantities = [quantity for group in groups for quantity in group] if places else []
+        headings = [title for title, _ in quantities] or [""]
+        grids = [[_section("", curves, [(cells, places[0]) for _, cells in quantities])]]
+    sections = [section for grid in grids for section in grid]
+    marks = dict(zip(dict.fromkeys(filter(None, own.values())), ascii_letters, strict=False))
     labels = {curve: _label(name, marks.get(own[curve])) for curve, name in _names(points).items()}
     notes = [tex.text(note, LEAST_WIDTH_PT).code for note in _notes(trial, points, sections, common)]
     notes += [
@@ -80,8 +81,14 @@ def paper_table(
     comments = [trial.name, f"Seed {trial.spec.seed}.", *results.notes]
     lines = [f"% {escape_controls(comment)}" for comment in comments if comment]
     lines += [r"\begingroup\fontsize{8}{9.5}\selectfont\setlength{\tabcolsep}{0pt}%"]
-    lines += _tables(corner, headings or [""], sections, labels, " ".join(notes))
+    lines += _tables(corner, headings, grids, labels, " ".join(notes))
     return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _section(title: str, curves: list[str], columns: list[tuple[dict[Key, Cell], Coordinate]]) -> Section:
+    return Section(
+        title, {curve: [cells.get((curve, x), Cell()) for cells, x in columns] for curve in curves}
+    )
 
 
 def _place(field: str | None, x: Coordinate) -> str:
@@ -191,48 +198,61 @@ def _notes(
 
 
 def _tables(
-    corner: str, headings: list[str], sections: list[Section], labels: dict[str, Tex], notes: str
+    corner: str, headings: list[str], grids: list[list[Section]], labels: dict[str, Tex], notes: str
 ) -> list[str]:
-    """As few tables as hold the columns, all of one width, and with about as many columns each."""
+    """One below another, and all of one width."""
     first = tex.boxed(corner, NAMES_PT, edge="b")
     heads = [tex.boxed(heading, HEADING_PT, r"\centering", "b") for heading in headings]
-    rows = [row for section in sections for row in section.rows.values()]
     names_pt = max(label.width_pt for label in (first, *labels.values()))
+    parts = [(grid, *part) for grid in grids for part in _split(heads, grid, COLUMN_PT - names_pt)]
+    needed_pt = names_pt + max(width_pt + GAP_PT * len(columns) for _, columns, width_pt in parts)
+    width = f"{min(max(needed_pt, LEAST_WIDTH_PT), COLUMN_PT):.0f}pt"
+
+    def across(code: str) -> str:
+        """A `multicolumn` would give the last column all the spare width."""
+        return rf"\makebox[0pt][l]{{\parbox[t]{{{width}}}{{\raggedright\strut{code}\strut}}}} \\"
+
+    lines: list[str] = []
+    for sections, columns, _ in parts:
+        lines += [r"\end{tabular*}\par\vspace{6pt}"] * bool(lines)
+        lines += [
+            rf"\noindent\begin{{tabular*}}{{{width}}}{{l@{{\extracolsep{{\fill}}}}{'c' * len(columns)}}}"
+        ]
+        lines += [r"\toprule", _row(first, [heads[n].code for n in columns])]
+        for section in sections:
+            lines.append(r"\midrule")
+            lines += [across(rf"\itshape {tex.text(section.title, LEAST_WIDTH_PT).code}")] * bool(
+                section.title
+            )
+            for curve, row in section.rows.items():
+                if any(cell != Cell() for cell in row):
+                    lines.append(_row(labels[curve], [_cell(row[n]) for n in columns]))
+        lines.append(r"\bottomrule")
+    return [*lines, across(rf"\rule{{0pt}}{{9pt}}{notes}"), r"\end{tabular*}%"]
+
+
+def _split(heads: list[Tex], sections: list[Section], room_pt: float) -> list[tuple[range, float]]:
+    """The fewest runs of columns that fit, with about as many in each, and their widths."""
+    rows = [row for section in sections for row in section.rows.values()]
     widths_pt = [
         GAP_PT + max([head.width_pt, *(max(r[n].value.width_pt, r[n].interval.width_pt) for r in rows)])
         for n, head in enumerate(heads)
     ]
     for count in range(1, len(heads) + 1):
-        parts = [range(-(-n * len(heads) // count), -(-(n + 1) * len(heads) // count)) for n in range(count)]
-        if (needed_pt := names_pt + max(sum(widths_pt[n] for n in part) for part in parts)) <= COLUMN_PT:
+        ends = [math.ceil(n * len(heads) / count) for n in range(count + 1)]
+        runs = [(range(start, stop), sum(widths_pt[start:stop])) for start, stop in pairwise(ends)]
+        if all(width_pt <= room_pt for _, width_pt in runs):
             break
-    width = f"{min(max(needed_pt + GAP_PT * len(parts[0]), LEAST_WIDTH_PT), COLUMN_PT):.0f}pt"
-    lines = []
-    for part in parts:
-        across = rf"\multicolumn{{{1 + len(part)}}}{{p{{{width}}}}}"
-        lines += [r"\par\vspace{4pt}"] * (part is not parts[0])
-        lines += [rf"\noindent\begin{{tabular*}}{{{width}}}{{l@{{\extracolsep{{\fill}}}}{'c' * len(part)}}}"]
-        lines += [r"\toprule", _row(first, [heads[n].code for n in part])]
-        for section in sections:
-            lines.append(r"\midrule")
-            if section.title:
-                lines.append(
-                    rf"{across}{{\raggedright\itshape {tex.text(section.title, LEAST_WIDTH_PT).code}}} \\"
-                )
-            for curve, row in section.rows.items():
-                if any(cell != Cell() for cell in row):
-                    lines.append(_row(labels[curve], [_cell(row[n]) for n in part]))
-        lines.append(r"\bottomrule")
-        lines += [rf"{across}{{\raggedright {notes}}} \\"] * (part is parts[-1])
-        lines.append(r"\end{tabular*}%")
-    return lines
+    return runs
 
 
 def _cell(cell: Cell) -> str:
     """An interval stands under its mean."""
     if not cell.interval.code:
         return cell.value.code
-    return rf"\begin{{tabular}}[t]{{c}}{cell.value.code}\\{cell.interval.code}\end{{tabular}}"
+    return (
+        rf"\begin{{tabular}}[t]{{c}}{cell.value.code}\\[-1.5pt]{cell.interval.code}\\[1.5pt]\end{{tabular}}"
+    )
 
 
 def _row(first: Tex, cells: list[str]) -> str:

@@ -105,13 +105,13 @@ def make_figure(
     x: str | None = None,
     intervals: bool = True,
 ) -> "Figure":
-    """By default, the first metric. With no points yet, the axes are empty.
+    """By default, the first metric, or PSNR beside quoted curves. With no points yet, the axes are empty.
 
     `quoted` names published curves, and `datasets` each curve's data set. Given either, the curves were not
     measured together, and the legend says how their conditions differ. `x` names a cost, at whose mean each point
     is drawn in place of the swept field. It is the bandwidth ratio if the quoted curves have no other axis here.
     """
-    metric = metric or next(iter(results.metrics), "fer")
+    metric = metric or ("psnr_db" if quoted else next(iter(results.metrics), "fer"))
     results.require_metric(metric)
     if paired and len(results.curves) < 2:
         raise InvalidInputError("a paired difference needs two curves, and this trial has one")

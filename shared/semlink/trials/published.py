@@ -32,8 +32,8 @@ NAMES = {
 ONE_QUANTISER = {"bpg_5g_ldpc", "bpg_444", "vtm", "av1", "jpeg", "webp"}
 """These give every photo the same quantiser. JPEG 2000's curve gives each the same size, as a budget does."""
 BUDGET_CAVEAT = (
-    "Filling a budget for each picture, as measured here, scores about 0.5 dB more than the quoted codec's "
-    "one quantiser for all"
+    "A digital curve here fills a budget for each picture, which scores about 0.5 dB more than the quoted "
+    "codec's one quantiser for all"
 )
 PLACES_ON_A_MEASURED_AXIS = 6
 CONDITIONS = "the 24 Kodak photos at full size, AWGN, no pilots"
