@@ -44,6 +44,7 @@ def refused_outright(scheme, channel, field):
 def test_the_catalogue_lists_exactly_the_fields_that_are_honoured(channel):
     for scheme in CATALOGUE["schemes"]:
         listed = set(scheme["fields"]) & set(CATALOGUE["channels"][channel]["fields"])
+        listed -= set(CATALOGUE["switches"]["waveform"]["ofdm"]["refused"])
         honoured = {field for field in CATALOGUE["fields"] if not refused_outright(scheme, channel, field)}
         assert listed == honoured, (scheme["scheme"], scheme["profile"])
 

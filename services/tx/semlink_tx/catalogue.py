@@ -1,17 +1,19 @@
 """What the console offers, derived from the schemes, the fields' owners, the metrics and the tasks."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from semlink.channel.explanations import explain_channel
 from semlink.channel.impairments import interference
 from semlink.channel.motion import MotionFields
-from semlink.channel.spec import CHANNELS, FADING, ChannelFields
+from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, FADING, PLAIN, ChannelFields
 from semlink.metrics.base import Metric
 from semlink.models.bundles import bundle_folders
 from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
 from semlink.session.fields import OwnedField, RequestFields, refused_by_channel, refused_by_scheme, table
+from semlink.session.router import channel_fields
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
@@ -45,11 +47,11 @@ def catalogue() -> dict[str, Any]:
         "channels": {
             name: {
                 "waveform": ChannelFields(channel=name).has_waveform,
-                "fields": sorted(fields.keys() - refused_by_channel(ChannelFields(channel=name))),
+                "fields": sorted(fields.keys() - _refused_by_all([name], CHANNELS_BY_WAVEFORM)),
             }
             for name in CHANNELS
         },
-        "channel_settings": sorted(set().union(*CHANNELS.values()) - FADING),
+        "channel_settings": sorted(set().union(*CHANNELS.values(), PLAIN, {"waveform"}) - FADING),
         "switches": _switches(),
         "numerologies": {name: preset.channel_defaults for name, preset in PRESETS.items()},
         "fields": fields,
@@ -84,8 +86,22 @@ def _switches() -> dict[str, dict[str, dict[str, Any]]]:
         "interference": {
             kind: {"refused": sorted(of_interferers.difference(names)), "defaults": defaults}
             for kind, names in interference.FIELDS_OF.items()
-        }
+        },
+        "waveform": {
+            name: {"refused": sorted(_refused_by_all(channels, [name])), "channels": list(channels)}
+            | (
+                {"defaults": {"channel": channel_fields({"waveform": name}).channel}}
+                if name == "none"
+                else {}
+            )
+            for name, channels in CHANNELS_BY_WAVEFORM.items()
+        },
     }
+
+
+def _refused_by_all(channels: Iterable[str], waveforms: Iterable[str]) -> set[str]:
+    pairs = [(c, w) for w in waveforms for c in channels if c in CHANNELS_BY_WAVEFORM[w]]
+    return set.intersection(*(refused_by_channel(ChannelFields(channel=c, waveform=w)) for c, w in pairs))
 
 
 def _scheme(scheme: type[Scheme]) -> dict[str, Any]:

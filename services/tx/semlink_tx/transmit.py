@@ -51,7 +51,7 @@ CAPTURE_FILES = {
     "data": "The .sigmf-data file, a .wav file of I and Q, or raw samples.",
     "meta": "The .sigmf-meta file.",
     "archive": "A .sigmf archive, in place of data and meta.",
-    "sent": "The .sigmf-meta file that semlink wrote, if meta is a radio's own, or there is none.",
+    "sent": "The .sigmf-meta file that semlink wrote, or its archive, if meta is a radio's own, or there is none.",
 }
 RECEIVE_FORM = forms.form_body(CAPTURE_FILES, forms.input_schemas({}) | _blank(CaptureFields))
 
