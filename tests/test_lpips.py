@@ -1,6 +1,5 @@
 """LPIPS against its authors' package, which shares only the weights with it."""
 
-import io
 import tracemalloc
 from pathlib import Path
 
@@ -9,30 +8,21 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
-import torchvision
-from PIL import Image
-from safetensors import safe_open
 from typer.testing import CliRunner
 
 import semlink
 from semlink.errors import UnavailableError
 from semlink.models import checkpoints
-from semlink.sources.image import lpips
+from semlink.sources.image import lpips, vgg
 from semlink_lab.cli import make_app, services
+from vgg_references import as_jpeg, pinned_vgg
 
 CAT = skimage.data.chelsea()
 
 
 @pytest.fixture(scope="module")
 def reference():
-    """Their network on torchvision's layers, without its download or its 120 million classifier weights."""
-    with torch.device("meta"):
-        vgg = torchvision.models.vgg16()
-    with safe_open(checkpoints.fetch(checkpoints.VGG), "pt") as file:
-        weights = {name: file.get_tensor(f"features.{name}") for name in vgg.features.state_dict()}
-    vgg.features.load_state_dict(weights, assign=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torchvision.models, "vgg16", lambda pretrained: vgg)
+    with pinned_vgg():
         network = authors.LPIPS(net="vgg", verbose=False)
 
     @torch.no_grad()
@@ -42,12 +32,6 @@ def reference():
     return distance
 
 
-def as_jpeg(pixels, quality):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return np.asarray(Image.open(file))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("height", "width", "in_strips"),
@@ -55,7 +39,7 @@ def as_jpeg(pixels, quality):
 )
 def test_it_matches_the_authors_package(reference, monkeypatch, height, width, in_strips):
     if in_strips:
-        monkeypatch.setattr(lpips, "STRIP_PIXELS", 1)
+        monkeypatch.setattr(vgg, "STRIP_PIXELS", 1)
     sent = CAT[:height, 150 : 150 + width]
     for received in (as_jpeg(sent, 15), np.full_like(sent, 128)):
         assert lpips.lpips(sent, received) == pytest.approx(reference(sent, received), abs=1e-5)
@@ -68,7 +52,7 @@ def test_the_same_picture_scores_zero_and_a_tiny_one_nothing():
 
 @pytest.mark.slow
 def test_a_taller_picture_takes_no_more_memory(monkeypatch):
-    monkeypatch.setattr(lpips, "STRIP_PIXELS", 1)
+    monkeypatch.setattr(vgg, "STRIP_PIXELS", 1)
     lpips.lpips(CAT[:16, :16], CAT[:16, :16])
     peaks = []
     for height in (512, 2048):
@@ -107,5 +91,4 @@ def test_the_export_rebuilds_the_shipped_graphs(tmp_path, monkeypatch):
     arguments = ["train", "lpips", str(weights), "--output", str(tmp_path)]
     CliRunner().invoke(make_app(), arguments, catch_exceptions=False)
     monkeypatch.setattr(lpips, "FOLDER", tmp_path / "lpips")
-    monkeypatch.setattr(lpips, "_open", lpips._open.__wrapped__)
     assert lpips.lpips(*pair) == pytest.approx(shipped, abs=1e-6)

@@ -17,7 +17,7 @@ from semlink.models.checkpoints import CHECKPOINTS, VGG, download
 from semlink.service.addresses import is_loopback
 from semlink_lab.stack import Stack
 
-models = typer.Typer(help="The pretrained models.", no_args_is_help=True)
+models = typer.Typer(help="The pretrained and learned models.", no_args_is_help=True)
 Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
 
 
@@ -84,8 +84,10 @@ def serve(
 
 @models.command()
 def pull(
-    lpips: Annotated[bool, typer.Option("--lpips", help="Also VGG-16 (550 MB), for metrics=lpips.")] = False,
+    vgg: Annotated[
+        bool, typer.Option("--lpips", "--dists", help="Also VGG-16 (550 MB), which both metrics use.")
+    ] = False,
 ) -> None:
     """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
-    for checkpoint in CHECKPOINTS + (VGG,) * lpips:
+    for checkpoint in CHECKPOINTS + (VGG,) * vgg:
         print(f"{checkpoint.repo}: {download(checkpoint, current_settings().models_dir)}")

@@ -175,6 +175,19 @@ def lpips(
 
 
 @app.command()
+def dists(
+    weights: Annotated[
+        Path, typer.Argument(help="weights.pt of the package DISTS-pytorch.", exists=True, dir_okay=False)
+    ],
+    output: Output = ARTEFACTS,
+) -> None:
+    """Export DISTS's graphs, and its authors' weights."""
+    from semlink_lab.training.dists import export_dists
+
+    export_dists(weights, output / "dists")
+
+
+@app.command()
 def picture(
     photos: Photos,
     digital_steps: Annotated[int, typer.Option(min=1, help="For the digital mode's filter.")] = 3500,

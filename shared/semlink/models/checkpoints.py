@@ -43,7 +43,7 @@ VGG = Checkpoint(
     "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
     "semlink models pull --lpips",
 )
-"""For LPIPS, and fetched only when that is asked for."""
+"""For LPIPS and DISTS, and fetched only when one is asked for."""
 
 
 @cache
