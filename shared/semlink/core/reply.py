@@ -1,6 +1,7 @@
 """The reply of /transmit. A part that does not apply is null."""
 
 import io
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -8,9 +9,20 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from semlink.core import notebook
 from semlink.core.arrays import Array
 from semlink.core.blobs import Blob
 from semlink.core.decoded import ClassScore
+from semlink.core.summary import MAX_SHOWN_BYTES, as_text, lines_of, main_metrics
+from semlink.escapes import escape_controls
+
+
+class _WithFiles(BaseModel):
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """A file shows as its length."""
+        for name, value in super().__repr_args__():
+            is_long = isinstance(value, bytes) and len(value) > MAX_SHOWN_BYTES
+            yield name, f"<{len(value):,} bytes>" if is_long else value
 
 
 class Prediction(BaseModel):
@@ -29,7 +41,7 @@ class Features(BaseModel):
     allocation: list[int] | None
 
 
-class ReplyPart(BaseModel):
+class ReplyPart(_WithFiles):
     """The base of a kind of source's part of the reply."""
 
     suffix: ClassVar[str] = ""
@@ -46,6 +58,10 @@ class ReplyPart(BaseModel):
     def summary(self) -> str:
         """A few words for the terminal."""
         return "lost" if self.lost else "arrived"
+
+    def _repr_html_(self) -> str | None:
+        """What arrived, for a notebook. With None, the reply shows only the summary. It must escape its text."""
+        return None
 
 
 class Picture(ReplyPart):
@@ -74,8 +90,15 @@ class Picture(ReplyPart):
     def summary(self) -> str:
         return f"{self.width}×{self.height}" + (f", PSNR {self.psnr_db:.1f} dB" if self.psnr_db else "")
 
+    def _repr_html_(self) -> str | None:
+        files = {
+            "Lost, and scored as grey" if self.lost else "Received": self.png_base64,
+            "Mask: black patches were not sent": self.mask_png_base64,
+        }
+        return "".join(notebook.figure(png, caption) for caption, png in files.items() if png) or None
 
-class Payload(BaseModel):
+
+class Payload(_WithFiles):
     ok: bool = Field(description="rx's own verdict, by a CRC-32 over the whole payload.")
     num_bits: int
     base64: Blob | None = Field(description="The bits, packed most significant first; null unless ok.")
@@ -147,7 +170,7 @@ class Probe(BaseModel):
     )
 
 
-class Recording(BaseModel):
+class Recording(_WithFiles):
     """A SigMF recording: the contents of its .sigmf-meta and .sigmf-data files."""
 
     meta: dict[str, Any]
@@ -212,6 +235,28 @@ class Reply(BaseModel):
     capture: CaptureReport | None = None
     session: SessionReport | None = None
     timing_ms: dict[str, float] = {}
+
+    def _source_parts(self) -> dict[str, ReplyPart]:
+        return {name: part for name, part in self if isinstance(part, ReplyPart)}
+
+    def __repr__(self) -> str:
+        """One line, so that a list of replies stays short."""
+        lines = lines_of(self, parts := self._source_parts())
+        facts = [f"{name} {lines[name]}" for name in ("class", *parts, "payload") if name in lines]
+        facts += [f"{self.cost.channel_uses:,} channel uses"] if self.cost else []
+        return escape_controls(
+            f"<Reply of {' | '.join([lines['scheme'], *facts, *['failed'] * self.failed])}>"
+        )
+
+    def __str__(self) -> str:
+        return as_text(lines_of(self, self._source_parts()))
+
+    def _repr_html_(self) -> str:
+        parts = self._source_parts()
+        shown = notebook.block(*filter(None, (part._repr_html_() for part in parts.values())))
+        return notebook.block(
+            shown, notebook.table(lines_of(self, parts)), notebook.table(main_metrics(self))
+        )
 
     if TYPE_CHECKING:
 
