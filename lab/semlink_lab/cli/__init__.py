@@ -56,7 +56,7 @@ def make_app(services_only: bool = False) -> typer.Typer:
     app.command()(services.serve)
     if services_only:
         return app
-    from semlink_lab.cli import ber, check, learned, link, reproduce, sweep, train
+    from semlink_lab.cli import ber, check, complexity, learned, link, reproduce, sweep, train
 
     for command in (
         link.demo,
@@ -70,6 +70,7 @@ def make_app(services_only: bool = False) -> typer.Typer:
         app.command()(command)
     train.app.command()(learned.jscc)
     services.models.command("import")(learned.import_model)
+    services.models.command()(complexity.complexity)
     app.add_typer(services.models, name="models")
     app.add_typer(train.app, name="train")
     return app
