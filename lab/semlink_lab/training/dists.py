@@ -16,7 +16,7 @@ EPSILON = 1e-12
 
 
 class Stage(VggStage):
-    """Two pictures' inputs to each row's mean and variance of x, y and x − y, [3, maps, H], and the pooled features.
+    """Two pictures' inputs to each row's mean and variance of x, y and x − y, [2, 3, maps, H], and the pooled features.
 
     The first stage's maps begin with the pictures' own colours, from 0 to 1.
     """
@@ -29,12 +29,19 @@ class Stage(VggStage):
 
     def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         features = self.convolve(inputs)
-        maps = torch.cat([inputs / 255, features], dim=1) if self.number == 0 else features
-        maps = torch.cat([maps, maps[:1] - maps[1:]])
+        moments = _row_moments(features)
+        if self.number == 0:
+            moments = torch.cat([_row_moments(inputs / 255), moments], dim=2)
+        return moments, (self.window(features * features) + EPSILON).sqrt()
+
+
+def _row_moments(pair: torch.Tensor) -> torch.Tensor:
+    moments = []
+    for maps in (pair, pair[:1] - pair[1:]):
         means = maps.mean(dim=3, keepdim=True)
         centred = maps - means
-        pooled = (self.window(features * features) + EPSILON).sqrt()
-        return means[..., 0], (centred * centred).mean(dim=3), pooled
+        moments.append(torch.stack([means[..., 0], (centred * centred).mean(dim=3)]))
+    return torch.cat(moments, dim=1)
 
 
 def export_dists(weights: Path, folder: Path) -> None:
@@ -42,6 +49,6 @@ def export_dists(weights: Path, folder: Path) -> None:
     learned = torch.load(weights, map_location="cpu", weights_only=True)
     total = learned["alpha"].sum() + learned["beta"].sum()
     for number in range(len(STAGES)):
-        Stage(number).export(["means", "variances", "pooled"], folder)
+        Stage(number).export(["moments", "pooled"], folder)
     scaled = {name: (learned[name] / total).detach().flatten() for name in ("alpha", "beta")}
     save_file(scaled, folder / WEIGHTS_FILE)

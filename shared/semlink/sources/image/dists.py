@@ -67,9 +67,10 @@ class _Stage(vgg.Stage):
     """The mean and the mean square of x, y and x − y: float64 [2, 3, maps]."""
 
     def gather(self, outputs: list[Array], new: slice) -> Array:
-        means, variances = (rows[..., new].astype(np.float64) for rows in outputs[:2])
+        by_row, pooled = outputs
+        means, variances = by_row[..., new].astype(np.float64)
         self.moments = self.moments + np.stack([means, variances + means**2]).sum(axis=3) / self.height
-        return outputs[2][:, :, new.start // 2 : (new.stop + 1) // 2]
+        return pooled[:, :, new.start // 2 : (new.stop + 1) // 2]
 
 
 @cache
