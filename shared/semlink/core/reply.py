@@ -93,7 +93,7 @@ class Picture(ReplyPart):
     def _repr_html_(self) -> str | None:
         files = {
             "Lost, and scored as grey" if self.lost else "Received": self.png_base64,
-            "Mask: black patches were not sent": self.mask_png_base64,
+            "Mask (black is masked)": self.mask_png_base64,
         }
         return "".join(notebook.figure(png, caption) for caption, png in files.items() if png) or None
 

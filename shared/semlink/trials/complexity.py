@@ -76,7 +76,7 @@ def trial_complexity(
 def _place(field: str | None, places: list[Coordinate], at: str | float) -> Coordinate:
     labels = [place_label(field, place) for place in places]
     for place, label in zip(places, labels, strict=True):
-        if at in (place, label, str(place)):
+        if at in (place, label) or (isinstance(place, int | float) and at in (str(place), str(float(place)))):
             return place
     raise InvalidInputError(f"at must be one of {', '.join(labels)}" if field else "at needs a swept field")
 
