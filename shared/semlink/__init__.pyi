@@ -22,6 +22,7 @@ from .link.segments import Digital as Digital
 from .link.segments import Header as Header
 from .link.segments import Levels as Levels
 from .metrics.base import Metric as Metric
+from .metrics.base import SetMetric as SetMetric
 from .phy.qam import MODULATIONS as MODULATIONS
 from .schemes.base.codec import ArrayCodec as ArrayCodec
 from .schemes.base.codec import Codec as Codec

@@ -1,7 +1,8 @@
 """A typed client for a running stack."""
 
 import os
-from typing import Any, Self
+from collections.abc import Callable
+from typing import IO, Any, Self
 
 import httpx
 from pydantic import HttpUrl, ValidationError
@@ -61,10 +62,24 @@ class Client:
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Any call, with httpx's arguments."""
         idempotent = method.upper() == "GET" or path in STATELESS_PATHS
+        return self._call(lambda http: http.request(method, path, **arguments), idempotent)
+
+    def download(self, path: str, file: IO[bytes]) -> None:
+        """GET an answer of any size into an empty file."""
+
+        def get(http: httpx.Client) -> httpx.Response:
+            with http.stream("GET", path) as response:
+                if response.is_error:
+                    response.read()
+                else:
+                    file.writelines(response.iter_bytes())
+                return response
+
+        self._call(get, idempotent=False)  # as some of it may have been written
+
+    def _call(self, send: Callable[[httpx.Client], httpx.Response], idempotent: bool) -> httpx.Response:
         try:
-            response = self._connections.call(
-                lambda http: http.request(method, path, **arguments), idempotent
-            )
+            response = self._connections.call(send, idempotent)
         except httpx.TransportError as error:
             raise PeerError(f"tx at {self.url} does not answer ({error}); `semlink up` starts it") from error
         if response.is_error:

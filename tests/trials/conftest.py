@@ -1,8 +1,12 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
 
+from semlink.metrics.base import Metric
 from semlink.sources.datasets import read_folder
 from semlink.trials.plan import make_plan
 from semlink.trials.results import summarise
@@ -35,3 +39,14 @@ def run():
         return summarise(plan.outline, tally)
 
     return run
+
+
+@pytest.fixture
+def own_metrics(monkeypatch):
+    """The metrics that a test registers last for that test."""
+    monkeypatch.setattr(Metric.registry, "_classes", dict(Metric.registry.all()))
+
+
+@pytest.fixture
+def frechet(own_metrics):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "frechet.py"))

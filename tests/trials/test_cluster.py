@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import CollectorRegistry
 
+import semlink
 from helpers import until
 from semlink.core.settings import Settings
 from semlink.errors import UnavailableError
@@ -191,6 +192,15 @@ def executing(dask):
         for worker in workers
         if any(str(task.key).startswith("block") for task in list(worker.executing))
     ]
+
+
+def test_rows_files_and_a_metric_of_the_set_come_back_from_the_workers(dask, pets, tmp_path, frechet):
+    keys = {"dataset": pets, "fields": {"scheme": "separate", "codec": "jpeg", "metrics": "frechet"}}
+    keys |= {"grid": {"snr_db": [-30, 10]}, "frames": 16, "seed": 1, "keep": "received"}
+    here, there = semlink.sweep(**keys), semlink.sweep(**keys, scheduler=dask.scheduler_address)
+    assert there.points == here.points and there.points[1].metrics["frechet"].mean > 0
+    assert there.to_pandas(items=True).equals(here.to_pandas(items=True))
+    assert list(there._items.files(there.trial)) == list(here._items.files(here.trial))
 
 
 def test_the_images_and_each_version_of_a_task_reach_the_workers(dask, run, pets, own_tasks):

@@ -64,7 +64,7 @@ def test_a_database_of_format_2_opens_whole(tmp_path):
     ((old,),) = sql(folder, "SELECT tally FROM tallies WHERE id = ?", released.id)
     store = Store(folder)
     trial, outline, tally = store.load(released.id)
-    assert sql(folder, "PRAGMA user_version") == [(3,)]
+    assert sql(folder, "PRAGMA user_version") == [(SCHEMA_VERSION,)]
     assert (trial.state, trial.spec, trial.provenance) == ("done", released.spec, released.provenance)
     assert np.array_equal(
         [metric.sums for metric in tally.metrics.values()], np.load(io.BytesIO(old))["sums"]

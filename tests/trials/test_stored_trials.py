@@ -1,7 +1,7 @@
 """A trials database of format 3 still gives its results. Never regenerate a `stored-*` folder.
 
-Release 0.3.0 wrote one from three drawings, and 0.4.0 one from three arrays. Each `trial.json` is what that
-release's tx served. test_damage.py has the earlier formats.
+Release 0.3.0 wrote one from three drawings, 0.4.0 one from three arrays, and 0.5.0 one with lost drawings.
+Each `trial.json` is what that release's tx served. test_damage.py has the earlier formats.
 """
 
 import json
@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 import semlink
+from semlink.errors import ConflictError, InvalidInputError
 from semlink.trials import files
 
-FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.3.0", "0.4.0")}
+FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in ("0.3.0", "0.4.0", "0.5.0")}
 
 
 def leaves(value, path=""):
@@ -38,13 +39,26 @@ def test_a_database_of_format_3_serves_the_trial_that_it_served(new_stack, tmp_p
             "plot.svg?x=bandwidth_ratio_with_pilots",
         ):
             assert "pilot" in client.request("GET", f"/trials/{released['/id']}/{file}").text
+        with pytest.raises(
+            ConflictError, match=r"no row for each transmission: it was stored by semlink 0\.5\.0"
+        ):
+            client.request("GET", f"/trials/{released['/id']}/items.csv")
     assert {path: served[path] for path in released} == pytest.approx(released)
 
 
-@pytest.mark.parametrize("release", ["0.2.1", *FOLDERS])
+@pytest.mark.parametrize("release", ["0.2.1", "0.3.0", "0.4.0"])
 def test_a_saved_trial_without_total_uses_still_gives_the_cost_with_pilots(release):
     _, trial = files.read_start(Path(__file__).parent / f"stored-{release}" / "trial.json")
     result, metrics = semlink.SweepResult(trial), trial.results.points[0].metrics
     total = metrics["channel_uses"].mean + metrics["pilot_uses"].mean
     assert "total_uses" not in trial.results.metrics and " = " in repr(result).splitlines()[1]
     assert total in result.plot("fer", x="total_uses").axes[0].containers[0].lines[0].get_xdata()
+
+
+def test_a_saved_trial_says_that_it_has_no_rows_and_still_saves_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr("semlink.trials.plots.plot", lambda *_: b"")
+    result = semlink.SweepResult(files.read_start(FOLDERS["0.5.0"] / "trial.json")[1])
+    with pytest.raises(InvalidInputError, match="holds no row or file for each transmission"):
+        result.to_pandas(items=True)
+    result.save(tmp_path)
+    assert (tmp_path / "points.csv").exists() and not (tmp_path / "items.csv").exists()

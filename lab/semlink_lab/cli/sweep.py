@@ -16,6 +16,7 @@ from semlink.session.fields import MINUS_SIGNS
 from semlink_lab.cli.fields import with_transmit_fields
 
 if TYPE_CHECKING:
+    from semlink.trials.items import Items
     from semlink.trials.record import Trial, TrialSummary
     from semlink.trials.spec import TrialSpec
 
@@ -42,6 +43,9 @@ def sweep(
     errors: Annotated[int | None, typer.Option(help="End a point at this many errors.")] = None,
     width: Annotated[float | None, typer.Option(help="End a point once its interval is this narrow.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes every number; fresh when not given.")] = None,
+    keep: Annotated[
+        str | None, typer.Option(help="With received, --out also gets what arrived, and examples.pdf.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The plots' title.")] = None,
     x: Annotated[str | None, typer.Option("--x", help="The field along the plots' axis.")] = None,
     baseline: Annotated[str | None, typer.Option(help="The curve that paired differences subtract.")] = None,
@@ -59,10 +63,13 @@ def sweep(
     from semlink.trials.spec import TrialSpec
 
     base, saved = files.read_start(file) if file else (TrialSpec(), None)
-    keys: dict[str, Any] = {"dataset": dataset, "frames": frames, "seed": seed, "name": name}
+    keys: dict[str, Any] = {"dataset": dataset, "frames": frames, "seed": seed, "keep": keep, "name": name}
     keys |= {"x": x and x.replace("-", "_"), "series": list(map(_series, series)) if series else None}
     spec = _spec(base, keys, {"errors": errors, "width": width}, fields | {"payload_bits": payload_bits})
-    replayed = saved if spec.model_copy(update={"dataset": base.dataset, "name": base.name}) == base else None
+    unchanged = {"dataset": base.dataset, "name": base.name, "keep": base.keep}
+    replayed = saved if spec.model_copy(update=unchanged) == base else None
+    if keep and not (out or url):
+        raise InvalidInputError("--keep needs --out, the folder for the files")
     if out:
         files.require_outside(out, spec)
         out.mkdir(parents=True, exist_ok=True)
@@ -77,16 +84,16 @@ def sweep(
         trial = running.run()
     except KeyboardInterrupt:
         if running.interrupted:
-            _report(running.interrupted, as_json, out)
+            _report(running.interrupted, running.items, as_json, out)
         raise
-    _report(trial, as_json, out)
+    _report(trial, running.items, as_json, out)
     if replayed and replayed.results.finished and trial.results.finished:
         _say(_verdict(replayed, trial, file))
     if trial.state != "done":
         raise SemlinkError(f"{trial.detail or 'the sweep was cancelled'}; these are the points so far")
 
 
-def _report(trial: "Trial", as_json: bool, out: Path | None) -> None:
+def _report(trial: "Trial", items: "Items", as_json: bool, out: Path | None) -> None:
     """Ctrl-C waits until the numbers are printed and saved."""
     from semlink.trials import files
     from semlink.trials.interrupts import uninterrupted
@@ -100,6 +107,7 @@ def _report(trial: "Trial", as_json: bool, out: Path | None) -> None:
             _say(f"The earlier results in {out} are now in {aside}.")
     if out:
         files.save_plots(trial, out)
+        files.save_items(trial, items, out)
 
 
 def _say(*lines: str) -> None:

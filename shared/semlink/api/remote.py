@@ -5,11 +5,17 @@ import time
 import zipfile
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
 
 from semlink.client import Client
 from semlink.errors import PeerError, UnavailableError
 from semlink.sources.datasets import Dataset
+from semlink.trials import kept
+from semlink.trials.examples import Choice, Examples
 from semlink.trials.record import FINAL_STATES, Trial
+from semlink.trials.rows import Rows
 from semlink.trials.spec import TrialSpec
 
 POLL_S = 0.25
@@ -50,3 +56,36 @@ def watch(client: Client, trial: Trial, baseline: str | None = None) -> Iterator
 def follow(client: Client, trial: Trial, baseline: str | None = None) -> Trial:
     """The trial once it has ended."""
     return deque(watch(client, trial, baseline), maxlen=1)[0]
+
+
+@dataclass(frozen=True)
+class RemoteItems:
+    """A trial's transmissions, which stay on the stack until they are asked for."""
+
+    url: str
+
+    def rows(self, trial: Trial) -> Iterator[Rows]:
+        with self._downloaded(trial, "items.jsonl") as file:
+            yield from map(Rows.from_line, file)
+
+    def files(self, trial: Trial) -> Iterator[kept.File]:
+        with self._downloaded(trial, "kept.tar") as file:
+            yield from kept.from_tar(file)
+
+    def examples(self, trial: Trial, choice: Choice) -> Examples:
+        query = {
+            "source": choice.sources,
+            "curve": choice.curves,
+            "x": [] if choice.x is None else [choice.x],
+        }
+        with Client(self.url) as client:
+            answer = client.request("GET", f"/trials/{trial.id}/examples", params=query)
+        return Examples.model_validate_json(answer.content)
+
+    @contextmanager
+    def _downloaded(self, trial: Trial, name: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:
+            with Client(self.url) as client:
+                client.download(f"/trials/{trial.id}/{name}", file)
+            file.seek(0)
+            yield file

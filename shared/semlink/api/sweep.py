@@ -1,11 +1,11 @@
 """`semlink.sweep`, and its result."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from semlink.api.sweeping import Sweep
 from semlink.core.settings import settings_scope
 from semlink.errors import InvalidInputError, SemlinkError, validated
 from semlink.escapes import escape_controls
-from semlink.trials import files, plots, tables
+from semlink.trials import example_figure, files, plots, rows, tables
+from semlink.trials.examples import Choice
+from semlink.trials.items import Items
 from semlink.trials.record import Trial
 from semlink.trials.results import Difference, PointResult
 from semlink.trials.spec import TrialSpec
@@ -29,6 +31,7 @@ class SweepResult:
 
     trial: Trial
     """Everything that trial.json holds: the specification, the provenance, the state and the results."""
+    _items: Items | None = field(default=None, compare=False)
 
     @property
     def points(self) -> list[PointResult]:
@@ -43,10 +46,12 @@ class SweepResult:
     def notes(self) -> list[str]:
         return self.trial.results.notes
 
-    def to_pandas(self) -> "DataFrame":
-        """One row for each point, with the columns of points.csv."""
+    def to_pandas(self, items: bool = False) -> "DataFrame":
+        """One row for each point, with the columns of points.csv; or with `items`, for each transmission."""
         import pandas
 
+        if items:
+            return rows.to_pandas(self.trial, self._stored().rows(self.trial))
         return pandas.DataFrame(tables.trial_rows(self.trial))
 
     def to_latex(self, metric: str | None = None) -> str:
@@ -65,11 +70,44 @@ class SweepResult:
         page = plots.COLUMN if column else plots.SCREEN
         return plots.make_figure(self.trial.results, metric, self.trial.name, page, paired, x=x)
 
+    def examples(
+        self,
+        sources: str | Iterable[str] = (),
+        *,
+        x: float | str | Fraction | None = None,
+        crop: Sequence[int] | Sequence[Sequence[int] | None] | None = None,
+        curves: str | Iterable[str] = (),
+        metrics: str | Iterable[str] = (),
+    ) -> "Figure":
+        """A row for each picture and a column for each curve, with a zoomed crop and the scores. It needs `keep`.
+
+        Args:
+            sources: Names in the data set, with or without their suffix. By default, the first three that were sent.
+            x: The value of the swept field: by default the middle one.
+            crop: Left, top, width and height in the original's pixels, or a list with one or None for each picture.
+                By default, where the curves differ most.
+            curves: Those to show, in their order: by default all.
+            metrics: The scores beneath each picture.
+        """
+        asked = {"sources": _listed(sources), "curves": _listed(curves), "x": None if x is None else str(x)}
+        crops = example_figure.read_crops(_as_json(crop))
+        chosen = self._stored().examples(self.trial, validated(Choice, asked))
+        return example_figure.make_figure(self.trial.results, chosen, crops, _listed(metrics))
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `semlink sweep --out` writes. An earlier sweep's files move into `earlier-N`."""
         files.require_outside(Path(folder), self.trial.spec)
         files.save_tables(self.trial, Path(folder))
         files.save_plots(self.trial, Path(folder))
+        if self._items:
+            files.save_items(self.trial, self._items, Path(folder))
+
+    def _stored(self) -> Items:
+        if self._items is None:
+            raise InvalidInputError(
+                "trial.json holds no row or file for each transmission; read items.csv beside it, or replay the trial"
+            )
+        return self._items
 
     def __repr__(self) -> str:
         summary = tables.Summary.of(self.trial)
@@ -103,6 +141,7 @@ def sweep(
     frames: int | None = None,
     stop: Mapping[str, Any] | None = None,
     seed: int | None = None,
+    keep: Literal["received"] | None = None,
     name: str = "",
     baseline: str | None = None,
     url: str | None = None,
@@ -121,6 +160,7 @@ def sweep(
         frames: Transmissions a point, at most: by default one for each item, or 1,000 with no data set.
         stop: Ends a point early, at `errors` errors or once the interval of `metric` is `width` wide.
         seed: Fixes every number; fresh when not given.
+        keep: "received" keeps what arrived, for the result's `examples` and as files that its `save` writes.
         name: The plots' title.
         baseline: The curve that the paired differences subtract: by default the first.
         url: Run on the stack whose tx is at this address, not in this process.
@@ -152,7 +192,7 @@ def sweep(
         "grid": grid or {},
         "x": x,
     }
-    keys |= {"frames": frames, "stop": stop, "seed": seed, "name": name}
+    keys |= {"frames": frames, "stop": stop, "seed": seed, "keep": keep, "name": name}
     spec = validated(TrialSpec, _as_json(keys))
     if isinstance(dataset, os.PathLike) and not Path(dataset).exists():
         raise InvalidInputError(f"the data set {dataset} does not exist")
@@ -161,13 +201,17 @@ def sweep(
         trial = running.run()
     except KeyboardInterrupt as interrupt:
         # No subclass carries the result, because Python exits by SIGINT only for this very class.
-        vars(interrupt)["result"] = running.interrupted and SweepResult(running.interrupted)
+        vars(interrupt)["result"] = running.interrupted and SweepResult(running.interrupted, running.items)
         if running.interrupted:
             interrupt.add_note("This interrupt's `result` has the sweep's points so far.")
         raise
     if trial.state == "failed":
-        raise SweepError(SweepResult(trial))
-    return SweepResult(trial)
+        raise SweepError(SweepResult(trial, running.items))
+    return SweepResult(trial, running.items)
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _as_json(value: Any) -> Any:

@@ -9,15 +9,21 @@ from pathlib import Path
 
 from semlink.api import remote
 from semlink.client import Client
+from semlink.core.reply import Reply
 from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.models.sweep_graphs import SweepGraphs
+from semlink.session.setup import Setup
+from semlink.session.shared_work import SharedWork
 from semlink.sources.datasets import Dataset, is_dataset, read_folder, read_named
+from semlink.sources.source import Source
 from semlink.trials.blocks import Encodings, transmit_here
 from semlink.trials.cluster import cluster
 from semlink.trials.interrupts import uninterrupted
+from semlink.trials.item_store import ItemStore
+from semlink.trials.items import Items, LocalItems
 from semlink.trials.plan import Point, TrialPlan, kind_of_dataset, make_plan, skipped_note
-from semlink.trials.progress import progress_bar
+from semlink.trials.progress import LiveProgress, progress_bar
 from semlink.trials.record import State, Trial, TrialSummary
 from semlink.trials.results import Progress, summarise
 from semlink.trials.runner import run_plan, threads
@@ -44,16 +50,29 @@ def run_locally(
     scheduler: str | None = None,
     kept: Encodings | None = None,
     progress: bool = True,
+    store: ItemStore | None = None,
 ) -> None:
-    """Fill `tally` from this process, on its own threads or a cluster's workers."""
+    """Fill `tally` and `store` from this process, on its own threads or a cluster's workers."""
     count = 1 if all(map(_is_short, plan.points)) else min(current_settings().threads, MAX_THREADS)
     busy = min(count, math.ceil(plan.outline.frames / plan.block_items))
     transmit = SweepGraphs(current_settings().threads // busy).in_use()(transmit_here)
+    live = LiveProgress(plan.outline, tally)
+
+    def send(setup: Setup, sources: list[Source], items: list[int], shared: SharedWork) -> list[Reply]:
+        replies = transmit(setup, sources, items, shared)
+        live.sent(items)
+        show(live.now)
+        return replies
+
+    def after_block() -> None:
+        live.folded()
+        show(live.now)
+
     with (
-        cluster(scheduler) if scheduler else threads(plan, count, transmit, kept) as workers,
-        progress_bar(title, Progress.of(plan.outline, tally), progress) as show,
+        cluster(scheduler) if scheduler else threads(plan, count, send, kept) as workers,
+        progress_bar(title, live.now, progress) as show,
     ):
-        run_plan(plan, tally, workers, lambda: show(Progress.of(plan.outline, tally)))
+        run_plan(plan, tally, workers, after_block, store)
 
 
 @dataclass
@@ -68,6 +87,8 @@ class Sweep:
     on_start: Callable[[TrialSummary], None] = lambda _: None
     interrupted: Trial | None = field(default=None, init=False)
     """The cancelled trial with the points so far, once Ctrl-C has ended `run` with KeyboardInterrupt."""
+    items: Items = field(init=False)
+    """The trial's transmissions, once it has begun."""
 
     def run(self) -> Trial:
         if self.url and self.scheduler:
@@ -79,6 +100,7 @@ class Sweep:
         plan = make_plan(self.spec, dataset)
         trial, tally = TrialSummary.of(plan, dataset), plan.outline.empty_tally()
         summarise(plan.outline, tally, self.baseline)  # a wrong baseline is found before the work
+        self.items = LocalItems(store := ItemStore.temporary())
         self.on_start(trial)
 
         def ended(state: State, detail: str | None = None) -> Trial:
@@ -86,7 +108,9 @@ class Sweep:
             return Trial(**vars(trial) | now, results=summarise(plan.outline, tally, self.baseline))
 
         try:
-            run_locally(plan, tally, self.spec.name or "sweep", self.scheduler, progress=self.progress)
+            run_locally(
+                plan, tally, self.spec.name or "sweep", self.scheduler, progress=self.progress, store=store
+            )
             return ended("done")
         except KeyboardInterrupt:
             with uninterrupted():
@@ -102,6 +126,7 @@ class Sweep:
     def _on_stack(self, url: str) -> Trial:
         """A data set that is a folder here is uploaded; any other is a name there."""
         spec, notes = self.spec, list[str]()
+        self.items = remote.RemoteItems(url)
         with Client(url) as client:
             if spec.dataset and is_dataset(Path(spec.dataset)):
                 dataset = read_folder(folder := Path(spec.dataset), kind=_kind_on_stack(spec))

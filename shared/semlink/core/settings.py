@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
     bundles_dir: Path = Field(default_factory=lambda given: given["tasks_dir"].parent / "bundles")
     state_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/state")
+    max_kept_bytes: int = Field(32 << 30, ge=1)
     data_dir: Path | None = None
     plugins_dir: Path | None = None
 

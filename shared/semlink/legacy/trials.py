@@ -1,4 +1,4 @@
-"""Stored trials of earlier releases, rewritten in format 3.
+"""Stored trials of earlier releases, rewritten in format 3, which opens as it is.
 
 Format 1 held its metrics by position. Format 2 had no loss rates, no sums over what arrived, and no `setups`.
 The constants are those of the formats, and do not follow today's metrics.
@@ -63,6 +63,8 @@ def upgrade_spec(spec: Any) -> Any:
 
 def upgrade_results(version: int, outline: str, tally: Any) -> tuple[str, Any]:
     """A trial's outline and tally as the database holds them. What cannot be read stays as it is."""
+    if version >= 3:
+        return outline, tally
     with suppress(*NPZ_ERRORS, IndexError, AttributeError):
         stored = json.loads(outline)
         fields = [point["fields"] for point in stored["points"]]

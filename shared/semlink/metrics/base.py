@@ -5,12 +5,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
 
+from numpy.typing import ArrayLike
+
 from semlink.core.arrays import Array
 from semlink.core.reply import Reply
 from semlink.errors import PluginError
 from semlink.plugins.registry import Extension, Registry
 
 Kind = Literal["share", "bit_rate", "mean"]
+Pooling = Literal["mean", "error_db", "set"]
 CUSTOM_RANK = 50
 OTHER_COLUMNS = {"trial", "curve", "baseline", "frames", "finished", "paired", "idealised"}
 OTHER_COLUMNS |= {"loss_rate", "max_loss_rate"}
@@ -57,6 +60,11 @@ class Metric(Extension, ABC):
     """A costly metric is measured only when the field `metrics` names it."""
     kind: ClassVar[Kind] = "mean"
     """A share is 0 or 1 for each transmission, and a bit rate is pooled over `sample_size` bits each."""
+    pooling: ClassVar[Pooling] = "mean"
+    """How a point's figure is found. Only a metric whose figure is its mean is in replies, and in a trial's rows.
+
+    With `error_db`, each value is −10 log₁₀ of an error, and the figure is that of the mean error.
+    """
     least: ClassVar[float] = -math.inf
     most: ClassVar[float] = math.inf
     logarithmic: ClassVar[bool] = False
@@ -107,3 +115,37 @@ class Share(Metric):
     kind = "share"
     least = 0
     most = 1
+
+
+class SetMetric(Metric):
+    """One figure from all of a point's transmissions, such as FID. It comes when the point ends, with no interval.
+
+    >>> import numpy as np, semlink
+    >>> class MedianError(semlink.SetMetric):
+    ...     name = "median_error"
+    ...
+    ...     def features(self, sent, received, reply):
+    ...         return np.abs(sent.astype(int) - received).mean()
+    ...
+    ...     def score(self, features):
+    ...         return np.median(features)
+    """
+
+    pooling = "set"
+
+    @classmethod
+    def check_definition(cls) -> None:
+        super().check_definition()
+        if cls.kind != "mean":
+            raise PluginError(f"{cls.title()} is of a whole set, so it takes no `kind`")
+
+    def measure(self, sent: Any, received: Any, reply: Reply) -> None:
+        return None
+
+    @abstractmethod
+    def features(self, sent: Any, received: Any, reply: Reply) -> ArrayLike | None:
+        """Real numbers, in the same shape for every transmission; or None to leave this one out."""
+
+    @abstractmethod
+    def score(self, features: Array) -> float | None:
+        """The figure, from float64 [transmissions, ...] in the order of their items, read-only and mapped from disk."""

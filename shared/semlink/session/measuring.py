@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from semlink.core.arrays import Array
 from semlink.core.config import plain
 from semlink.core.reply import Reply
 from semlink.errors import InvalidInputError, PluginError
-from semlink.metrics.base import Metric
+from semlink.metrics.base import Metric, SetMetric
 from semlink.plugins import loading
 
 NO_PAIR = (np.empty((0, 0, 3), np.uint8),) * 2
@@ -64,8 +65,8 @@ def _instance(kind: type[Metric]) -> Metric:
 
 
 def measure(metrics: list[Metric], reply: Reply, source_kind: str = "") -> dict[str, float]:
-    """The value of each metric that applies."""
-    columns = measure_all(metrics, [reply], source_kind)
+    """The value of each metric that applies to one transmission."""
+    columns = measure_all([metric for metric in metrics if metric.pooling == "mean"], [reply], source_kind)
     return {name: value for name, (value,) in columns.items() if value is not None}
 
 
@@ -73,21 +74,52 @@ def measure_all(
     metrics: list[Metric], replies: list[Reply], source_kind: str
 ) -> dict[str, list[float | None]]:
     """Each metric's value for each reply, or None. The part `source_kind` holds the pair that they compare."""
+    cases = _cases(metrics, replies, source_kind)
+    return {metric.name: _column(metric, cases[metric.needs]) for metric in metrics}
+
+
+def features_of(metric: SetMetric, replies: list[Reply], source_kind: str) -> list[Array]:
+    """For each reply that has any."""
+    found = []
+    for case in filter(None, _cases([metric], replies, source_kind)[metric.needs]):
+        with metric.blamed("features"):
+            if (given := metric.features(*case)) is None:
+                continue
+            features = np.asarray(given).astype(float, casting="same_kind")
+        if not features.size or not np.isfinite(features).all():
+            raise PluginError(f"{metric.title()} must give finite numbers as its features, or None")
+        found.append(features)
+    return found
+
+
+def score_set(metric: SetMetric, features: Array) -> float | None:
+    with metric.blamed("score"):
+        value = None if (given := metric.score(features)) is None else float(given)
+    return _checked(metric, [value])[0]
+
+
+def _cases(
+    metrics: list[Metric], replies: list[Reply], source_kind: str
+) -> dict[str, list[tuple[Any, ...] | None]]:
+    """For each part that a metric needs: its arguments for each reply, or None where the reply lacks the part."""
     pairs = [getattr(getattr(reply, source_kind, None), "compared", None) or NO_PAIR for reply in replies]
-    cases = {
+    return {
         part: [
             None if getattr(reply, part, None) is None else (*pair, reply)
             for reply, pair in zip(replies, pairs, strict=True)
         ]
         for part in {metric.needs for metric in metrics}
     }
-    return {metric.name: _column(metric, cases[metric.needs]) for metric in metrics}
 
 
 def _column(metric: Metric, cases: list[tuple[Any, ...] | None]) -> list[float | None]:
     """A metric that raises, or gives no finite number in its range, is named in an error."""
     take = partial(_blamed, metric) if metric.plugin_hash else metric.measure
     values = [None if case is None or (value := take(*case)) is None else float(value) for case in cases]
+    return _checked(metric, values)
+
+
+def _checked(metric: Metric, values: list[float | None]) -> list[float | None]:
     for value in set(values):
         if value is None:
             continue

@@ -285,9 +285,27 @@ class SourceKind(Extension, ABC):
 
     def as_if_lost(self, sent: Any) -> Any:
         """The `Part` that a trial would have had, had this source been lost."""
+        return self._sized_for(sent).compare(sent, None, brief=True)
+
+    def _sized_for(self, sent: Any) -> Self:
         sized = copy.copy(self)
         sized.size = self.size_of(sent)
-        return sized.compare(sent, None, brief=True)
+        return sized
+
+    def kept_file(self, sent: Any, value: Any) -> bytes:
+        """The source `sent`, or the `value` that stands for it at rx, as the file of its `Part`."""
+        with self.blamed("file"):
+            file = self._sized_for(sent).report(None, value, brief=False).file()
+        if not isinstance(file, bytes):
+            raise PluginError(
+                f"{self.title()} gave {describe(file)} from its Part's file, which must give bytes"
+            )
+        return file
+
+    @classmethod
+    def preview(cls, file: bytes) -> bytes | None:
+        """Such a file as a PNG, for a trial's examples; or None if this kind cannot be shown so."""
+        return None
 
     def lost(self, decoded: Decoded, was_sent: bool) -> list[str]:
         """What is missing, in words. `was_sent` says whether the source is known to have had this kind."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from semlink.core.arrays import Bits, groups
 from semlink.core.randomness import PAYLOAD, generator
@@ -15,6 +17,7 @@ from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork, sharing_key
 from semlink.session.transmission import transmit_batch
 from semlink.sources.datasets import Entry
+from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
 from semlink.trials.measures import Batch, measure_batch
 from semlink.trials.plan import BLOCK_ITEMS, Point, TrialPlan, naming
@@ -41,6 +44,13 @@ class Block:
         return cls(items, entries, {index: plan.points[index] for index in indices}, plan.span_items)
 
 
+class KeptFiles(NamedTuple):
+    """One transmission's source as it was scored, and what stood for it at rx."""
+
+    sent: bytes
+    received: bytes
+
+
 @dataclass(frozen=True)
 class BlockResult:
     items: range
@@ -49,6 +59,20 @@ class BlockResult:
     unreadable: list[str]
     oversized: dict[int, list[str]]
     """For each point, the sources of which nothing was sent, as they did not fit its budget."""
+    files: dict[int, list[KeptFiles]] = field(default_factory=dict)
+    """For each point that keeps them, in the order of their items."""
+
+    def merge(self, other: "BlockResult") -> None:
+        """Take in other points of the same items, without their files."""
+        self.batches.update(other.batches)
+        self.unreadable.extend(other.unreadable)
+        self.oversized.update(other.oversized)
+
+
+class _Sent(NamedTuple):
+    batch: Batch
+    oversized: list[str]
+    files: list[KeptFiles]
 
 
 @dataclass
@@ -89,16 +113,20 @@ def run_block(block: Block, transmit: Transmit = transmit_here, kept: Encodings 
         alike = {indices[position]: block.points[indices[position]] for position in positions}
         first = next(iter(alike.values()))
         for read in _read(first, block, encodings, result.unreadable):
-            sent: dict[tuple[Setup, int | None], tuple[Batch, list[str]]] = {}
+            sent: dict[tuple[Setup, int | None], _Sent] = {}
+            originals: dict[int, tuple[Any, bytes]] = {}
             by_length = {
                 length: _with_payloads(read, first.setup.seed, length)
                 for length in {point.payload_bits for point in alike.values()}
             }
             for index, point, shared in _with_shared_work(alike):
                 if (key := (point.setup, point.payload_bits)) not in sent:  # as on a flat reference curve
-                    sent[key] = _send(point, by_length[point.payload_bits], block, transmit, shared)
-                result.batches.setdefault(index, []).append(sent[key][0])
-                result.oversized.setdefault(index, []).extend(sent[key][1])
+                    sent[key] = _send(
+                        point, by_length[point.payload_bits], block, transmit, shared, originals
+                    )
+                result.batches.setdefault(index, []).append(sent[key].batch)
+                result.oversized.setdefault(index, []).extend(sent[key].oversized)
+                result.files.setdefault(index, []).extend(sent[key].files)
     return result
 
 
@@ -147,9 +175,13 @@ def _with_payloads(sources: dict[int, Source], seed: int, num_bits: int | None) 
 
 
 def _send(
-    point: Point, sources: dict[int, Source], block: Block, transmit: Transmit, shared: SharedWork
-) -> tuple[Batch, list[str]]:
-    """The measures, and the names of the sources that did not fit the budget."""
+    point: Point,
+    sources: dict[int, Source],
+    block: Block,
+    transmit: Transmit,
+    shared: SharedWork,
+    originals: dict[int, tuple[Any, bytes]],
+) -> _Sent:
     entries = dict(zip(block.items, block.entries, strict=False))
     require_same(point.metric_hashes, measuring.fingerprints(point.setup.metrics), "the worker")
     with naming(point.title):
@@ -162,7 +194,19 @@ def _send(
         batch = measure_batch(
             sources, replies, metrics, partial(risks_of, point.setup), kind, block.span_items
         )
-    return batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)]
+        files = list(_files(sent, kind, originals)) if point.keeps_files else []
+    return _Sent(batch, [entries[item].name for item, reply in sent.items() if _nothing_sent(reply)], files)
+
+
+def _files(
+    replies: dict[int, Reply], kind: SourceKind, originals: dict[int, tuple[Any, bytes]]
+) -> Iterator[KeptFiles]:
+    """`originals` has each item's source and its file, so that the points that score the same one share it."""
+    for item, reply in replies.items():
+        sent, received = getattr(reply, kind.name).compared
+        if item not in originals or not np.array_equal(originals[item][0], sent):
+            originals[item] = sent, kind.kept_file(sent, sent)
+        yield KeptFiles(originals[item][1], kind.kept_file(sent, received))
 
 
 def _nothing_sent(reply: Reply) -> bool:

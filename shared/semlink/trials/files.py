@@ -2,26 +2,32 @@
 
 import itertools
 import json
+import logging
+import tempfile
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from semlink.errors import InvalidInputError, validated
+from semlink.errors import InvalidInputError, PeerError, SemlinkError, validated
 from semlink.escapes import escape_lines
 from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.sources.datasets import is_dataset
-from semlink.trials import plots, tables
+from semlink.trials import example_figure, kept, plots, rows, tables
 from semlink.trials.cost_axis import WITH_PILOTS, mean_cost
+from semlink.trials.examples import Choice
 from semlink.trials.interrupts import uninterrupted
+from semlink.trials.items import Items
 from semlink.trials.record import FORMAT_VERSION, Trial
 from semlink.trials.spec import TrialSpec
 
 PLOT_FORMATS: tuple[plots.Format, ...] = ("png", "svg", "pdf")
 TABLE_FILES = ("trial.json", "points.csv", "differences.csv", "table.tex")
+ROWS_FILE, EXAMPLES_FILE = "items.csv", "examples.pdf"
 PLOTTED_COSTS = ("channel_uses", "total_uses")
 WITH_PILOTS_SUFFIX = "-with-pilots"
+log = logging.getLogger("semlink")
 
 
 def save_tables(trial: Trial, folder: Path) -> Path | None:
@@ -56,6 +62,32 @@ def save_plots(trial: Trial, folder: Path) -> None:
                     (folder / f"{metric}{WITH_PILOTS_SUFFIX}.{kind}").write_bytes(figure)
 
 
+def save_items(trial: Trial, items: Items, folder: Path) -> None:
+    """After `save_tables`: the rows, and any kept files with their examples. Each appears once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+        scratch = Path(name).resolve()
+        try:
+            with (scratch / ROWS_FILE).open("w", encoding="utf-8") as file:
+                file.writelines(rows.to_csv(trial, items.rows(trial)))
+        except SemlinkError as error:
+            if trial.spec.keep:
+                raise
+            return log.warning("No %s: %s.", ROWS_FILE, error)
+        (scratch / ROWS_FILE).replace(folder / ROWS_FILE)
+        if not trial.spec.keep:
+            return None
+        for relative, content in items.files(trial):
+            if not (path := (scratch / relative).resolve()).is_relative_to(scratch / kept.FOLDER):
+                raise PeerError(f"tx gave a file outside {kept.FOLDER}/")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        (scratch / kept.FOLDER).rename(folder / kept.FOLDER)
+    with suppress(InvalidInputError):  # its sources are no pictures, or too large to show without a choice
+        figure = example_figure.make_figure(trial.results, items.examples(trial, Choice()))
+        (folder / EXAMPLES_FILE).write_bytes(plots.render(figure, "pdf"))
+    return None
+
+
 def require_outside(folder: Path, spec: TrialSpec) -> None:
     if spec.dataset and folder.resolve().is_relative_to(Path(spec.dataset).resolve()):
         raise InvalidInputError(f"{folder} lies in the data set, where the plots would pass for its images")
@@ -67,7 +99,8 @@ def _move_aside(folder: Path, metrics: list[str]) -> Path | None:
     with suppress(OSError, InvalidInputError):  # its metrics may come from a plug-in that is gone
         plotted |= set(validated(Trial, _read(folder / "trial.json")).results.metrics)
     plotted |= {metric + WITH_PILOTS_SUFFIX for metric in plotted}
-    names = {*TABLE_FILES, *(f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS)}
+    names = {*TABLE_FILES, ROWS_FILE, EXAMPLES_FILE, kept.FOLDER}
+    names |= {f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS}
     if not (earlier := [path for path in folder.iterdir() if path.name in names]):
         return None
     aside = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())

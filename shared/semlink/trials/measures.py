@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -11,10 +11,11 @@ from pydantic import BaseModel, Field
 
 from semlink.core.arrays import Array, groups
 from semlink.core.reply import Reply, ReplyPart
-from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Risks
-from semlink.session.measuring import measure, measure_all
+from semlink.metrics.base import CUSTOM_RANK, Kind, Metric, Pooling, Risks, SetMetric
+from semlink.session.measuring import features_of, measure_all
 from semlink.sources.kind import SourceKind
 from semlink.sources.source import Source
+from semlink.trials.decibels import as_error
 
 GUESSED_ITEMS = 4
 """A metric is also taken of a lost source, once for each span that begins among this many first items."""
@@ -25,6 +26,11 @@ class MetricInfo(BaseModel, frozen=True):
 
     title: str
     kind: Kind = "mean"
+    pooling: Pooling = Field(
+        "mean",
+        description="A point's figure is the mean, the decibels of the mean error, or of the whole set.",
+    )
+    weighted: bool = Field(False, description="Transmissions differ in how much they count.")
     least: float | None = None
     most: float | None = None
     logarithmic: bool = False
@@ -37,6 +43,8 @@ def describe_metric(metric: type[Metric]) -> MetricInfo:
     return MetricInfo(
         title=metric.label or metric.name,
         kind=metric.kind,
+        pooling=metric.pooling,
+        weighted=metric.sample_size is not Metric.sample_size,
         least=metric.least if math.isfinite(metric.least) else None,
         most=metric.most if math.isfinite(metric.most) else None,
         logarithmic=metric.logarithmic,
@@ -70,6 +78,10 @@ class Batch:
     used: dict[str, list[str]]
     """The distinct values of `code`, `modulation`, and what the kind of source describes."""
     max_loss_rate: float = 1.0
+    arrived: Array = field(default_factory=lambda: np.empty(0, bool))
+    """bool [items]: which were not lost."""
+    features: dict[str, list[Array]] = field(default_factory=dict)
+    """For each metric of the whole set."""
 
 
 def measure_batch(
@@ -98,19 +110,25 @@ def measure_batch(
     for metric in metrics:
         values = np.array(columns[metric.name], float)
         if (weights := _weights(metric, replies, ~np.isnan(values))).any():
-            totals = np.where(weights, values * weights, 0)
             extremes, rare_rate = _rare(metric, values, weights.tolist(), replies, spans)
+            extremes.update(lost[metric.name] for lost in if_lost if metric.name in lost)
+            if metric.pooling == "error_db":
+                values, extremes = as_error(values), {0, *map(as_error, extremes)}
+            totals = np.where(weights, values * weights, 0)
             measures[metric.name] = Measures(
                 describe_metric(type(metric)),
                 np.stack([totals.round() if metric.kind == "bit_rate" else totals, weights], axis=1),
-                (*extremes, *(lost[metric.name] for lost in if_lost if metric.name in lost)),
+                tuple(extremes),
                 rare_rate,
                 arrived if metric.scores_a_guess() else None,
             )
     notes = [{"code": reply.link.code, "modulation": reply.link.modulation} for reply in replies]
     notes += map(kind.describe, sources.values(), parts)
     max_loss_rate = max(risks.loss_rate for _, risks in spans)
-    return Batch(items, measures, replies[0].idealised, _distinct(notes), max_loss_rate)
+    features = {
+        one.name: features_of(one, replies, kind.name) for one in metrics if isinstance(one, SetMetric)
+    }
+    return Batch(items, measures, replies[0].idealised, _distinct(notes), max_loss_rate, arrived, features)
 
 
 def _rare(
@@ -147,7 +165,8 @@ def _if_lost(replies: list[Reply], metrics: list[Metric], kind: SourceKind) -> d
     parts = (kind.as_if_lost(getattr(reply, kind.name).compared[0]) for reply in replies)
     reply, part = max(zip(replies, parts, strict=True), key=lambda pair: _squared_error(*pair[1].compared))
     lost = reply.model_copy(update={"failed": True, kind.name: part})
-    return measure([metric for metric in metrics if metric.needs == kind.name], lost, kind.name)
+    columns = measure_all([metric for metric in metrics if metric.needs == kind.name], [lost], kind.name)
+    return {name: value for name, (value,) in columns.items() if value is not None}
 
 
 def _squared_error(sent: Any, guess: Any) -> float:

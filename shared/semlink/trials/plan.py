@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semlink.core.reply import ReplyPart
 from semlink.errors import InvalidInputError
+from semlink.metrics.base import SetMetric
 from semlink.radio.config import Coding
 from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import PAYLOAD, SCHEMES
@@ -38,6 +40,8 @@ PAYLOAD_BLOCK_ITEMS = 256
 """Short bursts differ in length, and only those of one length are received together."""
 BLOCK_CARRIED_BITS = 1024
 """A source that carries a long payload is large, and takes seconds."""
+KEEPING_BLOCK_POINTS = 16
+"""A block holds the files that it keeps until it has ended, so it takes only this many points at a time."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,11 @@ class Point:
     classes: dict[str, str | None]
     """The true class of each folder; empty unless every folder has one."""
     metric_hashes: dict[str, str]
+    keeps_files: bool = False
+
+    @property
+    def set_metrics(self) -> list[SetMetric]:
+        return [one for one in measuring.instances(self.setup.metrics) if isinstance(one, SetMetric)]
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,10 @@ class TrialPlan:
     """Whole spans. No number depends on how many."""
     memos: dict[Entry, dict[Any, Any]]
     """What planning has computed of the first sources already."""
+
+    @property
+    def block_points(self) -> int:
+        return KEEPING_BLOCK_POINTS if self.spec.keep else len(self.points)
 
     def blocks(self, start: int) -> Iterator[range]:
         frames = self.outline.frames
@@ -92,9 +105,16 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
             matches[end.task] = end.kind.true_classes(folders)
         classes = matches[end.task]
         if unknown := [folder or "the top folder" for folder, name in classes.items() if name is None]:
-            unlabelled[end.task.name], classes = unknown, {}
+            if "task" in place.fields or not end.rebuilds_source or any(classes.values()):
+                unlabelled[end.task.name] = unknown  # else nothing suggests that accuracy is wanted
+            classes = {}
         length, hashes = place.fields.get("payload_bits"), measuring.fingerprints(setup.metrics)
-        points.append(Point(_title(place, x), setup, end.kind.name != PAYLOAD, length, classes, hashes))
+        keeps = bool(spec.keep and end.rebuilds_source and end.kind.Part.file is not ReplyPart.file)
+        points.append(
+            Point(_title(place, x), setup, end.kind.name != PAYLOAD, length, classes, hashes, keeps)
+        )
+    if spec.keep and not any(point.keeps_files for point in points):
+        raise InvalidInputError("keep needs a data set, and a scheme whose rx rebuilds its sources as files")
     if dataset and not any(point.uses_dataset for point in points):
         raise InvalidInputError(
             f"no point of this trial takes {in_words(dataset.kind)}, so it takes no data set"
@@ -266,3 +286,7 @@ def _require_metric(points: list[Point], metric: str) -> None:
         if metric not in point.setup.metrics or (metric == "accuracy" and not point.classes):
             with naming(point.title):
                 raise InvalidInputError(f"there is no {metric} here for the stopping rule to watch")
+        if any(one.name == metric for one in point.set_metrics):
+            raise InvalidInputError(
+                f"{metric} is of the whole set, and has no interval for the stopping rule"
+            )

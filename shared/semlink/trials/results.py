@@ -103,6 +103,7 @@ class Progress(BaseModel):
 
     done: int
     total: int
+    pending: int = Field(0, description="Sent, and not yet in the points or in `done`.")
 
     @classmethod
     def of(cls, outline: Outline, tally: Tally) -> "Progress":

@@ -1,6 +1,6 @@
 """What a user asks of a trial."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
@@ -81,3 +81,4 @@ class TrialSpec(Strict):
     )
     stop: Stop | None = None
     seed: Count | None = Field(None, ge=0, lt=1 << 63)
+    keep: Literal["received"] | None = Field(None, description="Keep what arrived, and its source, as files.")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from semlink.core.arrays import NPZ_ERRORS, Array
 from semlink.errors import ConflictError
-from semlink.trials import intervals
+from semlink.trials import decibels, intervals
 from semlink.trials.intervals import Interval, Mean, Sample
 from semlink.trials.measures import Batch, MetricInfo
 from semlink.trials.spec import Stop
@@ -48,7 +48,8 @@ class MetricSums:
 class _Header(BaseModel):
     """A saved tally, but for its arrays."""
 
-    format_version: Literal[3] = 3
+    format_version: Literal[3, 4] = 4
+    """Format 4 adds the metrics whose `pooling` is not the mean."""
     images: int
     finished: list[bool]
     idealised: list[list[str]]
@@ -149,6 +150,11 @@ class Tally:
         for name, values in batch.used.items():
             self.used[point][name] = _merged(self.used[point].get(name, []), values)
 
+    def add_figure(self, point: int, name: str, info: MetricInfo, figure: float) -> None:
+        """That of a metric of the whole set. It is the only group, and so has no interval."""
+        metric = self._metric(name, info)
+        metric.sums[point, 0], metric.arrived[point] = (figure, 1), math.nan
+
     def note(self, unreadable: Sequence[str] = (), oversized: Sequence[str] = ()) -> None:
         self.unreadable = _merged(self.unreadable, unreadable)
         self.oversized = _merged(self.oversized, oversized)
@@ -166,11 +172,15 @@ class Tally:
         metric = self.metrics[name]
         if metric.info.kind == "share" and self._repeats(point) == 1:
             return intervals.binomial(*metric.sums[point].sum(axis=0))
-        return intervals.estimate(self._sample(point, name))
+        estimate = decibels.estimate if metric.info.pooling == "error_db" else intervals.estimate
+        return estimate(self._sample(point, name))
 
     def mean(self, point: int, name: str) -> Mean:
         total, weight = self.metrics[name].arrived[point]
-        return Mean(**vars(self.estimate(point, name)), arrived=total / weight if weight > 0 else None)
+        arrived = total / weight if weight > 0 else None
+        if arrived and self.metrics[name].info.pooling == "error_db":
+            arrived = decibels.as_db(arrived)
+        return Mean(**vars(self.estimate(point, name)), arrived=arrived)
 
     def loss_rate(self, point: int) -> float | None:
         """The share of the pictures, or else of the classes or features, that was lost."""
@@ -181,7 +191,9 @@ class Tally:
         return None
 
     def difference(self, point: int, baseline: int, name: str) -> Interval:
-        return intervals.difference(self._sample(point, name), self._sample(baseline, name))
+        in_db = self.metrics[name].info.pooling == "error_db"
+        difference = decibels.difference if in_db else intervals.difference
+        return difference(self._sample(point, name), self._sample(baseline, name))
 
     def meets(self, point: int, stop: Stop) -> bool:
         if not (names := self.applying(point)):

@@ -1,17 +1,20 @@
 """/trials and /datasets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from starlette.datastructures import UploadFile
 
-from semlink.errors import ConflictError, InvalidInputError
+from semlink.errors import ConflictError, InvalidInputError, validated
 from semlink.service.app import as_json
-from semlink.trials import plots, tables
+from semlink.trials import example_figure, kept, plots, rows, tables
 from semlink.trials.comparison import MAX_TRIALS, combine, dataset_names
 from semlink.trials.conditions import Contrast
+from semlink.trials.examples import Choice, Examples
+from semlink.trials.items import LocalItems
 from semlink.trials.labels import COST_AXES
 from semlink.trials.published import QuotedCurve, quoted_curves
 from semlink.trials.record import Trial, TrialSummary
@@ -27,6 +30,8 @@ MEDIA_TYPES = {
     "svg": "image/svg+xml",
     "png": "image/png",
     "pdf": "application/pdf",
+    "jsonl": "application/jsonl",
+    "tar": "application/x-tar",
 }
 INERT = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
@@ -67,16 +72,33 @@ CostAxis = Annotated[
     MetricName | None,
     Query(description=f"A cost to draw against, in place of the swept field: {', '.join(COST_AXES)}."),
 ]
+Sources = Annotated[
+    tuple[str, ...],
+    Query(alias="source", description="A picture to show; by default the first three that were sent."),
+]
+Place = Annotated[str | None, Query(description="A value of the swept field; by default the middle one.")]
+Curves = Annotated[tuple[str, ...], Query(alias="curve", description="A curve to show; by default all.")]
+Crops = Annotated[
+    tuple[str, ...],
+    Query(
+        alias="crop",
+        description="LEFT,TOP,WIDTH,HEIGHT: once, or for each picture. Empty is where curves differ most.",
+    ),
+]
+Scores = Annotated[
+    tuple[MetricName, ...], Query(alias="metric", description="A score to write beneath each.")
+]
 
 
 def _giving(kind: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {MEDIA_TYPES[kind]: {}}}}}
 
 
-def _file(content: str | bytes, trial: Trial, name: str) -> Response:
+def _file(content: str | bytes | Iterable[str | bytes], trial: Trial, name: str) -> Response:
     """Named after the trial's id, so that no user's text reaches a header."""
     headers = INERT | {"Content-Disposition": f'inline; filename="{trial.id}-{name}"'}
-    return Response(content, media_type=MEDIA_TYPES[name[-3:]], headers=headers)
+    respond: Any = Response if isinstance(content, str | bytes) else StreamingResponse
+    return respond(content, media_type=MEDIA_TYPES[name.rpartition(".")[2]], headers=headers)
 
 
 def _name_of(file: UploadFile) -> str:
@@ -173,7 +195,53 @@ def trial_routes(worker: Worker) -> APIRouter:
         trial = exported(trial_id)
         return _file(tables.Summary.of(trial, metric).latex(), trial, "table.tex")
 
-    def add_plot(kind: plots.Format) -> None:
+    def items_of(trial: Trial) -> LocalItems:
+        return LocalItems(worker.store.items(trial.id))
+
+    def chosen(trial: Trial, sources: Sequence[str], x: str | None, curves: Sequence[str]) -> Examples:
+        choice = validated(Choice, {"sources": list(sources), "x": x, "curves": list(curves)})
+        return items_of(trial).examples(trial, choice)
+
+    @router.get("/{trial_id}/items.csv", **_giving("csv"))
+    def items_csv(trial_id: str) -> Response:
+        """A row for each transmission so far."""
+        trial = exported(trial_id)
+        return _file(rows.to_csv(trial, items_of(trial).rows(trial)), trial, "items.csv")
+
+    @router.get("/{trial_id}/items.jsonl", **_giving("jsonl"))
+    def items_jsonl(trial_id: str) -> Response:
+        """The same, unrounded. Each line has some of one point's transmissions, as columns."""
+        trial = exported(trial_id)
+        return _file(map(rows.Rows.to_line, items_of(trial).rows(trial)), trial, "items.jsonl")
+
+    @router.get("/{trial_id}/kept.tar", **_giving("tar"))
+    def kept_tar(trial_id: str) -> Response:
+        """With `keep`: a folder of what arrived for each point, and one of the sources."""
+        trial = exported(trial_id)
+        return _file(kept.to_tar(items_of(trial).files(trial)), trial, "kept.tar")
+
+    @router.get("/{trial_id}/examples", response_model=Examples)
+    def read_examples(trial_id: str, sources: Sources = (), x: Place = None, curves: Curves = ()) -> Response:
+        """With `keep`: a few pictures as each curve received them, with their metrics."""
+        return as_json(chosen(exported(trial_id), sources, x, curves))
+
+    def add_figures(kind: plots.Format) -> None:
+        @router.get(f"/{{trial_id}}/examples.{kind}", name=f"examples_{kind}", **_giving(kind))
+        def examples(
+            trial_id: str,
+            sources: Sources = (),
+            x: Place = None,
+            curves: Curves = (),
+            crops: Crops = (),
+            metrics: Scores = (),
+        ) -> Response:
+            trial = exported(trial_id)
+            boxes = example_figure.read_crops([crop.split(",") if crop else None for crop in crops])
+            figure = example_figure.make_figure(
+                trial.results, chosen(trial, sources, x, curves), boxes, metrics
+            )
+            return _file(plots.render(figure, kind, example_figure.SCREEN_DPI), trial, f"examples.{kind}")
+
         @router.get(f"/{{trial_id}}/plot.{kind}", name=f"plot_{kind}", **_giving(kind))
         def plot(
             trial_id: str,
@@ -189,7 +257,7 @@ def trial_routes(worker: Worker) -> APIRouter:
             return _file(figure, trial, f"plot.{kind}")
 
     for kind in get_args(plots.Format):
-        add_plot(kind)
+        add_figures(kind)
     return router
 
 

@@ -30,6 +30,7 @@ from semlink.session.transmission import transmit_batch
 from semlink.sources.source import Source
 from semlink.trials.cluster import cluster
 from semlink.trials.plan import TrialPlan, kind_of_dataset, make_plan
+from semlink.trials.progress import LiveProgress
 from semlink.trials.results import Progress
 from semlink.trials.runner import Workers, run_plan, threads
 from semlink_tx.metrics import LinkMetrics, summarise
@@ -75,6 +76,7 @@ class Run:
         self._waits: dict[int, Wait] = {}
         """By thread."""
         self._polled, self._ended = 0.0, False
+        self.progress: LiveProgress | None = None
 
     @property
     def cause(self) -> str | None:
@@ -91,19 +93,22 @@ class Run:
             plan = make_plan(trial.spec, dataset)
             trial.provenance.require_same(plan, dataset)
 
-            saved = 0.0
+            items, saved = self._store.items(self.id, self._settings.max_kept_bytes), 0.0
 
             def save() -> None:
                 nonlocal saved
+                if self.progress:
+                    self.progress.folded()
                 if all(tally.finished) or time.monotonic() > saved + SAVE_S:
                     self._retrying(lambda: self._store.save(self.id, tally, Progress.of(outline, tally)))
                     saved = time.monotonic()
 
             def go_on() -> None:
                 """Each save ends this thread's wait, so a cluster that comes back has its whole time again."""
+                self.progress = LiveProgress(outline, tally)
                 with self._workers(plan, count_receivers) as workers:
                     try:
-                        run_plan(plan, tally, workers, save)
+                        run_plan(plan, tally, workers, save, items)
                     except Exception:
                         with suppress(UnavailableError):  # a trial that fails keeps what it had
                             self._store.save(self.id, tally, Progress.of(outline, tally))
@@ -139,6 +144,8 @@ class Run:
         with abandoned_when(self._is_abandoned):
             replies = transmit_batch(setup, sources, items, self, shared=shared)
         self._metrics.record(replies)
+        if self.progress:
+            self.progress.sent(items)
         return replies
 
     def sound(self, request: SoundingRequest) -> SoundingOutcome:

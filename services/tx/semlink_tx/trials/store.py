@@ -1,6 +1,7 @@
 """Trials in SQLite. Every change is one transaction, so a crash leaves each trial at the end of some block."""
 
 import logging
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,14 +13,15 @@ from pydantic import ValidationError
 
 from semlink.errors import ConflictError, InvalidInputError, NotFoundError, UnavailableError
 from semlink.legacy.trials import upgrade_results
+from semlink.trials.item_store import ItemStore
 from semlink.trials.provenance import Provenance
 from semlink.trials.record import State, TrialSummary
 from semlink.trials.results import Outline, Progress
 from semlink.trials.spec import TrialSpec
 from semlink.trials.tally import DamagedTallyError, Tally
 
-SCHEMA_VERSION = 3
-"""It covers the tables, and the format of the outlines and tallies in them."""
+SCHEMA_VERSION = 4
+"""It covers the tables, and the format of the outlines and tallies in them. Since 4, `items/` lies beside it."""
 SCHEMA = (
     """CREATE TABLE trials (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, state TEXT NOT NULL, detail TEXT,
@@ -155,6 +157,21 @@ class Store:
         with self._transaction(write=True) as db:
             _require_state(db, trial_id)
             db.execute("DELETE FROM trials WHERE id = ?", (trial_id,))
+        self.items(trial_id).remove()
+
+    def items(self, trial_id: str, max_bytes: float = math.inf) -> ItemStore:
+        """The transmissions of a trial that exists. `max_bytes` is for those of all trials together."""
+        path, others = self.path.with_name("items") / f"{trial_id}.sqlite", 0
+        for other in path.parent.glob("*.sqlite") if max_bytes < math.inf else ():
+            with suppress(FileNotFoundError):  # its trial has just been deleted
+                others += other.stat().st_size * (other != path)
+        return ItemStore(path, max_bytes - others)
+
+    def tidy(self, trial_id: str) -> None:
+        """Remove what a trial still wrote after it was deleted."""
+        with suppress(UnavailableError, OSError), self._transaction() as db:
+            if not db.execute("SELECT 1 FROM trials WHERE id = ?", (trial_id,)).fetchone():
+                self.items(trial_id).remove()
 
 
 def require_state_folder(folder: Path) -> None:

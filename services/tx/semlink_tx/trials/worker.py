@@ -74,9 +74,15 @@ class Worker:
     def as_now(self, trial: TrialSummary) -> TrialSummary:
         """Waiting is not stored, since what a trial waits for may be the disk."""
         run = self._run
-        if run and run.id == trial.id and trial.state not in FINAL_STATES and (cause := run.cause):
-            return trial.model_copy(update={"state": "waiting", "detail": cause})
-        return trial
+        if not run or run.id != trial.id or trial.state in FINAL_STATES:
+            return trial
+        if run.progress:
+            live, stored = run.progress.now, trial.progress
+            pending = min(max(live.done + live.pending - stored.done, 0), stored.total - stored.done)
+            trial = trial.model_copy(update={"progress": stored.model_copy(update={"pending": pending})})
+        return (
+            trial.model_copy(update={"state": "waiting", "detail": cause}) if (cause := run.cause) else trial
+        )
 
     def _work(self, metrics: LinkMetrics) -> None:
         while not self._stopping.is_set():
@@ -85,6 +91,7 @@ class Worker:
                 self._run = Run(trial_id, self.store, self._route, metrics, self._settings, self._stopping)
                 self._finish(self._run)
                 self._run = None
+                self.store.tidy(trial_id)
             else:
                 self._wake.wait(IDLE_S)
 

@@ -172,6 +172,10 @@ class ImageKind(SourceKind):
             ms_ssim=None if sent is None else ms_ssim(sent, received),
         )
 
+    @classmethod
+    def preview(cls, file: bytes) -> bytes:
+        return file
+
     def reply_parts(self, source: Source, sent: Any, decoded: Decoded, brief: bool) -> dict[str, Any]:
         parts = super().reply_parts(source, sent, decoded, brief)
         if parts and source.image is not None and (full_size := source.image.info.get(images.SCALED_FROM)):

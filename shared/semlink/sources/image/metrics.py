@@ -66,6 +66,16 @@ class Psnr(Metric):
 
 
 @register
+class PooledPsnr(Psnr):
+    """10 log₁₀(255² / the mean of the pictures' MSE)."""
+
+    name = "pooled_psnr_db"
+    label = "PSNR of the mean MSE (dB)"
+    pooling = "error_db"
+    rank = 45
+
+
+@register
 class MsSsim(Metric):
     name = "ms_ssim"
     label = "MS-SSIM"
