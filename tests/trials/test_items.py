@@ -139,7 +139,8 @@ def test_points_that_scored_other_sources_have_their_own_and_a_class_has_no_fold
     assert list(listing.sent) == ["sent", "sent-2", "sent"]
     sizes = {path.split("/")[1]: Image.open(io.BytesIO(file)).size for path, file in files.items()}
     assert (sizes["sent"], sizes["sent-2"], len(sizes)) == ((32, 32), (64, 64), 5)
-    assert len(result.examples().axes) == 2 * 4 * 2
+    figure = result.examples()
+    assert len(figure.axes) == 2 * 4 * 2 and texts(figure).count("at 32×32") == 2 * 2
 
 
 def test_arrays_are_kept_as_their_own_files_and_have_no_examples(tmp_path):
@@ -183,6 +184,18 @@ def test_progress_moves_before_the_first_block_has_ended(monkeypatch):
     trial = plan.make_plan(TrialSpec(fields=BSC, grid={"crossover": [0.1, 0.2, 0.3]}, frames=128), None)
     sweeping.run_locally(trial, trial.outline.empty_tally(), "")
     assert shown == [128, 256, 384, 384]
+
+
+def test_tx_counts_what_it_has_sent_of_a_block_that_has_not_ended(tmp_path, monkeypatch):
+    worker, seen = Worker(Settings(state_dir=tmp_path), LocalRoute()), []
+    trial_id = worker.submit(TrialSpec(fields=BSC, frames=20))
+    monkeypatch.setattr(ItemStore, "add", lambda *_: seen.append(worker.report(trial_id).progress))
+    with worker.running(LinkMetrics(CollectorRegistry())):
+        until(lambda: worker.report(trial_id).state == "done")
+    assert [(one.done, one.pending) for one in (*seen, worker.report(trial_id).progress)] == [
+        (0, 20),
+        (20, 0),
+    ]
 
 
 def test_going_on_from_an_earlier_tally_in_other_blocks_doubles_nothing(lossy, odd, tmp_path, monkeypatch):
