@@ -95,6 +95,20 @@ def test_a_long_trial_is_cancelled_exported_as_unfinished_resumed_and_deleted(wa
     expect(page.locator("#trial")).to_be_hidden()
 
 
+def test_a_published_curve_joins_any_sweep_on_its_measured_ratio(watch, post_trial, tx):
+    picture = to_png(np.random.default_rng(1).integers(0, 256, (32, 32, 3), np.uint8))
+    dataset = tx.post("/datasets", files={"files": ("noise.png", picture)}).json()["name"]
+    fields = {"scheme": "separate", "codec": "jpeg", "channel": "awgn", "snr_db": 10}
+    console = watch(post_trial(dataset=dataset, fields=fields, grid={"max_channel_uses": [400, 800]}))
+    console.field("Against").select_option("bandwidth_ratio")
+    console.field("Add a published curve").select_option("BPG + 5G LDPC at 10 dB")
+    expect(console.page.locator("#curves")).to_contain_text("scores about 0.5 dB more")
+    expect(console.page.locator("#points")).to_contain_text("ratio 0.0215")
+    assert "BPG + 5G LDPC at 10 dB (quoted" in console.saved("SVG").decode()
+    console.field("Against").select_option("")
+    expect(legend(console)).to_have_text(["default"])
+
+
 def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
     picture = to_png(np.random.default_rng(1).integers(0, 256, (32, 32, 3), np.uint8))
     dataset = tx.post("/datasets", files={"files": ("noise.png", picture)}).json()["name"]
@@ -107,7 +121,7 @@ def test_other_trials_and_published_curves_share_a_plot(watch, post_trial, tx):
     expect(console.page.locator("#curves")).to_contain_text("PSNR (dB) does not apply to payloads: QPSK")
     expect(console.page.locator("#points")).to_contain_text("34.41")
     expect(console.page.locator("#curves")).to_contain_text(
-        "Not like for like: the curves differ in data set."
+        "Not like for like: the curves differ in data set, waveform."
     )
     expect(console.page.locator("#points thead")).to_contain_text("LostMean if not lost")
     expect(console.page.locator("#points tbody tr").first).to_contain_text("0.0%")

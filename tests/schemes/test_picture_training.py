@@ -55,7 +55,7 @@ def test_other_photos_than_kodaks_are_not_set_beside_published_figures(photos, t
     monkeypatch.setattr(kodak, "RATIOS", [kodak.RATIO])
     Image.open(photos / "cat.png").resize((48, 32)).save(photos / "cat.png")
     kodak.benchmark(bench.Bench({"photos": read_folder(photos)}, bench.QUICK, 1, tmp_path), "kodak")
-    parts = ["", "-table", "-no-csi", "-codecs", "-rayleigh", "-sui5"]
+    parts = ["", "-table", "-ntscc", "-no-csi", "-codecs", "-rayleigh", "-sui5"]
     assert {path.stem for path in tmp_path.glob("*.png")} == {f"kodak{part}" for part in parts}
     rows = list(csv.DictReader((tmp_path / "kodak-table.csv").read_text().splitlines()))
     assert len(rows) == 25 and "lead_db" not in rows[0]

@@ -49,13 +49,14 @@ def test_names_stay_text_in_a_notebook_and_in_latex(named):
     page = ElementTree.fromstring(named._repr_html_())
     assert {element.tag for element in page.iter()} == {"div", "table", "caption", "tr", "th", "td", "p"}
     assert {named.trial.name, *NAMES} <= set(page.itertext())
-    rows = [line for line in named.to_latex("ber").splitlines() if line.endswith(r"\\")]
-    assert [row.partition(" & ")[0] for row in rows[3:9:2]] == [
+    lines = named.to_latex("ber", intervals=False, costs=False).splitlines()
+    rows = [line for line in lines if line.endswith(r"\\") and "makebox" not in line]
+    assert [row.partition(" & ")[0] for row in rows[2:5]] == [
         r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}",
         r"\$\textbackslash{}frac\{\$",
         r"{}[50\%] a\&b\_c",
     ]
-    assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {4}
+    assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {2}
 
 
 def test_a_pdf_is_one_column_wide_with_embedded_truetype_fonts(mixed):

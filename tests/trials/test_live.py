@@ -74,6 +74,10 @@ def test_a_trial_from_start_to_deletion(client):
     assert client.request("GET", f"{path}/plot.png?metric=raw_ber").content.startswith(b"\x89PNG")
     assert client.request("GET", f"{path}/plot.pdf").headers["content-type"] == "application/pdf"
     assert r"\toprule" in client.request("GET", f"{path}/table.tex?metric=FER").text
+    plain = client.request("GET", f"{path}/table.tex?intervals=false&costs=false").text
+    assert "Brackets" not in plain and "pilot uses" not in plain
+    bare, full = (client.request("GET", f"{path}/plot.svg?intervals={on}").text for on in ("false", "true"))
+    assert "LineCollection" in full and "LineCollection" not in bare
     for wrong in (
         "/plot.svg?baseline=nothing",
         "/plot.png?metric=psnr_db",

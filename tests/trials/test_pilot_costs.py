@@ -44,7 +44,7 @@ def test_the_tables_have_the_total_and_its_ratio(arrays):
         for _, row in table.iterrows():
             assert f"{row.channel_uses:,.0f} + {row.pilot_uses:,.0f} = {row.total_uses:,.0f}" in text
             assert f"{row[RATIO]:.4g}" in text
-    assert "& Channel uses with pilots &" in arrays.to_latex("total_uses")
+    assert r"\itshape Channel uses with pilots" in arrays.to_latex("total_uses")
     assert arrays.to_latex(RATIO).count("Bandwidth ratio with pilots") == 1
 
 
@@ -90,7 +90,7 @@ def test_a_quoted_curve_keeps_its_place_on_the_ratio_with_pilots_and_has_none_on
 
 
 def test_a_swept_budget_is_also_saved_against_the_cost_with_pilots(arrays, tmp_path, monkeypatch):
-    monkeypatch.setattr("semlink.trials.plots.plot", lambda *_, x=None: str(x).encode())
+    monkeypatch.setattr("semlink.trials.plots.plot", lambda *given: str(given[7]).encode())
     arrays.save(tmp_path)
     arrays.save(tmp_path)
     for folder in (tmp_path, tmp_path / "earlier-1"):

@@ -54,14 +54,20 @@ def sweep(
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="A folder for the JSON, tables and plots.")
     ] = None,
+    quoted: Annotated[
+        list[str] | None,
+        typer.Option(help='A published curve to compare with, such as "NTSCC++ at 10 dB". Repeat it.'),
+    ] = None,
+    intervals: Annotated[bool, typer.Option(help="Show the intervals in the plots and table.tex.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trial, not a table.")] = False,
     **fields: Any,
 ) -> None:
     """Measure curves. A field with several values, as in --snr-db=0,5,10 or --snr-db=-4:20:4, is swept."""
     from semlink.api.sweeping import Sweep
-    from semlink.trials import files
+    from semlink.trials import files, published
     from semlink.trials.spec import TrialSpec
 
+    published.require_methods(quoted or [])
     base, saved = files.read_start(file) if file else (TrialSpec(), None)
     keys: dict[str, Any] = {"dataset": dataset, "frames": frames, "seed": seed, "keep": keep, "name": name}
     keys |= {"x": x and x.replace("-", "_"), "series": list(map(_series, series)) if series else None}
@@ -84,18 +90,19 @@ def sweep(
         trial = running.run()
     except KeyboardInterrupt:
         if running.interrupted:
-            _report(running.interrupted, running.items, as_json, out)
+            _report(running.interrupted, running.items, as_json, out, [], intervals)
         raise
-    _report(trial, running.items, as_json, out)
+    _report(trial, running.items, as_json, out, quoted or [], intervals)
     if replayed and replayed.results.finished and trial.results.finished:
         _say(_verdict(replayed, trial, file))
     if trial.state != "done":
         raise SemlinkError(f"{trial.detail or 'the sweep was cancelled'}; these are the points so far")
 
 
-def _report(trial: "Trial", items: "Items", as_json: bool, out: Path | None) -> None:
+def _report(trial: "Trial", items: "Items", as_json: bool, out: Path | None, quoted: list[str], intervals: bool) -> None:
     """Ctrl-C waits until the numbers are printed and saved."""
-    from semlink.trials import files
+    from semlink.trials import files, gains
+    from semlink.trials.comparison import dataset_names
     from semlink.trials.interrupts import uninterrupted
     from semlink.trials.tables import Summary
 
@@ -103,11 +110,13 @@ def _report(trial: "Trial", items: "Items", as_json: bool, out: Path | None) -> 
         summary = Summary.of(trial)
         print(escape_lines(trial.model_dump_json(indent=1)) if as_json else summary.text(), flush=True)
         _say(*summary.remarks)
-        if out and (aside := files.save_tables(trial, out)):
+        if out and (aside := files.save_tables(trial, out, intervals)):
             _say(f"The earlier results in {out} are now in {aside}.")
     if out:
-        files.save_plots(trial, out)
+        files.save_plots(trial, out, quoted, intervals)
         files.save_items(trial, items, out)
+    for name in quoted:
+        _say(*gains.against_quoted(trial.results, name, dataset_names([trial])))
 
 
 def _say(*lines: str) -> None:

@@ -1,6 +1,7 @@
 """`semlink.sweep`, and its result."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -13,9 +14,11 @@ from semlink.api.sweeping import Sweep
 from semlink.core.settings import settings_scope
 from semlink.errors import InvalidInputError, SemlinkError, validated
 from semlink.escapes import escape_controls
-from semlink.trials import example_figure, files, plots, rows, tables
+from semlink.trials import example_figure, files, gains, plots, rows, tables
+from semlink.trials.comparison import dataset_names
 from semlink.trials.examples import Choice
 from semlink.trials.items import Items
+from semlink.trials.paper_table import paper_table
 from semlink.trials.record import Trial
 from semlink.trials.results import Difference, PointResult
 from semlink.trials.spec import TrialSpec
@@ -54,21 +57,53 @@ class SweepResult:
             return rows.to_pandas(self.trial, self._stored().rows(self.trial))
         return pandas.DataFrame(tables.trial_rows(self.trial))
 
-    def to_latex(self, metric: str | None = None) -> str:
-        """A table for the booktabs package: of `metric`, or else of the leading metrics."""
-        return tables.Summary.of(self.trial, metric).latex()
+    def to_latex(
+        self, metric: str | Sequence[str] | None = None, *, intervals: bool = True, costs: bool = True
+    ) -> str:
+        """A booktabs table of the curves against the swept field, for one column of a paper.
+
+        It has `metric`, or several, or else the printed table's. `costs` adds the channel uses and bandwidth ratios.
+        """
+        return paper_table(self.trial, metric, intervals, costs)
+
+    def bd_rate(
+        self, metric: str | None = None, baseline: str | None = None, *, with_pilots: bool = False
+    ) -> dict[str, float | None]:
+        """The percentage of bandwidth that each other curve uses beyond `baseline` at equal quality.
+
+        Negative is a saving. The baseline may be a published curve. The bandwidth is each point's measured mean, with
+        the pilots if asked or counted. A warning gives the reason for a None, and anything else that favours a curve.
+        """
+        datasets = dataset_names([self.trial])
+        return _warned(gains.bd_rate(self.trial.results, metric, baseline, with_pilots, datasets))
+
+    def snr_gain(self, metric: str | None = None, baseline: str | None = None) -> dict[str, float | None]:
+        """The dB of SNR that each other curve needs less than `baseline` at equal quality. See `bd_rate`."""
+        return _warned(gains.snr_gain(self.trial.results, metric, baseline, dataset_names([self.trial])))
 
     def plot(
-        self, metric: str | None = None, *, x: str | None = None, paired: bool = False, column: bool = False
+        self,
+        metric: str | None = None,
+        *,
+        x: str | None = None,
+        paired: bool = False,
+        column: bool = False,
+        quoted: str | Sequence[str] = (),
+        intervals: bool = True,
     ) -> "Figure":
-        """The curves of `metric`, by default the first, with their 95% intervals.
+        """The curves of `metric`, by default the first, with their 95% `intervals`.
 
         `paired` draws each curve less the baseline. `column` makes the figure for one column of a paper.
         `x` draws each point at the mean of a cost, in place of the swept field: `total_uses` or
         `bandwidth_ratio_with_pilots`, which count the pilots, or `channel_uses`, `bandwidth_ratio` or `duration_ms`.
+        `quoted` names published curves to add, such as `NTSCC++ at 10 dB`.
         """
         page = plots.COLUMN if column else plots.SCREEN
-        return plots.make_figure(self.trial.results, metric, self.trial.name, page, paired, x=x)
+        trial, names = self.trial, [quoted] if isinstance(quoted, str) else quoted
+        datasets = dataset_names([trial]) if names else None
+        return plots.make_figure(
+            trial.results, metric, trial.name, page, paired, names, datasets, x, intervals
+        )
 
     def examples(
         self,
@@ -115,6 +150,14 @@ class SweepResult:
 
     def _repr_html_(self) -> str:
         return tables.Summary.of(self.trial).html()
+
+
+def _warned(found: Mapping[str, gains.Gain]) -> dict[str, float | None]:
+    for curve, gain in found.items():
+        if gain.notes:
+            verdict = "has no figure" if gain.value is None else "needs care"
+            warnings.warn(escape_controls(f"{curve} {verdict}: {'; '.join(gain.notes)}"), stacklevel=3)
+    return {curve: gain.value for curve, gain in found.items()}
 
 
 class SweepError(SemlinkError):

@@ -68,6 +68,8 @@ class Metric(Extension, ABC):
     least: ClassVar[float] = -math.inf
     most: ClassVar[float] = math.inf
     logarithmic: ClassVar[bool] = False
+    better: ClassVar[Literal["higher", "lower"] | None] = None
+    """Which way it improves. A table sets the best value in bold only if this is given."""
     by_image: ClassVar[bool] = False
     """Whether a source that scores badly once is likely to do so whenever it is sent."""
     rank: ClassVar[int] = CUSTOM_RANK
@@ -77,6 +79,8 @@ class Metric(Extension, ABC):
     def check_definition(cls) -> None:
         if cls.kind not in get_args(Kind):
             raise PluginError(f"{cls.title()} must have `kind` among {', '.join(get_args(Kind))}")
+        if cls.better not in ("higher", "lower", None):
+            raise PluginError(f"{cls.title()} must have `better` among higher, lower and None")
         if cls.name in OTHER_COLUMNS or cls.name.endswith(("_low", "_high", "_arrived")):
             raise PluginError(f"{cls.title()} needs another name: a trial's files use that one")
 

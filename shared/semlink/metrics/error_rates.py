@@ -20,6 +20,7 @@ class BitErrorRate(Metric):
 class RawBer(BitErrorRate):
     name = "raw_ber"
     label = "Bit error rate before decoding"
+    better = "lower"
     needs = "link"
     rank = 71
 
@@ -39,6 +40,7 @@ class RawBer(BitErrorRate):
 class Fer(Share):
     name = "fer"
     label = "Frame error rate"
+    better = "lower"
     needs = "link"
     logarithmic = True
     rank = 60

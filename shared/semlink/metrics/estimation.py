@@ -10,6 +10,7 @@ from semlink.plugins.registry import register
 class EstimationMse(Metric):
     name = "estimation_mse"
     label = "Channel-estimation MSE"
+    better = "lower"
     needs = "link"
     least = 0
     logarithmic = True

@@ -10,6 +10,7 @@ from semlink.plugins.registry import register
 class Evm(Metric):
     name = "evm_db"
     label = "EVM (dB)"
+    better = "lower"
     needs = "link"
     rank = 73
 

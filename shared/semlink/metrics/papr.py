@@ -10,6 +10,7 @@ from semlink.plugins.registry import register
 class Papr(Metric):
     name = "papr_db"
     label = "PAPR (dB)"
+    better = "lower"
     needs = "link"
     least = 0
     rank = 74

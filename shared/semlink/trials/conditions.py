@@ -62,7 +62,7 @@ def _measured(points: list[PointResult], dataset: str | None) -> Conditions:
     owners: list[type[Config]] = [ChannelFields, MotionFields, Numerology, Radio, Budget]
     owners += [impairment.Config for impairment in IMPAIRMENTS.all().values()]
     defaults = {name: info.default for owner in owners for name, info in owner.model_fields.items()}
-    defaults["payload_bits"] = None
+    defaults |= {"payload_bits": None, "waveform": "ofdm"}
     settings, given = points[0].settings, points[0].fields
     conditions = _in_words({name: settings[name] for name in ALWAYS_NAMED if name in settings})
     conditions |= _in_words(

@@ -5,6 +5,7 @@ import json
 import logging
 import tempfile
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.sources.datasets import is_dataset
 from semlink.trials import example_figure, kept, plots, rows, tables
+from semlink.trials.comparison import dataset_names
 from semlink.trials.cost_axis import WITH_PILOTS, mean_cost
 from semlink.trials.examples import Choice
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.items import Items
+from semlink.trials.paper_table import paper_table
 from semlink.trials.record import FORMAT_VERSION, Trial
 from semlink.trials.spec import TrialSpec
 
@@ -27,10 +30,11 @@ TABLE_FILES = ("trial.json", "points.csv", "differences.csv", "table.tex")
 ROWS_FILE, EXAMPLES_FILE = "items.csv", "examples.pdf"
 PLOTTED_COSTS = ("channel_uses", "total_uses")
 WITH_PILOTS_SUFFIX = "-with-pilots"
+QUOTED_PLOT = "psnr_db-quoted"
 log = logging.getLogger("semlink")
 
 
-def save_tables(trial: Trial, folder: Path) -> Path | None:
+def save_tables(trial: Trial, folder: Path, intervals: bool = True) -> Path | None:
     """Write the trial and its tables, whole even after Ctrl-C. Gives where an earlier sweep's files moved to."""
     with uninterrupted():
         folder.mkdir(parents=True, exist_ok=True)
@@ -39,27 +43,33 @@ def save_tables(trial: Trial, folder: Path) -> Path | None:
             escape_lines(trial.model_dump_json(indent=1)),
             tables.points_csv(trial),
             tables.differences_csv(trial),
-            tables.Summary.of(trial).latex(),
+            paper_table(trial, intervals=intervals),
         )
         for name, text in zip(TABLE_FILES, texts, strict=True):
             (folder / name).write_text(text, "utf-8")
     return aside
 
 
-def save_plots(trial: Trial, folder: Path) -> None:
+def save_plots(trial: Trial, folder: Path, quoted: Sequence[str] = (), intervals: bool = True) -> None:
     """Where a budget is swept, the main metric is also drawn against the cost with pilots."""
     results = trial.results
+
+    def save(stem: str, metric: str, x: str | None = None, quoted: Sequence[str] = ()) -> None:
+        datasets = dataset_names([trial]) if quoted else None
+        for kind in PLOT_FORMATS:
+            figure = plots.plot(results, metric, trial.name, kind, False, quoted, datasets, x, intervals)
+            (folder / f"{stem}.{kind}").write_bytes(figure)
+
     for metric in results.metrics:
         if metric in PLOTTED_COSTS or results.info(metric).rank < FIRST_COST_RANK:
-            for kind in PLOT_FORMATS:
-                (folder / f"{metric}.{kind}").write_bytes(plots.plot(results, metric, trial.name, kind))
+            save(metric, metric)
     if cost := WITH_PILOTS.get(results.x or ""):
         begun = [point for point in results.points if point.metrics]
         for metric in dict.fromkeys(next(iter(point.metrics)) for point in begun):
             if all(mean_cost(point, cost) is not None for point in begun if metric in point.metrics):
-                for kind in PLOT_FORMATS:
-                    figure = plots.plot(results, metric, trial.name, kind, x=cost)
-                    (folder / f"{metric}{WITH_PILOTS_SUFFIX}.{kind}").write_bytes(figure)
+                save(metric + WITH_PILOTS_SUFFIX, metric, cost)
+    if quoted:
+        save(QUOTED_PLOT, "psnr_db", quoted=quoted)
 
 
 def save_items(trial: Trial, items: Items, folder: Path) -> None:
@@ -98,7 +108,7 @@ def _move_aside(folder: Path, metrics: list[str]) -> Path | None:
     plotted = {*metrics, *Metric.registry.all()}
     with suppress(OSError, InvalidInputError):  # its metrics may come from a plug-in that is gone
         plotted |= set(validated(Trial, _read(folder / "trial.json")).results.metrics)
-    plotted |= {metric + WITH_PILOTS_SUFFIX for metric in plotted}
+    plotted |= {metric + WITH_PILOTS_SUFFIX for metric in plotted} | {QUOTED_PLOT}
     names = {*TABLE_FILES, ROWS_FILE, EXAMPLES_FILE, kept.FOLDER}
     names |= {f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS}
     if not (earlier := [path for path in folder.iterdir() if path.name in names]):

@@ -17,7 +17,7 @@ from semlink.metrics.base import Metric
 from semlink.trials.conditions import Contrast
 from semlink.trials.cost_axis import WITH_PILOTS, bandwidth_costs, mean_cost
 from semlink.trials.labels import place_label, plain_name
-from semlink.trials.published import RATIO, SNR, QuotedCurve, quoted_curves
+from semlink.trials.published import RATIO, SNR, QuotedCurve, choose_quoted, quoted_curves
 from semlink.trials.results import PointResult, Results, size_notes, some_of
 
 MIN_POINTS = 3
@@ -48,7 +48,7 @@ class NoGainError(Exception):
 def better(metric: str) -> int:
     """1 if a higher value is better, −1 if a lower one is, and 0 if the metric does not say."""
     kind = Metric.registry.all().get(metric)
-    return {"higher": 1, "lower": -1}.get(getattr(kind, "better", ""), 0)
+    return {"higher": 1, "lower": -1, None: 0}[kind.better if kind else None]
 
 
 def bd_rate(
@@ -95,10 +95,18 @@ def remarks(results: Results) -> list[str]:
     metric, baseline = results.metrics[0], results.baseline
     found = (snr_gain if results.x == SNR else bd_rate)(results, metric, baseline)
     has_any = any(gain.value is not None for gain in found.values())
-    return in_words(results, metric, baseline, found) if has_any else []
+    return _in_words(results, metric, baseline, found) if has_any else []
 
 
-def in_words(results: Results, metric: str, baseline: str, gains: Mapping[str, Gain]) -> list[str]:
+def against_quoted(results: Results, name: str, datasets: Mapping[str, str]) -> list[str]:
+    """Each curve's gain in PSNR over a published one, in words."""
+    choose_quoted(results, [name], "psnr_db")
+    gain_of = snr_gain if results.x == SNR else bd_rate
+    found = gain_of(results, "psnr_db", name, datasets=datasets) if results.x else {}
+    return _in_words(results, "psnr_db", name, found)
+
+
+def _in_words(results: Results, metric: str, baseline: str, gains: Mapping[str, Gain]) -> list[str]:
     what, form = ("SNR gain", "{:+.2f} dB") if results.x == SNR else ("BD-rate", "{:+.1f}%")
     lines = []
     for curve, gain in gains.items():

@@ -91,6 +91,17 @@ def quoted_curves(results: Results) -> list[QuotedCurve]:
     return curves
 
 
+def require_methods(names: Sequence[str]) -> None:
+    """What can be checked of quoted curves' names before there are results."""
+    for name in names:
+        method, _, at = name.partition(" at ")
+        if method not in NAMES.values() or not at:
+            raise InvalidInputError(
+                f"quoted takes METHOD at an SNR or a ratio, as in NTSCC++ at 10 dB, not {name}; "
+                f"the methods are {', '.join(NAMES.values())}"
+            )
+
+
 def choose_quoted(results: Results, names: Sequence[str], metric: str) -> list[QuotedCurve]:
     offered = {curve.name: curve for curve in quoted_curves(results) if curve.metric == metric}
     if not offered.keys() >= set(names):

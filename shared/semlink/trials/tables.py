@@ -1,9 +1,8 @@
-"""Results as CSV, and as a summary in text, HTML and LaTeX. A user's name stays text in each."""
+"""Results as CSV, and as a summary in text and HTML. A user's name stays text in each."""
 
 import csv
 import html
 import io
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,16 +18,6 @@ from semlink.trials.results import PointResult, Results, picture_caption, pictur
 FORMULA_STARTS = ("=", "+", "-", "@")
 LEADING_METRICS = 2
 RATIO_WITH_PILOTS = "bandwidth_ratio_with_pilots"
-LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "×": r"$\times$",
-    "−": "$-$",
-}
 
 
 def to_csv(rows: Iterable[dict[str, Any]], columns: Sequence[str] = ()) -> str:
@@ -142,27 +131,23 @@ class Summary:
     titles: list[str]
     """The header in words."""
     rows: list[list[str]]
-    pictures: str
-    """Their size, in words."""
     remarks: list[str]
 
     @classmethod
-    def of(cls, trial: Trial, metric: str | None = None) -> "Summary":
+    def of(cls, trial: Trial) -> "Summary":
         results = trial.results
-        if metric:
-            results.require_metric(metric)
         points = [point for point in results.points if point.frames]
         columns = [("curve", "Curve", [point.curve for point in points])]
         if results.x:
             columns.append((results.x, axis_title(results.x), [place_label(results.x, p.x) for p in points]))
         columns.append(("frames", "Transmissions", [f"{point.frames:,}" for point in points]))
         main = {next(iter(point.metrics)) for point in points}
-        for name in [metric] if metric else shown_metrics(results):
+        for name in shown_metrics(results):
             columns.append((name, results.info(name).title, [_interval(p.metrics.get(name)) for p in points]))
-            if metric or name in main:
+            if name in main:
                 columns += _loss_columns(points, name)
         columns.append(("data + pilot uses", "Data + pilot uses", list(map(uses_in_words, points))))
-        if metric != RATIO_WITH_PILOTS and any(map(_ratio_with_pilots, points)):
+        if any(map(_ratio_with_pilots, points)):
             ratios = list(map(_ratio_with_pilots, points))
             columns.append(("ratio with pilots", COST_AXES[RATIO_WITH_PILOTS], ratios))
         if len({(picture_size([point]), point.scaled_down) for point in points if point.picture_sizes}) > 1:
@@ -179,7 +164,7 @@ class Summary:
             escape_controls(trial.name),
             _escaped(remarks + results.notes + gains.remarks(results)),
         )
-        return cls(title, _escaped(header), _escaped(titles), rows, caption, remarks)
+        return cls(title, _escaped(header), _escaped(titles), rows, remarks)
 
     def text(self) -> str:
         rows = [self.header, *self.rows]
@@ -196,32 +181,6 @@ class Summary:
         body = "".join(f"<tr>{tags('td', row)}</tr>" for row in self.rows)
         table = f"<table>{head}{body}</table>{tags('p', [' '.join(self.remarks)])}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
-
-    def latex(self) -> str:
-        """A `tabular` for the booktabs package, with the remarks as comments."""
-
-        def line(cells: list[str]) -> str:
-            text = " & ".join(cell.translate(str.maketrans(LATEX)) for cell in cells)
-            guard = (
-                "{}" if text.lstrip().startswith(("[", "*")) else ""
-            )  # or it is an option of the row above
-            return guard + text + r" \\"
-
-        columns = len(self.header)
-        rows = [[row[0], *map(_with_minus, row[1:])] for row in self.rows]
-        lines = [f"% {remark}" for remark in (self.title, *self.remarks) if remark]
-        lines += [
-            rf"\begin{{tabular}}{{l{'r' * (columns - 1)}}}",
-            r"\toprule",
-            line(self.titles),
-            r"\midrule",
-        ]
-        lines += [*map(line, rows), r"\bottomrule"]
-        if self.pictures:
-            lines.append(
-                rf"\multicolumn{{{columns}}}{{l}}{{{self.pictures.translate(str.maketrans(LATEX))}}} \\"
-            )
-        return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _escaped(texts: Iterable[str]) -> list[str]:
@@ -240,10 +199,6 @@ def _loss_columns(points: list[PointResult], name: str) -> list[tuple[str, str, 
         ("lost", "Lost", ["" if rate is None else f"{100 * rate:.3g}%" for rate in rates]),
         ("arrived", "Mean if not lost", ["" if mean is None else f"{mean:.4g}" for mean in means]),
     ]
-
-
-def _with_minus(cell: str) -> str:
-    return re.sub(r"(?<!\w)-(?=\d)", "−", cell)
 
 
 def _interval(found: Interval | None) -> str:

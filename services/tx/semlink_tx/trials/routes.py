@@ -16,6 +16,7 @@ from semlink.trials.conditions import Contrast
 from semlink.trials.examples import Choice, Examples
 from semlink.trials.items import LocalItems
 from semlink.trials.labels import COST_AXES
+from semlink.trials.paper_table import paper_table
 from semlink.trials.published import QuotedCurve, quoted_curves
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.spec import MetricName, TrialSpec
@@ -68,6 +69,8 @@ Others = Annotated[
 Quoted = Annotated[
     tuple[str, ...], Query(description="The name of a published curve to add, from /trials/{id}/quoted.")
 ]
+Intervals = Annotated[bool, Query(description="Show the 95% intervals.")]
+Costs = Annotated[bool, Query(description="Add the channel uses and the bandwidth ratios.")]
 CostAxis = Annotated[
     MetricName | None,
     Query(description=f"A cost to draw against, in place of the swept field: {', '.join(COST_AXES)}."),
@@ -191,9 +194,11 @@ def trial_routes(worker: Worker) -> APIRouter:
         return _file(tables.differences_csv(trial), trial, "differences.csv")
 
     @router.get("/{trial_id}/table.tex", **_giving("tex"))
-    def table_tex(trial_id: str, metric: Metric = None) -> Response:
+    def table_tex(
+        trial_id: str, metric: Metric = None, intervals: Intervals = True, costs: Costs = True
+    ) -> Response:
         trial = exported(trial_id)
-        return _file(tables.Summary.of(trial, metric).latex(), trial, "table.tex")
+        return _file(paper_table(trial, metric, intervals, costs), trial, "table.tex")
 
     def items_of(trial: Trial) -> LocalItems:
         return LocalItems(worker.store.items(trial.id))
@@ -250,10 +255,13 @@ def trial_routes(worker: Worker) -> APIRouter:
             others: Others = (),
             quoted: Quoted = (),
             x: CostAxis = None,
+            intervals: Intervals = True,
         ) -> Response:
             trial = _compared(trials := with_others(exported(trial_id, baseline), others), baseline)
             datasets = dataset_names(trials, worker.datasets.title) if quoted or len(trials) > 1 else None
-            figure = plots.plot(trial.results, metric, trial.name, kind, bool(baseline), quoted, datasets, x)
+            figure = plots.plot(
+                trial.results, metric, trial.name, kind, bool(baseline), quoted, datasets, x, intervals
+            )
             return _file(figure, trial, f"plot.{kind}")
 
     for kind in get_args(plots.Format):

@@ -12,6 +12,7 @@ class NmseDb(Metric):
 
     name = "nmse_db"
     label = "NMSE (dB)"
+    better = "lower"
     needs = "array"
     rank = 24
 
@@ -25,6 +26,7 @@ class Nmse(Metric):
 
     name = "nmse"
     label = "NMSE"
+    better = "lower"
     needs = "array"
     least = 0
     logarithmic = True

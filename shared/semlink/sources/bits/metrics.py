@@ -15,6 +15,7 @@ anyway. A rare transmission is allowed this many times the errors of the worst o
 class Ber(BitErrorRate):
     name = "ber"
     label = "Payload bit error rate"
+    better = "lower"
     needs = "payload"
     rank = 40
 
@@ -37,6 +38,7 @@ class Ber(BitErrorRate):
 class PayloadFer(Share):
     name = "payload_fer"
     label = "Payloads lost"
+    better = "lower"
     needs = "payload"
     logarithmic = True
     rank = 41
@@ -49,6 +51,7 @@ class PayloadFer(Share):
 class Undetected(Share):
     name = "undetected"
     label = "Payloads wrong while marked ok"
+    better = "lower"
     needs = "payload"
     logarithmic = True
     rank = 61

@@ -19,6 +19,7 @@ class Lpips(Metric):
 
     name = "lpips"
     label = "LPIPS (VGG)"
+    better = "lower"
     opt_in = True
     least = 0
     rank = 23

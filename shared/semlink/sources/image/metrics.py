@@ -17,6 +17,7 @@ LOST_DISTORTION = 1.0
 class Accuracy(Share):
     name = "accuracy"
     label = "Top-1 accuracy"
+    better = "higher"
     needs = "prediction"
     by_image = True
     rank = 10
@@ -30,6 +31,7 @@ class Accuracy(Share):
 class Agreement(Share):
     name = "agreement"
     label = "Agreement with the clean prediction"
+    better = "higher"
     needs = "prediction"
     by_image = True
     rank = 30
@@ -43,6 +45,7 @@ class Agreement(Share):
 class Distortion(Metric):
     name = "distortion"
     label = "Semantic distortion"
+    better = "lower"
     needs = "features"
     least = 0
     rank = 70
@@ -58,6 +61,7 @@ class Distortion(Metric):
 class Psnr(Metric):
     name = "psnr_db"
     label = "PSNR (dB)"
+    better = "higher"
     least = 0
     rank = 20
 
@@ -79,6 +83,7 @@ class PooledPsnr(Psnr):
 class MsSsim(Metric):
     name = "ms_ssim"
     label = "MS-SSIM"
+    better = "higher"
     least = 0
     most = 1
     rank = 21
@@ -93,6 +98,7 @@ class MsSsimDb(Metric):
 
     name = "ms_ssim_db"
     label = "MS-SSIM (dB)"
+    better = "higher"
     least = 0
     rank = 22
 

@@ -52,9 +52,10 @@ export function curvesChart(view, xTitle, width) {
   entries.push(...quoted.map((curve, index) => quote(chart, curve, QUOTED_MARKERS[index % QUOTED_MARKERS.length])));
   if (rows.some((row) => row.noErrors)) entries.push(["No errors seen: the 95% upper limit", sample("hollow ink", NO_ERRORS[0])]);
   const sources = [...new Set(quoted.map(({ conditions, source }) => `Quoted, not measured here: ${conditions}. ${source}.`))];
+  const caveats = [...new Set(quoted.filter(({ caveat }) => caveat).map(({ caveat }) => `${caveat}.`))];
   const differing = [...new Set(quoted.flatMap((curve) => curve.differs_in))];
   const caution = differing.length > 0 && html("p", { class: "notice" }, `Not like for like: the curves differ in ${differing.join(", ")}.`);
-  return [chart.element, legend(entries), caution, [notes(view, rows), ...sources].map((note) => html("p", { class: "hint" }, note))];
+  return [chart.element, legend(entries), caution, [notes(view, rows), ...caveats, ...sources].map((note) => html("p", { class: "hint" }, note))];
 }
 
 /** Zero has no place on the axis. One transmission has no interval, and proves nothing. */

@@ -43,7 +43,9 @@ export function curvesTable(view) {
     const losses = hasLosses ? [row.loss_rate === null ? "" : percent(row.loss_rate), row.arrived === null ? "" : short(row.arrived, 4)] : [];
     return [row.curve, typed(results.x, row.x), frames, short(row.mean, 4), interval(row), ...losses, ...spent];
   });
-  const published = quoted.flatMap(({ name, points }) => points.map(([x, y]) => [`${name} (quoted)`, typed(results.x, x), "", short(y, 4)]));
+  const published = quoted.flatMap(({ name, points, x: field }) =>
+    points.map(([x, y]) => [`${name} (quoted)`, field === results.x ? typed(field, x) : `ratio ${short(x, 3)}`, "", short(y, 4)]),
+  );
   const rows = [...own, ...published].map(([name, ...cells]) =>
     html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell))),
   );

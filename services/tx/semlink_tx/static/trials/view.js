@@ -47,7 +47,7 @@ export class TrialView {
   #showChoices(others, offered) {
     const { results, metric, costs, against, paired, quoted } = this.figure;
     const canPair = results.curves.length > 1 && !others.length;
-    const left = offered.filter((curve) => curve.metric === metric && !paired && takesQuoted(results, against) && !quoted.includes(curve));
+    const left = offered.filter((curve) => curve.metric === metric && !paired && takesQuoted(curve, results, against) && !quoted.includes(curve));
     setOptions(byId("metric"), results.metrics.map((name) => [name, results.metric_info[name]?.title ?? name]));
     setOptions(byId("against"), [["", this.#axisTitle(results) || "nothing"], ...costs.map((cost) => [cost, this.#axisTitle(atCost(results, metric, cost))])]);
     byId("against").value = against ?? "";
@@ -85,7 +85,7 @@ export class TrialView {
 }
 
 /** A published curve has no pilots, so it stands at the same bandwidth ratio with them or without. */
-const takesQuoted = ({ x }, against) => !against || (x === "bandwidth_ratio" && against.startsWith(x));
+const takesQuoted = (curve, { x }, against) => (against ? curve.x === "bandwidth_ratio" && against.startsWith(curve.x) : curve.x === x);
 
 function figureOf(results, offered, choice, costAxes) {
   const metric = results.metrics.includes(choice.metric) ? choice.metric : results.metrics[0];
@@ -93,6 +93,6 @@ function figureOf(results, offered, choice, costAxes) {
   const drawn = results.points.filter((point) => point.metrics[metric]);
   const costs = paired || !drawn.length ? [] : costAxes.filter((cost) => drawn.every((point) => meanCost(point, cost) !== undefined));
   const against = costs.includes(choice.against) ? choice.against : null;
-  const fitting = paired || !takesQuoted(results, against) ? [] : offered.filter((curve) => curve.metric === metric);
+  const fitting = paired ? [] : offered.filter((curve) => curve.metric === metric && takesQuoted(curve, results, against));
   return { results, metric, costs, against, paired, quoted: choice.quoted.flatMap((name) => fitting.filter((curve) => curve.name === name)) };
 }
