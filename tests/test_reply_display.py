@@ -75,6 +75,20 @@ def test_features_show_their_class_and_distortion():
     assert rows(reply)["class"].startswith("cat (") and "distortion" in rows(reply) and not pictures(reply)
 
 
+@pytest.mark.parametrize(
+    ("values", "caption"),
+    [
+        (np.ones(1), "Received"),
+        (np.arange(2000.0), "Received, first 1,024 along each axis"),
+        (np.full((2, 1, 8, 4), 1j), "Received, magnitude, first matrix"),
+    ],
+)
+def test_an_array_shows_as_a_plot(values, caption):
+    reply = semlink.transmit(array=values, **CLEAN)
+    assert page(reply).findtext(".//figcaption") == caption and len(pictures(reply)) == 1
+    assert "NMSE" in rows(reply)["array"]
+
+
 def test_a_large_picture_is_shown_smaller_and_says_so():
     Image.new("RGB", (3000, 30)).save(file := io.BytesIO(), "PNG")
     figure = ElementTree.fromstring(notebook.figure(file.getvalue(), "Received"))

@@ -79,6 +79,11 @@ def test_a_classifier_that_only_scores_a_picture_is_left_out():
     assert counts(found.tx) == counts(found.rx) == (0, 0) and found.rx.total_ms > 0
 
 
+def test_pictures_filter_counts_at_rx_though_tx_has_tried_it():
+    found = measured(image=CAT[:128, 100:292], scheme="picture", mode="digital", channel="awgn")
+    assert found.rx.parameters == found.tx.parameters == 79_052 and found.rx.networks_ms > 0
+
+
 def test_a_lost_source_gives_no_figures_in_place_of_wrong_ones():
     found = measure_complexity({"mine": SMALL | {"scheme": "jscc", "snr_db": -40}}, 1)
     assert found.methods[0].rx is None and "mine lacks figures, as the picture was lost" in str(found)

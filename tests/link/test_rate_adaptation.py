@@ -77,5 +77,6 @@ def test_the_mcs_is_the_shortest_that_the_channel_supports(num_bits, snr_db):
         if name.startswith(("ldpc", "polar"))
         and code.required_information(num_bits) <= modulation.information(state.snr_db - 1).mean()
     }
-    modulation, code = mcs.protect(state, num_bits, 1)
+    plan = mcs.header_plan(state, num_bits, 0, 1)
+    modulation, code = MODULATIONS[plan.header_modulation], CODES[plan.header_code]
     assert slots[modulation, code.name] == min(slots.values())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semlink.core.reply import Reply, ReplyPart
+from semlink.core.summary import as_text, lines_of
 from semlink.errors import InvalidInputError, SemlinkError, listed
 from semlink.escapes import escape_controls, escape_lines
 from semlink.sources.image import images
@@ -28,7 +29,6 @@ Output = Annotated[
     typer.Option("--output", "-o", help="Save what arrived: a picture as .png, an array as .npy."),
 ]
 SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
-MAX_SHOWN_BYTES = 200
 WHOLE_PICTURES: dict[str, tuple[str, dict[str, Any]]] = {
     "separate-jpeg": ("as a JPEG", {"scheme": "separate", "codec": "jpeg"}),
     "picture": ("by semlink's best scheme", {"scheme": "picture"}),
@@ -50,54 +50,10 @@ def _parts(reply: Reply) -> list[tuple[type[SourceKind], ReplyPart]]:
 
 
 def summarise(reply: Reply) -> str:
-    lines = {
-        "scheme": f"{reply.scheme} ({reply.profile})"
-        + (f", seed {reply.seed}" if reply.seed is not None else "")
-    }
-    if prediction := reply.prediction:
-        lines["class"] = f"{prediction.label} ({prediction.probability:.1%})" if prediction.label else "lost"
-        lines["class"] += f"; with no channel, {prediction.clean_label}" if prediction.clean_label else ""
-    lines |= {kind.noun: part.summary() for kind, part in _parts(reply)}
-    if payload := reply.payload:
-        lines["payload"] = f"{payload.num_bits:,} bits, {'ok' if payload.ok else 'failed'}"
-        if payload.base64 and len(payload.base64) <= MAX_SHOWN_BYTES and payload.num_bits % 8 == 0:
-            lines["payload"] += f": {payload.base64.decode(errors='backslashreplace')!r}"
-        if reply.capture and "ber" in reply.metrics:
-            lines["errors"] = f"{payload.bit_errors:,} bits, BER {reply.metrics['ber']:.2g}"
-    if (found := reply.capture) and found.start_sample is not None:
-        lines["found"] = (
-            f"at sample {found.start_sample:,}, SNR {found.snr_db:.1f} dB, EVM {found.evm_db:.1f} dB"
-        )
-        lines["offsets"] = f"frequency {found.cfo_hz:,.0f} Hz, clock {found.clock_offset_ppm:.1f} ppm"
-        lines["offsets"] += ", I and Q swapped" if found.iq_swapped else ""
-    if (carrier := reply.carrier) and carrier.padded_to:
-        lines["padded"] = (
-            f"the picture holds {carrier.capacity_bits:,} bits, so the mask was padded to "
-            f"{carrier.padded_to[0]}×{carrier.padded_to[1]} with empty patches"
-        )
-    if cost := reply.cost:
-        link = reply.link
-        parts = [link.modulation or "analog", link.code and f"code {link.code}"]
-        parts += [] if link.raw_ber is None else [f"raw BER {link.raw_ber:.2g}"]
-        if cost.channel_uses:
-            lines["link"] = ", ".join(filter(None, parts))
-        lines["cost"] = (
-            f"{cost.source_bits:,} source and {cost.side_bits:,} side bits, "
-            f"in {cost.channel_uses:,} channel uses and {cost.pilot_uses:,} pilot uses"
-        )
-        totals = [f"{cost.channel_uses + cost.pilot_uses:,} uses with pilots"]
-        totals += [f"a bandwidth ratio of {ratio:.4g}"] if (ratio := cost.bandwidth_ratio_with_pilots) else []
-        totals += [f"{cost.duration_ms:,.2f} ms"] if cost.duration_ms else []
-        lines["in all"] = ", ".join(totals)
-    if now := reply.session:
-        lines["session"] = (
-            f"message {now.message} at {now.start_ms:,.3f} ms; go on with --session {now.token}"
-        )
-    if reply.idealised:
-        lines["idealised"] = ", ".join(reply.idealised)
-    if reply.failed:
-        lines["failed"] = str(reply.reason)
-    return "\n".join(f"{name:<9} {escape_controls(text)}" for name, text in lines.items())
+    lines = lines_of(reply, {kind.noun: part for kind, part in _parts(reply)})
+    if reply.session:
+        lines["session"] += f"; go on with --session {reply.session.token}"
+    return as_text(lines)
 
 
 def _save(path: Path | None, content: bytes | None, what: str) -> None:

@@ -59,6 +59,10 @@ def sweep(
         typer.Option(help='A published curve to compare with, such as "NTSCC++ at 10 dB". Repeat it.'),
     ] = None,
     intervals: Annotated[bool, typer.Option(help="Show the intervals in the plots and table.tex.")] = True,
+    complexity: Annotated[
+        bool,
+        typer.Option("--complexity", help="Then measure each curve's parameters, multiply-adds and time."),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole trial, not a table.")] = False,
     **fields: Any,
 ) -> None:
@@ -97,9 +101,23 @@ def sweep(
         _say(_verdict(replayed, trial, file))
     if trial.state != "done":
         raise SemlinkError(f"{trial.detail or 'the sweep was cancelled'}; these are the points so far")
+    if complexity:
+        _report_complexity(trial, url, as_json, out)
 
 
-def _report(trial: "Trial", items: "Items", as_json: bool, out: Path | None, quoted: list[str], intervals: bool) -> None:
+def _report_complexity(trial: "Trial", url: str | None, as_json: bool, out: Path | None) -> None:
+    from semlink.api.complexity import complexity_of
+    from semlink.trials import files
+
+    found = complexity_of(trial, url)
+    print(f"\n{found}", file=sys.stderr if as_json else sys.stdout)
+    if out:
+        files.save_complexity(found, out)
+
+
+def _report(
+    trial: "Trial", items: "Items", as_json: bool, out: Path | None, quoted: list[str], intervals: bool
+) -> None:
     """Ctrl-C waits until the numbers are printed and saved."""
     from semlink.trials import files, gains
     from semlink.trials.comparison import dataset_names

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from semlink.api.complexity import complexity_of
 from semlink.api.sweeping import Sweep
 from semlink.core.settings import settings_scope
 from semlink.errors import InvalidInputError, SemlinkError, validated
 from semlink.escapes import escape_controls
 from semlink.trials import example_figure, files, gains, plots, rows, tables
 from semlink.trials.comparison import dataset_names
+from semlink.trials.complexity import REPEATS
+from semlink.trials.complexity_table import Complexity
 from semlink.trials.examples import Choice
 from semlink.trials.items import Items
 from semlink.trials.paper_table import paper_table
@@ -35,6 +38,8 @@ class SweepResult:
     trial: Trial
     """Everything that trial.json holds: the specification, the provenance, the state and the results."""
     _items: Items | None = field(default=None, compare=False)
+    url: str | None = None
+    """Of the stack on which it ran."""
 
     @property
     def points(self) -> list[PointResult]:
@@ -128,6 +133,13 @@ class SweepResult:
         crops = example_figure.read_crops(_as_json(crop))
         chosen = self._stored().examples(self.trial, validated(Choice, asked))
         return example_figure.make_figure(self.trial.results, chosen, crops, _listed(metrics))
+
+    def complexity(self, at: str | float | None = None, repeats: int = REPEATS) -> Complexity:
+        """Measure each curve's parameters, multiply-adds and time at tx and rx, on the data set's first source.
+
+        `at` is a value of the swept field, by default the middle one. Each time is the median of `repeats` runs.
+        """
+        return complexity_of(self.trial, self.url, at, repeats)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `semlink sweep --out` writes. An earlier sweep's files move into `earlier-N`."""
@@ -244,13 +256,15 @@ def sweep(
         trial = running.run()
     except KeyboardInterrupt as interrupt:
         # No subclass carries the result, because Python exits by SIGINT only for this very class.
-        vars(interrupt)["result"] = running.interrupted and SweepResult(running.interrupted, running.items)
+        vars(interrupt)["result"] = running.interrupted and SweepResult(
+            running.interrupted, running.items, url
+        )
         if running.interrupted:
             interrupt.add_note("This interrupt's `result` has the sweep's points so far.")
         raise
     if trial.state == "failed":
-        raise SweepError(SweepResult(trial, running.items))
-    return SweepResult(trial, running.items)
+        raise SweepError(SweepResult(trial, running.items, url))
+    return SweepResult(trial, running.items, url)
 
 
 def _listed(names: str | Iterable[str]) -> list[str]:

@@ -96,7 +96,7 @@ class Sweep:
         return self._on_stack(self.url) if self.url else self._here()
 
     def _here(self) -> Trial:
-        dataset = _open(self.spec.dataset, kind_of_dataset(self.spec)) if self.spec.dataset else None
+        dataset = open_dataset(self.spec.dataset, kind_of_dataset(self.spec)) if self.spec.dataset else None
         plan = make_plan(self.spec, dataset)
         trial, tally = TrialSummary.of(plan, dataset), plan.outline.empty_tally()
         summarise(plan.outline, tally, self.baseline)  # a wrong baseline is found before the work
@@ -178,7 +178,7 @@ def _kind_on_stack(spec: TrialSpec) -> str | None:
     return None
 
 
-def _open(name: str, kind: str | None) -> Dataset:
+def open_dataset(name: str, kind: str | None) -> Dataset:
     if is_dataset(Path(name)):
         return read_folder(Path(name), kind=kind)
     if (data_dir := current_settings().data_dir) is None:

@@ -3,13 +3,16 @@
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import update_wrapper
 from typing import Any, Generic, TypeVar
 
 from semlink.core.arrays import Array
 
 T = TypeVar("T")
+_forgetting = ContextVar("forgetting", default=False)
 
 
 class Remembered(Generic[T]):
@@ -57,4 +60,14 @@ class RecentArrays:
     def get(self, key: Hashable) -> Array | None:
         with self._lock:
             array = self._arrays.get(key)
-        return None if array is None else array.copy()
+        return None if array is None or _forgetting.get() else array.copy()
+
+
+@contextmanager
+def without_recent_arrays() -> Iterator[None]:
+    """For a block whose work is measured, and so must all be done."""
+    token = _forgetting.set(True)
+    try:
+        yield
+    finally:
+        _forgetting.reset(token)

@@ -104,14 +104,8 @@ def amplitudes(power: Array) -> Array:
 
 @Remembered
 def header_plan(state: ChannelState, num_bits: int, protection: Protection) -> Plan:
-    """The modulation and code that protect a `Header` of this length on the reported channel.
-
-    On the plain channel it needs none, and zeros stand in for its bits.
-    """
-    if state.on_plain_channel:
-        return Plan(free_header=np.zeros(num_bits, np.uint8))
-    modulation, code = mcs.protect(state, num_bits + protection.check_bits, protection.margin_db)
-    return Plan(header_modulation=modulation.name, header_code=code.name)
+    """The modulation and code that protect a `Header` of this length on the reported channel."""
+    return mcs.header_plan(state, num_bits, protection.check_bits, protection.margin_db)
 
 
 def modulation_name(segments: Sequence[Segment]) -> str | None:

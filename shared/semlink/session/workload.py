@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from semlink.core.decoded import Decoded
+from semlink.core.memo import without_recent_arrays
 from semlink.core.reply import Reply
 from semlink.models.checkpoints import RESNET
 from semlink.models.graphs import GraphRun, recording_runs
@@ -36,7 +37,7 @@ class Workload:
     @contextmanager
     def adding(self) -> Iterator[None]:
         start = time.perf_counter()
-        with recording_runs(self.runs):
+        with recording_runs(self.runs), without_recent_arrays():
             yield
         self.seconds += time.perf_counter() - start
 

@@ -5,7 +5,8 @@ import math
 from pydantic import BaseModel, Field
 
 from semlink.escapes import escape_controls
-from semlink.trials.tables import LATEX, Summary
+from semlink.trials import tex
+from semlink.trials.tables import Summary
 
 NONE = "-"
 FIGURES = {
@@ -16,7 +17,7 @@ FIGURES = {
 }
 UNITS = {"parameters": 1e6, "multiply_adds": 1e9}
 IN_PRINT = ("parameters", "multiply_adds", "total_ms")
-NAME_WIDTH = r"0.27\columnwidth"
+NAME_PT = 68
 """What six figures leave of a paper's column. A longer name wraps."""
 
 
@@ -67,9 +68,7 @@ class Complexity(BaseModel):
             r"\midrule",
         ]
         for name, *cells in self._rows(IN_PRINT):
-            wrapped = (
-                rf"\parbox[t]{{{NAME_WIDTH}}}{{\raggedright {name.translate(str.maketrans(LATEX))}\strut}}"
-            )
+            wrapped = tex.boxed(name, NAME_PT).code
             lines.append(
                 line([wrapped, *("--" if cell == NONE else cell.replace("<", "$<$") for cell in cells)])
             )
@@ -85,7 +84,7 @@ class Complexity(BaseModel):
 
     def _summary(self) -> Summary:
         header = ["Method", *(f"{end} {title}" for title in FIGURES.values() for end in ("tx", "rx"))]
-        return Summary("", header, header, self._rows(tuple(FIGURES)), "", self._remarks())
+        return Summary("", header, header, self._rows(tuple(FIGURES)), self._remarks())
 
     def _rows(self, figures: tuple[str, ...]) -> list[list[str]]:
         return [

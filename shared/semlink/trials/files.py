@@ -17,6 +17,7 @@ from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.sources.datasets import is_dataset
 from semlink.trials import example_figure, kept, plots, rows, tables
 from semlink.trials.comparison import dataset_names
+from semlink.trials.complexity_table import Complexity
 from semlink.trials.cost_axis import WITH_PILOTS, mean_cost
 from semlink.trials.examples import Choice
 from semlink.trials.interrupts import uninterrupted
@@ -28,6 +29,7 @@ from semlink.trials.spec import TrialSpec
 PLOT_FORMATS: tuple[plots.Format, ...] = ("png", "svg", "pdf")
 TABLE_FILES = ("trial.json", "points.csv", "differences.csv", "table.tex")
 ROWS_FILE, EXAMPLES_FILE = "items.csv", "examples.pdf"
+COMPLEXITY_FILES = ("complexity.json", "complexity.tex")
 PLOTTED_COSTS = ("channel_uses", "total_uses")
 WITH_PILOTS_SUFFIX = "-with-pilots"
 QUOTED_PLOT = "psnr_db-quoted"
@@ -98,6 +100,12 @@ def save_items(trial: Trial, items: Items, folder: Path) -> None:
     return None
 
 
+def save_complexity(found: Complexity, folder: Path) -> None:
+    texts = escape_lines(found.model_dump_json(indent=1)), found.to_latex()
+    for name, text in zip(COMPLEXITY_FILES, texts, strict=True):
+        (folder / name).write_text(text, "utf-8")
+
+
 def require_outside(folder: Path, spec: TrialSpec) -> None:
     if spec.dataset and folder.resolve().is_relative_to(Path(spec.dataset).resolve()):
         raise InvalidInputError(f"{folder} lies in the data set, where the plots would pass for its images")
@@ -109,7 +117,7 @@ def _move_aside(folder: Path, metrics: list[str]) -> Path | None:
     with suppress(OSError, InvalidInputError):  # its metrics may come from a plug-in that is gone
         plotted |= set(validated(Trial, _read(folder / "trial.json")).results.metrics)
     plotted |= {metric + WITH_PILOTS_SUFFIX for metric in plotted} | {QUOTED_PLOT}
-    names = {*TABLE_FILES, ROWS_FILE, EXAMPLES_FILE, kept.FOLDER}
+    names = {*TABLE_FILES, *COMPLEXITY_FILES, ROWS_FILE, EXAMPLES_FILE, kept.FOLDER}
     names |= {f"{metric}.{kind}" for metric in plotted for kind in PLOT_FORMATS}
     if not (earlier := [path for path in folder.iterdir() if path.name in names]):
         return None

@@ -1,5 +1,6 @@
 """/trials and /datasets."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, get_args
 
@@ -8,15 +9,18 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.datastructures import UploadFile
 
-from semlink.errors import ConflictError, InvalidInputError, validated
+from semlink.errors import ConflictError, InvalidInputError, UnavailableError, validated
 from semlink.service.app import as_json
 from semlink.trials import example_figure, kept, plots, rows, tables
 from semlink.trials.comparison import MAX_TRIALS, combine, dataset_names
+from semlink.trials.complexity import MAX_REPEATS, REPEATS, trial_complexity
+from semlink.trials.complexity_table import Complexity
 from semlink.trials.conditions import Contrast
 from semlink.trials.examples import Choice, Examples
 from semlink.trials.items import LocalItems
 from semlink.trials.labels import COST_AXES
 from semlink.trials.paper_table import paper_table
+from semlink.trials.plan import kind_of_dataset
 from semlink.trials.published import QuotedCurve, quoted_curves
 from semlink.trials.record import Trial, TrialSummary
 from semlink.trials.spec import MetricName, TrialSpec
@@ -91,6 +95,7 @@ Crops = Annotated[
 Scores = Annotated[
     tuple[MetricName, ...], Query(alias="metric", description="A score to write beneath each.")
 ]
+Repeats = Annotated[int, Query(ge=1, le=MAX_REPEATS, description="Each time is the median of so many runs.")]
 
 
 def _giving(kind: str) -> dict[str, Any]:
@@ -117,6 +122,7 @@ def _compared(trials: Sequence[Trial], baseline: str | None) -> Trial:
 
 def trial_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/trials", tags=["trials"])
+    measuring = threading.Lock()
 
     def exported(trial_id: str, baseline: str | None = None) -> Trial:
         if (trial := worker.report(trial_id, baseline)).detail == DAMAGED_TALLY:
@@ -229,6 +235,24 @@ def trial_routes(worker: Worker) -> APIRouter:
     def read_examples(trial_id: str, sources: Sources = (), x: Place = None, curves: Curves = ()) -> Response:
         """With `keep`: a few pictures as each curve received them, with their metrics."""
         return as_json(chosen(exported(trial_id), sources, x, curves))
+
+    @router.post("/{trial_id}/complexity")
+    def measure_complexity(trial_id: str, at: Place = None, repeats: Repeats = REPEATS) -> Complexity:
+        """Measure each curve's parameters, multiply-adds and time. tx runs both ends, for one request at a time."""
+        trial = exported(trial_id)
+        dataset = worker.datasets.open(trial.spec.dataset, kind_of_dataset(trial.spec))
+        if not measuring.acquire(blocking=False):
+            raise UnavailableError("tx is timing another trial; try again shortly")
+        try:
+            return trial_complexity(trial, dataset, at, repeats)
+        finally:
+            measuring.release()
+
+    @router.post("/{trial_id}/complexity.tex", **_giving("tex"))
+    def complexity_tex(trial_id: str, at: Place = None, repeats: Repeats = REPEATS) -> Response:
+        return _file(
+            measure_complexity(trial_id, at, repeats).to_latex(), exported(trial_id), "complexity.tex"
+        )
 
     def add_figures(kind: plots.Format) -> None:
         @router.get(f"/{{trial_id}}/examples.{kind}", name=f"examples_{kind}", **_giving(kind))

@@ -3,7 +3,10 @@
 from bisect import bisect_left
 from functools import lru_cache
 
+import numpy as np
+
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.plan import Plan
 from semlink.phy.codes import CODES, Code
 from semlink.phy.qam import BPSK, MODULATIONS, Modulation
 
@@ -66,7 +69,10 @@ def choose_modulation(
     return best
 
 
-def protect(state: ChannelState, num_bits: int, margin_db: float) -> tuple[Modulation, Code]:
-    """The MCS of a header."""
-    modulation = choose_modulation(state, num_bits, margin_db)
-    return modulation, choose_code(state.information(modulation, margin_db), num_bits)
+def header_plan(state: ChannelState, num_bits: int, check_bits: int, margin_db: float) -> Plan:
+    """With the MCS of a header. On the plain channel it needs none, and zeros stand in for its bits."""
+    if state.on_plain_channel:
+        return Plan(free_header=np.zeros(num_bits, np.uint8))
+    modulation = choose_modulation(state, num_bits + check_bits, margin_db)
+    code = choose_code(state.information(modulation, margin_db), num_bits + check_bits)
+    return Plan(header_modulation=modulation.name, header_code=code.name)

@@ -18,7 +18,6 @@ from semlink.link.framing.packets import (
 from semlink.link.framing.plan import Plan
 from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
 from semlink.link.ledger import Ledger, Outgoing
-from semlink.link.segments import Protection, header_plan
 from semlink.phy.codes import CODES
 from semlink.phy.qam import MODULATIONS
 from semlink.radio.config import RadioConfig
@@ -74,9 +73,9 @@ class FixedDelivery(Delivery):
             modulation = mcs.choose_modulation(
                 state, TYPICAL_BITS[robust], margin_db, self.link.modulation, self._code.name
             )
-            protection = Protection(margin_db=mcs.ROBUST_MARGIN_DB + attempt * mcs.RETRY_MARGIN_DB)
+            header_margin_db = mcs.ROBUST_MARGIN_DB + attempt * mcs.RETRY_MARGIN_DB
             self._plans[robust, attempt] = replace(
-                header_plan(state, FIELD_BITS, protection),
+                mcs.header_plan(state, FIELD_BITS, BLOCK_CHECK_BITS, header_margin_db),
                 modulation=modulation.name,
                 depth=self.link.block_symbols,
             )

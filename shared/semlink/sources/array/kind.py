@@ -17,6 +17,7 @@ from semlink.core.reply import ReplyPart
 from semlink.errors import InvalidInputError
 from semlink.plugins.registry import register
 from semlink.sources.array import npy
+from semlink.sources.array.preview import preview
 from semlink.sources.kind import Size, SourceKind
 
 PERFECT_NMSE = 1e-20
@@ -68,6 +69,9 @@ class ReceivedArray(ReplyPart):
     def summary(self) -> str:
         error = "" if self.nmse_db is None else f", NMSE {self.nmse_db:.1f} dB"
         return f"{self.dtype} {list(self.shape)}{error}"
+
+    def _repr_html_(self) -> str | None:
+        return preview(self.values, "Lost, and scored as zeros" if self.lost else "Received")
 
 
 @register

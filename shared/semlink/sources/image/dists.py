@@ -38,6 +38,7 @@ class Dists(Metric):
     label = "DISTS"
     opt_in = True
     least = 0
+    better = "lower"
     rank = 24
 
     @classmethod

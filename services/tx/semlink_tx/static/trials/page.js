@@ -121,12 +121,25 @@ export class TrialsPage {
 
   /** A plain link could not carry the key. */
   async #download({ id }, file) {
+    if (file === "complexity.tex") return this.#measure(id, file);
     const { results, metric, against, paired, quoted } = this.view.figure;
     const [baseline, others] = [paired && results.baseline, this.#shown.trials.slice(1).map((other) => other.id)];
     const queries = { plot: { metric, x: against, baseline, with: others, quoted: quoted.map(({ name }) => name) }, points: { with: others }, differences: { baseline }, table: { metric } };
     const query = queries[file.split(".")[0]];
     const path = query ? `${pathOf(id)}/${file}${queryOf(query)}` : pathOf(id);
     save(await getBlob(path), [id, query?.metric, file].filter(Boolean).join("-"));
+  }
+
+  /** It takes some seconds a curve, so its button says so meanwhile. */
+  async #measure(id, file) {
+    const button = byId("downloads").querySelector(`[data-file='${file}']`);
+    const label = button.textContent;
+    Object.assign(button, { disabled: true, textContent: "Measuring…" });
+    try {
+      save(await getBlob(`${pathOf(id)}/${file}`, { method: "POST" }), `${id}-${file}`);
+    } finally {
+      Object.assign(button, { disabled: false, textContent: label });
+    }
   }
 
   #show(shown) {
