@@ -93,8 +93,8 @@ class OneSize(Plain):
 
 def assert_same_picture(model, bundle, height, width):
     image = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
-    latent, _ = bundle.encode(image, 7, 0.1)
-    decoded = bundle.decode(latent, np.full_like(latent, 10**0.7), 7, 0.1)
+    latent, _ = bundle.encode(image[None], [7], 0.1)
+    (decoded,) = bundle.decode(latent, np.full_like(latent, 10**0.7), [7], 0.1)
     padded = np.pad(image, [(0, decoded.shape[0] - height), (0, decoded.shape[1] - width), (0, 0)], "edge")
     with torch.no_grad():
         pictures = torch.from_numpy(padded).permute(2, 0, 1)[None] / 255

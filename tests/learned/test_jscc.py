@@ -322,7 +322,7 @@ def test_a_shipped_model_fills_its_budget_and_gains_from_rate_and_snr(model):
 
 
 def test_swinjscc_mini_chooses_its_first_channels_and_so_sends_no_mask():
-    scores = load_bundle("swinjscc-mini").encode(PHOTO, 7, 1 / 12)[1]
+    scores = load_bundle("swinjscc-mini").encode(PHOTO[None], [7], 1 / 12)[1][0]
     assert all(np.count_nonzero(mask.ranking(scores)[:count] >= count) <= 1 for count in range(32, 129))
     assert send(model="swinjscc-mini").cost.side_bits == send(model="deepjscc-v").cost.side_bits
 

@@ -64,12 +64,12 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
     quoted = published.figures()["swinjscc"]
     rows, by_ratio = [], {}
     for ratio in quoted["bandwidth_ratio"]:
-        results = _measure(
+        results = measure_photos(
             bench, name, curve, "snr_db", quoted["snr_db"], channel="awgn", bandwidth_ratio=ratio
         )
         by_ratio[ratio] = results
-        rows += _rows([results], name)
-    if all(map(_is_kodak, by_ratio.values())):
+        rows += saved_rows([results], name)
+    if all(map(is_kodak, by_ratio.values())):
         for index, quoted_db in enumerate(quoted["psnr_db"]):
             add_leads(rows[index :: len(quoted["snr_db"])], quoted_db)
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
@@ -77,7 +77,7 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
         axes = figure.subplots()
         for column, (ratio, results) in enumerate(by_ratio.items()):
             _draw(axes, results, column, ratio)
-            if _is_kodak(results):
+            if is_kodak(results):
                 label = None if column < len(by_ratio) - 1 else QUOTED
                 style: dict[str, Any] = QUOTED_STYLE | {"color": COLOURS[column]}
                 axes.plot(quoted["snr_db"], np.array(quoted["psnr_db"])[:, column], label=label, **style)
@@ -92,11 +92,11 @@ def against_ntscc(bench: Bench, name: str) -> None:
     """`picture` at each of NTSCC++'s published points, and its BD-rate against that curve."""
     paper = published.figures()["ntscc_plus"]
     theirs, snr_db = paper["curves"]["ntscc++"], paper["snr_db"]
-    results = _measure(
+    results = measure_photos(
         bench, name, PICTURE, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
     )
-    rows, quoted = _rows([results], name, "bandwidth_ratio"), []
-    if _is_kodak(results):
+    rows, quoted = saved_rows([results], name, "bandwidth_ratio"), []
+    if is_kodak(results):
         quoted = [f"{published.NAMES[method]} at {snr_db} dB" for method in paper["curves"]]
         add_leads(rows, theirs["psnr_db"], "ntscc_quoted_db")
         for key, with_pilots in (("bd_rate_percent", False), ("bd_rate_with_pilots_percent", True)):
@@ -137,9 +137,10 @@ def without_csi(bench: Bench, name: str) -> None:
     curves: Curves = {"picture": {"scheme": "picture"}, "separate, avif": {"scheme": "separate"}}
     fields = {"channel": "awgn", "bandwidth_ratio": RATIO, "csi": "none", "assumed_snr_db": ASSUMED_SNR_DB}
     sets = [
-        _measure(bench, name, {c: own}, "snr_db", MISMATCHED_SNRS_DB, **fields) for c, own in curves.items()
+        measure_photos(bench, name, {c: own}, "snr_db", MISMATCHED_SNRS_DB, **fields)
+        for c, own in curves.items()
     ]
-    write(bench.folder / f"{name}.csv", tables.to_csv(_rows(sets, name)))
+    write(bench.folder / f"{name}.csv", tables.to_csv(saved_rows(sets, name)))
     with plots.new_figure(6, 3.8) as figure:
         axes = figure.subplots()
         for number, results in enumerate(sets):
@@ -158,16 +159,16 @@ def over_channel(bench: Bench, name: str, channel: str, curves: Curves) -> None:
         tabled = channel == "awgn" and curve in PICTURE  # and so measured already at every published point
         snrs_db, ratios = (quoted["snr_db"], quoted["bandwidth_ratio"]) if tabled else (SNRS_DB, RATIOS)
         alone = {curve: own | {"channel": channel}}
-        by_snr.append(_measure(bench, name, alone, "snr_db", snrs_db, bandwidth_ratio=RATIO))
-        by_ratio.append(_measure(bench, name, alone, "bandwidth_ratio", ratios, snr_db=SNR_DB))
-    write(bench.folder / f"{name}.csv", tables.to_csv(_rows(by_snr + by_ratio, name)))
+        by_snr.append(measure_photos(bench, name, alone, "snr_db", snrs_db, bandwidth_ratio=RATIO))
+        by_ratio.append(measure_photos(bench, name, alone, "bandwidth_ratio", ratios, snr_db=SNR_DB))
+    write(bench.folder / f"{name}.csv", tables.to_csv(saved_rows(by_snr + by_ratio, name)))
     with plots.new_figure(9, 4.4) as figure:
         left, right = figure.subplots(1, 2)
         for curve, along_snr, along_ratio in zip(curves, by_snr, by_ratio, strict=True):
             number, line = (0, ":") if curve in BOUND else (ALL_CURVES.index(curve), "-")
             _draw(left, along_snr, number, curve, line)
             _draw(right, along_ratio, number, None, line)
-        if channel == "awgn" and _is_kodak(by_snr[0]):
+        if channel == "awgn" and is_kodak(by_snr[0]):
             table, ratios = np.array(quoted["psnr_db"]), quoted["bandwidth_ratio"]
             left.plot(quoted["snr_db"], table[:, ratios.index(RATIO)], label=QUOTED, **QUOTED_STYLE)
             right.plot(_numbers(ratios), table[quoted["snr_db"].index(SNR_DB)], **QUOTED_STYLE)
@@ -177,7 +178,7 @@ def over_channel(bench: Bench, name: str, channel: str, curves: Curves) -> None:
         right.set(xlabel="Bandwidth ratio", title=f"At {SNR_DB} dB", xscale="log")
         right.set_xticks(_numbers(RATIOS), RATIOS)
         right.minorticks_off()
-        photos = "Kodak" if _is_kodak(by_snr[0]) else f"{by_snr[0].points[0].frames} photos"
+        photos = "Kodak" if is_kodak(by_snr[0]) else f"{by_snr[0].points[0].frames} photos"
         figure.suptitle(
             f"{photos} on {channel}, with estimated CSI. Headers count; pilots and the prefix do not"
         )
@@ -190,19 +191,21 @@ def _separate(*codecs: str) -> Curves:
     return {curve: own for curve, own in SEPARATE.items() if own["codec"] in codecs}
 
 
-def _measure(bench: Bench, name: str, curve: Curves, x: str, places: Sequence[Any], **fields: Any) -> Results:
+def measure_photos(
+    bench: Bench, name: str, curve: Curves, x: str, places: Sequence[Any], **fields: Any
+) -> Results:
     frames = min(bench.sizes.pictures, len(bench.datasets["photos"].entries))
     return bench.measure(
         f"{name}: {next(iter(curve))}", curve, {x: places}, frames, "photos", **fields
     ).against()
 
 
-def _is_kodak(results: Results) -> bool:
+def is_kodak(results: Results) -> bool:
     """Published means are shown only beside a run of as many photos, of Kodak's size."""
     return all(p.frames == KODAK_PHOTOS and set(p.picture_sizes) <= KODAK_SIZES for p in results.points)
 
 
-def _rows(sets: list[Results], name: str, *more: str) -> list[dict[str, Any]]:
+def saved_rows(sets: list[Results], name: str, *more: str) -> list[dict[str, Any]]:
     saved = ["psnr_db", *ALWAYS_SAVED, *more]
     kept = (each.model_copy(update={"metrics": [m for m in saved if m in each.metrics]}) for each in sets)
     return [row for results in kept for row in tables.point_rows(results, name)]

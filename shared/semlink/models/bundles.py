@@ -9,7 +9,7 @@ Either graph may also take `snr_db` [1] and `bandwidth_ratio` [1], and the decod
 
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -81,53 +81,53 @@ class Bundle:
         self.hash = hashlib.sha256("".join(hashes.values()).encode()).hexdigest()
         self.needs_mask = self.manifest.chooses_channels and hashes[ENCODER] != SWINJSCC_MINI_ENCODER
 
-    def encode(self, image: Array, snr_db: float, bandwidth_ratio: float) -> tuple[Array, Array]:
-        """uint8 [H, W, 3] to a latent of `Manifest.latent_shape`, and each channel's score."""
-        manifest, stride = self.manifest, self.manifest.stride
-        planes, padding = (
-            image.transpose(2, 0, 1),
-            [(0, manifest.padded(side) - side) for side in image.shape[:2]],
-        )
+    def encode(self, images: Array, snr_db: Sequence[float], bandwidth_ratio: float) -> tuple[Array, Array]:
+        """uint8 [batch, H, W, 3] to latents of `Manifest.latent_shape`, and each channel's score: [batch, channels]."""
+        manifest, stride, size = self.manifest, self.manifest.stride, images.shape[1:3]
+        planes, padding = images.transpose(0, 3, 1, 2), [(0, manifest.padded(side) - side) for side in size]
         if any(after for _, after in padding):
-            planes = np.pad(planes, [(0, 0), *padding], mode="edge")
-        latent = np.empty(manifest.latent_shape(*image.shape[:2]), np.float32)
-        scores = np.zeros(manifest.channels)
-        for rows, columns in self._tiles(*planes.shape[1:]):
-            seen = planes[None, :, rows.seen(), columns.seen()] / np.float32(255)
+            planes = np.pad(planes, [(0, 0), (0, 0), *padding], mode="edge")
+        latents = np.empty((len(images), *manifest.latent_shape(*size)), np.float32)
+        scores = np.zeros((len(images), manifest.channels))
+        for rows, columns in self._tiles(*planes.shape[2:]):
+            seen = planes[:, :, rows.seen(), columns.seen()] / np.float32(255)
             shape = (1, *manifest.latent_shape(*seen.shape[2:]))
             shapes = [shape, shape[:-1]][: 1 + manifest.chooses_channels]
-            outputs = self._run(
-                ENCODER,
-                seen[0, 0].size,
-                shapes,
-                image=seen,
-                snr_db=[snr_db],
-                bandwidth_ratio=[bandwidth_ratio],
+            outputs = self._run(ENCODER, seen[0, 0].size, shapes, snr_db, bandwidth_ratio, image=seen)
+            inner = (
+                slice(None),
+                slice(None),
+                rows.coded_within_seen(stride),
+                columns.coded_within_seen(stride),
             )
-            inner = (0, slice(None), rows.coded_within_seen(stride), columns.coded_within_seen(stride))
-            latent[:, rows.coded(stride), columns.coded(stride)] = outputs[0][inner]
+            latents[:, :, rows.coded(stride), columns.coded(stride)] = outputs[0][inner]
             if manifest.chooses_channels:
-                scores += outputs[1][inner].sum(axis=(1, 2), dtype=np.float64)
-        if not (np.isfinite(latent).all() and np.isfinite(scores).all()):
+                scores += [each.sum(axis=(1, 2), dtype=np.float64) for each in outputs[1][inner]]
+        if not (np.isfinite(latents).all() and np.isfinite(scores).all()):
             raise InvalidInputError(f"the encoder of the model {self.name} returned NaN or infinity")
-        return latent, scores
+        return latents, scores
 
-    def decode(self, latent: Array, snr: Array, snr_db: float, bandwidth_ratio: float) -> Array:
-        """A latent and each of its values' linear SNR to the padded picture, uint8 [H, W, 3]."""
+    def decode(self, latents: Array, snr: Array, snr_db: Sequence[float], bandwidth_ratio: float) -> Array:
+        """Latents, and each of their values' linear SNR, to the padded pictures: uint8 [batch, H, W, 3]."""
         stride = self.manifest.stride
-        image = np.empty((latent.shape[1] * stride, latent.shape[2] * stride, 3), np.uint8)
-        conditions = {"snr_db": [snr_db], "bandwidth_ratio": [bandwidth_ratio]}
-        for rows, columns in self._tiles(*image.shape[:2]):
-            seen = (None, slice(None), rows.seen(stride), columns.seen(stride))
+        images = np.empty((len(latents), latents.shape[2] * stride, latents.shape[3] * stride, 3), np.uint8)
+        for rows, columns in self._tiles(*images.shape[1:3]):
+            seen = (slice(None), slice(None), rows.seen(stride), columns.seen(stride))
             shape = (1, 3, rows.last - rows.first, columns.last - columns.first)
             (planes,) = self._run(
-                DECODER, shape[2] * shape[3], [shape], latent=latent[seen], snr=snr[seen], **conditions
+                DECODER,
+                shape[2] * shape[3],
+                [shape],
+                snr_db,
+                bandwidth_ratio,
+                latent=latents[seen],
+                snr=snr[seen],
             )
-            coded = planes[0, :, rows.coded_within_seen(), columns.coded_within_seen()]
+            coded = planes[:, :, rows.coded_within_seen(), columns.coded_within_seen()]
             if np.isnan(coded).any():
                 raise InvalidInputError(f"the decoder of the model {self.name} returned NaN")
-            image[rows.coded(), columns.coded()] = np.rint(255 * coded.clip(0, 1)).transpose(1, 2, 0)
-        return image
+            images[:, rows.coded(), columns.coded()] = np.rint(255 * coded.clip(0, 1)).transpose(0, 2, 3, 1)
+        return images
 
     def _tiles(self, height: int, width: int) -> Iterator[tuple[Span, Span]]:
         """A picture goes in one piece if it has no more pixels than a tile with its margins."""
@@ -173,27 +173,41 @@ class Bundle:
         return graph, names
 
     def _run(
-        self, file: str, num_pixels: int, shapes: list[tuple[int, ...]], **offered: Array | list[float]
+        self,
+        file: str,
+        num_pixels: int,
+        shapes: list[tuple[int, ...]],
+        snr_db: Sequence[float],
+        bandwidth_ratio: float,
+        **batches: Array,
     ) -> list[Array]:
-        """The graph's outputs, which must begin with arrays of these shapes.
+        """The graph's first outputs for a batch. It runs on one item at a time, and must give arrays of these shapes.
 
         Outside a sweep, a large run gives its working memory back, or each graph would keep that of its largest tile.
         """
-        stop_if_abandoned()
         large = num_pixels > SMALL_PIXELS
         own = sweeps_own((self, file), partial(self._open, file)) if large else None
         (graph, names), options = own or self._graph(file, num_pixels), ort.RunOptions()
         if large and not own:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-        inputs = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}
-        try:
-            outputs = graph.run(None, inputs, options)[: len(shapes)]
-        except Exception as error:  # onnxruntime's errors share no narrower class
-            cause = " ".join(str(error).split())[-CAUSE_LENGTH:]
-            raise InvalidInputError(f"{file} of the model {self.name} failed to run: {cause}") from error
-        if (found := [np.shape(output) for output in outputs]) != shapes:
-            raise self._damaged(f"{file} returns the shapes {found}, and {MANIFEST} implies {shapes}")
-        return outputs
+        offered = batches | {
+            "snr_db": np.array(snr_db),
+            "bandwidth_ratio": np.full(len(snr_db), bandwidth_ratio),
+        }
+        inputs, results = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}, []
+        for item in range(len(snr_db)):
+            stop_if_abandoned()
+            try:
+                outputs = graph.run(
+                    None, {name: each[item : item + 1] for name, each in inputs.items()}, options
+                )
+            except Exception as error:  # onnxruntime's errors share no narrower class
+                cause = " ".join(str(error).split())[-CAUSE_LENGTH:]
+                raise InvalidInputError(f"{file} of the model {self.name} failed to run: {cause}") from error
+            if (found := [np.shape(output) for output in outputs[: len(shapes)]]) != shapes:
+                raise self._damaged(f"{file} returns the shapes {found}, and {MANIFEST} implies {shapes}")
+            results.append(outputs[: len(shapes)])
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
 
     def _check_hashes(self, hashes: dict[str, str]) -> None:
         stated = self.manifest.sha256

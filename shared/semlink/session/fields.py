@@ -62,7 +62,7 @@ class OwnedField:
     @cached_property
     def schema(self) -> dict[str, Any]:
         """Its JSON schema, as that of a value that is given."""
-        whole = self.owner.model_json_schema()
+        whole = _schema_of(self.owner)
         schema = dict(whole["properties"][self.name])
         schema |= schema.pop("anyOf", [{}])[0]
         schema |= whole.get("$defs", {}).get(schema.pop("$ref", "").rpartition("/")[2], {})
@@ -99,6 +99,11 @@ class OwnedField:
         """Whether the value asks for nothing, so that it can be honoured everywhere."""
         marks = [mark.value for mark in self.info.metadata if isinstance(mark, Neutral)]
         return value in marks or (self.info.default == 0 and value == 0)
+
+
+@lru_cache(maxsize=256)
+def _schema_of(owner: type[Config]) -> dict[str, Any]:
+    return owner.model_json_schema()
 
 
 def _literals(annotation: Any) -> list[str]:

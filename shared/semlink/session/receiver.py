@@ -75,7 +75,10 @@ class Receiver:
             equalised = np.array([each.symbols[::step] for each in observations])
             if probe:
                 points = np.array([each.symbols[:CONSTELLATION_POINTS] for each in observations])
-        readouts = list(map(self.read, observations, bursts.plans, bursts.held))
+        if isinstance(self.end.scheme, PacketScheme):
+            readouts = list(map(self.read, observations, bursts.plans, bursts.held))
+        else:
+            readouts = self._read_singles(observations, bursts.plans)
         return Reception(readouts, estimate, equalised, points)
 
     def read(self, observation: Observation, plan: Plan, held: list[SoftBits]) -> Readout:
@@ -83,7 +86,7 @@ class Receiver:
         stop_if_abandoned()
         may_be_single = self._burst_scheme is not None and plan.scheme
         if not isinstance(self.end.scheme, PacketScheme) or (may_be_single and not plan.loading):
-            return self._read_single(observation, plan)
+            return self._read_singles([observation], [plan])[0]
         if not plan.loading:
             packet, decisions = decode_packet(observation, plan)
             return Readout(
@@ -93,7 +96,8 @@ class Receiver:
         readout = decode_either(observation, plan.loading, plan.depth, held, keep, plan.free_header)
         if not may_be_single or any(packet.intact for packet in readout.packets):
             return readout
-        return replace(readout, decoded=self._read_single(self._as_single(observation, plan), plan).decoded)
+        (single,) = self._read_singles([self._as_single(observation, plan)], [plan])
+        return replace(readout, decoded=single.decoded)
 
     def assemble(self, packets: list[HeardPacket]) -> Decoded:
         """Put a transmission's packets together."""
@@ -107,19 +111,36 @@ class Receiver:
         with self.end.running("decode"):
             return checked_decoded(scheme.decode(contents, self.end.context()), self.end)
 
-    def _read_single(self, observation: Observation, plan: Plan) -> Readout:
-        if observation.silent:
-            return Readout(Decoded(reason="no signal reached rx"))
-        if not observation.detected and self.end.rebuilds_source:  # it would be worse than a plain guess
-            return Readout(Decoded(reason="rx could not tell the signal from the noise"))
-        own_plan = validated(self._burst_scheme.Plan, plan.scheme)
-        decisions = decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
+    def _read_singles(self, observations: list[Observation], plans: list[Plan]) -> list[Readout]:
+        """Bursts that are each a whole transmission."""
+        readouts, heard, contexts, decisions = [], [], [], []
+        for position, (observation, plan) in enumerate(zip(observations, plans, strict=True)):
+            reason = self._why_unheard(observation)
+            readouts.append(Readout(Decoded(reason=reason)) if reason else Readout())
+            if not reason:
+                own_plan = validated(self._burst_scheme.Plan, plan.scheme)
+                heard.append(position)
+                contexts.append(
+                    self.end.context(plan.lean_pilots, csi=observation.state, plan=own_plan, burst_plan=plan)
+                )
+                decisions.append(
+                    decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
+                )
         with self.end.running("decode"):
-            context = self.end.context(
-                plan.lean_pilots, csi=observation.state, plan=own_plan, burst_plan=plan
+            results = (
+                self._burst_scheme.decode_batch([observations[i] for i in heard], contexts) if heard else ()
             )
-            decoded = checked_decoded(self._burst_scheme.decode(observation, context), self.end)
-        return Readout(decoded, decisions=decisions)
+            for position, hard, decoded in zip(heard, decisions, results, strict=True):
+                readouts[position] = Readout(checked_decoded(decoded, self.end), decisions=hard)
+                stop_if_abandoned()
+        return readouts
+
+    def _why_unheard(self, observation: Observation) -> str | None:
+        if observation.silent:
+            return "no signal reached rx"
+        if not observation.detected and self.end.rebuilds_source:  # it would be worse than a plain guess
+            return "rx could not tell the signal from the noise"
+        return None
 
     def _as_single(self, observation: Observation, plan: Plan) -> Observation:
         """The slots in the order in which a single burst fills them. Those that a shorter burst lacks are empty."""

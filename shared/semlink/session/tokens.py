@@ -37,7 +37,7 @@ TOKEN, KEPT_CSI = struct.Struct("<BQIQ4s"), struct.Struct("<4sQQH")
 MAX_TOKEN_LENGTH = 1 << 18
 """Room for the CSI of 4,096 subcarriers and four pairs of antennas."""
 BAD_TOKEN = f"session must be {NEW}, or the session.token of a reply"
-FADE_FIELDS = ("channel", "k_factor", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
+FADE_FIELDS = ("channel", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
 """With the numerology and the antennas, these make the fade, so a session cannot change them."""
 
 
@@ -71,8 +71,8 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
             raise InvalidInputError(f"the session has seed={seed}, and keeps it")
         if fade != _fade_hash(setup):
             raise InvalidInputError(
-                f"a session keeps one fade, so each message needs the same {', '.join(FADE_FIELDS)}, numerology "
-                "and antennas"
+                f"a session keeps one fade, so each message needs the same {', '.join(FADE_FIELDS)}, k_factor, "
+                "numerology and antennas"
             )
     wait = (given.wait_ms or 0) * 1e-3 * setup.channel.sample_rate_hz
     if start + wait >= MAX_TIME or message >= MAX_MESSAGES:
@@ -148,6 +148,7 @@ def _radio_hash(setup: Setup) -> bytes:
 def _fade_hash(setup: Setup) -> bytes:
     link = setup.link
     paths = [getattr(setup.channel, name) for name in FADE_FIELDS]
+    paths += [setup.channel.k_factor] * (setup.channel.channel == "rician")
     paths = [value if isinstance(value, str) else float(value) for value in paths]
     return hashlib.sha256(
         repr([paths, link.ofdm.size, link.ofdm.prefix, link.num_tx, link.num_rx]).encode()

@@ -19,6 +19,8 @@ from semlink.sources.inputs import ranked
 from semlink.sources.kind import KINDS, LeftOutError, SourceKind
 
 MAX_ITEMS = 200_000
+SMALL_FILE_BYTES = 1 << 16
+"""A larger file is hashed in pieces."""
 CONTENT_HASH = "sha256:"
 """How a hash of a data set's content begins. Trials of format 1 hold another kind, without it."""
 
@@ -50,7 +52,7 @@ class Entry:
                 return kind.item_file(Path(self.path), file, self.record)
 
     def sha256(self) -> str:
-        if self.digest or self.record is not None:
+        if self.digest or self.record is not None or self.size <= SMALL_FILE_BYTES:
             return self.digest or hashlib.sha256(self.content()).hexdigest()
         with self._open() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -69,7 +71,7 @@ class Entry:
     @contextmanager
     def _open(self) -> Iterator[io.BufferedReader]:
         try:
-            with Path(self.path).open("rb") as file:
+            with open(self.path, "rb") as file:  # noqa: PTH123 (making a Path takes longer than reading a small file)
                 if os.fstat(file.fileno()).st_size != self.size:
                     raise ConflictError(f"the data set has changed: {self.name} has another size")
                 yield file
@@ -160,8 +162,8 @@ def _list(folder: Path, within: Path | None, kind: type[SourceKind]) -> Dataset:
     root = (folder.parent if alone else folder).resolve()
     entries: list[Entry] = []
     skipped: list[str] = []
-    for path in [root / folder.name] if alone else _walk(root, within):
-        name = printable(path.relative_to(root).as_posix())
+    for relative, path in [(folder.name, root / folder.name)] if alone else _walk(root, within):
+        name = printable(relative)
         if not (_inside(path, within) and path.is_file()):
             skipped.append(name)
         elif kind.holds_many(path.name, alone):
@@ -221,7 +223,8 @@ def _inside(path: Path, within: Path | None) -> bool:
     return within is None or not path.is_symlink() or Path(os.path.realpath(path)).is_relative_to(within)
 
 
-def _walk(root: Path, within: Path | None) -> Iterator[Path]:
+def _walk(root: Path, within: Path | None) -> Iterator[tuple[str, Path]]:
+    """Each file's name within `root`, with forward slashes, and its path."""
     seen = set()
     for parent, folders, files in os.walk(root, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # a link leads here again
@@ -229,7 +232,9 @@ def _walk(root: Path, within: Path | None) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(n for n in folders if not is_hidden(n) and _inside(Path(parent, n), within))
-        yield from (Path(parent, name) for name in sorted(files) if not is_hidden(name))
+        here = Path(parent)
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        yield from ((prefix + name, here / name) for name in sorted(files) if not is_hidden(name))
 
 
 def read_named(data_dir: Path | None, name: str, kind: str | None = "image") -> Dataset:

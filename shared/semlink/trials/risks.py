@@ -97,8 +97,10 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     if fading and ANALOG in codes:
         demands.add(_base_layer_demand(setup))
         rate += OUTAGE * bool(channel.doppler_hz)  # of the forecast for which the base may be coded
-    is_capped = bool(link.max_channel_uses or link.bandwidth_ratio) or open_end(link, "tx").kind.is_capped
-    for reply, cost in sent:
+    is_capped = bool(link.max_channel_uses or link.bandwidth_ratio)
+    coded = [(reply, cost) for reply, cost in sent if reply.link.code or cost.coded_bits]
+    is_capped = is_capped or bool(coded and open_end(link, "tx").kind.is_capped)
+    for reply, cost in coded:
         demands.update(_demands(setup, reply, cost, fading, is_capped, estimation_db))
     rising = sorted(demands, key=lambda demand: demand.bits_a_use)
     strictest = {(demand.modulation, demand.margin_db): demand for demand in rising}

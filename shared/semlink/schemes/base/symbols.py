@@ -1,7 +1,7 @@
 """The base of a scheme that sends each transmission as one burst, and chooses its own symbols."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -68,3 +68,7 @@ class SymbolScheme(Scheme):
     def encode_batch(self, sources: list[Source], contexts: list[Context]) -> list[Encoded]:
         """As `plan_batch`."""
         return list(map(self.encode, sources, contexts))
+
+    def decode_batch(self, observations: list[Observation], contexts: list[Context]) -> Iterable[Decoded]:
+        """As `plan_batch`."""
+        return map(self.decode, observations, contexts)

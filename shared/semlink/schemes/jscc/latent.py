@@ -1,5 +1,7 @@
 """A latent's channels as complex symbols, two values to a slot, and back."""
 
+import math
+
 import numpy as np
 
 from semlink.core.arrays import Array
@@ -11,26 +13,28 @@ UNSENT_SNR = 1e-6
 
 def to_symbols(latent: Array, channels: Array, count: int) -> Array:
     """complex64 [count]: these channels, one after another."""
-    return _resized(latent[channels].ravel(), 2 * count).view(np.complex64)
+    return _resized(latent[channels].reshape(1, -1), 2 * count)[0].view(np.complex64)
 
 
 def from_slots(
-    slots: Observation, scale: float, channels: Array, shape: tuple[int, ...]
+    slots: list[Observation], scales: list[float], channels: Array, shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
-    """The latent at the encoder's own scale, with zeros for what was not sent, and each value's linear SNR."""
-    values = (slots.equalised * scale).astype(np.complex64).view(np.float32)
-    latent, snr = (_placed(part, channels, shape) for part in (values, slots.snr.repeat(2)))
-    return latent, np.maximum(snr, UNSENT_SNR)
+    """Latents [batch, *shape] at the encoder's own scales, with zeros for what was not sent, and each value's SNR."""
+    symbols = np.array([each.equalised for each in slots], np.complex64)
+    values = symbols.view(np.float32) * np.array(scales, np.float32)[:, None]
+    snr = np.array([each.snr for each in slots]).repeat(2, axis=1)
+    return _placed(values, channels, shape), np.maximum(_placed(snr, channels, shape), UNSENT_SNR)
 
 
-def _resized(values: Array, count: int) -> Array:
-    """Cut short, or filled with zeros."""
-    resized = np.zeros(count, values.dtype)
-    resized[: len(values)] = values[:count]
-    return resized
+def _resized(rows: Array, count: int) -> Array:
+    """Each cut short, or filled with zeros."""
+    if rows.shape[1] >= count:
+        return rows[:, :count]
+    return np.pad(rows, [(0, 0), (0, count - rows.shape[1])])
 
 
-def _placed(values: Array, channels: Array, shape: tuple[int, ...]) -> Array:
-    latent = np.zeros(shape, np.float32)
-    latent[channels] = _resized(values, len(channels) * latent[0].size).reshape(-1, *shape[1:])
-    return latent
+def _placed(rows: Array, channels: Array, shape: tuple[int, ...]) -> Array:
+    latents = np.zeros((len(rows), *shape), np.float32)
+    planes = _resized(rows, len(channels) * math.prod(shape[1:]))
+    latents[:, channels] = planes.reshape(len(rows), -1, *shape[1:])
+    return latents

@@ -140,6 +140,8 @@ def _reduction(side: int, wanted: int) -> int:
 def _in_pieces(image: Upright, box: Box, factor: int) -> Image.Image:
     """The box in sRGB, `factor` times smaller. Square pieces keep a huge picture from being in memory twice."""
     left, top, right, bottom = box
+    if factor == 1 and max(right - left, bottom - top) <= PIECE_SIDE:
+        return _to_srgb(image.crop(box))
     result = Image.new("RGB", (math.ceil((right - left) / factor), math.ceil((bottom - top) / factor)))
     step = PIECE_SIDE // factor * factor
     for y, x in product(range(top, bottom, step), range(left, right, step)):
@@ -149,7 +151,11 @@ def _in_pieces(image: Upright, box: Box, factor: int) -> Image.Image:
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
+    """Without metadata. It may be `image` itself."""
     profile = image.info.get("icc_profile")
+    if image.mode == "RGB" and not (profile or image.has_transparency_data):
+        image.info = {}
+        return image
     if image.mode in ("I", "F"):
         raise ValueError("its samples are signed or 32-bit, so white is undefined; save it with 8 or 16 bits")
     if image.mode.startswith("I;16"):
