@@ -17,7 +17,9 @@ from semlink_tx.console import add_console
 from semlink_tx.metrics import LinkMetrics
 from semlink_tx.route import HttpRoute
 from semlink_tx.transmit import transmit_routes
-from semlink_tx.trials.routes import dataset_routes, trial_routes
+from semlink_tx.trials.dataset_routes import dataset_routes
+from semlink_tx.trials.export_routes import export_routes
+from semlink_tx.trials.routes import trial_routes
 from semlink_tx.trials.unpacking import MAX_UPLOAD_BYTES
 from semlink_tx.trials.worker import Worker
 
@@ -47,6 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     metrics = LinkMetrics(app.state.registry)
     app.include_router(transmit_routes(route, metrics, settings.max_queued_requests))
     app.include_router(trial_routes(worker))
+    app.include_router(export_routes(worker))
     app.include_router(dataset_routes(worker))
     add_console(app)
 

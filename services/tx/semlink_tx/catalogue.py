@@ -9,6 +9,7 @@ from semlink.channel.impairments import interference
 from semlink.channel.motion import MotionFields
 from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, FADING, PLAIN, ChannelFields
 from semlink.metrics.base import Metric
+from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.models.bundles import bundle_folders
 from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
@@ -61,6 +62,7 @@ def catalogue() -> dict[str, Any]:
             "default_frames": DEFAULT_TRANSMISSIONS,
             "axis_titles": AXIS_TITLES,
             "cost_axes": list(COST_AXES),
+            "first_cost_rank": FIRST_COST_RANK,
         },
         "metrics": {one.name: {"title": one.label or one.name, "needs": one.needs} for one in metrics},
         "limits": {

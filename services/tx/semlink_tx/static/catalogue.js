@@ -25,6 +25,11 @@ export class Catalogue {
     return Object.assign({}, this.numerologies[name], ...this.#positions(given).map((all) => all.length === 1 && all[0].defaults));
   }
 
+  /** The default channel that a switch among `given` sets, as waveform=none does. It may be any one value of a list. */
+  switchedChannel(given) {
+    return this.#positions(given).flat().find(({ defaults }) => defaults?.channel)?.defaults.channel;
+  }
+
   /** The channels that the switches among `given` allow. */
   channelsUnder(given) {
     const allows = (name) => this.#positions(given).every((all) => all.some(({ channels }) => channels?.includes(name) ?? true));

@@ -20,6 +20,13 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Each row begins with its name. */
+export function table(titles, rows) {
+  const head = html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title)));
+  const body = rows.map(([name, ...cells]) => html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell))));
+  return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
+}
+
 /** A name such as max_channel_uses, which may break after its underscores and nowhere else. */
 export const breakable = (name) => name.split(/(?<=_)/).map((part, index) => [index > 0 && html("wbr"), part]);
 

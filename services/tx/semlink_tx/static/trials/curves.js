@@ -20,7 +20,7 @@ const CHARACTER_PX = 7.5;
 
 const sample = (style, marker) => svg("path", { class: style, d: `M9 6${marker}` });
 
-/** `view` has the results, the metric, whether to draw paired differences, and the quoted curves. */
+/** `view` has the results, the metric, whether to draw paired differences and intervals, and the quoted curves. */
 export function curvesChart(view, xTitle, width) {
   const { results, paired, quoted } = view;
   const [info, found] = [infoOf(view), measured(view)];
@@ -60,7 +60,7 @@ export function curvesChart(view, xTitle, width) {
 
 /** Zero has no place on the axis. One transmission has no interval, and proves nothing. */
 function forLogAxis(row) {
-  const bottom = row.low === null ? null : Math.max(row.low, DEEPEST * row.mean);
+  const bottom = row.bottom === null ? null : Math.max(row.low, DEEPEST * row.mean);
   return row.mean > 0 ? { ...row, bottom } : { ...row, noErrors: true, y: row.high ?? 1, bottom: null };
 }
 
@@ -77,7 +77,7 @@ function uprightRoom(names, width) {
 }
 
 function valueAxis(view, rows, logarithmic) {
-  const values = rows.flatMap(({ y, bottom, high }) => [y, bottom ?? y, high ?? y]);
+  const values = rows.flatMap(({ y, bottom, high }) => (bottom === null ? [y] : [y, bottom, high]));
   values.push(...view.quoted.flatMap(({ points }) => points.map(([, y]) => y)));
   if (view.paired) return axisAround([0, ...values], 6);
   if (logarithmic) return logAxis(Math.min(...values, Math.max(...values) / 4) / 1.5, Math.max(...values) * 1.3);
@@ -91,11 +91,11 @@ function idealisations({ results, paired }, curve) {
   return names.length ? ` (idealised: ${names.join(", ")})` : "";
 }
 
-function notes({ results, metric, paired }, rows) {
+function notes({ results, metric, paired, intervals }, rows) {
   const begun = new Set(results.points.filter((point) => point.frames).map((point) => point.curve));
   const without = [...begun].filter((curve) => !results.points.some((one) => one.curve === curve && one.metrics[metric]));
   const lines = [
-    rows.length ? "Bars are 95% intervals." : "No points yet.",
+    !rows.length ? "No points yet." : intervals && (rows.some(({ low }) => low !== null) ? "Bars are 95% intervals." : "These points have no intervals."),
     rows.length > 0 && !results.points.every((point) => point.finished) && "Unfinished: these are the points so far.",
     rows.some((row) => row.finished === false && !row.noErrors) && "A hollow point needs more frames.",
     paired && `Each curve less ${results.baseline}, ${rows.every((row) => row.paired) ? "frame by frame" : "over its own frames where their numbers differ"}.`,

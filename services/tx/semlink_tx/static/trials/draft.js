@@ -1,6 +1,6 @@
 // A draft is the trial form's contents as plain text. These turn one into a trial's specification, and back.
 //
-//   { name, dataset, frames, seed, errors, width, watched, x, values, shared: {field: text},
+//   { name, dataset, frames, seed, errors, width, watched, keep, x, values, shared: {field: text},
 //     curves: [{ name, scheme: "bits tuned", fields: {field: text} }] }
 
 import { nameOf, wordsOf } from "../catalogue.js";
@@ -51,6 +51,7 @@ export function specificationOf(catalogue, draft) {
   const needed = unused && catalogue.neededFor(unused, common);
   if (needed) throw new Error(`${unused} needs ${needed}: add that setting, or remove ${unused}.`);
   if (unused) throw new Error(`No curve takes ${unused} on this channel: remove it, or change the curves.`);
+  requireOneChannel(catalogue, draft);
   const stop = { errors: whole(draft.errors), width: draft.width ? Number(draft.width) : undefined, metric: draft.watched || undefined };
   return {
     name: draft.name,
@@ -62,6 +63,15 @@ export function specificationOf(catalogue, draft) {
     x: draft.x || undefined,
     series: draft.curves.map((curve, index) => seriesOf(catalogue, curve, index, common, grid)),
   };
+}
+
+/** Each waveform has its own default channel, which would pass for the waveform's effect. */
+function requireOneChannel(catalogue, draft) {
+  const curves = draft.curves.map(({ fields }) => ({ ...commonOf(draft), ...fields }));
+  const waveforms = new Set(curves.flatMap(({ waveform }) => wordsOf(waveform || catalogue.fields.waveform.default)));
+  if (waveforms.size > 1 && curves.some(({ channel }) => !channel)) {
+    throw new Error("The waveforms differ in their default channel: add channel to the settings for all curves.");
+  }
 }
 
 const whole = (text) => (!text ? undefined : Number.isSafeInteger(Number(text)) ? Number(text) : JSON.rawJSON(String(BigInt(text))));
@@ -87,6 +97,7 @@ export function draftOf(catalogue, { spec, results }) {
   const draft = {
     ...mapValues({ name: spec.name, dataset: spec.dataset, frames: spec.frames, seed: spec.seed, x }, (value) => String(value ?? "")),
     ...mapValues({ errors: spec.stop?.errors, width: spec.stop?.width, watched: spec.stop?.metric }, (value) => String(value ?? "")),
+    keep: Boolean(spec.keep),
     values: x ? asText(spec.grid[x], x) : "",
     shared: mapValues(only({ ...usedDefaults, ...spec.fields, ...spec.grid }, settled), asText),
     curves,

@@ -59,7 +59,7 @@ export class TrialForm {
 
   get draft() {
     const texts = Object.entries(TEXTS).map(([key, id]) => [key, byId(id).value.trim()]);
-    return { ...Object.fromEntries(texts), shared: this.shared.values, curves: this.#editors.map(({ curve }) => curve) };
+    return { ...Object.fromEntries(texts), keep: byId("keep").checked, shared: this.shared.values, curves: this.#editors.map(({ curve }) => curve) };
   }
 
   /** What is left out takes the value that the form starts with. */
@@ -67,6 +67,7 @@ export class TrialForm {
     const start = { dataset: THE_PICTURE, seed: "1", x: "snr_db", values: SUGGESTIONS.snr_db, shared: { channel: this.catalogue.fields.channel.default } };
     const draft = { ...start, curves: ["semantic tuned", "semantic paper"].map(curveOf), ...given };
     for (const [key, id] of Object.entries(TEXTS)) setValue(byId(id), draft[key] ?? "");
+    byId("keep").checked = Boolean(draft.keep);
     [this.#swept, this.shared.values] = [draft.x, draft.shared];
     this.#setEditors(draft.curves.map((curve) => this.#editorFor(curve)));
     this.#presetChannel = this.#commonPresetChannel();
@@ -134,20 +135,20 @@ export class TrialForm {
     setText(byId("codes-note"), added.length ? note : "");
   }
 
-  /** Undefined if the points may differ in their default channel. */
+  /** Undefined if the points may differ in their default channel. A waveform's own default holds for all, so that waveforms compare. */
   #commonPresetChannel() {
     const { draft, catalogue } = this;
     const swept = draft.x ? wordsOf(draft.values).map((value) => ({ [draft.x]: value })) : [{}];
     const points = swept.flatMap((point) => [{}, ...draft.curves.map(({ fields }) => fields)].map((own) => ({ ...draft.shared, ...point, ...own })));
     const channels = new Set(points.map((given) => catalogue.preset(given)?.channel));
-    return channels.size === 1 ? [...channels][0] : undefined;
+    return points.map((given) => catalogue.switchedChannel(given)).find(Boolean) ?? (channels.size === 1 ? [...channels][0] : undefined);
   }
 
   /** A channel that was the default changes with it, or goes so that each point takes its own. */
   #followDefaultChannel() {
     const [before, now] = [this.#presetChannel, this.#commonPresetChannel()];
     this.#presetChannel = now;
-    if (!before || now === before || this.shared.values.channel !== before) return;
+    if (now === before || this.shared.values.channel !== before || this.draft.x === "channel") return;
     if (now) this.shared.add("channel", now);
     else this.shared.remove("channel");
   }
@@ -222,6 +223,6 @@ export class TrialForm {
     if (fault) throw new Error(fault.message);
     const [specification, choice] = [specificationOf(this.catalogue, this.draft), this.#datasetChoice()];
     const frames = specification.frames ?? (choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : undefined);
-    return { ...specification, frames, dataset: await this.datasets.nameFor(choice) };
+    return { ...specification, frames, keep: choice && this.draft.keep ? "received" : undefined, dataset: await this.datasets.nameFor(choice) };
   }
 }

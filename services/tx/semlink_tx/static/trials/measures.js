@@ -1,7 +1,7 @@
 // The numbers behind a plot, and their table.
 
-import { html } from "../dom.js";
-import { count, percent, short, typed } from "../format.js";
+import { table } from "../dom.js";
+import { count, isTrue, percent, short, typed } from "../format.js";
 
 const USES = ["channel_uses", "pilot_uses", "total_uses"];
 
@@ -9,12 +9,17 @@ export const infoOf = ({ results, metric }) => results.metric_info[metric] ?? { 
 
 export const valueTitle = (view) => `${infoOf(view).title}${view.paired ? ", difference" : ""}`;
 
+export const countsPilots = ({ settings, fields }) => isTrue(settings.count_pilots ?? fields.count_pilots);
+
 export const interval = ({ low, high }) => (low === null ? "no interval" : `${short(low, 4)} to ${short(high, 4)}`);
 
 /** The points that have a value of the metric, or their paired differences. A plot draws `y`, and a bar from `bottom` to `high`. */
-export function measured({ results, metric, paired }) {
+export function measured({ results, metric, paired, intervals }) {
   const rows = (paired ? results.differences : results.points).filter((row) => row.metrics[metric]);
-  return rows.map((row) => ({ ...row, ...row.metrics[metric], x: row.x ?? "all", y: row.metrics[metric].mean, bottom: row.metrics[metric].low }));
+  return rows.map((row) => {
+    const found = row.metrics[metric];
+    return { ...row, ...found, x: row.x ?? "all", y: found.mean, bottom: intervals ? found.low : null };
+  });
 }
 
 /** A trial stored by 0.4.0 or before has no total_uses, but has its two parts. */
@@ -46,9 +51,5 @@ export function curvesTable(view) {
   const published = quoted.flatMap(({ name, points, x: field }) =>
     points.map(([x, y]) => [`${name} (quoted)`, field === results.x ? typed(field, x) : `ratio ${short(x, 3)}`, "", short(y, 4)]),
   );
-  const rows = [...own, ...published].map(([name, ...cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell))),
-  );
-  const head = html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title)));
-  return html("table", {}, html("thead", {}, head), html("tbody", {}, rows));
+  return table(titles, [...own, ...published]);
 }

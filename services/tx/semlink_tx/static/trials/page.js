@@ -4,19 +4,22 @@ import { queryOf, writeState } from "../address.js";
 import { call, getBlob, getJson } from "../api.js";
 import { byId, setText } from "../dom.js";
 import { save } from "../files.js";
+import { ComplexityView } from "./complexity.js";
 import { draftOf } from "./draft.js";
+import { ExamplesView } from "./examples.js";
 import { TrialForm } from "./form.js";
+import { GainsView } from "./gains.js";
 import { fetchPage, History } from "./history.js";
-import { isFinal, titleOf } from "./state.js";
+import { isFinal, pathOf, titleOf } from "./state.js";
 import { TrialView } from "./view.js";
 
 const POLL_MS = 700;
-const NOTHING = { trials: [], offered: [] };
-const PLAIN_PLOT = { metric: null, against: null, baseline: null, with: [], quoted: [] };
-const pathOf = (id) => `/trials/${encodeURIComponent(id)}`;
+const NO_EXPORTS = { places: [], items: false, kept: false, examples: [] };
+const NOTHING = { trials: [], offered: [], exports: NO_EXPORTS };
+const PLAIN_PLOT = { metric: null, against: null, baseline: null, anchor: null, at: null, with: [], quoted: [] };
 
 export class TrialsPage {
-  #choice = { trial: null, page: 1, ...PLAIN_PLOT };
+  #choice = { trial: null, page: 1, intervals: null, ...PLAIN_PLOT };
   #shown = NOTHING;
   #polls = 0;
   #timer = null;
@@ -25,6 +28,9 @@ export class TrialsPage {
     this.catalogue = catalogue;
     this.form = new TrialForm(catalogue, setup, { onChange: () => this.#remember(), onStarted: ({ id }) => this.#watch(id, 1) });
     this.view = new TrialView(catalogue, this.form.datasets, (key, value) => this.#toggle(key, value));
+    this.gains = new GainsView(catalogue);
+    this.examples = new ExamplesView();
+    this.complexity = new ComplexityView();
     this.history = new History({
       onWatch: (id) => this.#watch(id, this.#choice.page),
       onCompare: (id) => this.#compare(id),
@@ -33,7 +39,13 @@ export class TrialsPage {
     byId("metric").addEventListener("change", ({ target }) => this.#choose({ metric: target.value }));
     byId("against").addEventListener("change", ({ target }) => this.#choose({ against: target.value }));
     byId("baseline").addEventListener("change", ({ target }) => this.#choose({ baseline: target.value }));
-    byId("quoted").addEventListener("change", ({ target }) => this.#toggle("quoted", target.value));
+    byId("anchor").addEventListener("change", ({ target }) => this.#choose({ anchor: target.value }));
+    byId("examples-at").addEventListener("change", ({ target }) => this.#choose({ at: target.value }));
+    byId("intervals").addEventListener("change", ({ target }) => this.#choose({ intervals: target.checked ? null : "false" }));
+    byId("quoted").addEventListener("change", ({ target: { value } }) =>
+      this.#choose({ against: this.view.axisFor(value), quoted: [...new Set([...this.#choice.quoted, value])] }),
+    );
+    this.#onClick(byId("examples-pdf"), () => this.examples.savePdf());
     this.#onClick(byId("trial-cancel"), ({ id }) => call(`${pathOf(id)}/cancel`, { method: "POST" }));
     this.#onClick(byId("trial-resume"), ({ id }) => call(`${pathOf(id)}/resume`, { method: "POST" }));
     this.#onClick(byId("trial-delete"), (trial) => this.#delete(trial));
@@ -41,20 +53,20 @@ export class TrialsPage {
       const draft = draftOf(catalogue, await getJson(pathOf(trial.id)));
       this.form.offer(draft, `This is “${titleOf(trial)}”, with its seed. Change what you like, and start it.`);
     });
-    for (const button of byId("downloads").children) this.#onClick(button, (trial) => this.#download(trial, button.dataset.file));
+    for (const button of byId("downloads").children) this.#onClick(button, (trial) => this.#download(trial, button.dataset));
   }
 
   async open(state) {
     const page = Math.min(Math.max(1, parseInt(state.get("page")) || 1), 1e6);
-    const [trial, metric, against, baseline] = ["trial", "metric", "against", "baseline"].map((key) => state.get(key));
+    const choice = Object.fromEntries(["trial", "metric", "against", "baseline", "anchor", "at", "intervals"].map((key) => [key, state.get(key)]));
     try {
       this.form.draft = JSON.parse(state.get("form") ?? "{}");
     } catch {
       this.form.draft = {};
       setText(byId("trial-form-error"), "The form in this address is damaged, so this is a new one.");
     }
-    if (trial !== this.#choice.trial) this.#show(NOTHING);
-    this.#choose({ trial, page, metric, against, baseline, with: state.getAll("with"), quoted: state.getAll("quoted") });
+    if (choice.trial !== this.#choice.trial) this.#show(NOTHING);
+    this.#choose({ ...choice, page, with: state.getAll("with"), quoted: state.getAll("quoted") });
     await this.form.datasets.load().catch((error) => setText(byId("trial-form-error"), error.message));
     this.form.show();
     this.#show(this.#shown);
@@ -106,7 +118,9 @@ export class TrialsPage {
   #onClick(button, action) {
     button.addEventListener("click", async () => {
       setText(byId("trial-error"), "");
+      button.ariaBusy = true;
       await action(this.#shown.trials[0]).catch((error) => setText(byId("trial-error"), error.message));
+      button.ariaBusy = null;
       await this.#poll();
       if (button.closest("[hidden]")) byId(this.#shown.trials.length ? "trial-title" : "trial-name").focus();
     });
@@ -120,31 +134,26 @@ export class TrialsPage {
   }
 
   /** A plain link could not carry the key. */
-  async #download({ id }, file) {
-    if (file === "complexity.tex") return this.#measure(id, file);
+  async #download({ id }, { file, all }) {
     const { results, metric, against, paired, quoted } = this.view.figure;
-    const [baseline, others] = [paired && results.baseline, this.#shown.trials.slice(1).map((other) => other.id)];
-    const queries = { plot: { metric, x: against, baseline, with: others, quoted: quoted.map(({ name }) => name) }, points: { with: others }, differences: { baseline }, table: { metric } };
-    const query = queries[file.split(".")[0]];
-    const path = query ? `${pathOf(id)}/${file}${queryOf(query)}` : pathOf(id);
-    save(await getBlob(path), [id, query?.metric, file].filter(Boolean).join("-"));
-  }
-
-  /** It takes some seconds a curve, so its button says so meanwhile. */
-  async #measure(id, file) {
-    const button = byId("downloads").querySelector(`[data-file='${file}']`);
-    const label = button.textContent;
-    Object.assign(button, { disabled: true, textContent: "Measuring…" });
-    try {
-      save(await getBlob(`${pathOf(id)}/${file}`, { method: "POST" }), `${id}-${file}`);
-    } finally {
-      Object.assign(button, { disabled: false, textContent: label });
-    }
+    const [baseline, others, { intervals }] = [paired && results.baseline, this.#shown.trials.slice(1).map((other) => other.id), this.#choice];
+    const queries = {
+      plot: { metric, x: against, baseline, with: others, quoted: quoted.map(({ name }) => name), intervals },
+      points: { with: others },
+      differences: { baseline },
+      table: { metric: all === undefined && metric, intervals },
+    };
+    const query = queries[file.split(".")[0]] ?? {};
+    const path = file === "trial.json" ? pathOf(id) : `${pathOf(id)}/${file}${queryOf(query)}`;
+    save(await getBlob(path), [id, query.metric, file].filter(Boolean).join("-"));
   }
 
   #show(shown) {
     this.#shown = shown;
     this.view.show(shown, this.#choice);
+    this.gains.show(shown, this.view.figure, this.#choice.anchor);
+    this.examples.show(shown, this.#choice.at);
+    this.complexity.show(shown);
   }
 
   /** Fetches the list and the watched trial, and does so again while any trial runs or tx is away. */
@@ -175,13 +184,17 @@ export class TrialsPage {
   }
 }
 
-/** The trials and the published curves for a choice. If part of it cannot be shown, `changes` undoes that part. */
+/** The trials, the published curves and the first trial's exports, for a choice. If part of it cannot be shown, `changes` undoes that part. */
 async function fetchShown(choice) {
   const { trial: id, baseline, with: others } = choice;
   try {
     const trials = await Promise.all([`${pathOf(id)}${queryOf({ baseline, with: others })}`, ...others.map(pathOf)].map((path) => getJson(path)));
     const hasPictures = trials[0].results.metrics.includes("psnr_db");
-    return { trials, offered: hasPictures ? await getJson(`${pathOf(id)}/quoted${queryOf({ with: others })}`) : [] };
+    const [offered, exports] = await Promise.all([
+      hasPictures ? getJson(`${pathOf(id)}/quoted${queryOf({ with: others })}`) : [],
+      getJson(`${pathOf(id)}/exports`),
+    ]);
+    return { trials, offered, exports };
   } catch (error) {
     if (![404, 409, 422].includes(error.status)) throw error;
     if (!baseline && !others.length) return { ...NOTHING, fault: `Trial ${id}: ${error.message}. Choose one from the list.` };

@@ -1,14 +1,13 @@
 // The trial on show: its progress, its plot and what it ran.
 
 import { byId, html, setChildren, setOptions, setText } from "../dom.js";
-import { count, isTrue } from "../format.js";
+import { count } from "../format.js";
 import { conditionsList } from "./conditions.js";
 import { curvesChart } from "./curves.js";
-import { atCost, curvesTable, meanCost } from "./measures.js";
+import { atCost, countsPilots, curvesTable, meanCost } from "./measures.js";
 import { badgeClass, isFinal, titleOf } from "./state.js";
 
 const BUDGETS = ["bandwidth_ratio", "max_channel_uses"];
-const countsPilots = ({ settings, fields }) => isTrue(settings.count_pilots ?? fields.count_pilots);
 
 export class TrialView {
   /** What the plot shows, and so what an export must. */
@@ -22,32 +21,42 @@ export class TrialView {
   }
 
   /** `trials` are the one on show, if any, and those compared with it. `choice` is the page's state. */
-  show({ trials, offered }, choice) {
+  show({ trials, offered, exports }, choice) {
     const [trial, ...others] = trials;
     byId("trial").hidden = !trial;
     this.figure = trial && figureOf(trial.results, offered, choice, this.catalogue.trials.cost_axes);
     if (!trial) return;
     this.#showProgress(trial);
-    this.#showChoices(others, offered);
+    this.#showChoices(others);
+    byId("downloads").querySelector("[data-file='items.csv']").hidden = !exports.items;
+    byId("downloads").querySelector("[data-file='kept.tar']").hidden = !exports.kept;
     setChildren(byId("trial-conditions"), conditionsList(trials, (name) => this.datasets.titleOf(name)));
     this.#draw();
   }
 
+  /** The cost that the plot must be drawn against to take this published curve, or null for the swept field. */
+  axisFor(name) {
+    const { results, against, offered } = this.figure;
+    const curve = offered.find((one) => one.name === name);
+    return takesQuoted(curve, results, against) ? against : curve.x;
+  }
+
   #showProgress(trial) {
     const { progress, results } = trial;
+    const sent = progress.done + progress.pending;
     setText(byId("trial-title"), titleOf(trial));
     setText(Object.assign(byId("trial-state"), { className: badgeClass(trial) }), trial.state);
     byId("trial-cancel").hidden = isFinal(trial);
     byId("trial-resume").hidden = !isFinal(trial) || trial.state === "done";
-    byId("trial-progress").value = trial.state === "done" ? 1 : progress.done / (progress.total || 1);
-    setText(byId("trial-facts"), `${count(progress.done)} of ${count(progress.total)} transmissions`);
+    byId("trial-progress").value = trial.state === "done" ? 1 : sent / (progress.total || 1);
+    setText(byId("trial-facts"), `${count(sent)} of ${count(progress.total)} transmissions`);
     setText(byId("trial-detail"), [trial.detail, ...results.notes].filter(Boolean).join(" "));
   }
 
-  #showChoices(others, offered) {
-    const { results, metric, costs, against, paired, quoted } = this.figure;
+  #showChoices(others) {
+    const { results, metric, costs, against, paired, intervals, quoted, offered } = this.figure;
     const canPair = results.curves.length > 1 && !others.length;
-    const left = offered.filter((curve) => curve.metric === metric && !paired && takesQuoted(curve, results, against) && !quoted.includes(curve));
+    const left = offered.filter((curve) => !quoted.includes(curve));
     setOptions(byId("metric"), results.metrics.map((name) => [name, results.metric_info[name]?.title ?? name]));
     setOptions(byId("against"), [["", this.#axisTitle(results) || "nothing"], ...costs.map((cost) => [cost, this.#axisTitle(atCost(results, metric, cost))])]);
     byId("against").value = against ?? "";
@@ -58,7 +67,8 @@ export class TrialView {
     byId("baseline").parentElement.hidden = !canPair;
     byId("quoted").hidden = !left.length;
     byId("downloads").querySelector("[data-file='differences.csv']").hidden = !canPair;
-    byId("downloads").querySelector("[data-file='table.tex']").hidden = paired || others.length > 0;
+    for (const button of byId("downloads").querySelectorAll("[data-file='table.tex']")) button.hidden = paired || others.length > 0;
+    byId("intervals").checked = intervals;
 
     const added = [...others.map((other) => [titleOf(other), "with", other.id]), ...quoted.map(({ name }) => [name, "quoted", name])];
     if (JSON.stringify(added) === byId("added").dataset.shown) return;
@@ -87,12 +97,15 @@ export class TrialView {
 /** A published curve has no pilots, so it stands at the same bandwidth ratio with them or without. */
 const takesQuoted = (curve, { x }, against) => (against ? curve.x === "bandwidth_ratio" && against.startsWith(curve.x) : curve.x === x);
 
-function figureOf(results, offered, choice, costAxes) {
+/** Its `offered` are the published curves that fit its axis, or that would fit one of its `costs`. */
+function figureOf(results, published, choice, costAxes) {
   const metric = results.metrics.includes(choice.metric) ? choice.metric : results.metrics[0];
   const paired = choice.baseline === results.baseline && results.curves.length > 1;
   const drawn = results.points.filter((point) => point.metrics[metric]);
   const costs = paired || !drawn.length ? [] : costAxes.filter((cost) => drawn.every((point) => meanCost(point, cost) !== undefined));
   const against = costs.includes(choice.against) ? choice.against : null;
-  const fitting = paired ? [] : offered.filter((curve) => curve.metric === metric && takesQuoted(curve, results, against));
-  return { results, metric, costs, against, paired, quoted: choice.quoted.flatMap((name) => fitting.filter((curve) => curve.name === name)) };
+  const fits = (curve) => takesQuoted(curve, results, against);
+  const offered = paired ? [] : published.filter((curve) => curve.metric === metric && (fits(curve) || costs.includes(curve.x)));
+  const quoted = choice.quoted.flatMap((name) => offered.filter((curve) => curve.name === name && fits(curve)));
+  return { results, metric, costs, against, paired, intervals: choice.intervals !== "false", offered, quoted };
 }
