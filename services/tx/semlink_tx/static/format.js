@@ -2,6 +2,7 @@
 
 const LOCALE = "en";
 const MAX_DENOMINATOR = 1000;
+const CODE_RATE_DENOMINATORS = Array.from({ length: 15 }, (_, index) => index + 2);
 const withMinus = (text) => text.replace(/^-/, "−");
 
 export const count = (value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 0 });
@@ -21,8 +22,12 @@ export function short(value, digits = 3) {
 /** A measured bandwidth ratio, as in "0.0831 (1/12.0)". */
 export const ratio = (value) => `${short(value)}${value > 0 && value < 1 ? ` (1/${fixed(1 / value, 1)})` : ""}`;
 
-/** A field's value as a user would type it: a bandwidth ratio of 0.0625 is 1/16. */
+/** A field's value as a user would type it: a bandwidth ratio of 0.0625 is 1/16, and a code rate of 0.75 is 3/4. */
 export function typed(field, value) {
+  if (field === "code_rate") {
+    const below = CODE_RATE_DENOMINATORS.find((whole) => Math.round(value * whole) / whole === value);
+    if (below) return `${Math.round(value * below)}/${below}`;
+  }
   const denominator = Math.round(1 / value);
   const isFraction = field === "bandwidth_ratio" && denominator > 1 && denominator <= MAX_DENOMINATOR && 1 / denominator === value;
   return isFraction ? `1/${denominator}` : String(value);

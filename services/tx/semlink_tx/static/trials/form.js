@@ -16,6 +16,8 @@ const SUGGESTIONS = {
   crossover: "0.01, 0.05, 0.1, 0.2",
   packet_loss: "0, 0.1, 0.2, 0.4",
   bandwidth_ratio: "1/48, 1/24, 1/16, 1/12",
+  quality: "20:50:10",
+  code_rate: "1/3, 1/2, 2/3, 5/6",
   sir_db: "-5:20:5",
   speed_kmh: "0, 3, 30, 60",
   doppler_hz: "0, 10, 50, 200",

@@ -118,6 +118,7 @@ def test_a_sweep_over_quality_has_a_bd_rate_and_takes_a_published_curve(watch, p
     saving = tx.get(f"/trials/{trial['id']}/gains").json()[MARKUP]["value"]
     # The same files at 8/3 bits a use, and at log2(1 + 10). Short ones pay a little more for their CRCs and padding.
     assert -40 < saving < 100 * (8 / 3 / np.log2(11) - 1) + 1
+    expect(page.locator("#trial-conditions")).to_contain_text("code_rate=2/3 ")
     expect(page.locator("#gains-title")).to_have_text("BD-rate")
     expect(cells.nth(0)).to_have_text(MARKUP)
     expect(cells.nth(1)).to_have_text(f"−{-saving:.1f}%")
@@ -146,7 +147,7 @@ def test_the_snr_gain_is_that_of_python_or_has_a_reason(watch, post_trial, tx):
         gain = result_of(tx, trial).snr_gain("ber")["QPSK"]
     cells = console.page.locator("#gains tbody td")
     expect(cells.first).to_have_text(f"+{gain:.2f} dB")
-    assert 5.5 < gain < 7, "7 dB less Gray coding's fewer neighbours, in theory"
+    assert 5.5 < gain < 7, "in theory, it rises towards 7 dB as errors get rare"
     console.field("Metric").select_option("fer")
     expect(cells.first).to_have_text("none")
     expect(cells.last).to_contain_text("3 points of rising quality are needed")
