@@ -215,6 +215,3 @@ def test_the_two_waveforms_are_compared_on_one_channel(visit, url, where):
         ("ofdm", "awgn"),
         ("none", "awgn"),
     ]
-    console.button("Remove channel").click()
-    console.button("Start trial").click()
-    expect(console.page.locator("#trial-form-error")).to_contain_text("differ in their default channel")

@@ -131,3 +131,12 @@ def test_erasure_parity_and_waits_follow_the_files_size():
 def test_what_cannot_be_honoured_is_refused(fields, message):
     with pytest.raises(InvalidInputError, match=message):
         semlink.transmit(PIXELS, **{"scheme": "separate"} | fields)
+
+
+@pytest.mark.parametrize(
+    ("num_bits", "snr_db", "is_safe"), [(1500, 10.5, True), (1500, 9, False), (30_000, 9.6, True)]
+)
+def test_a_trial_bounds_the_loss_only_above_the_codes_threshold(num_bits, snr_db, is_safe):
+    fields = ONCE | {"payload_bits": num_bits, "code_rate": "2/3", "modulation": "16qam", "snr_db": snr_db}
+    (point,) = semlink.sweep(fields=fields, frames=200 if num_bits < 2000 else 20, seed=1).points
+    assert (point.max_loss_rate is not None) == is_safe == (point.metrics["fer"].mean == 0)

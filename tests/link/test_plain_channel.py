@@ -299,3 +299,10 @@ def test_one_changed_field_gives_the_real_waveform():
     }
     table = semlink.sweep(fields=fields, grid={"waveform": ["none", "ofdm"]}, frames=8, seed=1).to_pandas()
     assert (table.pilot_uses > 0).tolist() == [False, True]
+
+
+def test_a_trial_of_both_waveforms_has_one_default_channel():
+    result = semlink.sweep(
+        fields={"payload_bits": 100}, grid={"waveform": ["none", "ofdm"]}, frames=1, seed=1
+    )
+    assert [point.settings["channel"] for point in result.points] == ["awgn", "awgn"]

@@ -52,10 +52,12 @@ def crops(count: int) -> Array:
     return np.array([photo[top : top + SIDE, left : left + SIDE] for top, left in corners])
 
 
-def plain_loop(encoder: ort.InferenceSession, decoder: ort.InferenceSession, pictures: Array) -> list[float]:
+def plain_loop(
+    encoder: ort.InferenceSession, decoder: ort.InferenceSession, pictures: Array, snrs_db: list[int]
+) -> list[float]:
     """What a researcher would write: y = x + n, and the mean PSNR at each SNR."""
     rng, means = np.random.default_rng(1), []
-    for snr_db in SNRS_DB:
+    for snr_db in snrs_db:
         scores = []
         for picture in pictures:
             image = picture.transpose(2, 0, 1)[None] / np.float32(255)
@@ -68,7 +70,8 @@ def plain_loop(encoder: ort.InferenceSession, decoder: ort.InferenceSession, pic
     return means
 
 
-def codec_sweep(count: int) -> None:
+def codec_sweep(count: int, waveform: str, snrs_db: list[int], target: float) -> None:
+    """The sweep also lists, hashes and decodes its PNG files. The loop has the pictures in memory."""
     pictures = crops(count)
     with tempfile.TemporaryDirectory() as scratch, settings_scope(Settings(bundles_dir=Path(scratch))):
         bundle, folder = semlink.torch.export("small", *small_codec()), Path(scratch, "pictures")
@@ -77,8 +80,8 @@ def codec_sweep(count: int) -> None:
             Image.fromarray(picture).save(folder / f"{number}.png")
 
         def sweep() -> None:
-            fields = {"scheme": "jscc", "model": "small", "channel": "awgn"}
-            semlink.sweep(dataset=folder, fields=fields, grid={"snr_db": SNRS_DB}, seed=1, progress=False)
+            fields = {"scheme": "jscc", "model": "small", "channel": "awgn", "waveform": waveform}
+            semlink.sweep(dataset=folder, fields=fields, grid={"snr_db": snrs_db}, seed=1, progress=False)
 
         def graphs(threads: int) -> tuple[ort.InferenceSession, ort.InferenceSession]:
             options = ort.SessionOptions()
@@ -90,11 +93,16 @@ def codec_sweep(count: int) -> None:
 
         single, shared = graphs(1), graphs(0)
         ours, *loops = medians(
-            [sweep, lambda: plain_loop(*single, pictures), lambda: plain_loop(*shared, pictures)], rounds=3
+            [
+                sweep,
+                lambda: plain_loop(*single, pictures, snrs_db),
+                lambda: plain_loop(*shared, pictures, snrs_db),
+            ],
+            rounds=3,
         )
-    each = 1000 / (count * len(SNRS_DB))
-    label = f"A sweep of a small codec over {count:,} pictures of 32×32 and five SNRs, against a plain loop"
-    report(label, ours * each, min(loops) * each, "µs a transmission", 5)
+    each = 1000 / (count * len(snrs_db))
+    label = f"A small codec over {count:,} pictures of 32×32, waveform={waveform}, at {snrs_db} dB, against a plain loop"
+    report(label, ours * each, min(loops) * each, "µs a transmission", target)
 
 
 def payload_frames(baseline: Release, frames: int) -> None:
@@ -111,7 +119,9 @@ def main(
     pictures: Annotated[int, typer.Option(min=1)] = 1000,
     frames: Annotated[int, typer.Option(min=1)] = 2048,
 ) -> None:
-    codec_sweep(pictures)
+    codec_sweep(pictures, "ofdm", SNRS_DB, 5)
+    for snrs_db in (SNRS_DB, [10]):
+        codec_sweep(10 * pictures, "none", snrs_db, 1.5)
     payload_frames(Release(baseline), frames)
 
 

@@ -11,8 +11,8 @@ from semlink.escapes import escape_controls
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, pilots, "
     "imagenet, small, carrier, rivals, back-off, papr, shannon, short, reference-curves. By default, all that the "
-    "folders allow. kodak, kodak-high, kodak-ntscc, kodak-plain, motion and interference, on the photos at full size, are made "
-    "only when named."
+    "folders allow. kodak, kodak-high, kodak-ntscc, kodak-plain, motion and interference, on the photos "
+    "at full size, are made only when named."
 )
 
 

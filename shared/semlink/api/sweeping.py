@@ -1,9 +1,10 @@
 """A sweep from start to end: in this process, on a Dask cluster, or on a stack."""
 
+import gc
 import logging
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from semlink.core.reply import Reply
 from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
 from semlink.models.sweep_graphs import SweepGraphs
+from semlink.session import measuring
+from semlink.session.ends import open_end
 from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork
 from semlink.sources.datasets import Dataset, is_dataset, read_folder, read_named
@@ -34,13 +37,38 @@ MAX_THREADS = 4
 """More gain nothing, as they wait for the interpreter's lock."""
 SHORT_PAYLOAD_BITS = 1024
 """Up to this, a frame's kernels take microseconds, and a second thread loses more to that lock than it gains."""
+SMALL_SOURCES_A_BLOCK = 32
+"""A block holds so many only if they are of 64×64 pixels or fewer."""
+LONG_TRIAL_FRAMES = 1000
 log = logging.getLogger("semlink")
 
 
-def _is_short(point: Point) -> bool:
-    """Whether it sends only a short payload, by a built-in scheme."""
-    is_built_in = not point.setup.link.fingerprints
-    return is_built_in and not point.uses_dataset and (point.payload_bits or 0) <= SHORT_PAYLOAD_BITS
+def _is_best_on_one_thread(point: Point, plan: TrialPlan) -> bool:
+    """Whether it sends a short payload by a built-in scheme, or small sources by one that uses the cores itself."""
+    link = point.setup.link
+    if point.uses_dataset:
+        is_cheap = (
+            not any(metric.opt_in for metric in measuring.instances(point.setup.metrics)) and not link.task
+        )
+        return (
+            is_cheap
+            and plan.block_items >= SMALL_SOURCES_A_BLOCK
+            and open_end(link, "tx").scheme.spreads_batches
+        )
+    return not link.fingerprints and (point.payload_bits or 0) <= SHORT_PAYLOAD_BITS
+
+
+@contextmanager
+def _earlier_objects_frozen(plan: TrialPlan) -> Iterator[None]:
+    """Full garbage collections would go through all the libraries' objects, for a tenth of a quick trial's time."""
+    if plan.outline.frames < LONG_TRIAL_FRAMES:
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def run_locally(
@@ -53,7 +81,8 @@ def run_locally(
     store: ItemStore | None = None,
 ) -> None:
     """Fill `tally` and `store` from this process, on its own threads or a cluster's workers."""
-    count = 1 if all(map(_is_short, plan.points)) else min(current_settings().threads, MAX_THREADS)
+    is_serial = all(_is_best_on_one_thread(point, plan) for point in plan.points)
+    count = 1 if is_serial else min(current_settings().threads, MAX_THREADS)
     busy = min(count, math.ceil(plan.outline.frames / plan.block_items))
     transmit = SweepGraphs(current_settings().threads // busy).in_use()(transmit_here)
     live = LiveProgress(plan.outline, tally)
@@ -71,6 +100,7 @@ def run_locally(
     with (
         cluster(scheduler) if scheduler else threads(plan, count, send, kept) as workers,
         progress_bar(title, live.now, progress) as show,
+        _earlier_objects_frozen(plan),
     ):
         run_plan(plan, tally, workers, after_block, store)
 

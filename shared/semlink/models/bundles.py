@@ -25,7 +25,7 @@ from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError, explain
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.models.manifest import read_manifest
-from semlink.models.sweep_graphs import sweeps_own
+from semlink.models.sweep_graphs import spread_over_cores, sweeps_own
 
 MANIFEST, ENCODER, DECODER = BUNDLE_FILES = ("bundle.json", "encoder.onnx", "decoder.onnx")
 SHIPPED = ARTEFACTS / "bundles"
@@ -194,19 +194,28 @@ class Bundle:
             "snr_db": np.array(snr_db),
             "bandwidth_ratio": np.full(len(snr_db), bandwidth_ratio),
         }
-        inputs, results = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}, []
-        for item in range(len(snr_db)):
-            stop_if_abandoned()
-            try:
-                outputs = graph.run(
-                    None, {name: each[item : item + 1] for name, each in inputs.items()}, options
-                )
-            except Exception as error:  # onnxruntime's errors share no narrower class
-                cause = " ".join(str(error).split())[-CAUSE_LENGTH:]
-                raise InvalidInputError(f"{file} of the model {self.name} failed to run: {cause}") from error
-            if (found := [np.shape(output) for output in outputs[: len(shapes)]]) != shapes:
+        inputs = {name: np.ascontiguousarray(offered[name], np.float32) for name in names}
+
+        def run(items: range) -> list[list[Array]]:
+            results = []
+            for item in items:
+                stop_if_abandoned()
+                try:
+                    outputs = graph.run(
+                        None, {name: each[item : item + 1] for name, each in inputs.items()}, options
+                    )
+                except Exception as error:  # onnxruntime's errors share no narrower class
+                    cause = " ".join(str(error).split())[-CAUSE_LENGTH:]
+                    raise InvalidInputError(
+                        f"{file} of the model {self.name} failed to run: {cause}"
+                    ) from error
+                results.append(outputs[: len(shapes)])
+            return results
+
+        results = run(range(len(snr_db))) if large else spread_over_cores(run, len(snr_db))
+        for outputs in results:
+            if (found := [np.shape(output) for output in outputs]) != shapes:
                 raise self._damaged(f"{file} returns the shapes {found}, and {MANIFEST} implies {shapes}")
-            results.append(outputs[: len(shapes)])
         return [np.concatenate(each) for each in zip(*results, strict=True)]
 
     def _check_hashes(self, hashes: dict[str, str]) -> None:

@@ -6,13 +6,16 @@ pages in again takes a third of the next.
 """
 
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 
 MAX_GRAPHS = 4
 """Each keeps its working memory until the sweep ends. Any further graph runs in its usual session."""
+LEAST_RUNS_A_THREAD = 4
 T = TypeVar("T")
 
 
@@ -33,6 +36,17 @@ class SweepGraphs:
 
 
 _in_use: ContextVar[SweepGraphs | None] = ContextVar("sweep_graphs", default=None)
+
+
+def spread_over_cores(run: Callable[[range], list[T]], count: int) -> list[T]:
+    """`run(range(count))`, in as many parts at once as the running sweep has threads for a graph."""
+    graphs = _in_use.get()
+    if (parts := min(graphs.threads, count // LEAST_RUNS_A_THREAD) if graphs else 1) < 2:
+        return run(range(count))
+    first, *others = (range(count * part // parts, count * (part + 1) // parts) for part in range(parts))
+    with ThreadPoolExecutor(len(others), "graph") as pool:
+        later = pool.map(run, others)
+        return [*run(first), *chain.from_iterable(later)]
 
 
 def sweeps_own(key: Hashable, open_on: Callable[[int], T]) -> T | None:

@@ -61,7 +61,7 @@ def trial_complexity(
     """Each curve on the data set's first source, `at` one value of the swept field: by default the middle one."""
     results, seed = trial.results, trial.spec.seed or 0
     places = list(dict.fromkeys(point.x for point in results.points))
-    x = places[len(places) // 2] if at is None else _place(results.x, places, at)
+    x = places[(len(places) - 1) // 2] if at is None else _place(results.x, places, at)
     methods = {}
     for point in (point for point in results.points if point.x == x):
         given = methods[point.curve] = point.fields | {"seed": seed}

@@ -42,7 +42,8 @@ class Contrast:
             if points := [p for p in results.points if p.curve == curve and metric in p.metrics]:
                 by_curve[curve] = _measured(points, datasets.get(curve))
         by_curve |= {curve.name: _in_words(curve.fields) | {DATA_SET: KODAK} for curve in quoted}
-        names = dict.fromkeys(name for own in by_curve.values() for name in own if name != results.x)
+        axes = {results.x, *(curve.x for curve in quoted)}
+        names = dict.fromkeys(name for own in by_curve.values() for name in own if name not in axes)
         if not any(RATIO in point.settings for point in results.points) and not quoted:
             names.pop(RATIO, None)  # it is then a cost, and no condition
         differing = [name for name in names if len({own.get(name) for own in by_curve.values()}) > 1]

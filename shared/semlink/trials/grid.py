@@ -1,7 +1,7 @@
 """From a specification's fields, series and grid to its points."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -60,10 +60,18 @@ def expand(spec: TrialSpec) -> tuple[str | None, list[Place]]:
             for at in grid[x] if x else [None]:
                 fields = shared | own | chosen | ({x: at} if x else {})
                 fields = {name: value for name, value in fields.items() if name not in dropped}
-                curves[curve].append(Place(curve, at, _with_defaults(fields, defaults)))
+                curves[curve].append(Place(curve, at, fields))
     if len(curves) > MAX_CURVES:
         raise InvalidInputError(f"the trial has {len(curves)} curves; the limit is {MAX_CURVES}")
-    return x, [place for places in curves.values() for place in places]
+    places = [place for places in curves.values() for place in places]
+    defaults = _one_channel([defaults | place.fields for place in places]) | defaults
+    return x, [replace(place, fields=_with_defaults(place.fields, defaults)) for place in places]
+
+
+def _one_channel(points: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each waveform has its own default channel, whose effect would pass for the waveform's."""
+    waveforms = {fields.get("waveform", "ofdm") for fields in points}
+    return {"channel": channel_fields({"waveform": "none"}).channel} if len(waveforms) > 1 else {}
 
 
 def _with_defaults(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ AXIS_TITLES = {
     "quality": "Quality",
     "sir_db": "SIR (dB)",
 } | {MEASURED + cost: f"{title}, measured" for cost, title in COST_AXES.items()}
-FRACTIONS = {"bandwidth_ratio"}
+FRACTIONS = {"bandwidth_ratio", "code_rate"}
 """The fields that papers write as 1/16."""
 MAX_DENOMINATOR = 1000
 SELF_EVIDENT_FIELD = re.compile(r"(?:^|(?<=, ))(?:scheme|profile|channel|modulation|codec|model|allocator)=")

@@ -10,14 +10,16 @@ from scipy.special import bdtrc
 from semlink.channel.impairments.interference import Interference
 from semlink.channel.spec import CHANNELS, EXTERNAL
 from semlink.core.reply import Cost, Reply
-from semlink.link.adaptation.rates import FINAL_LOSS
+from semlink.link.adaptation.rates import FINAL_LOSS, MODEL_MARGIN_DB
 from semlink.link.csi.forecast import OUTAGE
 from semlink.link.framing.packets import CHECK_BITS
 from semlink.link.harq.adaptive import SILENCE_DB
 from semlink.link.harq.short import POLAR
 from semlink.link.plain import BLOCK_OUTAGE
 from semlink.metrics.base import Risks
+from semlink.phy.coded_modulation import segmentation
 from semlink.phy.codes import CODES
+from semlink.phy.codes.thresholds import nr_required_information
 from semlink.phy.qam import MODULATIONS
 from semlink.radio.config import CAPACITY, PACKET_CODES
 from semlink.schemes import erasure
@@ -38,8 +40,6 @@ NAMED_CODE_MARGIN_DB = 0.3
 """How far above that threshold the error rate falls to `FINAL_LOSS`. A fade seldom lands within so small a margin."""
 SHORT_CODE_GAP_DB = 3.0
 """How far from capacity a short block, or one whose code is not known, is taken to be."""
-LONG_CODE_GAP_DB, LONG_CODE_BITS = 1.5, 4096
-"""The same for NR LDPC at a fixed rate, on a block of at least so many bits."""
 LEAST_FILE_BITS = 256
 """The shortest file of an image codec, with the link's header."""
 MAX_ISI_TO_NOISE = 0.1
@@ -162,8 +162,8 @@ def _demands(
     num_bits = max(cost.source_bits + cost.side_bits, 1)
     if link.code_rate:
         modulation = MODULATIONS["bpsk"] if link.modulation == "auto" and not blind else modulation
-        gap_db = LONG_CODE_GAP_DB if num_bits >= LONG_CODE_BITS else SHORT_CODE_GAP_DB
-        demands.append(Demand(link.code_rate * modulation.bits, modulation.name, estimation_db + gap_db))
+        information = _fixed_rate_information(num_bits, link.code_rate)
+        demands.append(Demand(information * modulation.bits, modulation.name, estimation_db))
     elif code == CAPACITY and blind:
         demands.append(Demand(_capacity(link.assumed_snr_db)))
     elif code in CODES:
@@ -183,6 +183,15 @@ def _demands(
         least_bits = LEAST_FILE_BITS + (reply.payload.num_bits if reply.payload else 0)
         demands.append(Demand(round(least_bits / _cap(link, cost), 3), None, SHORT_CODE_GAP_DB))
     return demands
+
+
+def _fixed_rate_information(num_bits: int, code_rate: float) -> float:
+    """What a coded bit must bring for `FINAL_LOSS`. It is rounded up, so that batches share an outage probability."""
+    graph, count = segmentation(num_bits, math.ceil(num_bits / code_rate))
+    needed = nr_required_information(
+        graph, -(-num_bits // count), code_rate, FINAL_LOSS / count, MODEL_MARGIN_DB
+    )
+    return math.ceil(200 * needed) / 200
 
 
 def _cap(link: LinkConfig, cost: Cost) -> float:

@@ -97,6 +97,8 @@ class Context:
 
     def header_uses(self, num_bits: int, protection: Protection = ROBUST) -> int:
         """The slots that a `Header` of this many bits takes."""
+        if self.link.is_plain:
+            return 0
         return block_slots(num_bits + protection.check_bits, self._header_plan(num_bits, protection))
 
     def read_header(

@@ -7,7 +7,7 @@ a little power, and causes no gain error.
 import math
 from dataclasses import dataclass
 
-from semlink.core.arrays import Bits, from_bits, to_bits
+from semlink.core.arrays import Bits, pack, unpack
 from semlink.link.segments import Protection, SegmentError
 
 SHORT_BURST_USES = 4096
@@ -28,11 +28,12 @@ class ScaleFormat:
         steps = math.log2(energy) / 2 * self._steps_an_octave if energy else -math.inf
         if steps > self._step_of_one - 1:
             raise SegmentError(f"gave symbols of mean energy {energy:.3g}, which is too large to scale")
-        return to_bits(self._step_of_one + math.ceil(max(steps, -self._step_of_one)), self.bits)
+        step = self._step_of_one + math.ceil(max(steps, -self._step_of_one))
+        return unpack(step.to_bytes(8))[-self.bits :]
 
     def read(self, header: Bits) -> float:
         """The scale with which `header` starts."""
-        step = int(from_bits(header[: self.bits], self.bits)[0])
+        step = int.from_bytes(pack(header[: self.bits])) >> -self.bits % 8
         return 2 ** ((step - self._step_of_one) / self._steps_an_octave)
 
     @property

@@ -53,6 +53,8 @@ class Scheme(Extension, ABC):
     """Which of its source and `features` it returns. A task adds a `prediction`, a payload `payload`."""
     radio_only: ClassVar[bool] = False
     single_carrier: ClassVar[bool] = False
+    spreads_batches: ClassVar[bool] = False
+    """It spreads the work on a batch of small sources over the cores itself, so a sweep sends one at a time."""
     erasable: ClassVar[bool] = False
     """It honours `packet_loss`."""
     is_default: ClassVar[bool] = False

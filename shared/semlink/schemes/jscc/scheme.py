@@ -36,8 +36,8 @@ from semlink.schemes.jscc.latent import from_slots, to_symbols
 from semlink.sources.source import Source
 
 K = TypeVar("K", bound=Hashable)
-BATCH_PIXELS = 1 << 16
-"""Small pictures are prepared together, up to so many pixels, which still fit the CPU's cache."""
+BATCH_PIXELS = 1 << 17
+"""Small pictures are prepared together, up to so many pixels."""
 
 
 @register
@@ -45,7 +45,7 @@ class LearnedCodec(SymbolScheme):
     """A learned joint source-channel codec: DeepJSCC-V, SwinJSCC, or one of your own."""
 
     name = "jscc"
-    radio_only = True
+    radio_only = spreads_batches = True
 
     class Config(config.Config):
         model: BundleName = Field(

@@ -51,7 +51,6 @@ export function specificationOf(catalogue, draft) {
   const needed = unused && catalogue.neededFor(unused, common);
   if (needed) throw new Error(`${unused} needs ${needed}: add that setting, or remove ${unused}.`);
   if (unused) throw new Error(`No curve takes ${unused} on this channel: remove it, or change the curves.`);
-  requireOneChannel(catalogue, draft);
   const stop = { errors: whole(draft.errors), width: draft.width ? Number(draft.width) : undefined, metric: draft.watched || undefined };
   return {
     name: draft.name,
@@ -63,15 +62,6 @@ export function specificationOf(catalogue, draft) {
     x: draft.x || undefined,
     series: draft.curves.map((curve, index) => seriesOf(catalogue, curve, index, common, grid)),
   };
-}
-
-/** Each waveform has its own default channel, which would pass for the waveform's effect. */
-function requireOneChannel(catalogue, draft) {
-  const curves = draft.curves.map(({ fields }) => ({ ...commonOf(draft), ...fields }));
-  const waveforms = new Set(curves.flatMap(({ waveform }) => wordsOf(waveform || catalogue.fields.waveform.default)));
-  if (waveforms.size > 1 && curves.some(({ channel }) => !channel)) {
-    throw new Error("The waveforms differ in their default channel: add channel to the settings for all curves.");
-  }
 }
 
 const whole = (text) => (!text ? undefined : Number.isSafeInteger(Number(text)) ? Number(text) : JSON.rawJSON(String(BigInt(text))));
