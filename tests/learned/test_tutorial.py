@@ -31,8 +31,9 @@ def test_the_tutorial(stack, tmp_path, monkeypatch):
         assert count == 1
     exec(program, names)
     points = names["result"].to_pandas()
-    assert len(points) == 4 and points.psnr_db.min() > 18
-    assert (tmp_path / "mine.png").stat().st_size > 10_000
+    assert len(points) == 6 and points.psnr_db.min() > 18
+    assert all((tmp_path / name).stat().st_size > 10_000 for name in ("psnr.pdf", "examples.pdf"))
+    assert f"{points.psnr_db[0]:.2f}" in (tmp_path / "table.tex").read_text("utf-8")
 
     install, start, curl, send = filter(None, blocks("sh").splitlines())
     assert (install, start) == ("pip install '.[train]'", "semlink up")

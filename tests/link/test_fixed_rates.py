@@ -85,7 +85,7 @@ def test_quality_is_on_the_codecs_own_scale(codec, quality, file_format, options
     PICTURE.save(file := io.BytesIO(), file_format, **options)
     reply = semlink.transmit(PIXELS, scheme="separate", codec=codec, quality=quality, waveform="none", seed=1)
     assert reply.image.psnr_db == pytest.approx(psnr_db(PIXELS, np.asarray(Image.open(file))), abs=0.15)
-    assert reply.cost.source_bits < 8 * file.tell()
+    assert reply.cost.source_bits < 8 * file.tell() and reply.prediction is None
 
 
 @pytest.mark.parametrize(
@@ -140,3 +140,14 @@ def test_a_trial_bounds_the_loss_only_above_the_codes_threshold(num_bits, snr_db
     fields = ONCE | {"payload_bits": num_bits, "code_rate": "2/3", "modulation": "16qam", "snr_db": snr_db}
     (point,) = semlink.sweep(fields=fields, frames=200 if num_bits < 2000 else 20, seed=1).points
     assert (point.max_loss_rate is not None) == is_safe == (point.metrics["fer"].mean == 0)
+
+
+@pytest.mark.slow
+def test_hevc_with_ldpc_meets_the_published_curve_on_kodak(data_dir):
+    fields = {"waveform": "none", "snr_db": 10, "scheme": "separate", "codec": "hevc", "quality": 35}
+    fields |= {"modulation": "16qam", "code_rate": "2/3"}
+    (point,) = semlink.sweep(dataset=data_dir / "kodak", fields=fields, seed=1).points
+    published_db = np.interp(
+        np.log(point.metrics["bandwidth_ratio"].mean), np.log([0.0399, 0.0603]), [31.1, 32.95]
+    )
+    assert point.metrics["psnr_db"].mean == pytest.approx(published_db, abs=0.2)

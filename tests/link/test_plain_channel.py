@@ -97,12 +97,13 @@ def test_capacity_on_awgn_and_under_fast_fading():
     # Goldsmith and Varaiya's water-filling in time: nothing is sent below a cut-off of |h|².
     cut_off = optimize.brentq(lambda gain: np.exp(-gain) / gain - exp1(gain) - 10, 1e-3, 1)
     assert capacity(**fast, csi="perfect") == pytest.approx(exp1(cut_off) / np.log(2), rel=2e-4)
+    assert capacity(**fast, csi="perfect", matching="off") == capacity(**fast)
     rician = over_fades(lambda gain: np.log2(1 + 10 * gain), 4)
     assert capacity(channel="rician", k_factor=4, fading="fast") == pytest.approx(rician, rel=2e-4)
 
 
 def test_capacity_under_block_fading_follows_the_fade_only_if_tx_knows_it():
-    fields = PLAIN | {"channel": "rayleigh", "code": "capacity", "snr_db": 10}
+    fields = PLAIN | {"channel": "rayleigh", "code": "capacity", "snr_db": 10, "max_retransmissions": 0}
     informed, blind = (repeat(LONG, 1000, **fields, csi=csi) for csi in ("perfect", "estimated"))
     mean, margin = mean_and_margin(bits_a_use(informed))
     assert mean == pytest.approx(np.exp(0.1) * exp1(0.1) / np.log(2), abs=margin)
@@ -110,6 +111,9 @@ def test_capacity_under_block_fading_follows_the_fade_only_if_tx_knows_it():
     planned = np.log2(1 - 10 * np.log(0.9))
     np.testing.assert_allclose(bits_a_use(blind), planned, rtol=1e-3)
     assert [reply.failed for reply in blind] == (bits_a_use(informed) < planned).tolist()
+    retried = repeat(LONG, 1000, **fields | {"max_retransmissions": 1})
+    assert not any(reply.failed for reply in retried)
+    np.testing.assert_allclose(bits_a_use(retried), np.minimum(bits_a_use(informed), planned), rtol=1e-3)
 
 
 def test_capacity_without_csi_has_a_cliff_at_the_assumed_snr():
@@ -120,6 +124,7 @@ def test_capacity_without_csi_has_a_cliff_at_the_assumed_snr():
             "code": "capacity",
             "csi": "none",
             "assumed_snr_db": 7,
+            "max_retransmissions": 0,
         },
         grid={"snr_db": [6.9, 7, 20]},
         frames=4,
@@ -280,8 +285,11 @@ def test_erased_packets_are_lost_and_parity_mends_them():
         ({"numerology": "802.11a"}, "numerology cannot be used"),
         ({"cfo_hz": 10}, "cfo_hz cannot be used"),
         ({"record": True}, "record cannot be used"),
-        ({"waveform": "ofdm", "fading": "fast"}, "fading cannot be used with any waveform but waveform=none"),
-        ({"waveform": None, "equaliser": "mmse"}, "equaliser cannot be used with any waveform but"),
+        (
+            {"waveform": "ofdm", "fading": "fast"},
+            "fading cannot be used with waveform=ofdm; give waveform=none",
+        ),
+        ({"waveform": None, "equaliser": "mmse"}, "equaliser cannot be used with waveform=ofdm"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(fields, message):
@@ -306,3 +314,17 @@ def test_a_trial_of_both_waveforms_has_one_default_channel():
         fields={"payload_bits": 100}, grid={"waveform": ["none", "ofdm"]}, frames=1, seed=1
     )
     assert [point.settings["channel"] for point in result.points] == ["awgn", "awgn"]
+
+
+@pytest.mark.parametrize("fields", [{"channel": "rayleigh"}, {"csi": "none", "assumed_snr_db": 90}])
+def test_capacity_loses_no_more_at_the_highest_snrs(fields):
+    replies = repeat(PAYLOAD, 100, **PLAIN, code="capacity", snr_db=90, max_retransmissions=0, **fields)
+    assert sum(reply.failed for reply in replies) <= 1
+
+
+def test_a_free_header_that_could_hold_the_source_is_named():
+    replies = [
+        semlink.transmit(SMALL, **PLAIN, **fields)
+        for fields in ({"scheme": "jscc"}, {"allocator": "eam", "importance": "per-image"})
+    ]
+    assert [each.idealised[1:] for each in replies] == [[], ["a free header of over 512 bits"]]

@@ -15,7 +15,9 @@ def test_picture_is_set_beside_ntscc_at_its_own_ratios(data_dir, tmp_path, monke
     kodak.against_ntscc(
         bench.Bench({"photos": read_folder(data_dir / "kodak")}, bench.QUICK, 1, tmp_path), "n"
     )
-    rows = list(csv.DictReader((tmp_path / "n.csv").read_text().splitlines()))
+    both = list(csv.DictReader((tmp_path / "n.csv").read_text().splitlines()))
+    rows, plain = both[:5], both[5:]
+    assert [row["lead_with_pilots_and_prefix_db"] for row in plain] == [row["lead_db"] for row in plain]
     ratios, used, ours, theirs, leads = (
         [float(row[key]) for row in rows]
         for key in ("bandwidth_ratio", "measured_bandwidth_ratio", "psnr_db", "ntscc_quoted_db", "lead_db")

@@ -101,7 +101,7 @@ def codec_sweep(count: int, waveform: str, snrs_db: list[int], target: float) ->
             rounds=3,
         )
     each = 1000 / (count * len(snrs_db))
-    label = f"A small codec over {count:,} pictures of 32×32, waveform={waveform}, at {snrs_db} dB, against a plain loop"
+    label = f"A small codec over {count:,} pictures of 32×32, waveform={waveform}, {snrs_db} dB, against a plain loop"
     report(label, ours * each, min(loops) * each, "µs a transmission", target)
 
 

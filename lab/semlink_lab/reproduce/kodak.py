@@ -13,7 +13,7 @@ from semlink.sources.image.codecs import CODECS
 from semlink.trials import gains, plots, published, tables
 from semlink.trials.results import Results
 from semlink_lab.reproduce import codec_curves
-from semlink_lab.reproduce.bench import Bench, Curves, write
+from semlink_lab.reproduce.bench import Bench, Curves, joined, write
 from semlink_lab.reproduce.output import ALWAYS_SAVED, save_png
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ SNRS_DB, RATIOS = [1, 7, 13], ["1/48", "1/16", "1/8"]
 ASSUMED_SNR_DB, MISMATCHED_SNRS_DB = 10, [-5, -2, 1, 10, 16]
 KODAK_PHOTOS, KODAK_SIZES = 24, {"768×512", "512×768"}
 PICTURE: Curves = {"picture": {"scheme": "picture"}}
+PLAIN_PICTURE: Curves = {"picture, waveform=none": {"scheme": "picture", "waveform": "none"}}
 BOUND: Curves = {"picture, code=capacity (a bound)": {"scheme": "picture", "code": "capacity"}}
 SEPARATE: Curves = {
     f"separate, {codec}": {"scheme": "separate", "codec": codec}
@@ -89,23 +90,31 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
 
 
 def against_ntscc(bench: Bench, name: str) -> None:
-    """`picture` at each of NTSCC++'s published points, and its BD-rate against that curve."""
+    """`picture` at each of NTSCC++'s published points, and its BD-rate: over OFDM, and on NTSCC++'s own channel."""
     paper = published.figures()["ntscc_plus"]
     theirs, snr_db = paper["curves"]["ntscc++"], paper["snr_db"]
-    results = measure_photos(
-        bench, name, PICTURE, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
-    )
-    rows, quoted = saved_rows([results], name, "bandwidth_ratio"), []
-    if is_kodak(results):
-        quoted = [f"{published.NAMES[method]} at {snr_db} dB" for method in paper["curves"]]
-        add_leads(rows, theirs["psnr_db"], "ntscc_quoted_db")
-        for key, with_pilots in (("bd_rate_percent", False), ("bd_rate_with_pilots_percent", True)):
-            (gain,) = gains.bd_rate(results, "psnr_db", quoted[0], with_pilots).values()
-            rows = [row | {key: gain.value} for row in rows]
+    sets, rows, quoted = [], [], []
+    for curve in (PICTURE, PLAIN_PICTURE):
+        results = measure_photos(
+            bench, name, curve, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
+        )
+        own = saved_rows([results], name, "bandwidth_ratio")
+        if is_kodak(results):
+            quoted = [f"{published.NAMES[method]} at {snr_db} dB" for method in paper["curves"]]
+            add_leads(own, theirs["psnr_db"], "ntscc_quoted_db")
+            for key, with_pilots in (("bd_rate_percent", False), ("bd_rate_with_pilots_percent", True)):
+                (gain,) = gains.bd_rate(results, "psnr_db", quoted[0], with_pilots).values()
+                own = [row | {key: gain.value} for row in own]
+        sets.append(results)
+        rows += own
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
-    title, datasets = f"picture on awgn at {snr_db} dB", dict.fromkeys(PICTURE, "Kodak") if quoted else None
+    both = joined(*sets)
+    title, datasets = (
+        f"picture on awgn at {snr_db} dB",
+        dict.fromkeys(both.curves, "Kodak") if quoted else None,
+    )
     figure = plots.make_figure(
-        results, "psnr_db", title, plots.SCREEN, quoted=quoted, datasets=datasets, intervals=False
+        both, "psnr_db", title, plots.SCREEN, quoted=quoted, datasets=datasets, intervals=False
     )
     save_png(bench.folder / f"{name}.png", figure)
 
@@ -124,7 +133,9 @@ def add_leads(rows: list[dict[str, Any]], quoted_db: list[float], column: str = 
     factors = {
         "lead_db": 1,
         "lead_with_pilots_db": 1 + pilots / uses,
-        "lead_with_pilots_and_prefix_db": (1 + pilots / uses) * ofdm.symbol_samples / ofdm.size,
+        "lead_with_pilots_and_prefix_db": np.where(
+            pilots, (1 + pilots / uses) * ofdm.symbol_samples / ofdm.size, 1
+        ),
     }
     for row, theirs in zip(rows, quoted_db, strict=True):
         row[column] = theirs

@@ -7,7 +7,7 @@ from typing import Any
 from semlink.channel.explanations import explain_channel
 from semlink.channel.impairments import interference
 from semlink.channel.motion import MotionFields
-from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, FADING, PLAIN, ChannelFields
+from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, FADING, PLAIN_FIELDS, ChannelFields
 from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.models.bundles import bundle_folders
@@ -52,7 +52,7 @@ def catalogue() -> dict[str, Any]:
             }
             for name in CHANNELS
         },
-        "channel_settings": sorted(set().union(*CHANNELS.values(), PLAIN, {"waveform"}) - FADING),
+        "channel_settings": sorted(set().union(*CHANNELS.values(), PLAIN_FIELDS, {"waveform"}) - FADING),
         "switches": _switches(),
         "numerologies": {name: preset.channel_defaults for name, preset in PRESETS.items()},
         "fields": fields,

@@ -61,7 +61,7 @@ def _is_best_on_one_thread(point: Point, plan: TrialPlan) -> bool:
 @contextmanager
 def _earlier_objects_frozen(plan: TrialPlan) -> Iterator[None]:
     """Full garbage collections would go through all the libraries' objects, for a tenth of a quick trial's time."""
-    if plan.outline.frames < LONG_TRIAL_FRAMES:
+    if plan.outline.frames < LONG_TRIAL_FRAMES or gc.get_freeze_count():  # the caller's own freeze stays
         yield
         return
     gc.freeze()

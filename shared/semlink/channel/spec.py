@@ -39,12 +39,12 @@ CHANNELS = (
     | {"custom": FADING | {"taps"}, EXTERNAL: WAVEFORM}
 )
 """The fields that each channel honours, besides `channel` and `packet_loss`."""
-PLAIN = {"fading", "equaliser"}
+PLAIN_FIELDS = {"fading", "equaliser"}
 PLAIN_CHANNELS = {
-    "awgn": PLAIN | {"snr_db"},
-    "rayleigh": PLAIN | {"snr_db"},
-    "rician": PLAIN | {"snr_db", "k_factor"},
-    "ideal": PLAIN,
+    "awgn": PLAIN_FIELDS | {"snr_db"},
+    "rayleigh": PLAIN_FIELDS | {"snr_db"},
+    "rician": PLAIN_FIELDS | {"snr_db", "k_factor"},
+    "ideal": PLAIN_FIELDS,
 }
 """The same with waveform=none. The first is its default."""
 CHANNELS_BY_WAVEFORM = {"ofdm": CHANNELS, "none": PLAIN_CHANNELS}

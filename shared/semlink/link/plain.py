@@ -21,8 +21,8 @@ from semlink.radio.config import RadioConfig
 
 BLOCK_OUTAGE = 0.1
 """A tx that does not know a block's h plans for all but this share of the fades, as cellular links do."""
-NUM_CLASSES = 256
-"""Under fast fading, so many equally likely classes of fade stand in for subcarriers."""
+NUM_QUANTILES = 256
+"""Under fast fading, so many quantiles of the SNR stand in for subcarriers."""
 MAX_LEVEL_DB = 200
 
 
@@ -54,8 +54,8 @@ class PlainMedium:
         return num_slots, Overhead()
 
     def modulate(self, slots: Array, states: list[ChannelState], plan: Plan) -> Array:
-        """A loaded burst cycles through the classes of fade, and the channel has the best class first."""
-        return (_transposed(slots, NUM_CLASSES) if _is_loaded(states[0], plan) else slots)[:, None]
+        """Bit loading cycles through the quantiles, and the channel sorts its fades, so each one's slots are joined."""
+        return (_transposed(slots, NUM_QUANTILES) if _is_loaded(states[0], plan) else slots)[:, None]
 
     def observe(self, bursts: Bursts) -> tuple[list[Observation], None]:
         if bursts.genie is None:
@@ -63,20 +63,20 @@ class PlainMedium:
         arrived, states = bursts.samples[:, 0], self.read_reports(bursts.rx_state.reports)
         response = np.broadcast_to(bursts.genie.response[:, 0, 0, 0], arrived.shape)
         if _is_loaded(states[0], bursts.plans[0]):
-            rows, rest = divmod(arrived.shape[1], NUM_CLASSES)
+            rows, rest = divmod(arrived.shape[1], NUM_QUANTILES)
             if rest:
                 raise InvalidInputError("a burst does not fit its plan's loading")
             arrived, response = _transposed(arrived, rows), _transposed(response, rows)
         gain = power(response)
         symbols = arrived * response.conj() * (1 / np.maximum(gain, TINY))
         snr = np.minimum(gain / bursts.genie.noise(1)[:, None], np.float32(MAX_SNR))
-        biases = self._biases(response, snr)
+        left = self._equaliser_gains(response, snr)
         return [
-            Observation(symbols[row], snr[row], state, bias=None if biases is None else biases[row])
+            Observation(symbols[row], snr[row], state, equaliser_gain=None if left is None else left[row])
             for row, state in enumerate(states)
         ], None
 
-    def _biases(self, response: Array, snr: Array) -> Array | None:
+    def _equaliser_gains(self, response: Array, snr: Array) -> Array | None:
         if self.link.equaliser == "mmse":
             return snr / (1 + snr)
         return response if self.link.equaliser == "none" else None
@@ -93,29 +93,30 @@ def _transposed(slots: Array, width: int) -> Array:
 
 @lru_cache(maxsize=64)
 def _assumed(snr_db: float) -> ChannelState:
-    return PlainState(np.arange(1), np.full(1, snr_db, float), assumed=True, may_be_in_outage=True)
+    return PlainState(np.arange(1), FlatFading(snr_db).typical_snr_db(1), assumed=True, may_be_in_outage=True)
 
 
 @lru_cache(maxsize=1024)
 def _state(report: bytes, is_sorted: bool) -> ChannelState:
-    law = _checked(report)
-    if not law.is_fast:
-        planned_db = law.snr_db_at(np.full(1, BLOCK_OUTAGE))
-        return PlainState(np.arange(1), planned_db, law.snr_db, may_be_in_outage=law.fades)
-    classes, levels_db = np.arange(NUM_CLASSES), law.typical_snr_db(NUM_CLASSES)
+    fading = _checked(report)
+    if not fading.is_fast:
+        planned_db = fading.snr_db_at(np.full(1, BLOCK_OUTAGE))
+        return PlainState(np.arange(1), planned_db, fading.snr_db, may_be_in_outage=fading.fades)
+    quantiles, levels_db = np.arange(NUM_QUANTILES), fading.typical_snr_db(NUM_QUANTILES)
     if is_sorted:
-        return PlainState(classes, levels_db, law.snr_db, is_sorted=True)
-    even_db = np.full(NUM_CLASSES, flat_snr_db(levels_db))
-    return PlainState(classes, even_db, law.snr_db, scatter_db=levels_db - even_db)
+        return PlainState(quantiles, levels_db, fading.snr_db, is_sorted=True)
+    even_db = np.full(NUM_QUANTILES, flat_snr_db(levels_db))
+    return PlainState(quantiles, even_db, fading.snr_db, scatter_db=levels_db - even_db)
 
 
 def _checked(report: bytes) -> FlatFading:
     try:
-        law = FlatFading.from_bytes(report)
+        fading = FlatFading.from_bytes(report)
     except struct.error:
-        law = FlatFading(np.nan)
+        fading = FlatFading(np.nan)
     if not (
-        abs(law.snr_db) <= MAX_LEVEL_DB and (0 <= law.k_factor <= MAX_K_FACTOR or law.k_factor == np.inf)
+        abs(fading.snr_db) <= MAX_LEVEL_DB
+        and (0 <= fading.k_factor <= MAX_K_FACTOR or fading.k_factor == np.inf)
     ):
         raise InvalidInputError("the CSI report is not one of waveform=none")
-    return law
+    return fading

@@ -152,8 +152,8 @@ def build_burst(
             coded_bits += int(segment.bits.sum())
         else:
             parts.append(_unit_energy(segment.symbols))
-    symbols = np.concatenate(parts)
-    if not 0 < len(symbols) <= (cap := min(link.max_channel_uses or MAX_BURST_USES, MAX_BURST_USES)):
+    symbols, cap = np.concatenate(parts), min(link.max_channel_uses or MAX_BURST_USES, MAX_BURST_USES)
+    if not 0 < len(symbols) <= cap:
         raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}", rule=3)
     leading = segments[0] if isinstance(segments[0], Digital) else None
     depth = depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link)

@@ -1,4 +1,4 @@
-"""The law of a flat fade: h = √(K / (K + 1)) + w / √(K + 1), for a unit Gaussian w. K = 0 is Rayleigh's."""
+"""The distribution of a flat fade: h = √(K / (K + 1)) + w / √(K + 1), for a unit Gaussian w. K = 0 is Rayleigh's."""
 
 import math
 import struct
@@ -9,8 +9,12 @@ import numpy as np
 from scipy.special import chndtrix
 
 from semlink.core.arrays import Array
+from semlink.phy.paths import MAX_SNR
 
 LAYOUT = struct.Struct("<dd?")
+MAX_SNR_DB = 10 * math.log10(MAX_SNR)
+LEAST_GAIN = 1e-12
+"""Gives a null a finite SNR."""
 MAX_K_FACTOR = 1e4
 CAPACITY_POINTS = 4096
 """So many quantiles give the ergodic capacity to 10⁻⁴ bits."""
@@ -38,12 +42,16 @@ class FlatFading:
 
     def snr_db_at(self, shares: Array) -> Array:
         """The SNRs that these shares of the fades fall below. 2(K + 1)|h|² is a noncentral χ² of two degrees."""
-        if not self.fades:
-            return np.full(len(shares), self.snr_db)
-        return self.snr_db + 10 * np.log10(chndtrix(shares, 2, 2 * self.k_factor) / (2 + 2 * self.k_factor))
+        twice_k = 2 * self.k_factor
+        gains = chndtrix(shares, 2, twice_k) / (2 + twice_k) if self.fades else np.ones(len(shares))
+        return self.snr_db_of(gains)
+
+    def snr_db_of(self, gains: Array) -> Array:
+        """At these values of |h|². rx takes no SNR to be above `MAX_SNR`, so no rate or capacity may."""
+        return np.minimum(self.snr_db + 10 * np.log10(np.maximum(gains, LEAST_GAIN)), MAX_SNR_DB)
 
     def typical_snr_db(self, count: int) -> Array:
-        """The middles of `count` equally likely classes of fade, from the best down."""
+        """`count` evenly spaced quantiles of the SNR, from the best down."""
         return self.snr_db_at((np.arange(count, 0, -1) - 0.5) / count)
 
     def to_bytes(self) -> bytes:

@@ -150,4 +150,4 @@ class Receiver:
             at_depth(np.pad(values, (0, count)), width, plan.depth, depth_for(count, link))
             for values in (observation.symbols, observation.snr)
         )
-        return replace(observation, symbols=symbols, snr=snr, bias=None)
+        return replace(observation, symbols=symbols, snr=snr, equaliser_gain=None)

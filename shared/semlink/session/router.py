@@ -10,8 +10,8 @@ from semlink.channel.motion import MotionFields
 from semlink.channel.spec import (
     CHANNELS_BY_WAVEFORM,
     EXTERNAL,
-    PLAIN,
     PLAIN_CHANNELS,
+    PLAIN_FIELDS,
     ChannelFields,
     ChannelSpec,
     max_doppler_hz,
@@ -151,7 +151,7 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
     if paths.medium == "symbols":
         _refuse(given, field_table.refused_by_channel(paths), f"waveform=none and channel={paths.channel}")
     else:
-        _refuse(given, PLAIN, "any waveform but waveform=none")
+        _refuse(given, PLAIN_FIELDS, "waveform=ofdm; give waveform=none")
         _refuse(given, field_table.refused_by_channel(paths), f"channel={paths.channel}")
     paths = _with_motion(paths, given, numerology)
     profile_of(paths, numerology.ofdm)

@@ -23,6 +23,8 @@ from semlink.session.tokens import session_report
 from semlink.sources.kind import KINDS
 from semlink.sources.source import Source
 
+LONG_HEADER_BITS = 512
+
 
 def score(
     reply_id: str, setup: Setup, end: End, source: Source, delivered: Delivered, ledger: Ledger, brief: bool
@@ -38,7 +40,7 @@ def score(
         scheme=link.scheme,
         profile=link.profile,
         seed=setup.seed,
-        idealised=end.idealisations,
+        idealised=end.idealisations + _free_data(ledger),
         failed=failed,
         reason=reason and reason + _hazards(ledger.state, report),
         link=report,
@@ -86,6 +88,14 @@ def score_capture(reply_id: str, end: End, source: Source, decoded: Decoded, fou
 
 def lost_parts(end: End, decoded: Decoded, sent_kinds: Container[str] = ()) -> list[str]:
     return [part for kind in end.kinds for part in kind.lost(decoded, kind.name in sent_kinds)]
+
+
+def _free_data(ledger: Ledger) -> list[str]:
+    """The plain channel frees a scale, a length or a mask. A header that could hold the source itself is named."""
+    header = ledger.first.plan.free_header if ledger.first else None
+    return [f"a free header of over {LONG_HEADER_BITS} bits"] * (
+        header is not None and len(header) > LONG_HEADER_BITS
+    )
 
 
 def _verdict(end: End, source: Source, decoded: Decoded, cause: str | None) -> tuple[bool, str | None]:

@@ -15,7 +15,7 @@ from semlink.radio.numerology import Numerology
 from semlink.session.router import resolve
 from semlink.torch.impairments import TWINS
 from semlink.torch.ofdm_link import OfdmLink
-from semlink.torch.plain_link import PlainLink
+from semlink.torch.plain_link import PlainLink, PlainSounding
 from semlink.torch.sounding import Levels, Sounding
 
 OWNERS: tuple[type[Config], ...] = (
@@ -84,6 +84,8 @@ class Channel(torch.nn.Module):
                 f"symbols must be complex or real [batch, ...], not {symbols.dtype} {list(symbols.shape)}"
             )
         sounding = sounding or self._link.sound(len(symbols), None, symbols.device)
+        if isinstance(sounding, PlainSounding) != self.link.is_plain:
+            raise InvalidInputError("the sounding is of a Channel with another waveform")
         if len(sounding.snr_db) != len(symbols):
             raise InvalidInputError(
                 f"the sounding is for a batch of {len(sounding.snr_db)}, not {len(symbols)}"

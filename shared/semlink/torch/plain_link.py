@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semlink.channel.plain import LEAST_GAIN, law_of
-from semlink.phy.flat_fading import line_of_sight_and_scatter
+from semlink.channel.plain import fading_of
+from semlink.phy.flat_fading import LEAST_GAIN, line_of_sight_and_scatter
 from semlink.phy.paths import MAX_SNR
 from semlink.session.setup import Setup
 from semlink.torch.draws import Draws
@@ -23,17 +23,17 @@ class PlainSounding(Sounding):
 
 class PlainLink:
     def __init__(self, setup: Setup, seed: int | None) -> None:
-        self.link, self.law, self.is_noisy = (
+        self.link, self.fading, self.is_noisy = (
             setup.link,
-            law_of(setup.channel),
+            fading_of(setup.channel),
             setup.channel.channel != "ideal",
         )
         self._draws = None if seed is None else Draws(seed)
 
     def sound(self, batch: int, snr_db: Levels, device: torch.device | None) -> PlainSounding:
-        law, link = self.law, self.link
-        mean_db = true_snr_db(law.snr_db if snr_db is None else snr_db, batch, torch.float32).to(device)
-        gains, told_db = None if law.is_fast else self._gains((batch, 1), mean_db.device), mean_db
+        fading, link = self.fading, self.link
+        mean_db = true_snr_db(fading.snr_db if snr_db is None else snr_db, batch, torch.float32).to(device)
+        gains, told_db = None if fading.is_fast else self._gains((batch, 1), mean_db.device), mean_db
         if link.csi == "none":
             told_db = torch.full_like(mean_db, link.assumed_snr_db)
         elif link.csi == "perfect" and gains is not None:
@@ -59,7 +59,7 @@ class PlainLink:
         )
 
     def _gains(self, shape: tuple[int, ...], device: torch.device) -> Tensor:
-        fixed, scattered = line_of_sight_and_scatter(self.law.k_factor)
+        fixed, scattered = line_of_sight_and_scatter(self.fading.k_factor)
         return fixed + scattered * self._normal(shape, device)
 
     def _normal(self, shape: tuple[int, ...], device: torch.device) -> Tensor:

@@ -5,13 +5,13 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import entr
 
-from semlink.channel.plain import law_of
 from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
 from semlink.core.randomness import complex_normal
 from semlink.link.adaptation.rate_search import MAX_SLOTS_A_BIT
 from semlink.phy.batches import power
 from semlink.phy.codes.thresholds import bpsk_snr_db
+from semlink.phy.flat_fading import FlatFading
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.base.link_config import LinkConfig
@@ -73,7 +73,7 @@ def _mean_snr_db(channel: ChannelSpec) -> float:
 def _gains_db(channel: ChannelSpec, ofdm: Ofdm, num_rx: int, num_tx: int) -> Array:
     """float32 [fades, subcarriers], after Alamouti's code and receive combining."""
     if channel.fading == "fast":  # every transmission meets all the fades
-        return law_of(channel).typical_snr_db(SUBCARRIERS)[None].astype(np.float32) - law_of(channel).snr_db
+        return FlatFading(0, channel.flat_k_factor).typical_snr_db(SUBCARRIERS)[None].astype(np.float32)
     profile, rng = profile_of(channel, ofdm), np.random.default_rng(0)
     turns = np.outer(np.arange(profile.filters.shape[1]), rng.permutation(ofdm.data)[:SUBCARRIERS])
     responses = profile.filters @ np.exp(-2j * np.pi * turns / ofdm.size)

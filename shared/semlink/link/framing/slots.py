@@ -21,17 +21,17 @@ class Observation:
     state: ChannelState
     detected: bool = True
     """False if the burst's known symbols cannot be told from noise."""
-    bias: Array | None = None
+    equaliser_gain: Array | None = None
     """What the field `equaliser` multiplies each of the unbiased `symbols` by, unless it is zf."""
 
     def __getitem__(self, slots: slice) -> "Observation":
-        bias = None if self.bias is None else self.bias[slots]
-        return Observation(self.symbols[slots], self.snr[slots], self.state, self.detected, bias)
+        equaliser_gain = None if self.equaliser_gain is None else self.equaliser_gain[slots]
+        return Observation(self.symbols[slots], self.snr[slots], self.state, self.detected, equaliser_gain)
 
     @property
     def equalised(self) -> Array:
         """The symbols as `equaliser` gives them: y / h, the MMSE estimate, or y itself."""
-        return self.symbols if self.bias is None else self.symbols * self.bias
+        return self.symbols if self.equaliser_gain is None else self.symbols * self.equaliser_gain
 
     def first(self, count: int) -> "Observation":
         """The first `count` slots, which the burst must have."""

@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 from semlink.link.framing.readout import HeardPacket
-from semlink.link.harq.delivery import Delivery
+from semlink.link.harq.delivery import MAX_SLOTS, Delivery
 from semlink.link.ledger import Outgoing
 from semlink.radio.config import CAPACITY
 
@@ -17,6 +17,7 @@ class CapacityDelivery(Delivery):
     """Nothing goes on the air after the sounding, and the link adds no header or CRC.
 
     A tx that does not know the fade takes the capacity of the one that it plans for, and loses all on a worse one.
+    With retries, it then sends just the further parity that the true fade needs.
     """
 
     @property
@@ -26,9 +27,11 @@ class CapacityDelivery(Delivery):
 
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
-        bits = sum(len(packet.bits) for packet in self.packets)
-        uses = math.ceil(bits / max(self._bits_a_use, MIN_CAPACITY))
-        return [(range(len(self.packets)), uses)] if bits else []
+        uses = self._uses_at(self._bits_a_use)
+        return [(range(len(self.packets)), uses)] if uses else []
+
+    def _uses_at(self, bits_a_use: float) -> int:
+        return math.ceil(sum(len(packet.bits) for packet in self.packets) / max(bits_a_use, MIN_CAPACITY))
 
     def burst_slots(self) -> list[int]:
         return []
@@ -40,8 +43,10 @@ class CapacityDelivery(Delivery):
         return None, CAPACITY
 
     def first_bursts(self, window: int) -> list[Outgoing]:
-        self.ledger.charge_ideal(self.num_slots())
-        if self._bits_a_use <= (self.ledger.capacity or 0) * (1 + ROUNDING):
+        planned, needed = self.num_slots(), self._uses_at((self.ledger.capacity or 0) * (1 + ROUNDING))
+        most = (self.link.max_channel_uses or MAX_SLOTS) if self.link.max_retransmissions else planned
+        self.ledger.charge_ideal(max(planned, needed) if needed <= most else planned)
+        if needed <= max(planned, most):
             self.heard = {i: HeardPacket(i, each.bits, intact=True) for i, each in enumerate(self.packets)}
         return []
 

@@ -161,13 +161,14 @@ def _latents(
         if (bundle, size) not in known
     }:
         unfilled, chosen = zip(*new.values(), strict=True)
-        for known, pair in zip(unfilled, encode(chosen, snr_db[: len(new)]), strict=True):
+        for known, pair in zip(unfilled, encode(chosen, [0] * len(new)), strict=True):  # it ignores the SNR
             known[bundle, size] = pair
     return [known[bundle, size] for known in tables]
 
 
 @Remembered
 def _known_latents(_picture: Image.Image) -> dict[tuple[Bundle, tuple[int, int]], tuple[Array, Array]]:
+    """A table that lasts as long as the picture. `_latents` fills those of a whole batch at once."""
     return {}
 
 

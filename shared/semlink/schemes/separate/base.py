@@ -67,7 +67,7 @@ class Separate(PacketScheme):
             return super().configure(given)
         if budgets := sorted(Budget.model_fields.keys() & given.keys()):
             raise InvalidInputError(f"quality takes the place of a budget, so give it or {budgets[0]}")
-        return super().configure(given) | {"budget_bits": None}
+        return super().configure(given) | {"budget_bits": None, "task": given.get("task")}
 
     @classmethod
     def warm_up(cls, receiving: bool) -> None:
