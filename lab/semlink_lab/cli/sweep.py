@@ -131,8 +131,8 @@ def _report(
         if out and (aside := files.save_tables(trial, out, intervals)):
             _say(f"The earlier results in {out} are now in {aside}.")
     if out:
-        files.save_plots(trial, out, quoted, intervals)
         files.save_items(trial, items, out)
+        files.save_plots(trial, out, quoted, intervals)
     for name in quoted:
         _say(*gains.against_quoted(trial.results, name, dataset_names([trial])))
 

@@ -10,9 +10,7 @@ from semlink.trials.record import Trial
 
 
 @settings_scope()
-def complexity_of(
-    trial: Trial, url: str | None, at: str | float | None = None, repeats: int = REPEATS
-) -> Complexity:
+def complexity_of(trial: Trial, url: str | None, at: str | None = None, repeats: int = REPEATS) -> Complexity:
     """By the tx at `url`, which has the trial's models and data set; or else in this process."""
     if url:
         with Client(url) as client:

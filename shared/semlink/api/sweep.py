@@ -19,6 +19,7 @@ from semlink.trials import example_figure, files, gains, plots, rows, tables
 from semlink.trials.comparison import dataset_names
 from semlink.trials.complexity import REPEATS
 from semlink.trials.complexity_table import Complexity
+from semlink.trials.cost_axis import QUALITY, default_cost
 from semlink.trials.examples import Choice
 from semlink.trials.items import Items
 from semlink.trials.paper_table import paper_table
@@ -101,11 +102,16 @@ class SweepResult:
         `paired` draws each curve less the baseline. `column` makes the figure for one column of a paper.
         `x` draws each point at the mean of a cost, in place of the swept field: `total_uses` or
         `bandwidth_ratio_with_pilots`, which count the pilots, or `channel_uses`, `bandwidth_ratio` or `duration_ms`.
+        A sweep of `quality` is drawn against its bandwidth ratio, unless `x` is "quality".
         `quoted` names published curves to add, such as `NTSCC++ at 10 dB`.
         """
         page = plots.COLUMN if column else plots.SCREEN
         trial, names = self.trial, [quoted] if isinstance(quoted, str) else quoted
         datasets = dataset_names([trial]) if names else None
+        if x == QUALITY == trial.results.x:
+            x = None
+        elif not paired:
+            x = x or default_cost(trial.results, metric)
         return plots.make_figure(
             trial.results, metric, trial.name, page, paired, names, datasets, x, intervals
         )
@@ -134,20 +140,20 @@ class SweepResult:
         chosen = self._stored().examples(self.trial, validated(Choice, asked))
         return example_figure.make_figure(self.trial.results, chosen, crops, _listed(metrics))
 
-    def complexity(self, at: str | float | None = None, repeats: int = REPEATS) -> Complexity:
+    def complexity(self, at: float | str | Fraction | None = None, repeats: int = REPEATS) -> Complexity:
         """Measure each curve's parameters, multiply-adds and time at tx and rx, on the data set's first source.
 
         `at` is a value of the swept field, by default the middle one. Each time is the median of `repeats` runs.
         """
-        return complexity_of(self.trial, self.url, at, repeats)
+        return complexity_of(self.trial, self.url, None if at is None else str(at), repeats)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `semlink sweep --out` writes. An earlier sweep's files move into `earlier-N`."""
         files.require_outside(Path(folder), self.trial.spec)
         files.save_tables(self.trial, Path(folder))
-        files.save_plots(self.trial, Path(folder))
         if self._items:
             files.save_items(self.trial, self._items, Path(folder))
+        files.save_plots(self.trial, Path(folder))
 
     def _stored(self) -> Items:
         if self._items is None:

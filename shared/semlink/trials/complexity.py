@@ -25,10 +25,9 @@ from semlink.sources.datasets import Dataset
 from semlink.trials.blocks import random_payload
 from semlink.trials.complexity_table import Complexity, EndComplexity, MethodComplexity
 from semlink.trials.grid import describe
-from semlink.trials.labels import place_label
+from semlink.trials.labels import choose_place
 from semlink.trials.plan import naming
 from semlink.trials.record import Trial
-from semlink.trials.results import Coordinate
 
 REPEATS, MAX_REPEATS = 5, 100
 TRIES = 4
@@ -56,12 +55,11 @@ def measure_complexity(methods: Mapping[str, Mapping[str, Any]], repeats: int = 
 
 
 def trial_complexity(
-    trial: Trial, dataset: Dataset | None, at: str | float | None = None, repeats: int = REPEATS
+    trial: Trial, dataset: Dataset | None, at: str | None = None, repeats: int = REPEATS
 ) -> Complexity:
     """Each curve on the data set's first source, `at` one value of the swept field: by default the middle one."""
     results, seed = trial.results, trial.spec.seed or 0
-    places = list(dict.fromkeys(point.x for point in results.points))
-    x = places[(len(places) - 1) // 2] if at is None else _place(results.x, places, at)
+    x = choose_place(results.x, (point.x for point in results.points), at, "at")
     methods = {}
     for point in (point for point in results.points if point.x == x):
         given = methods[point.curve] = point.fields | {"seed": seed}
@@ -71,14 +69,6 @@ def trial_complexity(
             given[next(iter(dataset.kind.inputs))] = _first_source(dataset)
     found = measure_complexity(methods, repeats)
     return found.model_copy(update={"at": describe({results.x: x}) if results.x else ""})
-
-
-def _place(field: str | None, places: list[Coordinate], at: str | float) -> Coordinate:
-    labels = [place_label(field, place) for place in places]
-    for place, label in zip(places, labels, strict=True):
-        if at in (place, label) or (isinstance(place, int | float) and at in (str(place), str(float(place)))):
-            return place
-    raise InvalidInputError(f"at must be one of {', '.join(labels)}" if field else "at needs a swept field")
 
 
 def _first_source(dataset: Dataset) -> bytes:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from semlink.errors import InvalidInputError
+from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.trials.labels import COST_AXES, MEASURED
 from semlink.trials.published import RATIO, SNR
 from semlink.trials.results import PointResult, Results
 
-WITH_PILOTS = {RATIO: "bandwidth_ratio_with_pilots", "max_channel_uses": "total_uses"}
+RATIO_WITH_PILOTS = "bandwidth_ratio_with_pilots"
+WITH_PILOTS = {RATIO: RATIO_WITH_PILOTS, "max_channel_uses": "total_uses"}
 """For each budget that may be swept, the cost that stands for it with the pilots counted."""
+QUALITY = "quality"
+"""A codec's own scale. Curves at one value of it differ in their bandwidth, so they compare only against that."""
 
 
 def mean_cost(point: PointResult, cost: str) -> float | None:
@@ -19,8 +23,16 @@ def mean_cost(point: PointResult, cost: str) -> float | None:
 
 def bandwidth_costs(points: Sequence[PointResult]) -> tuple[str, str]:
     """The bandwidth without and with pilots: as ratios if every point has them, and else as channel uses."""
-    has_ratios = all(point.metrics.keys() >= {RATIO, WITH_PILOTS[RATIO]} for point in points)
-    return (RATIO, WITH_PILOTS[RATIO]) if has_ratios else ("channel_uses", "total_uses")
+    has_ratios = all(point.metrics.keys() >= {RATIO, RATIO_WITH_PILOTS} for point in points)
+    return (RATIO, RATIO_WITH_PILOTS) if has_ratios else ("channel_uses", "total_uses")
+
+
+def default_cost(results: Results, metric: str | None) -> str | None:
+    """The cost against which a paper draws `metric`, or None for the swept field."""
+    if results.x != QUALITY or (metric and results.info(metric).rank >= FIRST_COST_RANK):
+        return None
+    points = [point for point in results.points if point.metrics]
+    return bandwidth_costs(points)[any(point.counts_pilots for point in points)]
 
 
 def against_cost(
@@ -33,7 +45,7 @@ def against_cost(
         raise InvalidInputError(
             f"a paired difference has no one {cost}, so it is drawn against the swept field"
         )
-    if quoted and (results.x == SNR or cost not in (RATIO, WITH_PILOTS[RATIO])):
+    if quoted and (results.x == SNR or cost not in (RATIO, RATIO_WITH_PILOTS)):
         raise InvalidInputError(f"a quoted curve has no {cost} here")
     points = []
     for point in results.points:

@@ -18,7 +18,7 @@ from semlink.sources.datasets import is_dataset
 from semlink.trials import example_figure, kept, plots, rows, tables
 from semlink.trials.comparison import dataset_names
 from semlink.trials.complexity_table import Complexity
-from semlink.trials.cost_axis import WITH_PILOTS, mean_cost
+from semlink.trials.cost_axis import WITH_PILOTS, default_cost, mean_cost
 from semlink.trials.examples import Choice
 from semlink.trials.interrupts import uninterrupted
 from semlink.trials.items import Items
@@ -57,7 +57,7 @@ def save_plots(trial: Trial, folder: Path, quoted: Sequence[str] = (), intervals
     results = trial.results
 
     def save(stem: str, metric: str, x: str | None = None, quoted: Sequence[str] = ()) -> None:
-        datasets = dataset_names([trial]) if quoted else None
+        datasets, x = dataset_names([trial]) if quoted else None, x or default_cost(results, metric)
         for kind in PLOT_FORMATS:
             figure = plots.plot(results, metric, trial.name, kind, False, quoted, datasets, x, intervals)
             (folder / f"{stem}.{kind}").write_bytes(figure)
@@ -75,7 +75,10 @@ def save_plots(trial: Trial, folder: Path, quoted: Sequence[str] = (), intervals
 
 
 def save_items(trial: Trial, items: Items, folder: Path) -> None:
-    """After `save_tables`: the rows, and any kept files with their examples. Each appears once it is whole."""
+    """The rows, and any kept files with their examples. Each appears once it is whole.
+
+    It comes after `save_tables`, and before `save_plots`, which is slow and may refuse a quoted curve.
+    """
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
         scratch = Path(name).resolve()
         try:

@@ -14,9 +14,10 @@ import numpy as np
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
 from semlink.metrics.base import Metric
+from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.trials.conditions import Contrast
-from semlink.trials.cost_axis import WITH_PILOTS, bandwidth_costs, mean_cost
-from semlink.trials.labels import place_label, plain_name
+from semlink.trials.cost_axis import RATIO_WITH_PILOTS, bandwidth_costs, mean_cost
+from semlink.trials.labels import find_curve, place_label
 from semlink.trials.published import RATIO, SNR, QuotedCurve, choose_quoted, quoted_curves
 from semlink.trials.results import PointResult, Results, size_notes, some_of
 
@@ -135,12 +136,10 @@ def _deltas(
 
 
 def _baseline(results: Results, metric: str, name: str) -> str | QuotedCurve:
-    """A curve by its name, or by its plain name if no other has that, or a quoted one."""
-    if name in results.curves:
-        return name
-    if len(named := [curve for curve in results.curves if plain_name(curve) == name]) == 1:
-        return named[0]
-    quoted = {curve.name: curve for curve in quoted_curves(results) if curve.metric == metric}
+    """One of the trial's curves, or else a quoted one."""
+    if curve := find_curve(results.curves, name):
+        return curve
+    quoted = {one.name: one for one in quoted_curves(results) if one.metric == metric}
     if name not in quoted:
         raise InvalidInputError(f"baseline must be one of: {'; '.join([*results.curves, *quoted])}")
     return quoted[name]
@@ -155,10 +154,12 @@ def _delta(
     datasets: Mapping[str, str],
 ) -> Gain:
     """The curve's mean cost less the baseline's."""
+    if results.x != SNR and results.info(metric).rank >= FIRST_COST_RANK:
+        raise NoGainError(f"{metric} is a cost, and a BD-rate compares at equal quality")
     notes: list[str] = []
     measured = {c: _usable(results, metric, c, notes) for c in (curve, base) if isinstance(c, str)}
     points = [point for own in measured.values() for point in own]
-    costs = (RATIO, WITH_PILOTS[RATIO]) if isinstance(base, QuotedCurve) else bandwidth_costs(points)
+    costs = (RATIO, RATIO_WITH_PILOTS) if isinstance(base, QuotedCurve) else bandwidth_costs(points)
     cost = costs[with_pilots or any(point.counts_pilots for point in points)]
     tables = {
         name: [(p.x if results.x == SNR else mean_cost(p, cost), p.metrics[metric].mean) for p in own]

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 
+from semlink.errors import InvalidInputError
 from semlink.trials.results import Coordinate
 
 COST_AXES = {
@@ -41,6 +43,12 @@ def plain_name(curve: str) -> str:
     return SELF_EVIDENT_FIELD.sub("", curve)
 
 
+def find_curve(curves: Collection[str], name: str) -> str | None:
+    """By its name, or by its plain name if no other has that."""
+    named = [name] if name in curves else [curve for curve in curves if plain_name(curve) == name]
+    return named[0] if len(named) == 1 else None
+
+
 def axis_title(field: str | None) -> str:
     return AXIS_TITLES.get(field or "", field or "")
 
@@ -51,3 +59,21 @@ def place_label(field: str | None, value: Coordinate) -> str:
         if math.isclose(fraction, value, rel_tol=1e-12) and (fraction.numerator == 1 or len(str(value)) > 8):
             return str(fraction)
     return "" if value is None else str(value)
+
+
+def choose_place(
+    field: str | None, swept: Iterable[Coordinate], given: str | None, argument: str
+) -> Coordinate:
+    """The swept value that is `given`, by its label or as a number; by default the middle one."""
+    places = list(dict.fromkeys(swept))
+    if given is None:
+        return places[(len(places) - 1) // 2]
+    for place in places:
+        if given in (place_label(field, place), str(place)) or (
+            isinstance(place, int) and given == f"{place}.0"
+        ):
+            return place
+    labels = ", ".join(place_label(field, place) for place in places)
+    raise InvalidInputError(
+        f"{argument} must be one of {labels}" if field else f"{argument} needs a swept field"
+    )

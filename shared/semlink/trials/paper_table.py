@@ -9,14 +9,21 @@ from string import ascii_letters
 from semlink.escapes import escape_controls
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.trials import tex
-from semlink.trials.cost_axis import mean_cost
+from semlink.trials.cost_axis import QUALITY, RATIO_WITH_PILOTS, default_cost, mean_cost
 from semlink.trials.gains import better
 from semlink.trials.intervals import Interval
 from semlink.trials.labels import COST_AXES, axis_title, place_label, plain_name
 from semlink.trials.published import RATIO
 from semlink.trials.record import Trial
-from semlink.trials.results import Coordinate, PointResult, Results, picture_caption, size_notes
-from semlink.trials.tables import RATIO_WITH_PILOTS, shown_metrics, uses_in_words
+from semlink.trials.results import (
+    PARTLY_MEASURED,
+    Coordinate,
+    PointResult,
+    Results,
+    picture_caption,
+    size_notes,
+)
+from semlink.trials.tables import shown_metrics, uses_in_words
 from semlink.trials.tex import Tex
 
 COLUMN_PT = 252
@@ -49,17 +56,21 @@ def paper_table(
 ) -> str:
     """A section for each metric, by default those of the summary. Columns that do not fit go on in a table below.
 
+    A sweep of `quality` begins with its bandwidth, and has no best, as its curves' bandwidths differ.
     Losses follow the first metric that they lower, and with `costs` a table of the bandwidth comes last.
     """
     results = trial.results
     names = [metrics] if metrics and isinstance(metrics, str) else list(metrics or shown_metrics(results))
     for name in names:
         results.require_metric(name)
+    cost = default_cost(results, next(iter(names), None))
+    axis = [name for name in results.metrics if name == cost and name not in names]
     points = [point for point in results.points if point.frames]
     curves, places = list(dict.fromkeys(p.curve for p in points)), list(dict.fromkeys(p.x for p in points))
     common, own = _idealisations(points, curves)
-    groups = [_quantities(results, points, list(dict.fromkeys(names)), intervals, own)]
-    groups += [_costs(points, names)] if costs and points else []
+    groups = [_quantities(results, points, axis, False, own)]
+    groups[0] += _quantities(results, points, list(dict.fromkeys(names)), intervals, own)
+    groups += [_costs(points, axis + names)] if costs and points else []
     if len(places) > 1:
         corner, headings = axis_title(results.x), [_place(results.x, x) for x in places]
         grids = [
@@ -111,7 +122,7 @@ def _quantities(
         means = {
             (p.curve, p.x): p.metrics[name] if intervals else Interval(mean=p.metrics[name].mean) for p in own
         }
-        sign = better(name) if info.rank < FIRST_COST_RANK else 0
+        sign = better(name) if info.rank < FIRST_COST_RANK and results.x != QUALITY else 0
         rivals = {curve for curve, words in idealised.items() if not words}
         quantities.append((info.title, _cells(means, info.logarithmic, sign, rivals)))
         arrived = {
@@ -130,16 +141,21 @@ def _quantities(
 
 def _costs(points: list[PointResult], shown: list[str]) -> list[tuple[str, dict[Key, Cell]]]:
     """The channel uses, the bandwidth ratio unless it is its budget, and the ratio with pilots if that differs."""
-    sums = {(point.curve, point.x): uses_in_words(point) for point in points}
-    room_pt = max(tex.text(f"{words.rpartition(' ')[2]} +").width_pt for words in sums.values()) + 1
-    costs = [
-        ("Data + pilot uses", {key: Cell(tex.boxed(s, room_pt, r"\centering")) for key, s in sums.items()})
-    ]
+    costs = [_uses(points)]
     for name, known in ((RATIO, _budget), (RATIO_WITH_PILOTS, lambda point: mean_cost(point, RATIO) or 0)):
         ratios = [(point, point.metrics[name].mean) for point in points if name in point.metrics]
         if name not in shown and not all(math.isclose(r, known(p), rel_tol=SAME_RATIO) for p, r in ratios):
             costs.append((COST_AXES[name], {(p.curve, p.x): Cell(tex.text(f"{r:#.4g}")) for p, r in ratios}))
     return costs
+
+
+def _uses(points: list[PointResult]) -> tuple[str, dict[Key, Cell]]:
+    if not any(mean_cost(point, "pilot_uses") for point in points):
+        uses = {(p.curve, p.x): Cell(tex.text(f"{p.metrics['channel_uses'].mean:,.0f}")) for p in points}
+        return "Channel uses (no pilots)", uses
+    sums = {(point.curve, point.x): uses_in_words(point) for point in points}
+    room_pt = max(tex.text(f"{words.rpartition(' ')[2]} +").width_pt for words in sums.values()) + 1
+    return "Data + pilot uses", {key: Cell(tex.boxed(s, room_pt, r"\centering")) for key, s in sums.items()}
 
 
 def _budget(point: PointResult) -> float:
@@ -187,6 +203,7 @@ def _notes(
     counts = sorted({point.frames for point in points} or {0})
     span = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
     notes = [f"Transmissions a point: {span}."]
+    notes += [note for note in trial.results.notes if note.startswith(PARTLY_MEASURED)]
     notes += ["Brackets hold 95% intervals."] * any(cell.interval.code for cell in cells)
     if any(cell.is_best for cell in cells):
         has_bounds = any(set(point.idealised) - set(idealised) for point in points)

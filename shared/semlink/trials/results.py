@@ -6,12 +6,14 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from semlink.errors import InvalidInputError
 from semlink.escapes import escape_controls
+from semlink.metrics.base import CUSTOM_RANK
 from semlink.trials.intervals import Interval, Mean
 from semlink.trials.measures import MetricInfo
 from semlink.trials.tally import MAX_NAMED, Tally
 
 Coordinate = int | float | str | None
 MAX_LISTED_SIZES = 3
+PARTLY_MEASURED = "These are means over only the transmissions that have a value"
 NO_DIFFERENCE = Interval(mean=0, low=0, high=0)
 _BOOLEAN = TypeAdapter(bool)
 
@@ -207,9 +209,24 @@ def _notes(tally: Tally, points: list[PointResult]) -> list[str]:
         for what, names in named.items()
         if names
     ]
+    notes += _partly_measured(tally, points)
     complete = [point for point in points if point.picture_sizes and point.finished]
     most = max((point.frames for point in complete), default=0)
     return notes + size_notes([point for point in complete if point.frames == most])
+
+
+def _partly_measured(tally: Tally, points: list[PointResult]) -> list[str]:
+    """For the sources' metrics and the user's own, whose means a reader takes to cover every transmission."""
+    names = dict.fromkeys(
+        name
+        for index, point in enumerate(points)
+        for name in point.metrics
+        if (metric := tally.metrics[name]).info.rank <= CUSTOM_RANK
+        and metric.info.pooling == "mean"
+        and not metric.info.weighted
+        and metric.sums[index, :, 1].sum() < point.frames
+    )
+    return [f"{PARTLY_MEASURED}: {', '.join(tally.metrics[n].info.title for n in names)}."] * bool(names)
 
 
 def size_notes(points: list[PointResult]) -> list[str]:

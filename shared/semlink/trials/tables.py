@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from semlink.core import notebook
 from semlink.escapes import escape_controls
 from semlink.metrics.base import CUSTOM_RANK
 from semlink.trials import gains
+from semlink.trials.cost_axis import RATIO_WITH_PILOTS
 from semlink.trials.intervals import Interval
 from semlink.trials.labels import COST_AXES, FRACTIONS, MEASURED, axis_title, place_label
 from semlink.trials.record import Trial
@@ -17,7 +19,6 @@ from semlink.trials.results import PointResult, Results, picture_caption, pictur
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 LEADING_METRICS = 2
-RATIO_WITH_PILOTS = "bandwidth_ratio_with_pilots"
 
 
 def to_csv(rows: Iterable[dict[str, Any]], columns: Sequence[str] = ()) -> str:
@@ -172,15 +173,12 @@ class Summary:
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
     def html(self) -> str:
-        """Its class keeps a notebook from reading a name between dollar signs as mathematics."""
-
         def tags(tag: str, texts: list[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
         head = f"{tags('caption', [self.title] if self.title else [])}<tr>{tags('th', self.titles)}</tr>"
         body = "".join(f"<tr>{tags('td', row)}</tr>" for row in self.rows)
-        table = f"<table>{head}{body}</table>{tags('p', [' '.join(self.remarks)])}"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+        return notebook.block(f"<table>{head}{body}</table>", tags("p", [" ".join(self.remarks)]))
 
 
 def _escaped(texts: Iterable[str]) -> list[str]:
