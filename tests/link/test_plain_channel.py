@@ -318,8 +318,9 @@ def test_a_trial_of_both_waveforms_has_one_default_channel():
 
 @pytest.mark.parametrize("fields", [{"channel": "rayleigh"}, {"csi": "none", "assumed_snr_db": 90}])
 def test_capacity_loses_no_more_at_the_highest_snrs(fields):
+    """No rate is planned for more than 70 dB, and 1% of the fades lie 20 dB down."""
     replies = repeat(PAYLOAD, 100, **PLAIN, code="capacity", snr_db=90, max_retransmissions=0, **fields)
-    assert sum(reply.failed for reply in replies) <= 1
+    assert sum(reply.failed for reply in replies) <= 4
 
 
 def test_a_free_header_that_could_hold_the_source_is_named():

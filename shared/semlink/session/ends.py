@@ -25,8 +25,8 @@ from semlink.sources.source import Source
 
 Side = Literal["tx", "rx"]
 KEPT_SCHEMES, KEPT_ENDS = 32, 128
-MUST_BE_SET = OPTIONAL_FIELDS - {*Budget.model_fields, "max_side"}
-"""The others may be None despite a default: giving one budget clears the others, and `tiles` clears `max_side`."""
+MUST_BE_SET = OPTIONAL_FIELDS - {*Budget.model_fields, "max_side", "task"}
+"""The others may be None despite a default: one budget clears the others, `tiles` `max_side`, and `quality` `task`."""
 
 
 @dataclass(frozen=True, eq=False)

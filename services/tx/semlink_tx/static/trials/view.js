@@ -58,8 +58,9 @@ export class TrialView {
     const canPair = results.curves.length > 1 && !others.length;
     const left = offered.filter((curve) => !quoted.includes(curve));
     setOptions(byId("metric"), results.metrics.map((name) => [name, results.metric_info[name]?.title ?? name]));
-    setOptions(byId("against"), [["", this.#axisTitle(results) || "nothing"], ...costs.map((cost) => [cost, this.#axisTitle(atCost(results, metric, cost))])]);
-    byId("against").value = against ?? "";
+    const swept = results.x === QUALITY ? QUALITY : "";
+    setOptions(byId("against"), [[swept, this.#axisTitle(results) || "nothing"], ...costs.map((cost) => [cost, this.#axisTitle(atCost(results, metric, cost))])]);
+    byId("against").value = against ?? swept;
     byId("against").parentElement.hidden = !costs.length;
     setOptions(byId("baseline"), [["", "nothing"], ...results.curves.map((name) => [name, name])]);
     setOptions(byId("quoted"), [["", "Add a published curve…"], ...left.map(({ name }) => [name, name])]);
@@ -95,6 +96,8 @@ export class TrialView {
 }
 
 /** A published curve has no pilots, so it stands at the same bandwidth ratio with them or without. */
+/** Curves at one value of it differ in their bandwidth, so they are drawn against that unless the user says otherwise. */
+const QUALITY = "quality";
 const takesQuoted = (curve, { x }, against) => (against ? curve.x === "bandwidth_ratio" && against.startsWith(curve.x) : curve.x === x);
 
 /** Its `offered` are the published curves that fit its axis, or that would fit one of its `costs`. */
@@ -103,7 +106,8 @@ function figureOf(results, published, choice, costAxes) {
   const paired = choice.baseline === results.baseline && results.curves.length > 1;
   const drawn = results.points.filter((point) => point.metrics[metric]);
   const costs = paired || !drawn.length ? [] : costAxes.filter((cost) => drawn.every((point) => meanCost(point, cost) !== undefined));
-  const against = costs.includes(choice.against) ? choice.against : null;
+  const wanted = choice.against || (results.x === QUALITY && !costs.includes(metric) ? "bandwidth_ratio" : null);
+  const against = costs.includes(wanted) ? wanted : null;
   const fits = (curve) => takesQuoted(curve, results, against);
   const offered = paired ? [] : published.filter((curve) => curve.metric === metric && (fits(curve) || costs.includes(curve.x)));
   const quoted = choice.quoted.flatMap((name) => offered.filter((curve) => curve.name === name && fits(curve)));
