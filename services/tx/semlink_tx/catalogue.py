@@ -22,7 +22,7 @@ from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
 from semlink.trials.labels import AXIS_TITLES, COST_AXES
 from semlink.trials.spec import DEFAULT_TRANSMISSIONS, MAX_POINTS
-from semlink_tx.field_labels import group_of, is_impairment, label_of
+from semlink_tx.field_labels import group_of, is_impairment, label_of, place_of
 from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 
 DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
@@ -33,7 +33,7 @@ def catalogue() -> dict[str, Any]:
 
     The console sends pictures and payloads.
     """
-    fields = {owned[0].name: _field(owned) for owned in sorted(table().values(), key=group_of)}
+    fields = {owned[0].name: _field(owned) for owned in sorted(table().values(), key=place_of)}
     fields["channel"]["explanations"] = {name: asdict(explain_channel(name)) for name in CHANNELS}
     fields["task"]["enum"] = sorted(task_folders())
     fields["model"]["examples"] = sorted(bundle_folders())

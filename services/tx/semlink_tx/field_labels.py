@@ -40,6 +40,7 @@ LABELS = AXIS_TITLES | {
     "interference_hz": "Centre frequency (Hz)",
     "interference_pulse_ms": "Pulse length (ms)",
     "interference_share": "Share of band or time",
+    "k_factor": "K factor",
     "matching": "Best subcarriers first",
     "max_retransmissions": "Retries, at most",
     "max_side": "Longest side (pixels)",
@@ -73,6 +74,12 @@ def group_of(owned: list[OwnedField]) -> tuple[int, str]:
     if title is None and not is_impairment(owners[0]):
         return len(GROUPS), owners[0].__qualname__.removesuffix(".Config").removesuffix("Fields")
     return list(GROUPS).index(title or IMPAIRMENT), title or IMPAIRMENT
+
+
+def place_of(owned: list[OwnedField]) -> tuple[int, str, bool]:
+    """Sorts by group. Of a scheme's own fields the choices come first, as the others' meaning may depend on them."""
+    place, title = group_of(owned)
+    return place, title, place < 0 and "enum" not in owned[0].schema
 
 
 def is_impairment(owner: type[Config]) -> bool:
