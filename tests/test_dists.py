@@ -1,6 +1,5 @@
 """DISTS against its authors' package, which shares only the weights with it."""
 
-import tracemalloc
 from pathlib import Path
 
 import DISTS_pytorch as authors
@@ -64,20 +63,6 @@ def test_neither_the_strips_nor_the_order_of_the_pictures_changes_it(height, wid
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(vgg, "STRIP_PIXELS", 1)
         assert 0 < dists.dists(b, a) == pytest.approx(whole, abs=1e-6)
-
-
-@pytest.mark.slow
-def test_a_taller_picture_takes_no_more_memory(monkeypatch):
-    monkeypatch.setattr(vgg, "STRIP_PIXELS", 1)
-    dists.dists(CAT[:16, :16], CAT[:16, :16])
-    peaks = []
-    for height in (512, 2048):
-        picture = np.resize(CAT, (height, 16, 3))
-        tracemalloc.start()
-        dists.dists(picture, picture)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.3 * peaks[0]
 
 
 def test_it_is_in_the_reply_only_when_asked_for(reference):

@@ -14,6 +14,7 @@ import semlink
 from semlink.errors import UnavailableError
 from semlink.models import checkpoints
 from semlink.sources.image import lpips, vgg
+from semlink.sources.image.dists import dists
 from semlink_lab.cli import make_app, services
 from vgg_references import as_jpeg, pinned_vgg
 
@@ -51,14 +52,15 @@ def test_the_same_picture_scores_zero_and_a_tiny_one_nothing():
 
 
 @pytest.mark.slow
-def test_a_taller_picture_takes_no_more_memory(monkeypatch):
+@pytest.mark.parametrize("distance", [lpips.lpips, dists])
+def test_a_taller_picture_takes_no_more_memory(monkeypatch, distance):
     monkeypatch.setattr(vgg, "STRIP_PIXELS", 1)
-    lpips.lpips(CAT[:16, :16], CAT[:16, :16])
+    distance(CAT[:16, :16], CAT[:16, :16])
     peaks = []
     for height in (512, 2048):
         picture = np.resize(CAT, (height, 16, 3))
         tracemalloc.start()
-        lpips.lpips(picture, picture)
+        distance(picture, picture)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]

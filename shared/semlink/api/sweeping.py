@@ -13,8 +13,8 @@ from semlink.client import Client
 from semlink.core.reply import Reply
 from semlink.core.settings import current_settings
 from semlink.errors import InvalidInputError, SemlinkError
+from semlink.metrics.base import Metric
 from semlink.models.sweep_graphs import SweepGraphs
-from semlink.session import measuring
 from semlink.session.ends import open_end
 from semlink.session.setup import Setup
 from semlink.session.shared_work import SharedWork
@@ -47,9 +47,8 @@ def _is_best_on_one_thread(point: Point, plan: TrialPlan) -> bool:
     """Whether it sends a short payload by a built-in scheme, or small sources by one that uses the cores itself."""
     link = point.setup.link
     if point.uses_dataset:
-        is_cheap = (
-            not any(metric.opt_in for metric in measuring.instances(point.setup.metrics)) and not link.task
-        )
+        metrics = Metric.registry.all()
+        is_cheap = not (link.task or any(metrics[name].opt_in for name in point.setup.metrics))
         return (
             is_cheap
             and plan.block_items >= SMALL_SOURCES_A_BLOCK

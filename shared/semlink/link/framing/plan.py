@@ -1,7 +1,7 @@
 """A burst's plan: what tx chose from the CSI report alone, and so may tell rx at no cost."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field, JsonValue
@@ -54,7 +54,7 @@ class BitLoading(Record):
 class SharedFormat(BitLoading):
     """The format of a burst that packets share."""
 
-    header_bits: Annotated[int, Field(ge=0, le=1 << 13)]
+    header_bits: Annotated[int, Field(ge=48, le=1 << 13)] | Literal[0]
     """The coded bits of the header's first codeword; 0 where headers are free."""
     unlisted: HeaderlessFormat | None = None
     """What rx tries if it finds no header. Recordings hold it under this name."""

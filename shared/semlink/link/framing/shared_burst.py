@@ -132,7 +132,7 @@ def decode_burst(
         if not loading.header_bits:
             return word if len(word := np.fromiter(islice(unread, size), np.uint8)) == size else None
         length = burst_header.codeword_length(size, loading.header_bits, not reader.position)
-        if length < size or order.end(reader.position, length, False) > len(reader.symbols):
+        if order.end(reader.position, length, False) > len(reader.symbols):
             return None
         return decode_codewords(descramble(reader.take(length, False)[1])[None, :length], size)[0]
 

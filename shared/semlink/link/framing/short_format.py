@@ -68,7 +68,7 @@ class Redundancy(Record):
 
 @dataclass(frozen=True)
 class ShortFormat(Record):
-    header_bits: Annotated[int, Field(ge=0, le=1 << 13)]
+    header_bits: Annotated[int, Field(ge=SIZE_BITS, le=1 << 13)] | Literal[0]
     """The header's least coded bits; 0 where headers are free. It fills its last slot."""
     law: Annotated[list[Knot], AfterValidator(_lawful)]
     """Coded bits are linear in the size between these knots."""

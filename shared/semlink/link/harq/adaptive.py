@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from semlink.core.arrays import Bits
 from semlink.link.adaptation.fixed_rate import fixed_rates
 from semlink.link.adaptation.loading import main_modulation
 from semlink.link.adaptation.rates import FINAL_LOSS, BlerTarget, RateAdapter, best_rates
@@ -64,9 +65,7 @@ class AdaptiveDelivery(Delivery):
         state, link = self.ledger.state, self.link
         if link.code_rate:
             return fixed_rates(state, link.modulation, link.code_rate)
-        if link.is_plain:
-            return best_rates(state, link.modulation)
-        if len(self.ledger.soundings) < 2:  # the message is not worth a second sounding, or a search
+        if len(self.ledger.soundings) < 2 and not link.is_plain:  # not worth a second sounding, or a search
             return RateAdapter(state, link.modulation)
         is_free = link.max_retransmissions and not link.max_channel_uses
         return best_rates(state, link.modulation, -state.fade_margin_db if is_free else 0)
@@ -143,14 +142,16 @@ class AdaptiveDelivery(Delivery):
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)
 
-    def plan(self, rates: RateAdapter | None = None) -> Plan:
-        """That of a burst at these rates, by default of the first try. It does not depend on the packets."""
+    def plan(self, rates: RateAdapter | None = None, free_header: Bits | None = None) -> Plan:
+        """That of a burst at these rates, by default of the first try. Only a free header depends on the packets."""
         rates = rates or self._rates
         chosen, short = rates.loading, self.short_format(rates)
         loading = SharedFormat(
             chosen.gains, chosen.shaped, chosen.plain, rates.header_bits, self._headerless, short
         )
-        return Plan(depth=self.link.block_symbols, loading=loading, scheme=self.scheme_plan)
+        return Plan(
+            depth=self.link.block_symbols, loading=loading, scheme=self.scheme_plan, free_header=free_header
+        )
 
     def short_format(self, rates: RateAdapter) -> ShortFormat | None:
         """What a plan at these rates offers a lone short packet."""
@@ -210,15 +211,11 @@ class AdaptiveDelivery(Delivery):
         self._shortfall_db = max(self._shortfall_db, rates.margin_db + SILENCE_DB * (1 + attempt))
 
     def _retry_rates(self, attempt: int) -> tuple[RateAdapter, BlerTarget]:
-        state, link, shortfall_db = (
-            self.ledger.retry_state or self.ledger.state,
-            self.link,
-            self._shortfall_db,
-        )
+        state, link = self.ledger.retry_state or self.ledger.state, self.link
         if link.code_rate:
-            rates = fixed_rates(state, link.modulation, link.code_rate, shortfall_db)
+            rates = fixed_rates(state, link.modulation, link.code_rate, self._shortfall_db)
         else:
-            rates = RateAdapter(state, link.modulation, shortfall_db, shortfall_db >= STALE_DB)
+            rates = RateAdapter(state, link.modulation, self._shortfall_db, self._shortfall_db >= STALE_DB)
         stage = max(attempt - 1, attempt == self.link.max_retransmissions)
         return rates, BlerTarget(
             FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)]
@@ -262,7 +259,7 @@ class AdaptiveDelivery(Delivery):
         self._in_flight[number] = layout, rates
         return Outgoing(
             symbols,
-            replace(self.plan(rates), free_header=layout.free_header),
+            self.plan(rates, layout.free_header),
             len(coded),
             coded,
             number,

@@ -184,7 +184,7 @@ class ShortDelivery(AutoDelivery):
         self._last_try = layout, rates
         return Outgoing(
             symbols,
-            replace(self.plan(rates), free_header=None if rates.header_bits else to_bits(code, SIZE_BITS)),
+            self.plan(rates, None if rates.header_bits else to_bits(code, SIZE_BITS)),
             len(coded),
             coded,
             attempt=attempt,
