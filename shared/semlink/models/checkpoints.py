@@ -1,6 +1,6 @@
 """Pretrained checkpoints, pinned by revision and SHA-256."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -17,12 +17,17 @@ class Checkpoint:
     revision: str
     sha256: str
     pulled_by: str = "semlink models pull"
+    file: str = WEIGHTS_FILE
 
     def path_in(self, folder: Path) -> Path:
-        return folder / self.repo / WEIGHTS_FILE
+        return folder / self.repo / self.file
 
     def is_at(self, path: Path) -> bool:
         return path.is_file() and file_hash(path) == self.sha256
+
+    def tokenizer(self, sha256: str) -> "Checkpoint":
+        """The tokenizer's file, at the same revision."""
+        return replace(self, sha256=sha256, file="tokenizer.json")
 
 
 RESNET = Checkpoint(
@@ -44,6 +49,33 @@ VGG = Checkpoint(
     "semlink models pull --lpips",
 )
 """For LPIPS and DISTS, and fetched only when one is asked for."""
+SMOLLM = Checkpoint(
+    "HuggingFaceTB/SmolLM2-135M",
+    "93efa2f097d58c2a74874c7e644dbc9b0cee75a2",
+    "80521b40281d6ce74e35c9282c22539e75aa0ac8578892b2a59955ef78d55da1",
+    "semlink models pull --text",
+)
+SMOLLM_TOKENIZER = SMOLLM.tokenizer("9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c")
+MINILM = Checkpoint(
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    "semlink models pull --text",
+)
+MINILM_TOKENIZER = MINILM.tokenizer("be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037")
+MIMI = Checkpoint(
+    "kyutai/mimi",
+    "89091b3e466eb6a9d11e537bf26b144f194978f7",
+    "bac7e85083dcded655d24eaadde7e6eea34c0da1b35fa2d284e641bd2b942a5e",
+    "semlink models pull --speech",
+)
+WHISPER = Checkpoint(
+    "openai/whisper-tiny",
+    "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    "semlink models pull --speech",
+)
+WHISPER_TOKENIZER = WHISPER.tokenizer("27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566")
 
 
 @cache
@@ -70,7 +102,7 @@ def download(checkpoint: Checkpoint, folder: Path | None = None) -> Path:
         try:
             path = hf_hub_download(
                 checkpoint.repo,
-                WEIGHTS_FILE,
+                checkpoint.file,
                 revision=checkpoint.revision,
                 local_dir=folder / checkpoint.repo if folder else None,
                 force_download=force,
