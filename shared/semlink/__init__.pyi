@@ -24,6 +24,7 @@ from .link.segments import Levels as Levels
 from .metrics.base import Metric as Metric
 from .metrics.base import SetMetric as SetMetric
 from .phy.qam import MODULATIONS as MODULATIONS
+from .schemes.base.audio_codec import AudioCodec as AudioCodec
 from .schemes.base.codec import ArrayCodec as ArrayCodec
 from .schemes.base.codec import Codec as Codec
 from .schemes.base.codec import ImageCodec as ImageCodec
