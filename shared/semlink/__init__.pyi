@@ -33,6 +33,7 @@ from .schemes.base.context import Context as Context
 from .schemes.base.packets import PacketScheme as PacketScheme
 from .schemes.base.symbols import Encoded as Encoded
 from .schemes.base.symbols import SymbolScheme as SymbolScheme
+from .schemes.base.text_codec import TextCodec as TextCodec
 from .session.registration import register as register
 from .sources.kind import Input as Input
 from .sources.kind import SourceKind as SourceKind

@@ -186,10 +186,10 @@ def _records(
     """The items of a file of many, each named as if it were a file beside it. It stops just past the limit."""
     size, parent = path.stat().st_size, "".join(f"{part}/" for part in name.parent.parts)
     with kind.blamed("item_names"):
-        names = list(islice(kind.item_names(path, alone, partial(_inside, within=within)), MAX_ITEMS + 1))
+        places = list(islice(kind.item_places(path, alone, partial(_inside, within=within)), MAX_ITEMS + 1))
     return [
         Entry(parent + printable(item), str(path), size, record=record, kind=kind.name)
-        for record, item in enumerate(names)
+        for record, item in places
     ]
 
 

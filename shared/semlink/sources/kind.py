@@ -182,6 +182,13 @@ class SourceKind(Extension, ABC):
         raise NotImplementedError
 
     @classmethod
+    def item_places(
+        cls, path: Path, alone: bool, allowed: Callable[[Path], bool]
+    ) -> Iterable[tuple[int, str]]:
+        """Each of those names after the `index` that `item_file` gets. Sources of unequal length give an offset."""
+        return enumerate(cls.item_names(path, alone, allowed))
+
+    @classmethod
     def item_file(cls, path: Path, file: IO[bytes], index: int) -> bytes:
         """One source of a file of many, which is open, as a file for `read`."""
         raise NotImplementedError

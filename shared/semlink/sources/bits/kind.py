@@ -28,7 +28,10 @@ class PayloadKind(SourceKind):
     name = "payload"
     inputs: ClassVar[dict[str, Input]] = {
         "payload": Input("Any file, up to 1 MiB."),
-        "text": Input("A payload, sent as UTF-8.", is_text=True),
+        "text": Input(
+            "A text, for a scheme of text such as scheme=text. For any other, or with none, a payload of its UTF-8.",
+            is_text=True,
+        ),
         "bits": Input("A payload, as 0 and 1.", is_text=True),
     }
     max_bytes = MAX_PAYLOAD_BYTES
