@@ -7,7 +7,7 @@ hub's safetensors file when the graph loads.
 import ctypes
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ from semlink.errors import UnavailableError
 from semlink.models.checkpoints import Checkpoint, fetch
 
 ARTEFACTS = Path(__file__).parents[1] / "artefacts"
+Converter = Callable[[Path], dict[str, Array]]
+"""From a checkpoint's file to the tensors that a graph names."""
 
 
 class GraphSession(ort.InferenceSession):
@@ -31,6 +33,7 @@ class GraphSession(ort.InferenceSession):
     path: Path
     checkpoint: Checkpoint | None
     prefixes: tuple[str, ...]
+    convert: Converter | None
 
     def run(self, output_names: Any, input_feed: dict[str, Array], run_options: Any = None) -> Any:
         if (runs := _recorded.get()) is None:
@@ -41,7 +44,7 @@ class GraphSession(ort.InferenceSession):
         return outputs
 
     def reopen(self, options: ort.SessionOptions) -> "GraphSession":
-        return open_graph(self.path, self.checkpoint, self.prefixes, options=options)
+        return open_graph(self.path, self.checkpoint, self.prefixes, options=options, convert=self.convert)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +73,12 @@ def open_graph(
     prefixes: tuple[str, ...] = ("",),
     threads: int = 0,
     options: ort.SessionOptions | None = None,
+    convert: Converter | None = None,
 ) -> GraphSession:
     """Load a graph, and bind to it the checkpoint's tensors whose names start with one of `prefixes`.
 
-    The graph must name exactly those tensors. `threads=0` takes SEMLINK_THREADS; give 1 for a small graph.
+    The graph must name exactly those tensors, or those that `convert` makes of the checkpoint. `threads=0` takes
+    SEMLINK_THREADS; give 1 for a small graph.
     """
     settings = current_settings()
     if settings.onnx_provider not in ort.get_available_providers():
@@ -88,13 +93,12 @@ def open_graph(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     tensors: list[ort.OrtValue] = []
     if checkpoint is not None:
-        with safe_open(fetch(checkpoint), "np") as file:
-            stored = file.keys()
-            names = [n for n in stored if n.startswith(prefixes) and not n.endswith("num_batches_tracked")]
-            tensors += [ort.OrtValue.ortvalue_from_numpy(file.get_tensor(name)) for name in names]
+        bound = convert(fetch(checkpoint)) if convert else _stored(fetch(checkpoint), prefixes)
+        names = list(bound)
+        tensors += [ort.OrtValue.ortvalue_from_numpy(bound.pop(name)) for name in names]
         options.add_external_initializers(names, tensors)
     session = GraphSession(graph.read_bytes(), options, providers=[settings.onnx_provider])
-    session.path, session.checkpoint, session.prefixes = graph, checkpoint, prefixes
+    session.path, session.checkpoint, session.prefixes, session.convert = graph, checkpoint, prefixes, convert
     tensors.clear()
     if settings.onnx_provider not in session.get_providers():  # onnxruntime has fallen back to another
         raise UnavailableError(
@@ -105,3 +109,10 @@ def open_graph(
     if platform.libc_ver()[0] == "glibc":  # it would keep the copies that loading made: 600 MB for MAE
         ctypes.CDLL(None).malloc_trim(0)
     return session
+
+
+def _stored(path: Path, prefixes: tuple[str, ...]) -> dict[str, Array]:
+    with safe_open(path, "np") as file:
+        stored = file.keys()
+        names = [n for n in stored if n.startswith(prefixes) and not n.endswith("num_batches_tracked")]
+        return {name: file.get_tensor(name) for name in names}
