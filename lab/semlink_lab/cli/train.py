@@ -201,6 +201,14 @@ def picture(
 
 
 @app.command()
+def whisper(output: Output = ARTEFACTS) -> None:
+    """Export whisper-tiny's graphs, for the word error rate of speech."""
+    from semlink_lab.training.whisper import export_whisper
+
+    export_whisper(output / "whisper")
+
+
+@app.command()
 def neural_code(output: Output = ARTEFACTS) -> None:
     """Train the learned channel code."""
     from semlink_lab.training.neural_code import train_neural_code

@@ -34,6 +34,11 @@ def figure(png: bytes, caption: str) -> str:
     )
 
 
+def player(wav: bytes) -> str:
+    source = f"data:audio/wav;base64,{pybase64.b64encode_as_string(wav)}"
+    return f'<audio controls="" src="{source}" style="display:block;margin-bottom:0.5em"></audio>'
+
+
 def table(rows: Mapping[str, str]) -> str:
     cells = "".join(
         f'<tr><th style="text-align:left;padding-right:1em">{text(name)}</th>'

@@ -85,6 +85,10 @@ class Metric(Extension, ABC):
             raise PluginError(f"{cls.title()} needs another name: a trial's files use that one")
 
     @classmethod
+    def check_installed(cls) -> None:
+        """When a request names it: raise an InvalidInputError if a package that it needs is missing."""
+
+    @classmethod
     def scores_a_guess(cls) -> bool:
         """Whether a lost transmission is scored by a plain guess at its source."""
         return cls.needs not in ("payload", "link")

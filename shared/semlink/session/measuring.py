@@ -37,6 +37,8 @@ def choose(asked: str, parts: Collection[str]) -> tuple[str, ...]:
             raise InvalidInputError(
                 f"{kind.title()} needs a reply with `{kind.needs}`, and this one has none"
             )
+        with kind.blamed("check_installed"):
+            kind.check_installed()
         chosen.add(kind)
     return tuple(kind.name for kind in sorted(chosen, key=lambda kind: (kind.rank, kind.name)))
 

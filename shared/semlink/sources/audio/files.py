@@ -11,7 +11,6 @@ from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.sources.audio.resampling import resample_blocks
 
-FORMATS = "WAV, FLAC, Ogg or MP3"
 MAX_DURATION_S = 15 * 60
 MAX_FILE_RATE_HZ = 768_000
 MAX_CHANNELS = 1024
@@ -28,17 +27,16 @@ UNKNOWN_LENGTH = (1 << 63) - 1
 
 def read(data: bytes, sample_rate_hz: int) -> Array:
     """A file as float32 [samples] at this rate, mixed down to one channel."""
-    import soundfile  # it loads libsndfile
+    from semlink.sources.audio.sound_file import open_stream  # it loads libsndfile
 
-    try:
-        with soundfile.SoundFile(io.BytesIO(data)) as file:
-            if file.frames != UNKNOWN_LENGTH:
-                _check_length(file.frames, file.channels, file.samplerate)
-            clip = _joined(resample_blocks(_mixed_down(_blocks(file)), file.samplerate, sample_rate_hz))
-    except soundfile.LibsndfileError as error:
-        raise InvalidInputError(
-            f"the audio is not a whole {FORMATS} file: {error.error_string.rstrip('.')}"
-        ) from error
+    with open_stream(data) as file:
+        if file.frames != UNKNOWN_LENGTH:
+            _check_length(file.frames, file.channels, file.samplerate)
+        clip = _joined(resample_blocks(_mixed_down(_blocks(file)), file.samplerate, sample_rate_hz))
+        if not len(clip):
+            raise InvalidInputError(
+                "the audio has no samples, by its header; if it was streamed or left unfinished, save it again"
+            )
     return clip
 
 
@@ -64,6 +62,14 @@ def write(clip: Array, sample_rate_hz: int) -> bytes:
 
     wavfile.write(file := io.BytesIO(), sample_rate_hz, clip.astype(np.float32, copy=False))
     return file.getvalue()
+
+
+def read_back(wav: bytes) -> tuple[Array, int]:
+    """The clip and the rate in a file from `write`. What a decoder made may lie beyond any full scale."""
+    from scipy.io import wavfile
+
+    sample_rate_hz, clip = wavfile.read(io.BytesIO(wav))
+    return np.require(clip, requirements="W"), sample_rate_hz
 
 
 def _as_frames(samples: Any) -> Array:
@@ -104,8 +110,8 @@ def _check_length(frames: int, channels: int, rate_hz: int) -> None:
 
 def _blocks(file: Any) -> Iterator[Array]:
     """float32 [samples, channels], until the file ends."""
-    frames = 0
-    while len(block := file.read(BLOCK_SAMPLES // file.channels, "float32", always_2d=True)):
+    frames, step = 0, BLOCK_SAMPLES // file.channels
+    while len(block := file.read(min(step, file.frames - frames), "float32", always_2d=True)):
         _check_length(frames := frames + len(block), file.channels, file.samplerate)
         yield block
 
@@ -131,6 +137,4 @@ def _joined(blocks: Iterable[Array]) -> Array:
     buffer = bytearray()
     for block in blocks:
         buffer += block.tobytes()
-    if not buffer:
-        raise InvalidInputError("the audio has no samples")
     return np.frombuffer(buffer, np.float32)

@@ -1,23 +1,24 @@
 """A clip, whose length and sample rate both ends know."""
 
-import io
 import os
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from semlink.core import config
+from semlink.core import config, notebook
 from semlink.core.arrays import Array
 from semlink.core.blobs import Blob
 from semlink.core.reply import ReplyPart
 from semlink.plugins.registry import register
-from semlink.sources.audio import files
+from semlink.sources.audio import files, spectrogram
 from semlink.sources.audio.synthetic import voice
 from semlink.sources.kind import Input, Size, SourceKind
 
 LEAST_RATE_HZ, DEFAULT_RATE_HZ, MAX_RATE_HZ = 8000, 16_000, 48_000
 EXAMPLE_DURATION_S = 2
+MAX_SHOWN_S = 30
+"""A notebook stores what it shows."""
 
 
 class AudioFields(config.Config):
@@ -62,17 +63,22 @@ class ReceivedAudio(ReplyPart):
     @property
     def samples(self) -> Array:
         """The received clip: float32 [samples]."""
-        from scipy.io import wavfile
-
-        if self.wav_base64 is None:
-            return self.compared[1]
-        return np.require(wavfile.read(io.BytesIO(self.wav_base64))[1], requirements="W")
+        return self.compared[1] if self.wav_base64 is None else files.read_back(self.wav_base64)[0]
 
     def file(self) -> bytes | None:
         return self.wav_base64
 
     def summary(self) -> str:
         return f"{self.duration_s:.4g} s at {self.sample_rate_hz:,} Hz"
+
+    def _repr_html_(self) -> str | None:
+        if self.wav_base64 is None:
+            return None
+        clip, caption = self.samples, "Lost, and scored as silence" if self.lost else "Received"
+        if self.duration_s > MAX_SHOWN_S:
+            clip, caption = clip[: MAX_SHOWN_S * self.sample_rate_hz], f"{caption}, first {MAX_SHOWN_S} s"
+        picture = notebook.figure(spectrogram.to_png(clip, self.sample_rate_hz), caption)
+        return picture + notebook.player(files.write(clip, self.sample_rate_hz))
 
 
 @register
@@ -81,7 +87,7 @@ class AudioKind(SourceKind):
     noun = "clip"
     plural = "clips"
     inputs: ClassVar[dict[str, Input]] = {
-        "audio": Input(f"A clip of up to {files.MAX_DURATION_S // 60} minutes: {files.FORMATS}.")
+        "audio": Input(f"A clip of up to {files.MAX_DURATION_S // 60} minutes: WAV, FLAC, Ogg or MP3.")
     }
     suffixes = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3")
     max_bytes = 32 << 20
@@ -132,3 +138,7 @@ class AudioKind(SourceKind):
             sample_rate_hz=rate_hz,
             duration_s=len(received) / rate_hz,
         )
+
+    @classmethod
+    def preview(cls, file: bytes) -> bytes:
+        return spectrogram.to_png(*files.read_back(file))
