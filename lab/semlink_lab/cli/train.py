@@ -188,6 +188,15 @@ def dists(
 
 
 @app.command()
+def similarity(output: Output = ARTEFACTS) -> None:
+    """Export the graph of all-MiniLM-L6-v2, for the sentence similarity."""
+    from semlink.sources.text.similarity import GRAPH
+    from semlink_lab.training.minilm import export_minilm
+
+    export_minilm(output / GRAPH.name)
+
+
+@app.command()
 def picture(
     photos: Photos,
     digital_steps: Annotated[int, typer.Option(min=1, help="For the digital mode's filter.")] = 3500,
