@@ -35,7 +35,8 @@ def sweep(
         ),
     ] = None,
     dataset: Annotated[
-        str | None, typer.Option(help="A folder of sources, a .npy file of many, or a data set's name.")
+        str | None,
+        typer.Option(help="A folder of sources, a .npy or .txt file of many, or a data set's name."),
     ] = None,
     payload_bits: Annotated[str | None, typer.Option(help="Send a random payload of this length.")] = None,
     series: Annotated[list[str] | None, typer.Option(help=SERIES_HELP)] = None,

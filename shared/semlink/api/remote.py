@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from semlink.client import Client
 from semlink.errors import PeerError, UnavailableError
-from semlink.sources.datasets import Dataset
+from semlink.sources.datasets import Dataset, printable
+from semlink.sources.kind import read_start
 from semlink.trials import kept
 from semlink.trials.examples import Choice, Examples
 from semlink.trials.record import FINAL_STATES, Trial
@@ -25,8 +27,15 @@ def upload(client: Client, dataset: Dataset, title: str = "sources") -> str:
     """Its name on the stack."""
     with tempfile.TemporaryFile() as file:
         with zipfile.ZipFile(file, "w") as archive:
+            whole = {}
             for entry in dataset.entries:
-                archive.writestr(entry.name, entry.content())
+                if dataset.kind.holds_many(entry.name, False):  # tx splits its file, and would split it again
+                    whole[entry.path] = entry.folder
+                else:
+                    archive.writestr(entry.name, entry.content())
+            for path, folder in whole.items():
+                name = PurePosixPath(folder, printable(Path(path).name))
+                archive.writestr(str(name), read_start(path, "data set's file"))
         file.seek(0)
         form, files = {"title": title, "kind": dataset.kind.name}, {"files": ("sources.zip", file)}
         return client.request("POST", "/datasets", data=form, files=files).json()["name"]

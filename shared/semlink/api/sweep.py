@@ -212,8 +212,8 @@ def sweep(
     """Send a data set, or random payloads, through every point of a grid, and measure curves.
 
     Args:
-        dataset: A folder of images or other sources, a .npy file of many arrays, or a name
-            under SEMLINK_DATA_DIR or on the stack.
+        dataset: A folder of images or other sources, a .npy file of many arrays, a .txt file with a sentence
+            a line, or a name under SEMLINK_DATA_DIR or on the stack.
         fields: Fields of /transmit for every point. `payload_bits` adds a random payload of that length.
         series: The variants to compare, each with its own fields and an optional `name`.
         grid: The values of each swept field, as a list, a range or an array.

@@ -25,7 +25,7 @@ def transmit(
     Args:
         image: A file's path or its bytes, a Pillow image, or an array of uint8 [height, width, 3].
         payload: Bytes to send. Give at most one of `payload`, `text` and `bits`.
-        text: Text to send, as UTF-8.
+        text: A text, for `scheme="text"` or a `TextCodec`. For any other scheme, or with none, a payload of its UTF-8.
         bits: A string of 0 and 1 to send.
         array: Real or complex numbers of any shape, or a .npy file's path or its bytes.
         fields: Any field of /transmit, such as `scheme`, `snr_db` and `seed`; or the input of another kind of source.

@@ -101,7 +101,8 @@ def readers_of(scheme: type[Scheme], inputs: Collection[str]) -> dict[str, str]:
 
 def _not_taken(scheme: type[Scheme], name: str) -> InvalidInputError:
     kind = input_kinds()[name]
-    others = sorted({other.name for other in SCHEMES.all().values() if kind in other.takes()})
+    schemes = SCHEMES.all().values()
+    others = sorted({other.name for other in schemes if any(name in one.inputs for one in other.takes())})
     advice = f"; use one of {', '.join(others)}" if others else ""
     verb = "carries" if kind.name == PAYLOAD else "takes"
     return InvalidInputError(f"scheme={scheme.name} {verb} no {kind.name}{advice}")

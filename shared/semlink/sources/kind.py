@@ -215,6 +215,10 @@ class SourceKind(Extension, ABC):
         """The `Size` of a source."""
         return self.Size.model_validate({"shape": np.shape(value)})
 
+    def placeholder(self, size: Any) -> Any:
+        """Any source of this size, on which a codec shows how many symbols it sends. By default, the `guess`."""
+        return self.guess(size)
+
     def max_channel_uses(self, size: Any) -> int | None:
         """The cap that its `budgets` set for a source of this size."""
         return None

@@ -12,13 +12,14 @@ from semlink.core.config import Config
 from semlink.radio.config import Radio
 from semlink.radio.numerology import Numerology
 from semlink.schemes.base.link_config import Budget
+from semlink.sources.inputs import ranked
 from semlink.trials.labels import place_label
 from semlink.trials.published import RATIO, QuotedCurve
 from semlink.trials.results import PointResult, Results, picture_size
 
 DATA_SET = "data set"
 ALWAYS_NAMED = ("waveform", "channel", "snr_db", "crossover", RATIO)
-"""These are conditions even at their defaults. Any other field of the link is one where it is not."""
+"""These and a kind's budgets are conditions even at their defaults. Any other field is one where it is not."""
 KODAK = "Kodak's 24 photos at full size"
 KODAK_NAME, KODAK_SIZES, KODAK_PHOTOS = re.compile("kod(ak|im)", re.IGNORECASE), {"768×512", "512×768"}, 24
 Conditions = dict[str, str]
@@ -65,7 +66,8 @@ def _measured(points: list[PointResult], dataset: str | None) -> Conditions:
     defaults = {name: info.default for owner in owners for name, info in owner.model_fields.items()}
     defaults |= {"payload_bits": None, "waveform": "ofdm"}
     settings, given = points[0].settings, points[0].fields
-    conditions = _in_words({name: settings[name] for name in ALWAYS_NAMED if name in settings})
+    named = [*ALWAYS_NAMED, *(budget for kind in ranked() for budget in sorted(kind.budgets))]
+    conditions = _in_words({name: settings[name] for name in named if name in settings})
     conditions |= _in_words(
         {name: value for name, value in given.items() if value != defaults.get(name, value)}
     )

@@ -9,7 +9,9 @@ from semlink.trials.published import RATIO, SNR
 from semlink.trials.results import PointResult, Results
 
 RATIO_WITH_PILOTS = "bandwidth_ratio_with_pilots"
-WITH_PILOTS = {RATIO: RATIO_WITH_PILOTS, "max_channel_uses": "total_uses"}
+WITH_PILOTS = {"max_channel_uses": "total_uses"} | dict.fromkeys(
+    (RATIO, "uses_per_word", "uses_per_second"), RATIO_WITH_PILOTS
+)
 """For each budget that may be swept, the cost that stands for it with the pilots counted."""
 QUALITY = "quality"
 """A codec's own scale. Curves at one value of it differ in their bandwidth, so they compare only against that."""

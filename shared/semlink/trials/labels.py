@@ -27,6 +27,8 @@ AXIS_TITLES = {
     "num_pilots": "Pilots",
     "payload_bits": "Payload bits",
     "max_channel_uses": "Channel uses, at most",
+    "uses_per_word": "Channel uses a word",
+    "uses_per_second": "Channel uses a second",
     "doppler_hz": "Doppler shift (Hz)",
     "speed_kmh": "Speed (km/h)",
     "quality": "Quality",

@@ -21,6 +21,7 @@ from semlink.session.fields import refused_by_channel
 from semlink.session.router import resolve
 from semlink.session.setup import Setup
 from semlink.sources.datasets import Dataset, Entry
+from semlink.sources.inputs import input_kinds
 from semlink.sources.kind import in_words
 from semlink.sources.source import Source
 from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
@@ -210,6 +211,8 @@ def _resolve(place: Place, x: str | None, seed: int, dataset: Dataset | None) ->
     fields: dict[str, Any] = place.fields | {"seed": seed}
     has_payload, name = fields.pop("payload_bits", None) is not None, fields.get("scheme")
     inputs = [dataset.kind.name] if dataset and _kind_of(name) != PAYLOAD else []
+    if dataset and not name and input_kinds()[dataset.kind.name] is not dataset.kind:
+        fields["scheme"] = dataset.kind.baseline  # or another kind would read the input that they share
     with naming(_title(place, x)):
         if not inputs and not has_payload:
             raise InvalidInputError("needs payload_bits, or a dataset and a scheme for its sources")

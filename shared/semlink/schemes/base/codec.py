@@ -159,12 +159,12 @@ class UnitSymbols(SymbolScheme):
         self.codec = codec
 
     def plan(self, context: Context) -> Config:
-        """The number of symbols is that of the kind's plain guess, so it tells rx nothing of the real source."""
+        """The number of symbols is that of the kind's placeholder, so it tells rx nothing of the real source."""
         cap, known = _cap(context), _counts(self.codec)
         if (count := known.get(key := (context.link, context.size, cap, context.snr_db))) is None:
             if len(known) >= KEPT_COUNTS:
                 known.clear()
-            plain = context.kind and context.kind.guess(context.size)
+            plain = context.kind and context.kind.placeholder(context.size)
             with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
                 known[key] = count = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
         return self.Plan(count=count if 0 < count < cap else None)

@@ -99,9 +99,12 @@ class TextKind(SourceKind):
     def size_of(self, value: str) -> TextSize:
         return TextSize(shape=(max(len(words(value)), 1),))
 
+    def placeholder(self, size: TextSize) -> str:
+        return " ".join(["the"] * size.num_words)
+
     def max_channel_uses(self, size: TextSize) -> int | None:
         uses = self.config.uses_per_word
-        return uses and max(math.floor(uses * size.num_words + ROUNDING), 1)
+        return math.floor(uses * size.num_words + ROUNDING) if uses else None
 
     def check(self, value: Any) -> dict[str, Any]:
         return DecodedText.of(value).model_dump()
