@@ -146,14 +146,14 @@ class Heard(semlink.ReplyPart):
 class Words(semlink.SourceKind):
     """A sentence. A data set is a file of lines."""
 
-    name = "text"
-    inputs: ClassVar = {"text": semlink.Input("A sentence.", is_text=True)}
+    name = "note"
+    inputs: ClassVar = dict.fromkeys(("note", "text"), semlink.Input("A sentence.", is_text=True))
     suffixes = (".txt",)
-    budgets = frozenset({"uses_per_word"})
+    budgets = frozenset({"uses_per_term"})
     Part = Heard
 
     class Config(semlink.Config):
-        uses_per_word: float | None = None
+        uses_per_term: float | None = None
 
     def read(self, data):
         return data.decode()
@@ -174,7 +174,7 @@ class Words(semlink.SourceKind):
         return self.Size(shape=[len(value.split())])
 
     def max_channel_uses(self, size):
-        return self.config.uses_per_word and self.config.uses_per_word * size.shape[0]
+        return self.config.uses_per_term and self.config.uses_per_term * size.shape[0]
 
     def check(self, value):
         return str(value)
@@ -187,48 +187,48 @@ class Words(semlink.SourceKind):
 
 
 class Spelled(semlink.PacketScheme):
-    name = source_kind = "text"
+    name = source_kind = "note"
     defaults: ClassVar = {
         "modulation": "auto",
         "code": "auto",
         "max_channel_uses": None,
-        "uses_per_word": 100,
+        "uses_per_term": 100,
     }
 
     def encode(self, source, context):
-        return [semlink.Packet(np.unpackbits(np.frombuffer(source.text.encode(), np.uint8)))]
+        return [semlink.Packet(np.unpackbits(np.frombuffer(source.note.encode(), np.uint8)))]
 
     def decode(self, packets, context):
         bits, intact = packets[0]
         return semlink.Decoded(
-            text=f"{context.shape[0]}: {np.packbits(bits).tobytes().decode()}" if intact else None
+            note=f"{context.shape[0]}: {np.packbits(bits).tobytes().decode()}" if intact else None
         )
 
 
-class Exact(semlink.Metric):
-    name, needs, kind = "exact", "text", "share"
+class Intact(semlink.Metric):
+    name, needs, kind = "intact", "note", "share"
 
     def measure(self, sent, received, reply):
         return received.partition(" ")[2] == sent
 
 
 def test_the_scheme_decides_which_kind_reads_a_shared_input(tmp_path):
-    for plugin in (Words, Spelled, Exact):
+    for plugin in (Words, Spelled, Intact):
         semlink.register(plugin)
     as_bits = semlink.transmit(text="meet at noon", **AWGN)
-    assert (as_bits.scheme, as_bits.payload.base64, as_bits.text) == ("bits", b"meet at noon", None)
-    reply = semlink.transmit(text="meet at noon", scheme="text", **AWGN)
-    assert (reply.text.received, reply.metrics["exact"], reply.payload) == ("3: meet at noon", 1, None)
+    assert (as_bits.scheme, as_bits.payload.base64, as_bits.note) == ("bits", b"meet at noon", None)
+    reply = semlink.transmit(text="meet at noon", scheme="note", **AWGN)
+    assert (reply.note.received, reply.metrics["intact"], reply.payload) == ("3: meet at noon", 1, None)
     assert (
-        "may take 6" in semlink.transmit(text="meet at noon", scheme="text", uses_per_word=2, **AWGN).reason
+        "may take 6" in semlink.transmit(text="meet at noon", scheme="note", uses_per_term=2, **AWGN).reason
     )
-    assert not semlink.transmit(text="a" * 300, scheme="text", max_channel_uses=2000, **AWGN).failed
+    assert not semlink.transmit(text="a" * 300, scheme="note", max_channel_uses=2000, **AWGN).failed
     (tmp_path / "lines.txt").write_text("one\ntwo words\nthree more words")
-    grid = {"uses_per_word": [2, 100]}
+    grid = {"uses_per_term": [2, 100]}
     points = semlink.sweep(
-        dataset=tmp_path / "lines.txt", fields={"scheme": "text"}, grid=grid, seed=1
+        dataset=tmp_path / "lines.txt", fields={"scheme": "note"}, grid=grid, seed=1
     ).points
-    assert [(point.frames, point.metrics["exact"].mean) for point in points] == [(3, 0), (3, 1)]
+    assert [(point.frames, point.metrics["intact"].mean) for point in points] == [(3, 0), (3, 1)]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,10 @@ def test_the_scheme_decides_which_kind_reads_a_shared_input(tmp_path):
         ({"name": "probe"}, "cannot have an input probe"),
         ({"name": "cost"}, "a reply or a source uses that one"),
         ({"name": "my-words"}, "without hyphens"),
-        ({"name": "text"}, "disagree on whether text is text"),
+        (
+            {"name": "words", "inputs": dict.fromkeys(("words", "text"), semlink.Input("A file."))},
+            "disagree on whether text is text",
+        ),
         ({"name": "words", "Part": dict}, "semlink.ReplyPart"),
     ],
 )
@@ -248,8 +251,8 @@ def test_a_kind_that_cannot_work_is_refused_when_it_is_registered(members, fault
 
 
 def test_a_metric_needs_its_kind_registered_and_not_only_defined():
-    with pytest.raises(semlink.PluginError, match="must have `needs` among array, features, image"):
-        semlink.register(Exact)
+    with pytest.raises(semlink.PluginError, match="must have `needs` among array, audio, features, image"):
+        semlink.register(Intact)
 
 
 def test_a_source_that_is_no_array_passes_the_rules():
@@ -263,7 +266,7 @@ def test_a_source_that_is_no_array_passes_the_rules():
 
     class Joined(Spelled):
         def encode(self, source, context):
-            return super().encode(semlink.Source(text=json.dumps(source.text)), context)
+            return super().encode(semlink.Source(note=json.dumps(source.note)), context)
 
     semlink.register(Clauses)
     assert all(verdict.holds for verdict in check_rules(semlink.register(Joined)))
