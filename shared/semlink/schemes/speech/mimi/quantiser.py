@@ -38,7 +38,9 @@ def _branches() -> list[_Branch]:
             into, out_of = (file.get_tensor(f"{prefix}.{end}_proj.weight") for end in ("input", "output"))
             codebooks = [
                 file.get_tensor(f"{prefix}.layers.{depth}.codebook.embed_sum")
-                / file.get_tensor(f"{prefix}.layers.{depth}.codebook.cluster_usage").clip(LEAST_USAGE)[:, None]
+                / file.get_tensor(f"{prefix}.layers.{depth}.codebook.cluster_usage").clip(LEAST_USAGE)[
+                    :, None
+                ]
                 for depth in range(columns.stop - columns.start)
             ]
             half_energies = [np.square(codebook).sum(axis=1) / 2 for codebook in codebooks]
