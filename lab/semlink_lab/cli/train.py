@@ -175,6 +175,14 @@ def lpips(
 
 
 @app.command()
+def mimi(output: Output = ARTEFACTS) -> None:
+    """Export the graphs of the speech codec Mimi."""
+    from semlink_lab.training.mimi import export_mimi
+
+    export_mimi(output / "speech")
+
+
+@app.command()
 def dists(
     weights: Annotated[
         Path, typer.Argument(help="weights.pt of the package DISTS-pytorch.", exists=True, dir_okay=False)
