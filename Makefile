@@ -29,7 +29,7 @@ test: TIER := -m 'not slow'
 
 # The tests start many processes, and without bytecode each would compile the library again.
 test test-all: lint
-	$(BIN)/semlink models pull --lpips
+	$(BIN)/semlink models pull --all
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile $(TIER)
 
 test-docker: setup

@@ -7,6 +7,7 @@ x-settings: &settings
   SEMLINK_SCHEDULER_IF_PRESENT: tcp://scheduler.semlink.invalid.:8786  # a name that no machine outside can have
   SEMLINK_STATE_DIR: /var/lib/semlink/state
   SEMLINK_MODELS_DIR: /var/lib/semlink/models
+  SEMLINK_UNDER_COMPOSE: "true"
   SEMLINK_TASKS_DIR: /srv/tasks
   SEMLINK_DATA_DIR: /srv/data
   SEMLINK_PLUGINS_DIR: /srv/plugins
@@ -28,6 +29,7 @@ x-settings: &settings
 
 # Only the job that downloads the weights gets these.
 x-hub: &hub
+  SEMLINK_PULL:
   HF_DEBUG:
   HF_ENDPOINT:
   HF_HUB_DISABLE_IMPLICIT_TOKEN:

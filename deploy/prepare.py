@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from semlink.core.settings import Settings
-from semlink.errors import SemlinkError
-from semlink.models.checkpoints import CHECKPOINTS, download
+from semlink.errors import InvalidInputError, SemlinkError
+from semlink.models.checkpoints import Checkpoint, download, in_groups
 
 
 def compile_kernels(folder: Path) -> None:
@@ -25,8 +25,16 @@ def compile_kernels(folder: Path) -> None:
     compiled.touch()
 
 
+def wanted() -> list[Checkpoint]:
+    """SEMLINK_PULL names further groups of models, as in `text,speech`."""
+    try:
+        return in_groups(os.environ.get("SEMLINK_PULL", "").lower().replace(",", " ").split())
+    except InvalidInputError as error:
+        raise InvalidInputError(f"SEMLINK_PULL is wrong: {error}") from error
+
+
 def main() -> None:
-    for checkpoint in CHECKPOINTS:
+    for checkpoint in wanted():
         print(f"{checkpoint.repo}: {download(checkpoint, Settings().models_dir)}")
     compile_kernels(Path(os.environ["NUMBA_CACHE_DIR"]).resolve())
 

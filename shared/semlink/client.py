@@ -1,6 +1,7 @@
 """A typed client for a running stack."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import IO, Any, Self
 
@@ -11,10 +12,11 @@ from pydantic_core import to_json
 from semlink.capture.files import CaptureInput, opened
 from semlink.core.reply import Reply
 from semlink.core.settings import current_settings
-from semlink.errors import InvalidInputError, PeerError
+from semlink.core.status_line import status_line
+from semlink.errors import DownloadingError, InvalidInputError, PeerError
 from semlink.service.addresses import is_this_machine
 from semlink.service.connections import Connections
-from semlink.service.responses import from_response
+from semlink.service.responses import DOWNLOAD_RETRY_S, RESPOND_ASYNC, from_response
 from semlink.session.conversation import Conversation
 from semlink.sources.image import images
 from semlink.sources.inputs import input_kinds, is_given
@@ -100,7 +102,7 @@ class Client:
         parts = form_parts(
             {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
         )
-        return read_reply(self.request("POST", "/transmit", files=parts).content)
+        return self._reply_to("/transmit", parts)
 
     def session(self, **fields: Any) -> Conversation:
         """As `semlink.Session`. The services keep nothing of it, so it outlives a restart and any replica."""
@@ -126,7 +128,18 @@ class Client:
             for name in ("meta", "sent", "archive", "data"):
                 if file := getattr(files, name):
                     parts[name] = (files.data_name if name == "data" and files.data_name else name, file)
-            return read_reply(self.request("POST", "/receive", files=parts).content)
+            return self._reply_to("/receive", parts)
+
+    def _reply_to(self, path: str, parts: dict[str, Any]) -> Reply:
+        """It waits for as long as the stack downloads a model, and shows how far that is."""
+        with status_line() as show:
+            while True:
+                try:
+                    response = self.request("POST", path, files=parts, headers={"Prefer": RESPOND_ASYNC})
+                    return read_reply(response.content)
+                except DownloadingError as progress:
+                    show(f"the stack is {progress}")
+                time.sleep(DOWNLOAD_RETRY_S)
 
 
 def form_parts(given: dict[str, Any]) -> dict[str, Any]:

@@ -64,6 +64,12 @@ class UnavailableError(SemlinkError):
     status = 503
 
 
+class DownloadingError(UnavailableError):
+    """A service is downloading a model that the work needs. The message says how far it is."""
+
+    problem_type = "urn:semlink:downloading"
+
+
 def explain(faults: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's validation errors as one line that names the fields, and never repeats their values."""
     lines = []

@@ -13,7 +13,7 @@ import typer
 
 from semlink.core.settings import Settings, current_settings
 from semlink.errors import InvalidInputError
-from semlink.models.checkpoints import CHECKPOINTS, VGG, download
+from semlink.models.checkpoints import download, in_groups
 from semlink.service.addresses import is_loopback
 from semlink_lab.stack import Stack
 
@@ -84,10 +84,19 @@ def serve(
 
 @models.command()
 def pull(
-    vgg: Annotated[
+    lpips: Annotated[
         bool, typer.Option("--lpips", "--dists", help="Also VGG-16 (550 MB), which both metrics use.")
     ] = False,
+    text: Annotated[
+        bool, typer.Option("--text", help="Also SmolLM2 and MiniLM (360 MB), for scheme=text and similarity.")
+    ] = False,
+    speech: Annotated[
+        bool,
+        typer.Option("--speech", help="Also Mimi and Whisper (540 MB), for scheme=speech and speech_wer."),
+    ] = False,
+    every: Annotated[bool, typer.Option("--all", help="All of these.")] = False,
 ) -> None:
     """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
-    for checkpoint in CHECKPOINTS + (VGG,) * vgg:
+    asked = {"lpips": lpips, "text": text, "speech": speech, "all": every}
+    for checkpoint in in_groups([name for name in asked if asked[name]]):
         print(f"{checkpoint.repo}: {download(checkpoint, current_settings().models_dir)}")

@@ -83,6 +83,14 @@ def _each_once(items: Iterable[tuple[str, str | UploadFile]]) -> Form:
     return fields
 
 
+def from_start(form: Form) -> Form:
+    """A copy to take the fields from, however often the form has been read."""
+    for value in form.values():
+        if isinstance(value, UploadFile):
+            value.file.seek(0)
+    return dict(form)
+
+
 def take_upload(form: Form, name: str) -> UploadFile | None:
     """A file that may be too large for memory."""
     value = form.pop(name, "")

@@ -1,7 +1,9 @@
 """/transmit and /receive: one transmission, live or from a recording."""
 
+import asyncio
 import contextvars
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,10 +16,12 @@ from semlink.capture.files import CaptureFiles
 from semlink.capture.opening import CaptureFields
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
-from semlink.errors import TooLargeError, validated
+from semlink.errors import DownloadingError, TooLargeError, validated
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.service.app import as_json
+from semlink.service.bulkheads import leave_bulkhead
 from semlink.service.logs import request_id
+from semlink.service.responses import DOWNLOAD_RETRY_S, RESPOND_ASYNC
 from semlink.session import transmission
 from semlink.session.captured import receive_capture
 from semlink.session.request import Request as SourceRequest
@@ -63,6 +67,20 @@ def _documented_reply() -> type[Reply]:
     return create_model("Reply", __base__=Reply, __doc__=Reply.__doc__, **parts)
 
 
+async def _answer(request: Request, work: Callable[[forms.Form], Response]) -> Response:
+    """A request that waits for a model's download, at tx or at rx, holds no worker of either."""
+    async with forms.open_form(request) as form:
+        while True:
+            try:
+                return await run_in_threadpool(work, forms.from_start(form))
+            except DownloadingError:
+                if RESPOND_ASYNC in request.headers.get("prefer", ""):
+                    raise
+            leave_bulkhead()
+            await asyncio.sleep(DOWNLOAD_RETRY_S)
+            stop_if_abandoned()
+
+
 def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -> APIRouter:
     router, documented = APIRouter(tags=["link"]), _documented_reply()
     soundings = ThreadPoolExecutor(max_requests, "sounding")  # so that none waits behind one that hangs
@@ -105,8 +123,7 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
 
         A frame that the channel destroys is a result: status 200, with `failed` set.
         """
-        async with forms.open_form(request) as form:
-            return await run_in_threadpool(send, form)
+        return await _answer(request, send)
 
     @router.post("/receive", response_model=documented, openapi_extra=RECEIVE_FORM)
     async def receive(request: Request) -> Response:
@@ -114,7 +131,6 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
 
         Given its source, score the result. A capture in which nothing is found is a result, with `failed` set.
         """
-        async with forms.open_form(request) as form:
-            return await run_in_threadpool(decode, form)
+        return await _answer(request, decode)
 
     return router

@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     models_dir: Path | None = None
+    under_compose: bool = False
     tasks_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/tasks")
     bundles_dir: Path = Field(default_factory=lambda given: given["tasks_dir"].parent / "bundles")
     state_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/semlink/state")

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from semlink import __version__
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.settings import Settings
+from semlink.models import downloads
 from semlink.service.bulkheads import Bulkheads
 from semlink.service.frames import to_json
 from semlink.service.guard import Guard
@@ -44,7 +45,7 @@ def create_service(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         bulkheads.take_pool()
-        with running(), watchdog.running():
+        with downloads.serving(), running(), watchdog.running():
             yield
 
     app = FastAPIOffline(

@@ -7,7 +7,7 @@ and takes one of the plug-in's. A request that uses several plug-ins takes a pla
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
 
@@ -27,7 +27,8 @@ Plugins = frozenset[str]
 class Job:
     """One request's work. Its methods may be called from any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, release: Callable[["Job"], None]) -> None:
+        self.release = partial(release, self)
         self.plugins: Plugins = frozenset()
         self.fault: Exception | None = None
         self.ended = False
@@ -46,6 +47,11 @@ class Job:
 
 
 _job: ContextVar[Job] = ContextVar("job")
+
+
+def leave_bulkhead() -> None:
+    """On the event loop, before a request waits there: give its place back until it next calls a plug-in."""
+    _job.get().release()
 
 
 def job_of(call: calls.Call) -> Job | None:
@@ -91,7 +97,7 @@ class Bulkheads:
     async def _serve(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
             return await app(scope, receive, send)
-        _job.set(job := Job())
+        _job.set(job := Job(self._release))
         calls.admit.set(partial(self._admit, job))
         try:
             async with job.timeout:
@@ -136,7 +142,15 @@ class Bulkheads:
         with self._changed:
             job.ended = True
             if job.plugins:
-                self._jobs.discard(job)
-                self._admitted.discard(job)
-                self._changed.notify_all()
-                self._resize_pool()
+                self._vacate(job)
+
+    def _release(self, job: Job) -> None:
+        with self._changed:
+            job.plugins = frozenset()
+            self._vacate(job)
+
+    def _vacate(self, job: Job) -> None:
+        self._jobs.discard(job)
+        self._admitted.discard(job)
+        self._changed.notify_all()
+        self._resize_pool()

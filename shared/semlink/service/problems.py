@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from semlink.errors import PeerError, SemlinkError, explain
+from semlink.errors import DownloadingError, PeerError, SemlinkError, explain
 from semlink.service.responses import from_response
 
 MEDIA_TYPE = "application/problem+json"
@@ -47,7 +47,7 @@ PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
     for status, meaning in (
         ("4XX", "The request is wrong."),
-        ("5XX", "A peer is down, or the queue is full."),
+        ("5XX", "A peer is down, a model is missing, or the queue is full."),
     )
 }
 
@@ -74,7 +74,7 @@ def reported_by(response: httpx.Response, peer: str) -> SemlinkError:
 def as_problem(error: Exception) -> JSONResponse:
     if isinstance(error.__cause__, SemlinkError) and isinstance(error, HTTPException):
         error = error.__cause__  # FastAPI wraps what reading a body raises
-    if isinstance(error, PeerDownError):
+    if isinstance(error, PeerDownError | DownloadingError):
         return problem(error.status, str(error), kind=error.problem_type)
     if isinstance(error, SemlinkError):
         return problem(error.status, str(error))

@@ -4,6 +4,7 @@ import httpx
 
 from semlink.errors import (
     ConflictError,
+    DownloadingError,
     InvalidInputError,
     NotFoundError,
     PeerError,
@@ -12,6 +13,10 @@ from semlink.errors import (
     UnavailableError,
 )
 
+RESPOND_ASYNC = "respond-async"
+"""A caller that sends this as `Prefer` gets 503 and the progress while a model downloads. Any other waits."""
+DOWNLOAD_RETRY_S = 1
+
 
 def from_response(response: httpx.Response, peer: str) -> SemlinkError:
     """The error that another semlink service reported."""
@@ -19,5 +24,7 @@ def from_response(response: httpx.Response, peer: str) -> SemlinkError:
         return PeerError(f"{peer} answered with status {response.status_code}")
     kinds = (InvalidInputError, TooLargeError, NotFoundError, ConflictError, PeerError, UnavailableError)
     detail = str(response.json().get("detail"))
+    if response.json().get("type") == DownloadingError.problem_type:
+        return DownloadingError(detail)
     kind = next((kind for kind in kinds if kind.status == response.status_code), None)
     return kind(detail) if kind else PeerError(f"{peer} answered {response.status_code}: {detail}")

@@ -45,6 +45,12 @@ def test_both_papers_schemes(stack, cat_png):
     assert (paper_b.profile, paper_b.payload.base64) == ("paper", b"meet at noon")
 
 
+def test_a_missing_model_is_refused_with_the_way_to_ask_for_it(stack, cat_png):
+    fields = {"scheme": "separate", "max_side": 64, "bandwidth_ratio": "1/2", "metrics": "lpips"}
+    answer = stack.http.post("/transmit", files={"image": cat_png}, data=fields)
+    assert answer.status_code == 503 and "`SEMLINK_PULL=lpips docker compose up --wait`" in answer.text
+
+
 def test_the_api_tests_pass(stack):
     folder = Path(__file__).parents[2] / "services"
     files = [folder / "test_transmit.py", folder / "test_recordings.py"]

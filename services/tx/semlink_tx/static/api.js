@@ -3,9 +3,17 @@
 import { askForKey, currentKey } from "./key.js";
 import { inFormWords } from "./words.js";
 
-export async function call(path, { method, form, json } = {}) {
+const DOWNLOADING = "urn:semlink:downloading";
+
+/** With `impatient`, a call that needs a model which is still being downloaded throws an Error marked `downloading`. */
+export async function call(path, options = {}) {
+  const { method, form, json, impatient } = options;
   const key = currentKey();
-  const headers = { ...(key && { Authorization: `Bearer ${key}` }), ...(json && { "Content-Type": "application/json" }) };
+  const headers = {
+    ...(key && { Authorization: `Bearer ${key}` }),
+    ...(json && { "Content-Type": "application/json" }),
+    ...(impatient && { Prefer: "respond-async" }),
+  };
   const body = json ? JSON.stringify(json) : form && formData(form);
   let response;
   try {
@@ -14,9 +22,10 @@ export async function call(path, { method, form, json } = {}) {
     throw new Error("tx did not answer. Is semlink running?");
   }
   if (response.ok) return response;
-  if (response.status === 401 && (key !== currentKey() || (await askForKey()))) return call(path, { method, form, json });
+  if (response.status === 401 && (key !== currentKey() || (await askForKey()))) return call(path, options);
   const problem = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(inFormWords(problem.detail ?? `tx answered ${response.status}`)), { status: response.status });
+  const facts = { status: response.status, downloading: problem.type === DOWNLOADING };
+  throw Object.assign(new Error(inFormWords(problem.detail ?? `tx answered ${response.status}`)), facts);
 }
 
 /** A seed may have more digits than a number holds. Such a one becomes text. */

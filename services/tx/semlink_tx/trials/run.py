@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -12,7 +12,7 @@ from semlink.core.cancellation import abandoned_when, stop_if_abandoned
 from semlink.core.decoded import Decoded
 from semlink.core.reply import Reply
 from semlink.core.settings import Settings
-from semlink.errors import PeerError, SemlinkError, UnavailableError
+from semlink.errors import DownloadingError, PeerError, SemlinkError, UnavailableError
 from semlink.service.logs import TRIAL_PREFIX, request_id
 from semlink.service.problems import PeerDownError, PeerStoppedError
 from semlink.service.replicas import resolves
@@ -57,7 +57,8 @@ class Wait:
 
     cause: str = ""
     stops: int = 0
-    began: float = field(default_factory=time.monotonic)
+    began: float | None = None
+    """When the first fault came. A model's download is none, and takes as long as it needs."""
 
 
 class Run:
@@ -176,7 +177,9 @@ class Run:
         wait.stops += isinstance(error, PeerStoppedError)
         if wait.stops == MAX_STOPS:
             raise PeerError(f"{error}, {MAX_STOPS} times on the same frame; does it lack memory?") from error
-        if time.monotonic() > wait.began + (limit := self._settings.max_wait_s):
+        if wait.began is None and not isinstance(error, DownloadingError):
+            wait.began = time.monotonic()
+        if wait.began is not None and time.monotonic() > wait.began + (limit := self._settings.max_wait_s):
             raise SemlinkError(
                 f"{error}, and the trial waited {limit:g} s; mend that, and resume it"
             ) from error
