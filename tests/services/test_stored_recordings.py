@@ -15,7 +15,7 @@ from PIL import Image
 import semlink
 from semlink.client import Client
 
-RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0")
+RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0")
 FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in RELEASES}
 DECODED = {release: json.loads((folder / "decoded.json").read_text()) for release, folder in FOLDERS.items()}
 PLUG_IN = "thumbnail"

@@ -1,11 +1,14 @@
-"""A trials database of format 3 still gives its results. Never regenerate a `stored-*` folder.
+"""A trials database of format 3 or 4 still gives its results. Never regenerate a `stored-*` folder.
 
 Release 0.3.0 wrote one from three drawings, 0.4.0 one from three arrays, and 0.5.0 one with lost drawings.
-Each `trial.json` is what that release's tx served. test_damage.py has the earlier formats.
+0.6.0 wrote one of format 4 from two drawings, which it kept, with their upload. Each `trial.json` is what that
+release's tx served, and so are the rows and the archive beside the last. test_damage.py has the earlier formats.
 """
 
+import io
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -44,6 +47,34 @@ def test_a_database_of_format_3_serves_the_trial_that_it_served(new_stack, tmp_p
         ):
             client.request("GET", f"/trials/{released['/id']}/items.csv")
     assert {path: served[path] for path in released} == pytest.approx(released)
+
+
+def files_in(archive):
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        return {member.name: tar.extractfile(member).read() for member in tar}
+
+
+@pytest.mark.slow
+def test_a_database_of_format_4_serves_its_rows_and_kept_files_too(new_stack, tmp_path):
+    state = shutil.copytree(Path(__file__).parent / "stored-0.6.0", tmp_path / "state")
+    released = leaves(json.loads((state / "trial.json").read_bytes()))
+    with new_stack(state_dir=state) as stack, semlink.Client(stack.url) as client:
+
+        def get(file):
+            return client.request("GET", f"/trials/{released['/id']}{file}")
+
+        served = leaves(get("").json())
+        assert {path: served[path] for path in released} == pytest.approx(released)
+        for file in ("items.csv", "items.jsonl"):
+            assert get(f"/{file}").content == (state / file).read_bytes()
+        assert files_in(get("/kept.tar").content) == files_in((state / "kept.tar").read_bytes())
+        assert get("/examples.png").content.startswith(b"\x89PNG")
+        (upload,) = client.request("GET", "/datasets").json()
+        assert (upload["name"], upload["title"], upload["images"]) == (
+            released["/spec/dataset"],
+            "drawings",
+            2,
+        )
 
 
 @pytest.mark.parametrize("release", ["0.2.1", "0.3.0", "0.4.0"])
