@@ -22,14 +22,14 @@ from semlink.schemes.base.context import Context
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.schemes.speech.layers import STEPS, Layer, design, peel, superpose
 from semlink.schemes.speech.mimi.codec import Mimi
-from semlink.schemes.speech.mimi.quantiser import CODE_BITS, NUM_CODEBOOKS
+from semlink.schemes.speech.mimi.quantiser import NUM_CODEBOOKS
 from semlink.schemes.speech.mimi.stream import Stream
 from semlink.schemes.speech.mimi.tokens import analyse
 from semlink.sources.source import Source
 
 BLOCK_FRAMES = 125
 """Ten seconds at most, for codewords that are long enough to be efficient."""
-USEFUL_CODEBOOKS = 2
+USEFUL_CODEBOOKS = 1.8
 """With fewer, speech can hardly be understood."""
 
 _design = lru_cache(maxsize=256)(design)
@@ -45,7 +45,7 @@ class LayeredBurst(SymbolScheme):
     def plan_for(self, context: Context) -> LayeredPlan | None:
         """None if the budget cannot carry one codebook."""
         _, streams, num_slots = self._blocks(context)
-        longest = max(streams, key=lambda stream: len(stream.frames))
+        longest = max(streams, key=lambda stream: len(stream.own))
         sizes = map(longest.num_bits, (1, USEFUL_CODEBOOKS, NUM_CODEBOOKS))
         chosen = _design(num_slots, context.snr_db, *sizes) if num_slots else []
         return LayeredPlan(layers=tuple(chosen)) if chosen else None
@@ -61,7 +61,7 @@ class LayeredBurst(SymbolScheme):
         )
         # The energy is 1 only on average. The excess is a small part of a dB, which rx need not know.
         symbols /= math.sqrt(max(mean_energy(symbols), 1))
-        source_bits = CODE_BITS * sum(stream.num_codes(length) for stream in streams)
+        source_bits = sum(stream.source_bits(tokens, length) for stream in streams)
         check_bits = sum(each.code(num_slots).overhead_bits for each in chosen)
         return Encoded(
             [Analog(interleave(symbols))],

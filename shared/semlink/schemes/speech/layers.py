@@ -21,7 +21,7 @@ from semlink.phy.qam import MODULATIONS, SNR_GRID_DB
 from semlink.phy.scrambling import pseudo_random_bits
 from semlink.radio.config import ModulationName
 
-STEPS = ((11.6, 0.2), (9.2, 0.34), (5.0, 0.55), (0.2, 1.0))
+STEPS = ((18.0, 0.07), (14.5, 0.12), (11.2, 0.2), (9.1, 0.345), (5.0, 0.53), (0.2, 1.0))
 """For each layer: how many dB below the planned SNR it still arrives, and the share of all bits that it completes."""
 MAX_BITS = 1 << 17
 SHIFT_STEP_DB, NUM_SHIFTS = 0.05, 2000

@@ -24,8 +24,8 @@ RATES_HZ = (8000, 12_000, 16_000, 24_000, 48_000)
 FRAME_MS = 60
 """The longest that SILK codes as one. Longer ones are these joined, and do worse at low rates."""
 DELAY_MS = 6.5
-LEAST_BIT_RATE, BIT_RATE_STEP, NUM_STEPS = 2400, 1.01, 470
-"""The targets that are tried, up to 256 kb/s. Below the least, libopus sends empty frames."""
+LEAST_BIT_RATE, BIT_RATE_STEP, NUM_STEPS = 4000, 1.01, 419
+"""The targets that are tried, up to 256 kb/s. A lower one saves no bits, until libopus sends only empty frames."""
 MAX_VOIP_BIT_RATE = 12_000
 """Up to here, speech scores best in libopus's VoIP mode; above, in its audio mode, which has no high-pass filter."""
 WIDTH_BITS = 4

@@ -13,12 +13,10 @@ from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.schemes.speech.codec import SpeechCodec, frames_of
 from semlink.schemes.speech.mimi import networks
-from semlink.schemes.speech.mimi.quantiser import CODE_BITS, MISSING, NUM_CODEBOOKS
-from semlink.schemes.speech.mimi.stream import Stream, no_codes
+from semlink.schemes.speech.mimi.quantiser import MISSING
+from semlink.schemes.speech.mimi.stream import OWN_WEIGHT, Stream, no_codes
 from semlink.schemes.speech.mimi.tokens import analyse, synthesise
 
-OWN_WEIGHT = 16
-"""A copy's weight is this over the square root of the expected loss, so it gets that share of the codebooks."""
 MAX_COPY_WEIGHT = 1024
 
 
@@ -28,30 +26,26 @@ class Mimi(SpeechCodec):
         return math.ceil(self.num_samples(networks.RATE_HZ) / networks.FRAME_SAMPLES)
 
     def streams(self, count: int) -> list[Stream]:
-        """The clip's frames, shared among so many."""
+        """The clip's frames, shared among so many. A copy gets about √`expected_loss` of its frame's codebooks."""
         places, loss = np.arange(self.num_frames), self.config.expected_loss
         own = [places[frames_of(index, count)] for index in range(count)]
         if not loss or count == 1:
-            return [Stream(frames, np.full(len(frames), OWN_WEIGHT)) for frames in own]
-        weights = [OWN_WEIGHT, min(round(OWN_WEIGHT / math.sqrt(loss)), MAX_COPY_WEIGHT)]
-        return [
-            Stream(np.append(frames, copied), np.repeat(weights, [len(frames), len(copied)]))
-            for frames, copied in zip(own, own[count // 2 :] + own[: count // 2], strict=True)
-        ]
+            return list(map(Stream, own))
+        weight = min(round(OWN_WEIGHT / math.sqrt(loss)), MAX_COPY_WEIGHT)
+        return [Stream(frames, own[(index + count // 2) % count], weight) for index, frames in enumerate(own)]
 
     def encode(self, clip: Array, budget_bits: int) -> list[Packet]:
         streams = self._packet_streams()
-        longest = max(streams, key=lambda stream: len(stream.frames))
         length = min(
             budget_bits // len(streams) - PACKET_OVERHEAD_BITS,
-            longest.num_bits(NUM_CODEBOOKS),
+            max(stream.total_bits for stream in streams),
             MAX_PACKET_BITS,
         )
-        if length < longest.num_bits(1):
+        if length < max(stream.num_bits(1) for stream in streams):
             return []
         tokens = analyse(clip, self.size.sample_rate_hz)
         return [
-            Packet(stream.write(tokens, length), side_bits=length - CODE_BITS * stream.num_codes(length))
+            Packet(stream.write(tokens, length), side_bits=length - stream.source_bits(tokens, length))
             for stream in streams
         ]
 
