@@ -198,7 +198,7 @@ def test_a_recording_decodes_with_and_without_its_source(qpsk):
     assert "bleu_1" not in alone.metrics
     assert semlink.receive(capture, text="we vote today").text.exact
     assert semlink.receive(capture, text="we not today").metrics["wer"] == 1 / 3
-    with pytest.raises(InvalidInputError, match="of a 3-word text, and the text is 2-word"):
+    with pytest.raises(InvalidInputError, match=r"3 words.* the text is 2 words"):
         semlink.receive(capture, text="we vote")
 
 
@@ -293,6 +293,7 @@ def test_a_sweep_averages_bleu_over_sentences_and_pools_the_words_of_wer(qpsk, t
     assert clean["bleu_1"].mean == 1 and clean["bleu_1"].low < 0.95 and clean["wer"].high > 0.05
     with pytest.raises(InvalidInputError, match="examples are pictures"):
         result.examples()
+    assert result.complexity(repeats=1).methods[0].size == f"{len(made_up(1)[0].split())} words"
 
 
 @pytest.mark.slow

@@ -60,13 +60,15 @@ def trial_complexity(
     """Each curve on the data set's first source, `at` one value of the swept field: by default the middle one."""
     results, seed = trial.results, trial.spec.seed or 0
     x = choose_place(results.x, (point.x for point in results.points), at, "at")
-    methods = {}
+    methods: dict[str, dict[str, Any]] = {}
     for point in (point for point in results.points if point.x == x):
-        given = methods[point.curve] = point.fields | {"seed": seed}
+        given: dict[str, Any] = point.fields | {"scheme": point.scheme, "seed": seed}
+        methods[point.curve] = given
         if num_bits := given.pop("payload_bits", None):
             given["bits"] = "".join(map(str, random_payload(seed, 0, num_bits)))
         if dataset and scheme_class(point.scheme, point.profile).source_kind != PAYLOAD:
-            given[next(iter(dataset.kind.inputs))] = _first_source(dataset)
+            kind, file = dataset.kind, _first_source(dataset)
+            given[kind.name] = file.decode() if kind.inputs[kind.name].is_text else file
     found = measure_complexity(methods, repeats)
     return found.model_copy(update={"at": describe({results.x: x}) if results.x else ""})
 

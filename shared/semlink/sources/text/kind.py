@@ -36,7 +36,7 @@ class TextSize(Size):
         return self
 
     def __str__(self) -> str:
-        return f"{self.num_words:,}-word"
+        return f"{self.num_words:,} word" + "s" * (self.num_words > 1)
 
 
 class TextBudget(config.Config):

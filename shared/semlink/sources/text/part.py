@@ -14,7 +14,7 @@ from semlink.sources.text.words import words
 SUMMARY_CHARACTERS = 200
 
 
-class Difference(BaseModel):
+class WordRun(BaseModel):
     """A run of words with one operation. Its words are joined by single spaces."""
 
     op: Operation
@@ -31,7 +31,7 @@ class ReceivedText(ReplyPart):
     )
     marked: str = Field(description="The same, with a guess as [word] and a gap as […].")
     spans: list[Span]
-    differences: list[Difference] | None = Field(
+    differences: list[WordRun] | None = Field(
         description="Its words aligned with the source's, by the fewest edits. Null without the source."
     )
 
@@ -51,9 +51,9 @@ class ReceivedText(ReplyPart):
         return f'<p dir="auto" style="white-space:pre-wrap;overflow-wrap:anywhere">{lines}</p>'
 
 
-def differences(sent: str, received: str) -> list[Difference]:
+def differences(sent: str, received: str) -> list[WordRun]:
     runs = []
     for operation, steps in groupby(align(words(sent), words(received)), itemgetter(0)):
         _, before, after = (" ".join(filter(None, column)) for column in zip(*steps, strict=True))
-        runs.append(Difference(op=operation, sent=before, received=after))
+        runs.append(WordRun(op=operation, sent=before, received=after))
     return runs
