@@ -56,7 +56,17 @@ def send(image=PHOTO, **fields):
 
 
 @pytest.mark.parametrize(
-    "name", ["transmit", "Config", "ImageCodec", "ArrayCodec", "TextCodec", "ImageCompressor", "Impairment"]
+    "name",
+    [
+        "transmit",
+        "Config",
+        "ImageCodec",
+        "ArrayCodec",
+        "AudioCodec",
+        "TextCodec",
+        "ImageCompressor",
+        "Impairment",
+    ],
 )
 def test_the_examples_in_the_docstrings_run(name):
     """In a module of the user's. In the library's own, their classes would count as built in, and stay registered."""

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
+import soundfile
 
 from semlink import Client, InvalidInputError, SemlinkError
 
@@ -26,6 +28,17 @@ class Faulty(semlink.ImageCodec):
     def decode(self, symbols, snr, context):
         raise SystemExit("enough")
 """
+LEVEL = """
+import numpy as np, semlink
+
+@semlink.register
+class Level(semlink.AudioCodec):
+    name = "level"
+    def encode(self, clip, context):
+        return np.full(100, clip.mean())
+    def decode(self, symbols, snr, context):
+        return np.full(context.shape, symbols.real.mean())
+"""
 
 
 def command(*arguments, **variables):
@@ -41,6 +54,7 @@ def command(*arguments, **variables):
 def folder(tmp_path_factory):
     plugins = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("own") / "plugins")
     (plugins / "faulty.py").write_text(FAULTY)
+    (plugins / "level.py").write_text(LEVEL)
     (plugins / "unfinished.py").write_text("import no_such_package")
     (plugins / "weights.bin").write_bytes(b"one")
     return plugins
@@ -71,6 +85,13 @@ def test_the_services_give_what_one_process_gives(served, folder, cat_png, tmp_p
     local = subprocess.check_output([sys.executable, "-c", program, tmp_path / "cat.png"], env=environment)
     live, local = (json.loads(text) | {"id": "", "timing_ms": {}} for text in (live.stdout, local))
     assert live == local and live["image"]["width"] == 451
+
+
+def test_ten_minutes_from_a_cd_go_to_tx_and_come_back_from_rx(served, tmp_path):
+    soundfile.write(tmp_path / "cd.wav", np.full((600 * 44_100, 2), 8192, np.int16), 44_100)
+    with Client(served.url) as client:
+        reply = client.transmit(audio=tmp_path / "cd.wav", scheme="level", uses_per_second=1, channel="ideal")
+    assert reply.audio.duration_s == 600 and reply.audio.samples[-1] == pytest.approx(0.25, abs=0.01)
 
 
 def test_the_impairment_adds_the_noise_that_it_says(served):

@@ -157,6 +157,17 @@ def test_limits_give_413_for_chunked_uploads_too(http):
     assert response.status_code == 413
 
 
+def test_only_a_clip_has_the_room_that_a_clip_needs(http):
+    half = "1" * (18 << 20)
+    for response in (
+        http.post("/transmit", data={"text": half, "bits": half}),
+        http.post("/transmit", data={"audio": half, "seed": half}, files={"payload": b"x"}),
+        http.post("/transmit", files={"text": 2 * half.encode()}),
+    ):
+        assert response.status_code == 413 and "34 MB" in response.text
+    assert "not a whole WAV" in post(http, audio=2 * half.encode()).text
+
+
 def test_the_client_raises_what_the_service_refuses(client):
     with pytest.raises(InvalidInputError, match="snr_db"):
         client.transmit(text="x", snr_db=1000)

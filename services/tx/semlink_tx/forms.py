@@ -10,15 +10,18 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from semlink.errors import InvalidInputError
+from semlink.errors import InvalidInputError, TooLargeError
 from semlink.session.fields import schemas as field_schemas
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.sources.inputs import input_kinds
+from semlink.sources.kind import USUAL_MAX_BYTES
 
 MULTIPART, URL_ENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MAX_FIELDS = 100
 MAX_FIELD_BYTES = 20 * MAX_PAYLOAD_BYTES
 """Room for the largest payload as a bit string, with a space after every bit."""
+MAX_FORM_BYTES = USUAL_MAX_BYTES + (2 << 20)
+"""Of all that a form holds besides a capture, or the file of a kind that allows more than the usual size."""
 Form = dict[str, str | UploadFile]
 
 
@@ -31,9 +34,13 @@ async def open_form(request: Request) -> AsyncIterator[Form]:
     if request.query_params:
         raise InvalidInputError(f"{request.url.path} takes its fields in the form, not in the query")
     if kind.startswith(URL_ENCODED):
-        yield _each_once(await run_in_threadpool(_parse_url_encoded, await request.body()))
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            _check_size(len(body))
+        yield _each_once(await run_in_threadpool(_parse_url_encoded, bytes(body)))
         return
-    parser = _Utf8Parser(
+    parser = _BoundedParser(
         request.headers, request.stream(), max_files=8, max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES
     )
     try:
@@ -64,6 +71,30 @@ class _Utf8Parser(MultiPartParser):
         if isinstance(value, str) and len(value.encode()) != self.part_bytes:
             raise InvalidInputError(f"{name[:40]} is not UTF-8")
         self.part_bytes = 0
+
+
+class _BoundedParser(_Utf8Parser):
+    """A route's limit has room for the largest file of any kind. That room is for no other part."""
+
+    form_bytes = 0
+
+    def on_part_data(self, data: bytes, start: int, end: int) -> None:
+        if self._current_part.file is None or _is_of_usual_size(self._current_part.field_name):
+            self.form_bytes += end - start
+            _check_size(self.form_bytes)
+        super().on_part_data(data, start, end)
+
+
+def _is_of_usual_size(name: str) -> bool:
+    """A file that is no source's, as a capture's is not, stays on disk."""
+    return name in (kinds := input_kinds()) and kinds[name].max_bytes <= USUAL_MAX_BYTES
+
+
+def _check_size(num_bytes: int) -> None:
+    if num_bytes > MAX_FORM_BYTES:
+        raise TooLargeError(
+            f"the request is larger than {MAX_FORM_BYTES >> 20} MB, the limit for such inputs"
+        )
 
 
 def _parse_url_encoded(body: bytes) -> list[tuple[str, str]]:

@@ -196,7 +196,10 @@ def _fair_to_the_baseline(specimen: Specimen) -> str | None:
     )
     if kind.baseline in (None, end.scheme.name):
         return None
-    setup = resolve(CLEAR | {"scheme": kind.baseline, "max_channel_uses": specimen.uses}, kind.name)
+    reading = {
+        name: value for name, value in (end.link.source_fields or {}).items() if name not in kind.budgets
+    }
+    setup = resolve(CLEAR | reading | {"scheme": kind.baseline, "max_channel_uses": specimen.uses}, kind.name)
     baseline = transmit_batch(setup, [Source(**{kind.name: source.parts[kind.name]})], [0], brief=False)[0]
     for metric in instances(setup.metrics):
         if metric.needs == kind.name and metric.name in reply.metrics.keys() & baseline.metrics.keys():

@@ -26,6 +26,7 @@ from semlink.sources.source import Source
 KINDS: Registry["SourceKind"] = Registry("kind", "semlink.sources")
 MAX_VALUES = 1 << 28
 """Bounds what a size from a frame or a recording can make rx allocate."""
+USUAL_MAX_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class SourceKind(Extension, ABC):
     """By default one file, under the kind's name. Kinds may share an input; the scheme then decides which reads it."""
     suffixes: ClassVar[tuple[str, ...]] = ()
     """Of its files in a data set, in small letters."""
-    max_bytes: ClassVar[int] = 32 << 20
+    max_bytes: ClassVar[int] = USUAL_MAX_BYTES
     rank: ClassVar[int] = 50
     """Where no scheme is named, a data set is of the first kind, by rank, of which it has a file."""
     baseline: ClassVar[str | None] = None

@@ -25,8 +25,7 @@ from semlink.sources.datasets import (
     printable,
     read_named,
 )
-from semlink.sources.inputs import max_source_bytes
-from semlink.sources.kind import KINDS
+from semlink.sources.kind import KINDS, USUAL_MAX_BYTES, SourceKind
 from semlink.trials.results import some_of
 from semlink.trials.spec import MAX_NAME_LENGTH, one_line
 from semlink_tx.trials.store import require_state_folder
@@ -197,7 +196,7 @@ def _store(files: Sequence[tuple[str, IO[bytes]]], title: str, kind: str | None,
     alone = len(files) == 1 and not is_zip(files[0][1])
     for candidate in candidates(kind):
         items, skipped = [], []
-        for name, content in items_of_upload(unpack(files), candidate, alone):
+        for name, content in items_of_upload(unpack(files, _max_file_bytes(candidate)), candidate, alone):
             if content:
                 digest = hashlib.sha256(content).hexdigest()
                 (folder / digest).write_bytes(content)
@@ -209,4 +208,15 @@ def _store(files: Sequence[tuple[str, IO[bytes]]], title: str, kind: str | None,
             (folder / "index.json").write_text(index.model_dump_json(), "utf-8")
             return index
     wanted = listed((candidate.plural for candidate in candidates(kind)), "or")
-    raise InvalidInputError(f"the upload has no {wanted} in files of up to {max_source_bytes() >> 20} MB")
+    limits = [f"{USUAL_MAX_BYTES >> 20} MB"]
+    limits += [
+        f"{one.max_bytes >> 20} MB for {one.plural}"
+        for one in candidates(kind)
+        if one.max_bytes > USUAL_MAX_BYTES
+    ]
+    raise InvalidInputError(f"the upload has no {wanted} in files of up to {', or '.join(limits)}")
+
+
+def _max_file_bytes(kind: type[SourceKind]) -> int:
+    """A file of many items may be larger than its kind allows one to be."""
+    return max(kind.max_bytes, USUAL_MAX_BYTES)

@@ -8,7 +8,6 @@ from typing import IO
 
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.sources.datasets import is_hidden, printable
-from semlink.sources.inputs import max_source_bytes
 
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UNPACKED_BYTES = 1 << 30
@@ -19,12 +18,12 @@ BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 DIRECTORY_RECORD = b"PK\x01\x02"
 
 
-def unpack(files: Iterable[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, bytes | None]]:
-    """Each file's name and content, which is None if it is too large for a source or its name is unusable.
+def unpack(files: Iterable[tuple[str, IO[bytes]]], most_bytes: int) -> Iterator[tuple[str, bytes | None]]:
+    """Each file's name and content, which is None if it is larger than `most_bytes` or its name is unusable.
 
     A name is only ever a label: nothing is written under it. Hidden files are passed over.
     """
-    count, size, most_bytes = 0, 0, max_source_bytes()
+    count = size = 0
     for name, file in files:
         for path, declared, source in _members(name, file, MAX_FILES - count, MAX_UNPACKED_BYTES - size):
             count, size = count + 1, size + declared

@@ -17,6 +17,8 @@ from semlink.sources.kind import Input, Size, SourceKind
 
 LEAST_RATE_HZ, DEFAULT_RATE_HZ, MAX_RATE_HZ = 8000, 16_000, 48_000
 EXAMPLE_DURATION_S = 2
+MAX_DECODED_PEAK = 1e30
+"""What a decoder makes of noise is scored as it is, unclipped. Up to this, it can be filtered in float32."""
 MAX_SHOWN_S = 30
 """A notebook stores what it shows."""
 
@@ -90,7 +92,7 @@ class AudioKind(SourceKind):
         "audio": Input(f"A clip of up to {files.MAX_DURATION_S // 60} minutes: WAV, FLAC, Ogg or MP3.")
     }
     suffixes = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3")
-    max_bytes = 32 << 20
+    max_bytes = 192 << 20  # the longest clip as a WAV file of 48 kHz, in 16-bit stereo or 32-bit mono
     rank = 30
     baseline = "speech"
     budgets = frozenset({"uses_per_second"})
@@ -125,8 +127,9 @@ class AudioKind(SourceKind):
         """Integers are refused, since their full scale is not known."""
         if (clip := super().check(value)).dtype.kind != "f":
             raise ValueError("must be real floats, of full scale 1")
-        with np.errstate(over="ignore"):
-            return clip.astype(np.float32, copy=False)
+        if not -MAX_DECODED_PEAK <= float(clip.min()) <= float(clip.max()) <= MAX_DECODED_PEAK:
+            raise ValueError(f"must be finite, and at most {MAX_DECODED_PEAK:g} in size")
+        return clip.astype(np.float32, copy=False)
 
     def guess(self, size: AudioSize) -> Array:
         return np.zeros(size.shape, np.float32)

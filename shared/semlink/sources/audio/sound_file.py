@@ -26,8 +26,8 @@ def open_stream(data: bytes) -> Iterator[soundfile.SoundFile]:
             unread = len(data) - stream.tell()
             if file.format in ("MP3", "OGG") and unread > max(MAX_UNREAD_SHARE * len(data), MAX_TAG_BYTES):
                 raise InvalidInputError(
-                    "the audio goes on past the length in its header, as a streamed or joined file does; "
-                    "save it again, such as in FLAC"
+                    "the audio holds more than the length that it declares, as a file may that was streamed, "
+                    "joined or cut; save it again, such as in FLAC"
                 )
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
