@@ -77,6 +77,11 @@ def test_the_budget_follows_the_duration_at_any_rate(low_pass):
         assert soundfile.info(io.BytesIO(reply.audio.file())).samplerate == rate_hz
 
 
+def test_a_clip_too_long_for_one_burst_is_told_of_its_own_budget(low_pass):
+    with pytest.raises(semlink.InvalidInputError, match=r"lower uses_per_second, .* or max_channel_uses$"):
+        send((np.zeros(3 * 16_000), 16_000), uses_per_second=1e6)
+
+
 def test_a_lost_clip_is_silence(low_pass):
     reply = send(snr_db=-40)
     assert reply.failed and reply.audio.lost and "the clip was lost" in reply.reason
@@ -143,14 +148,14 @@ def test_a_sweep_reads_each_clip_once_for_all_its_points(low_pass, clips, monkey
 
 @pytest.mark.slow
 def test_the_services_give_what_one_process_gives(client, url, clips):
-    fields = AWGN | {"scheme": "speech", "codec": "opus", "uses_per_second": 4000, "record": True}
+    fields = AWGN | {"scheme": "speech", "codec": "g711", "uses_per_second": 16_000, "record": True}
     reply = client.transmit(audio=CLIP, **fields)
     assert comparable(reply) == comparable(semlink.transmit(audio=CLIP, **fields))
     assert client.receive(reply.recordings.received, audio=CLIP).metrics["stoi"] == reply.metrics["stoi"]
 
     uploads = [("files", (path.name, path.read_bytes())) for path in clips.iterdir()]
     name = client.request("POST", "/datasets", files=uploads).json()["name"]
-    keys = {"fields": {"codec": "opus", "snr_db": 20}, "grid": {"uses_per_second": [4000]}, "seed": 1}
+    keys = {"fields": {"codec": "g711", "snr_db": 20}, "grid": {"uses_per_second": [16_000]}, "seed": 1}
     served = semlink.sweep(dataset=name, url=url, keep="received", progress=False, **keys)
     assert served.points[0].metrics == semlink.sweep(dataset=clips, progress=False, **keys).points[0].metrics
     assert served.examples().axes

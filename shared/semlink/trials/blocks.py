@@ -24,6 +24,8 @@ from semlink.trials.plan import BLOCK_ITEMS, Point, TrialPlan, naming
 from semlink.trials.risks import risks_of
 
 KEPT_SOURCES, KEPT_VALUES = 64, 10_000_000
+KEPT_BYTES = 512 << 20
+"""Of the kept sources that are arrays, such as long clips."""
 HELD_VALUES = BLOCK_ITEMS * 3 * 224 * 224
 """A block sends its sources once they hold more values than a full block of the encoder's tiles."""
 Transmit = Callable[[Setup, list[Source], list[int], SharedWork], list[Reply]]
@@ -84,6 +86,7 @@ class Encodings:
 
     memos: dict[Entry, dict[Any, Any]] = field(default_factory=dict)
     whole: dict[tuple[Entry, Hashable], tuple[Source, int]] = field(default_factory=dict)
+    whole_bytes: int = 0
 
     def source(self, entry: Entry, end: End) -> tuple[Source, int] | None:
         """The source and the number of its values, or None if it cannot be read."""
@@ -92,7 +95,8 @@ class Encodings:
         if (content := entry.load(end.kind, self.memos.setdefault(entry, {}))) is None:
             return None
         read = Source(**{entry.kind: content}), end.size_of(content).num_values
-        if len(self.whole) < KEPT_SOURCES and read[1] <= KEPT_VALUES:
+        if len(self.whole) < KEPT_SOURCES and read[1] <= KEPT_VALUES and self.whole_bytes < KEPT_BYTES:
+            self.whole_bytes += getattr(content, "nbytes", 0)
             return self.whole.setdefault(key, read)
         return read
 

@@ -16,7 +16,7 @@ from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.config import Config
 from semlink.core.decoded import Decoded
 from semlink.core.memo import Remembered
-from semlink.errors import InvalidInputError
+from semlink.errors import InvalidInputError, listed
 from semlink.link.framing.slots import Observation
 from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, checked_symbols, mean_energy
 from semlink.schemes.base import scale
@@ -195,9 +195,14 @@ def _counts(_codec: Codec) -> dict[tuple[Any, ...], int]:
 def _cap(context: Context) -> int:
     cap = context.channel_uses or -(-context.size.num_values // 2)
     if cap > MAX_BURST_USES:
+        budgets = [
+            *sorted(context.kind.budgets if context.kind else ()),
+            "bandwidth_ratio",
+            "max_channel_uses",
+        ]
         raise InvalidInputError(
             f"scheme={context.link.scheme} sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
-            "lower bandwidth_ratio, max_channel_uses or max_side"
+            f"lower {listed(budgets + ['max_side'] * bool(context.link.max_side), 'or')}"
         )
     return cap
 

@@ -10,6 +10,7 @@ import numpy as np
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, TooLargeError
 from semlink.sources.audio.resampling import resample_blocks
+from semlink.sources.audio.sound_file import open_stream
 
 MAX_DURATION_S = 15 * 60
 MAX_FILE_RATE_HZ = 768_000
@@ -27,8 +28,6 @@ UNKNOWN_LENGTH = (1 << 63) - 1
 
 def read(data: bytes, sample_rate_hz: int) -> Array:
     """A file as float32 [samples] at this rate, mixed down to one channel."""
-    from semlink.sources.audio.sound_file import open_stream  # it loads libsndfile
-
     with open_stream(data) as file:
         if file.frames != UNKNOWN_LENGTH:
             _check_length(file.frames, file.channels, file.samplerate)

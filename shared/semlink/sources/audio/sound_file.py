@@ -3,8 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import soundfile
+from typing import Any
 
 from semlink.errors import InvalidInputError
 
@@ -12,16 +11,18 @@ MAX_UNREAD_SHARE, MAX_TAG_BYTES = 0.01, 4096
 """Of an MP3 or Ogg file. More than both is sound at which libsndfile has stopped, and no tag."""
 
 
-class _Stream(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Or soundfile would seek after each block, which garbles an MP3 and fails on a FLAC that has no length."""
-        return False
-
-
 @contextmanager
-def open_stream(data: bytes) -> Iterator[soundfile.SoundFile]:
+def open_stream(data: bytes) -> Iterator[Any]:
+    """A `soundfile.SoundFile`, whose errors within the block become messages."""
+    import soundfile  # it loads libsndfile, which no other kind of source needs
+
+    class Stream(soundfile.SoundFile):
+        def seekable(self) -> bool:
+            """Or it would seek after each block, which garbles an MP3 and fails on a FLAC that has no length."""
+            return False
+
     try:
-        with _Stream(stream := io.BytesIO(data)) as file:
+        with Stream(stream := io.BytesIO(data)) as file:
             yield file
             unread = len(data) - stream.tell()
             if file.format in ("MP3", "OGG") and unread > max(MAX_UNREAD_SHARE * len(data), MAX_TAG_BYTES):
