@@ -20,7 +20,9 @@ from semlink.schemes.base.scheme import SCHEMES
 from semlink.session.rules import check_rules
 from semlink.sources.audio import files
 from semlink.sources.audio.kind import AudioKind
+from semlink.sources.audio.speech_wer import plain_words
 from semlink.sources.audio.synthetic import voice
+from semlink.sources.audio.whisper import transcribe
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "deepsc_s" / "deepsc_s.py"
 CLIP = (voice(1), 16_000)
@@ -147,6 +149,20 @@ def test_a_sweep_reads_each_clip_once_for_all_its_points(low_pass, clips, monkey
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_sweep_pools_word_errors_over_the_words(low_pass, tmp_path):
+    clips = {"long.wav": voice(2), "short.wav": voice(2, seed=1)}
+    for name, clip in clips.items():
+        (tmp_path / name).write_bytes(files.write(clip, 16_000))
+    fields = {"scheme": "low-pass", "snr_db": 5, "metrics": "speech_wer"}
+    result = semlink.sweep(dataset=tmp_path, fields=fields, seed=1, progress=False)
+    rows = result.to_pandas(items=True)
+    counts = [len(plain_words(transcribe(clips[name]).text)) for name in rows.source]
+    assert result.points[0].metrics["speech_wer"].mean == pytest.approx(
+        np.average(rows.speech_wer, weights=counts)
+    )
+
+
 def test_the_services_give_what_one_process_gives(client, url, clips):
     fields = AWGN | {"scheme": "speech", "codec": "g711", "uses_per_second": 16_000, "record": True}
     reply = client.transmit(audio=CLIP, **fields)

@@ -44,14 +44,16 @@ class SpeechWer(Metric):
     def measure(self, sent: Array, received: Array, reply: Reply) -> float | None:
         return speech_wer(sent, received, reply.audio.sample_rate_hz)
 
+    def sample_size(self, reply: Reply) -> int:
+        """So a trial's figure is all its errors over all its words."""
+        readings = _clean_readings(reply.audio.compared[0], reply.audio.sample_rate_hz)
+        return sum(len(plain_words(clean.text)) for _, clean in readings)
+
 
 def speech_wer(sent: Array, received: Array, sample_rate_hz: int) -> float | None:
     """None if the clean clip has no words. Both clips are cut at the same pauses, and read in the same language."""
-    if len(sent) < LEAST_DURATION_S * sample_rate_hz:
-        return None
     spoken, heard = [], []
-    for piece in spoken_pieces(sent, sample_rate_hz, whisper.WINDOW_S):
-        clean = _transcript(sent[piece], sample_rate_hz, None)
+    for piece, clean in _clean_readings(sent, sample_rate_hz):
         spoken += plain_words(clean.text)
         if received[piece].any():
             heard += plain_words(_transcript(received[piece], sample_rate_hz, clean.language).text)
@@ -66,6 +68,13 @@ def plain_words(text: str) -> list[str]:
     """
     folded = unicodedata.normalize("NFKC", text).casefold().translate(APOSTROPHES)
     return words("".join(" " if unicodedata.category(one)[0] in "PS" else one for one in folded))
+
+
+def _clean_readings(clip: Array, sample_rate_hz: int) -> list[tuple[slice, whisper.Transcript]]:
+    if len(clip) < LEAST_DURATION_S * sample_rate_hz:
+        return []
+    pieces = spoken_pieces(clip, sample_rate_hz, whisper.WINDOW_S)
+    return [(piece, _transcript(clip[piece], sample_rate_hz, None)) for piece in pieces]
 
 
 def _transcript(window: Array, sample_rate_hz: int, language: int | None) -> whisper.Transcript:

@@ -39,8 +39,9 @@ def _consonant(rng: np.random.Generator, rate_hz: int) -> Array:
 def _vowel(rng: np.random.Generator, pitch_hz: float, rate_hz: int) -> Array:
     """The harmonics of a gliding pitch, falling by 6 dB an octave, under formants that glide between two vowels."""
     length = round(rng.uniform(0.12, 0.25) * rate_hz)
-    pitches_hz = pitch_hz * np.linspace(*rng.uniform(0.85, 1.15, 2), length)
-    formants_hz = [*np.linspace(*rng.choice(VOWELS_HZ, 2), length).T, *UPPER_FORMANTS_HZ]
+    bends, vowels_hz = rng.uniform(0.85, 1.15, 2), rng.choice(VOWELS_HZ, 2)
+    pitches_hz = pitch_hz * np.linspace(bends[0], bends[1], length)
+    formants_hz = [*np.linspace(vowels_hz[0], vowels_hz[1], length).T, *UPPER_FORMANTS_HZ]
     orders = np.arange(1, int(min(HIGHEST_HARMONIC_HZ, 0.45 * rate_hz) / pitches_hz.max()) + 1)[:, None]
     harmonics = np.exp(2j * np.pi * orders * np.cumsum(pitches_hz) / rate_hz) / orders
     for formant_hz, bandwidth_hz in zip(formants_hz, BANDWIDTHS_HZ, strict=True):
