@@ -7,8 +7,10 @@ from pathlib import Path
 
 import onnx
 import torch
+from safetensors.torch import load_file
 
 from semlink.errors import blaming
+from semlink.models.checkpoints import Checkpoint, fetch
 
 
 def gather_graph(graph: Path, folder: Path) -> Path:
@@ -16,6 +18,19 @@ def gather_graph(graph: Path, folder: Path) -> Path:
     with blaming(f"the backbone {graph.name}", "loading"):
         (folder / graph.name).write_bytes(onnx.load(graph).SerializeToString())
     return folder / graph.name
+
+
+def add_tensors(root: torch.nn.Module, checkpoint: Checkpoint, prefixes: tuple[str, ...]) -> None:
+    """Give a module the checkpoint's tensors under these prefixes, as frozen parameters of the same names."""
+    for name, value in load_file(fetch(checkpoint)).items():
+        if name.startswith(prefixes):
+            *parents, leaf = name.split(".")
+            module = root
+            for parent in parents:
+                if not hasattr(module, parent):
+                    module.add_module(parent, torch.nn.Module())
+                module = module.get_submodule(parent)
+            module.register_parameter(leaf, torch.nn.Parameter(value, requires_grad=False))
 
 
 def export_graph(

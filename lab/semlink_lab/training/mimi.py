@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from semlink.models.checkpoints import MIMI, fetch
+from semlink.models.checkpoints import MIMI
 from semlink.schemes.speech.mimi import networks
-from semlink_lab.training.export import export_graph
+from semlink_lab.training.export import add_tensors, export_graph
 
 STRIDES = (4, 5, 6, 8)
 LAYERS, HEADS, HEAD_WIDTH = 8, 8, 64
@@ -27,15 +26,7 @@ class Streaming(nn.Module):
 
     def __init__(self, prefixes: tuple[str, ...]) -> None:
         super().__init__()
-        for name, value in load_file(fetch(MIMI)).items():
-            if name.startswith(prefixes):
-                *parents, leaf = name.split(".")
-                module: nn.Module = self
-                for parent in parents:
-                    if not hasattr(module, parent):
-                        module.add_module(parent, nn.Module())
-                    module = module.get_submodule(parent)
-                module.register_parameter(leaf, nn.Parameter(value, requires_grad=False))
+        add_tensors(self, MIMI, prefixes)
         self.past: list[Tensor] = []
         self.kept: list[Tensor] = []
         self.growing: set[int] = set()

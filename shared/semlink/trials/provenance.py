@@ -17,8 +17,18 @@ from semlink.sources.datasets import CONTENT_HASH, Dataset
 from semlink.sources.image.tasks import load_task
 from semlink.trials.plan import Point, TrialPlan
 
-LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "onnxruntime", "pillow", "pi-heif", "pillow-heif")
-"""Those whose arithmetic reaches the numbers. The image codecs come inside the last three."""
+LIBRARIES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "onnxruntime",
+    "pillow",
+    "pi-heif",
+    "pillow-heif",
+    "opuslib-next-bundled",
+)
+"""Those whose arithmetic reaches the numbers. The codecs come inside the last four."""
 
 
 class Provenance(BaseModel):

@@ -4,15 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from semlink.core.arrays import Array
-from semlink.models.checkpoints import MAE, fetch
+from semlink.models.checkpoints import MAE
 from semlink.schemes.carrier import mae
 from semlink.schemes.carrier.grid import PATCH
-from semlink_lab.training.export import export_graph
+from semlink_lab.training.export import add_tensors, export_graph
 from semlink_lab.training.precision import has_bfloat16
 from semlink_lab.training.resnet import MEAN, STD
 
@@ -24,15 +23,7 @@ class Half(nn.Module):
 
     def __init__(self, prefix: str) -> None:
         super().__init__()
-        for name, value in load_file(fetch(MAE)).items():
-            if name.startswith(prefix):
-                *parents, leaf = name.split(".")
-                module: nn.Module = self
-                for parent in parents:
-                    if not hasattr(module, parent):
-                        module.add_module(parent, nn.Module())
-                    module = module.get_submodule(parent)
-                module.register_parameter(leaf, nn.Parameter(value, requires_grad=False))
+        add_tensors(self, MAE, (prefix,))
 
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self.get_parameter(f"{name}.weight"), self.get_parameter(f"{name}.bias")
