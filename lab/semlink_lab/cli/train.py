@@ -218,6 +218,18 @@ def picture(
 
 
 @app.command()
+def text(
+    sentences: Annotated[Path, typer.Argument(help="A text file with a sentence a line.", exists=True)],
+    epochs: Annotated[int, typer.Option(min=1, help="For the language model's prefix.")] = 2,
+    output: Output = ARTEFACTS,
+) -> None:
+    """Write the language model's integer graph, and fit its prefix and the counts of bytes and words."""
+    from semlink_lab.training.language import train_text
+
+    train_text(sentences, output / "text", epochs)
+
+
+@app.command()
 def whisper(output: Output = ARTEFACTS) -> None:
     """Export whisper-tiny's graphs, for the word error rate of speech."""
     from semlink_lab.training.whisper import export_whisper
