@@ -18,6 +18,7 @@ def transmit(
     text: str | None = None,
     bits: str | None = None,
     array: Any = None,
+    audio: Any = None,
     **fields: Any,
 ) -> Reply:
     """Send a source, a payload or both through the channel, with no services, and score what arrives.
@@ -28,6 +29,7 @@ def transmit(
         text: A text, for `scheme="text"` or a `TextCodec`. For any other scheme, or with none, a payload of its UTF-8.
         bits: A string of 0 and 1 to send.
         array: Real or complex numbers of any shape, or a .npy file's path or its bytes.
+        audio: A sound file's path or its bytes, or `(samples, sample_rate_hz)`.
         fields: Any field of /transmit, such as `scheme`, `snr_db` and `seed`; or the input of another kind of source.
 
     Returns:
@@ -43,7 +45,8 @@ def transmit(
     b'meet at noon'
     """
     request = Request.of(
-        {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+        {"image": image, "payload": payload, "text": text, "bits": bits, "array": array, "audio": audio}
+        | fields
     )
     source = request.read()
     with one_blas_thread():
