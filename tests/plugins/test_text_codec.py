@@ -207,6 +207,7 @@ def test_a_session_sends_texts(qpsk):
         assert all(link.transmit(text=text).text.exact for text in made_up(3))
 
 
+@pytest.mark.slow
 def test_the_rules_hold(qpsk):
     assert [verdict.detail for verdict in check_rules(qpsk) if not verdict.holds] == []
 
