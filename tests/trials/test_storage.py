@@ -66,7 +66,7 @@ def test_an_upload_past_a_limit_or_damaged_leaves_nothing(tmp_path, cat_png, mon
         (zipped({"a.png": cat_png}, zipfile.ZIP_BZIP2), InvalidInputError, "deflate"),
         ([("cut.zip", io.BytesIO(whole[:5000]))], InvalidInputError, "damaged"),
         ([("holed.zip", io.BytesIO(whole[:100] + bytes(50) + whole[150:]))], InvalidInputError, "damaged"),
-        ([("notes.txt", io.BytesIO(b"hello"))], InvalidInputError, "no images"),
+        ([("notes.md", io.BytesIO(b"hello"))], InvalidInputError, "no images"),
     ]
     for files, kind, message in cases:
         with pytest.raises(kind, match=message):
