@@ -16,13 +16,15 @@ from semlink_lab.reproduce import (
     shannon,
     short,
     small,
+    speech,
+    text,
 )
 from semlink_lab.reproduce.bench import Bench
 
 
 class Figure(NamedTuple):
     make: Callable[[Bench, str], None]
-    needs: Literal["images", "photos"] | None = "images"
+    needs: Literal["images", "photos", "sentences", "clips"] | None = "images"
     by_default: bool = True
     """It is made when no figure is named."""
 
@@ -58,6 +60,8 @@ FIGURES = {
     "kodak-plain": Figure(plain.against_bpg, "photos", by_default=False),
     "motion": Figure(real_air.motion, "photos", by_default=False),
     "interference": Figure(real_air.interference, "photos", by_default=False),
+    "text": Figure(text.against_deepsc, "sentences"),
+    "speech": Figure(speech.against_opus, "clips"),
     "shannon": Figure(shannon.gaps, None),
     "short": Figure(short.against_the_bound, None),
     "reference-curves": Figure(reference.curves, None),

@@ -57,7 +57,7 @@ class Measured:
 @dataclass
 class Bench:
     datasets: dict[str, Dataset]
-    """`images`, labelled for the task, and `photos`."""
+    """`images`, labelled for the task, `photos`, `sentences` and `clips`. Only photos are sent more than once."""
     sizes: Sizes
     seed: int
     folder: Path
@@ -78,7 +78,7 @@ class Bench:
                 "fields": fields,
                 "series": [{"name": curve} | own for curve, own in curves.items()],
                 "grid": grid,
-                "frames": min(frames, len(dataset.entries)) if data == "images" else frames,
+                "frames": frames if data == "photos" else min(frames, len(dataset.entries)),
                 "seed": self.seed,
             }
         )

@@ -1,12 +1,14 @@
 """A figure's files: NAME.png, NAME.pdf, NAME.csv, and NAME-paired.csv."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
 from semlink.trials import plots, tables
+from semlink.trials.published import QuotedCurve
 from semlink.trials.results import Results
 from semlink_lab.reproduce.bench import write
 
@@ -20,6 +22,7 @@ class Panel(NamedTuple):
     results: Results
     metric: str
     title: str = ""
+    quoted: Sequence[QuotedCurve] = ()
 
 
 def main_metric(results: Results) -> str:
@@ -34,20 +37,26 @@ def save_png(path: Path, figure: "Figure") -> None:
     write(path, buffer.getvalue())
 
 
-def save(stem: Path, title: str, panels: list[Panel], also_paired: tuple[Results, ...] = ()) -> None:
+def save(
+    stem: Path,
+    title: str,
+    panels: list[Panel],
+    also_paired: tuple[Results, ...] = (),
+    also_saved: Sequence[str] = (),
+) -> None:
     """The panels share their curves, and so one legend."""
     sets = list({id(panel.results): panel.results for panel in panels}.values())
     curves = sets[0].curves
     with plots.new_figure(9, 3.8 + 0.19 * len(curves)) as figure:
         drawn = []
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            drawn.append(plots.draw(axes, panel.results, panel.metric))
+            drawn.append(plots.draw(axes, panel.results, panel.metric, quoted=panel.quoted))
             axes.set_title(panel.title)
         figure.suptitle(title)
         plots.add_legend(figure, curves, drawn)
         save_png(stem.with_suffix(".png"), figure)
     write(stem.with_suffix(".pdf"), _for_a_paper(curves, panels))
-    save_tables(stem, sets, [panel.metric for panel in panels], also_paired)
+    save_tables(stem, sets, [*(panel.metric for panel in panels), *also_saved], also_paired)
 
 
 def _for_a_paper(curves: list[str], panels: list[Panel]) -> bytes:
@@ -56,7 +65,7 @@ def _for_a_paper(curves: list[str], panels: list[Panel]) -> bytes:
     with plots.new_figure(page.width_in, page.height_in, page.font_pt) as figure:
         drawn = []
         for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
-            drawn.append(plots.draw(axes, panel.results, panel.metric, page=page))
+            drawn.append(plots.draw(axes, panel.results, panel.metric, page=page, quoted=panel.quoted))
             axes.set_title(panel.title, fontsize="medium")
         figure.set_figheight(len(panels) * page.height_in + plots.add_legend(figure, curves, drawn, page))
         return plots.render(figure, "pdf")
