@@ -9,6 +9,7 @@ from safetensors import safe_open
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.models.checkpoints import MIMI, fetch
+from semlink.schemes.speech.mimi.networks import WIDTH
 
 NUM_CODEBOOKS, CODE_BITS = 32, 11
 MISSING = -1
@@ -65,10 +66,11 @@ def quantise(latents: Array) -> Array:
 
 def dequantise(codes: Array) -> Array:
     """Codes [frames, 32] to latents, float32 [frames, 512]. One that is `MISSING` adds nothing."""
-
-    def total(branch: _Branch) -> Array:
+    latents = np.zeros((len(codes), WIDTH), np.float32)
+    for branch in _branches():
         columns = zip(branch.codebooks, codes[:, branch.columns].T, strict=True)
-        return sum(codebook[column] * (column != MISSING)[:, None] for codebook, column in columns)
-
-    semantic, acoustic = (total(branch) @ branch.out_of for branch in _branches())
-    return semantic + acoustic
+        latents += (
+            sum(codebook[column] * (column != MISSING)[:, None] for codebook, column in columns)
+            @ branch.out_of
+        )
+    return latents
