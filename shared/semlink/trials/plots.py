@@ -33,6 +33,8 @@ NO_ERRORS = "No errors seen: the 95% upper limit"
 NO_ERRORS_SIZES = (5, 8, 11)
 """Curves with as many frames have the same upper limit, so their triangles nest."""
 UNFINISHED = "Unfinished: these are the points so far"
+WIDE_RANGE = 50
+"""Budgets that span more than this factor go on a logarithmic axis."""
 MAX_MARKED_PLACES = 12
 CHARACTERS_A_TICK = 5
 LEGEND_LINE_SPACING = 1.5
@@ -235,6 +237,8 @@ def _label_places(axes: "Axes", field: str | None, places: list[Any], numeric: b
         spaced = _spaced(sorted(places), np.ptp(places) * CHARACTERS_A_TICK / page.characters)
         marked = [place for place in places if place in spaced]
         axes.set_xticks(marked, [place_label(field, place) for place in marked])
+    elif field in WITH_PILOTS and 0 < WIDE_RANGE * min(places, default=0) < max(places):
+        axes.set_xscale("log")
     axes.set_xlabel(axis_title(field))
 
 
