@@ -52,6 +52,8 @@ def test_the_demo_starts_its_own_stack_and_runs_both_papers(tmp_path):
     )
     assert demo.stdout.count("class     cat") >= demo.stdout.count("'meet at noon'") == 2
     assert len(list(tmp_path.glob("*.png"))) == 5 and Image.open(tmp_path / "picture.png").size == (451, 300)
+    assert demo.stdout.count("before 14 March.”, exact") >= 1 and "stoi" in demo.stdout
+    assert {"voice-sent.wav", "voice-opus.wav"} <= {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -56,10 +56,10 @@ def make_app(services_only: bool = False) -> typer.Typer:
     app.command()(services.serve)
     if services_only:
         return app
-    from semlink_lab.cli import ber, check, complexity, learned, link, reproduce, sweep, train
+    from semlink_lab.cli import ber, check, complexity, demo, learned, link, reproduce, sweep, train
 
     for command in (
-        link.demo,
+        demo.demo,
         link.send,
         link.receive,
         check.check,

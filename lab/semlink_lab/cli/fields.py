@@ -17,7 +17,9 @@ def with_transmit_fields(command: Command) -> Command:
     """Give a command that takes `**fields` one option for each field. A field is a string, or None."""
     options = {}
     for name, schema in schemas().items():
-        text = f"{schema.get('description', '')} {', '.join(schema.get('enum', []))}".strip()
+        text, choices = schema.get("description", ""), schema.get("enum", [])
+        if not all(choice in text for choice in choices):
+            text = f"{text} {', '.join(choices)}".strip()
         options[name] = Annotated[str | None, typer.Option(help=text, rich_help_panel="Fields of /transmit")]
     return _with_options(command, options)
 

@@ -1,8 +1,6 @@
-"""`semlink send`, `receive` and `demo`."""
+"""`semlink send` and `receive`."""
 
 import itertools
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,13 +8,13 @@ import typer
 
 from semlink.core.reply import Reply, ReplyPart
 from semlink.core.summary import as_text, lines_of
-from semlink.errors import InvalidInputError, SemlinkError, listed
-from semlink.escapes import escape_controls, escape_lines
-from semlink.sources.image import images
+from semlink.errors import InvalidInputError, SemlinkError, TooLargeError, listed
+from semlink.escapes import escape_lines
+from semlink.metrics.base import Metric
 from semlink.sources.inputs import input_kinds, ranked
-from semlink.sources.kind import SourceKind
+from semlink.sources.kind import SourceKind, read_start
+from semlink.sources.text.part import ReceivedText
 from semlink_lab.cli.fields import with_inputs, with_transmit_fields
-from semlink_lab.stack import Stack, free_ports
 
 if TYPE_CHECKING:
     from semlink.client import Client
@@ -26,18 +24,16 @@ Url = Annotated[str | None, typer.Option(help="tx's address.", show_default="SEM
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole reply.")]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="Save what arrived: a picture as .png, an array as .npy."),
+    typer.Option(
+        "--output",
+        "-o",
+        help="Save what arrived: a picture as .png, an array as .npy, a text as .txt, a clip as .wav.",
+    ),
 ]
 SavePayload = Annotated[Path | None, typer.Option(help="Save the received payload, if it is ok.")]
-WHOLE_PICTURES: dict[str, tuple[str, dict[str, Any]]] = {
-    "separate-jpeg": ("as a JPEG", {"scheme": "separate", "codec": "jpeg"}),
-    "picture": ("by semlink's best scheme", {"scheme": "picture"}),
-    "picture-no-csi": ("with no CSI", {"scheme": "picture", "csi": "none", "assumed_snr_db": 10}),
-}
-"""The demo's last transmissions, by the name of their file."""
 
 
-def _client(url: str | None) -> "Client":
+def connect(url: str | None) -> "Client":
     from semlink.client import Client
 
     return Client(url)
@@ -49,14 +45,32 @@ def _parts(reply: Reply) -> list[tuple[type[SourceKind], ReplyPart]]:
     ]
 
 
+def _remarks(reply: Reply, kind: type[SourceKind], part: ReplyPart) -> dict[str, str]:
+    """The lines below a part's own: what its marks mean, and the metrics that it does not hold itself."""
+    metrics = Metric.registry.all()
+    scores = [
+        f"{name} {value:.3g}"
+        for name, value in reply.metrics.items()
+        if name in metrics and metrics[name].needs == kind.name and not hasattr(part, name)
+    ]
+    is_marked = isinstance(part, ReceivedText) and part.marked != part.received
+    lines = {"marks": "[word] is rx's guess, and […] is a gap" * is_marked, "scores": ", ".join(scores)}
+    return {title: line for title, line in lines.items() if line}
+
+
 def summarise(reply: Reply) -> str:
-    lines = lines_of(reply, {kind.noun: part for kind, part in _parts(reply)})
+    parts = _parts(reply)
+    lines = {}
+    for title, line in lines_of(reply, {kind.noun: part for kind, part in parts}).items():
+        lines[title] = line
+        for kind, part in parts:
+            lines |= _remarks(reply, kind, part) if kind.noun == title else {}
     if reply.session:
         lines["session"] += f"; go on with --session {reply.session.token}"
     return as_text(lines)
 
 
-def _save(path: Path | None, content: bytes | None, what: str) -> None:
+def save_file(path: Path | None, content: bytes | None, what: str) -> None:
     """Fails where there is nothing to save, so that a script never takes an older file for the result."""
     if path is not None:
         if not content:
@@ -68,12 +82,12 @@ def _show(reply: Reply, as_json: bool, output: Path | None, save_payload: Path |
     print(escape_lines(reply.model_dump_json(indent=1)) if as_json else summarise(reply))
     if output:
         wanted = _kind_saved_as(output, ranked())
-        _save(
+        save_file(
             output,
             next((part.file() for kind, part in _parts(reply) if kind in wanted), None),
             wanted[0].noun,
         )
-    _save(save_payload, reply.payload.base64 if reply.payload else None, "sound payload")
+    save_file(save_payload, reply.payload.base64 if reply.payload else None, "sound payload")
 
 
 def _kind_saved_as(output: Path, kinds: list[type[SourceKind]]) -> list[type[SourceKind]]:
@@ -86,7 +100,7 @@ def _kind_saved_as(output: Path, kinds: list[type[SourceKind]]) -> list[type[Sou
     return fitting
 
 
-def _check_outputs(given: dict[str, Any], output: Path | None, save_payload: Path | None) -> None:
+def check_outputs(given: dict[str, Any], output: Path | None, save_payload: Path | None) -> None:
     """Before anything is sent."""
     if output:
         sent = [kind for name, kind in input_kinds().items() if given.get(name) and kind.Part.suffix]
@@ -95,6 +109,16 @@ def _check_outputs(given: dict[str, Any], output: Path | None, save_payload: Pat
     for source, saved in itertools.product(inputs, filter(None, (output, save_payload))):
         if saved.exists() and saved.samefile(source):
             raise InvalidInputError(f"the result would overwrite {source}; save it under another name")
+
+
+def _text_of(file: Path, name: str) -> str:
+    limit = input_kinds()[name].max_bytes
+    if len(data := read_start(file, name, limit + 1)) > limit:
+        raise TooLargeError(f"{file} is larger than {limit >> 20} MB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"{file} is not UTF-8; save it so, or send it as --payload") from error
 
 
 @with_transmit_fields
@@ -116,15 +140,14 @@ def send(
     from semlink.capture.recordings import save
 
     if file:
-        kinds = [kind for kind in ranked() if not kind.inputs[kind.name].is_text]
-        name = next((kind for kind in kinds if file.suffix.lower() in kind.suffixes), kinds[0]).name
-        if given[name]:
+        kind = next((kind for kind in ranked() if file.suffix.lower() in kind.suffixes), ranked()[0])
+        if given[name := kind.name]:
             raise InvalidInputError(f"give the {name} as an argument or as --{name}, not both")
-        given[name] = file
-    _check_outputs(given, output, save_payload)
+        given[name] = _text_of(file, name) if kind.inputs[name].is_text else file
+    check_outputs(given | {"file": file}, output, save_payload)
     if record:
         record.parent.mkdir(parents=True, exist_ok=True)
-    with _client(url) as client:
+    with connect(url) as client:
         reply = client.transmit(record=record and True, session=session, wait_ms=wait_ms, **given)
     if reply.recordings:
         save(reply.recordings.sent, Path(f"{record}-sent"))
@@ -154,53 +177,9 @@ def receive(
     **inputs: Any,
 ) -> None:
     """Find and decode a recorded transmission in a capture, through a running stack. Its source scores the result."""
-    _check_outputs(inputs | {"recording": recording}, output, save_payload)
-    with _client(url) as client:
+    check_outputs(inputs | {"recording": recording}, output, save_payload)
+    with connect(url) as client:
         reply = client.receive(
             recording, sent=sent, sample_rate_hz=sample_rate_hz, offset_hz=offset_hz, **inputs
         )
     _show(reply, as_json, output, save_payload)
-
-
-def demo(
-    url: Annotated[str | None, typer.Option(help="Use this running stack, and start none.")] = None,
-    output: Output = None,
-    folder: Annotated[
-        Path | None, typer.Option(help="Save every received picture here.", file_okay=False)
-    ] = None,
-) -> None:
-    """Start the three services, and send a photo of a cat by both papers' schemes, and whole."""
-    from skimage.data import chelsea
-
-    photo = images.to_png(chelsea())
-    _check_outputs({"image": photo}, output, None)
-    with ExitStack() as resources:
-        if url is None:
-            print(
-                "Starting tx, the channel and rx. The first start compiles for a minute or two.", flush=True
-            )
-            state = resources.enter_context(tempfile.TemporaryDirectory())
-            settings = {"SEMLINK_LOG_LEVEL": "warning", "SEMLINK_STATE_DIR": state}
-            url = resources.enter_context(Stack(free_ports(), settings=settings)).url
-        client = resources.enter_context(_client(url))
-        for profile in ("paper", "tuned"):
-            reply = client.transmit(photo, profile=profile, snr_db=5, seed=1)
-            print(f"\nThe cat's features, over SUI-5 at 5 dB:\n{summarise(reply)}")
-        for profile in ("paper", "tuned"):
-            reply = client.transmit(photo, text="meet at noon", profile=profile, snr_db=20, seed=1)
-            print(f"\nThe cat, with text in its mask, over SUI-5 at 20 dB:\n{summarise(reply)}")
-            _keep(folder, f"carrier-{profile}", reply)
-        _save(output, reply.image.png_base64 if reply.image else None, "picture")
-        for name, (how, fields) in WHOLE_PICTURES.items():
-            reply = client.transmit(photo, bandwidth_ratio="1/24", snr_db=5, seed=1, **fields)
-            print(
-                f"\nThe whole cat {how}, at a bandwidth ratio of 1/24 over SUI-5 at 5 dB:\n{summarise(reply)}"
-            )
-            _keep(folder, name, reply)
-
-
-def _keep(folder: Path | None, name: str, reply: Reply) -> None:
-    if folder and reply.image and reply.image.png_base64:
-        folder.mkdir(parents=True, exist_ok=True)
-        (path := folder / f"{name}.png").write_bytes(reply.image.png_base64)
-        print(escape_controls(f"saved     {path}"))

@@ -30,7 +30,7 @@ class RequestFields(Config):
     """What chooses the scheme, and what the reply holds."""
 
     scheme: str | None = Field(
-        None, description="By default semantic, carrier, bits or array, by what is sent."
+        None, description="By default semantic, carrier, bits, array or speech, by what is sent."
     )
     profile: str | None = Field(
         None, description="tuned is semlink's best; paper is the scheme as published."
@@ -141,8 +141,22 @@ def _classes_with_fields() -> list[Any]:
 
 
 def schemas() -> dict[str, dict[str, Any]]:
-    """Each field's JSON schema. Where schemes share a name, it is the first one's."""
-    return {name: dict(owned[0].schema) for name, owned in table().items()}
+    """Each field's JSON schema. Where schemes share a name, it is the first one's, with the choices of all."""
+    return {name: owned[0].schema | _all_choices(owned) for name, owned in table().items()}
+
+
+def _all_choices(owned: list[OwnedField]) -> dict[str, Any]:
+    menus = [field.schema.get("enum") for field in owned]
+    if not all(menus) or all(menu == menus[0] for menu in menus):
+        return {}
+    names = {scheme.Config: scheme.name for scheme in SCHEMES.all().values()}
+    by_scheme = {names[field.owner]: field.schema for field in owned}
+    each = (f"for {name}: {', '.join(map(str, schema['enum']))}" for name, schema in by_scheme.items())
+    return {
+        "enum": list(dict.fromkeys(value for field in owned for value in field.schema["enum"])),
+        "default": None,
+        "description": f"Its choices and default depend on the scheme; {'; '.join(each)}.",
+    }
 
 
 def read_fields(fields: Mapping[str, Any], owner: type[Config] | None = None) -> dict[str, Any]:
