@@ -67,7 +67,7 @@ def test_a_trial_keeps_what_arrived_and_shows_its_examples(visit, url):
     page = console.page
     console.draw("separate tuned")
     add_setting(console.curve(1), "waveform", "none")
-    console.field("Upload images or zips").set_input_files([as_file(n, to_png(p)) for n, p in PHOTOS.items()])
+    console.field("Upload files or zips").set_input_files([as_file(n, to_png(p)) for n, p in PHOTOS.items()])
     expect(console.field("Frames a point")).to_have_attribute("placeholder", "2 images")
     console.set("Values", "5, 10, 15")
     console.field("Keep what arrived").check()

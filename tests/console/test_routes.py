@@ -34,7 +34,7 @@ def refused_outright(scheme, channel, field):
     )
     fields = {field: value, "scheme": scheme["scheme"], "profile": scheme["profile"], "channel": channel}
     try:
-        resolve(fields, *["image"] * scheme["needs_image"], *["payload"] * scheme["takes_payload"])
+        resolve(fields, *dict.fromkeys([scheme["source_kind"], *["payload"] * scheme["takes_payload"]]))
     except InvalidInputError as error:
         return f"{field} cannot be used with" in str(error)
     return False

@@ -15,9 +15,11 @@ from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
 from semlink.session.fields import OwnedField, RequestFields, refused_by_channel, refused_by_scheme, table
 from semlink.session.router import channel_fields
+from semlink.sources.audio.kind import AudioKind
 from semlink.sources.bits.kind import MAX_PAYLOAD_BYTES
 from semlink.sources.image import images
 from semlink.sources.image.tasks import task_folders
+from semlink.sources.text.kind import TextKind
 from semlink.trials.comparison import MAX_TRIALS
 from semlink.trials.grid import SINGLE_FIELDS, PayloadLength
 from semlink.trials.labels import AXIS_TITLES, COST_AXES
@@ -26,23 +28,29 @@ from semlink_tx.field_labels import group_of, is_impairment, label_of, place_of
 from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 
 DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
+OTHER_KINDS = (TextKind.name, AudioKind.name)
+"""The kinds of source that the console sends, besides pictures and payloads."""
 
 
 def catalogue() -> dict[str, Any]:
-    """A request may hold a field that both its scheme and its channel list, unless one of the `switches` refuses it.
-
-    The console sends pictures and payloads.
-    """
-    fields = {owned[0].name: _field(owned) for owned in sorted(table().values(), key=place_of)}
+    """A request may hold a field that both its scheme and its channel list, unless one of the `switches` refuses it."""
+    schemes = sorted(
+        (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD, *OTHER_KINDS)),
+        key=lambda one: (
+            one.source_kind in OTHER_KINDS,
+            not one.is_default,
+            not one.needs_image,
+            one.needs_payload,
+        ),
+    )
+    apart = {field for scheme in schemes for field in _own_choices(scheme)}
+    shared = ([field for field in owned if field not in apart] or owned for owned in table().values())
+    fields = {owned[0].name: _field(owned) for owned in sorted(shared, key=place_of)}
     fields["channel"]["explanations"] = {name: asdict(explain_channel(name)) for name in CHANNELS}
     fields["task"]["enum"] = sorted(task_folders())
     fields["model"]["examples"] = sorted(bundle_folders())
     metrics = Metric.registry.all().values()
     fields["metrics"]["examples"] = [metric.name for metric in metrics if metric.opt_in]
-    schemes = sorted(
-        (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD)),
-        key=lambda one: (not one.is_default, not one.needs_image, one.needs_payload),
-    )
     return {
         "schemes": [_scheme(scheme) for scheme in schemes],
         "channels": {
@@ -67,6 +75,7 @@ def catalogue() -> dict[str, Any]:
         "metrics": {one.name: {"title": one.label or one.name, "needs": one.needs} for one in metrics},
         "limits": {
             "image_bytes": images.MAX_BYTES,
+            "audio_bytes": AudioKind.max_bytes,
             "payload_bytes": MAX_PAYLOAD_BYTES,
             "upload_bytes": MAX_UPLOAD_BYTES,
             "upload_files": MAX_FILES,
@@ -111,6 +120,7 @@ def _scheme(scheme: type[Scheme]) -> dict[str, Any]:
         "scheme": scheme.name,
         "summary": scheme.summary(),
         "profile": scheme.profile,
+        "source_kind": scheme.source_kind,
         "needs_image": scheme.needs_image,
         "takes_payload": scheme.takes_payload,
         "needs_payload": scheme.needs_payload,
@@ -119,7 +129,20 @@ def _scheme(scheme: type[Scheme]) -> dict[str, Any]:
         "single_carrier": scheme.single_carrier,
         "fields": sorted(table().keys() - refused_by_scheme(scheme)),
         "defaults": scheme.defaults | scheme.Config().model_dump(mode="json"),
+        "own_schemas": {
+            field.name: _field([field])
+            | {"title": field.info.title or f"{scheme.name} {field.name}".replace("_", " ").capitalize()}
+            for field in _own_choices(scheme)
+        },
     }
+
+
+def _own_choices(scheme: type[Scheme]) -> list[OwnedField]:
+    """The menus, such as `codec`, of which a scheme of text or audio shares only the name with others."""
+    if scheme.source_kind not in OTHER_KINDS:
+        return []
+    shared = (field for owned in table().values() if len(owned) > 1 for field in owned)
+    return [field for field in shared if field.owner is scheme.Config and "enum" in field.schema]
 
 
 def _field(owned: list[OwnedField]) -> dict[str, Any]:

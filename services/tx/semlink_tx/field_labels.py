@@ -11,6 +11,7 @@ from semlink.schemes.base.link_config import Budget
 from semlink.schemes.base.scheme import SCHEMES
 from semlink.session.fields import OwnedField, RequestFields
 from semlink.sources.image.fields import Content
+from semlink.sources.kind import KINDS
 from semlink.trials.grid import PayloadLength
 from semlink.trials.labels import AXIS_TITLES
 
@@ -30,6 +31,7 @@ GROUPS: dict[str, tuple[type[Config], ...]] = {
 UNITS = {"db": "dB", "hz": "Hz", "ms": "ms", "us": "µs", "ns": "ns", "kmh": "km/h", "ppm": "ppm", "deg": "°"}
 WORDS = {word: word.upper() for word in ("adc", "ber", "cfo", "csi", "dc", "iq", "pa", "sir", "snr")}
 LABELS = AXIS_TITLES | {
+    "audio_rate_hz": "Clip's sample rate (Hz)",
     "carrier_hz": "Carrier frequency (Hz)",
     "code": "Channel code",
     "codec": "Image codec",
@@ -48,6 +50,7 @@ LABELS = AXIS_TITLES | {
     "num_rx": "Receive antennas",
     "num_subcarriers": "FFT size",
     "num_tx": "Transmit antennas",
+    "packet_ms": "Speech in a packet (ms)",
     "phase_noise_hz": "Phase noise linewidth (Hz)",
     "record": "Record the waveforms",
     "sync": "Synchronisation",
@@ -71,6 +74,8 @@ def group_of(owned: list[OwnedField]) -> tuple[int, str]:
     if schemes := sorted({scheme.name for scheme in SCHEMES.all().values() if scheme.Config in owners}):
         return -2 if len(schemes) == 1 else -1, f"Scheme: {', '.join(schemes)}"
     title = next((title for title, members in GROUPS.items() if owners[0] in members), None)
+    if kind := next((kind for kind in KINDS.all().values() if kind.Config is owners[0]), None):
+        title = title or ("Budget" if owned[0].name in kind.budgets else "Source")
     if title is None and not is_impairment(owners[0]):
         return len(GROUPS), owners[0].__qualname__.removesuffix(".Config").removesuffix("Fields")
     return list(GROUPS).index(title or IMPAIRMENT), title or IMPAIRMENT

@@ -1,6 +1,7 @@
 """Prometheus metrics of the transmissions that tx has scored."""
 
 import collections
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -8,9 +9,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from semlink.core.reply import Reply
 
 STAGE_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+SCORE_BUCKETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.99)
 COUNTERS = {
     "frames": "Transmissions.",
-    "frame_errors": "Transmissions whose class, picture or payload was lost.",
+    "frame_errors": "Transmissions whose class, source or payload was lost.",
     "bits": "Payload bits.",
     "bit_errors": "Payload bits that arrived wrong; half of those that were lost.",
     "raw_bits": "Coded bits, headers left out.",
@@ -20,10 +22,14 @@ COUNTERS = {
     "retransmissions": "Packets sent again.",
     "predictions": "Transmissions that were to give a class, lost ones included.",
     "agreements": "Transmissions that gave the class that the source has with no channel.",
+    "texts": "Texts, lost ones included.",
+    "exact_texts": "Texts that arrived exactly.",
 }
-HISTOGRAMS = {
+HISTOGRAMS: dict[str, tuple[str, Sequence[float]]] = {
     "estimated_snr_db": ("The SNR that rx estimated.", range(-20, 42, 2)),
     "psnr_db": ("The PSNR of each picture but a perfect one.", range(6, 52, 2)),
+    "bleu_1": ("The BLEU-1 of each text; 0 if it was lost.", SCORE_BUCKETS),
+    "stoi": ("The STOI of each clip that has one; a lost clip is scored as silence.", SCORE_BUCKETS),
 }
 
 
@@ -61,6 +67,11 @@ def summarise(replies: list[Reply]) -> Summary:
             totals["agreements"] += reply.prediction.label == reply.prediction.clean_label
         if reply.image and reply.image.psnr_db is not None:
             values["psnr_db"].append(reply.image.psnr_db)
+        if text := getattr(reply, "text", None):
+            totals["texts"] += 1
+            totals["exact_texts"] += text.exact
+        for name in reply.metrics.keys() & {"bleu_1", "stoi"}:
+            values[name].append(reply.metrics[name])
     first = replies[0]
     return Summary(first.scheme, first.profile, totals, values, first.timing_ms)
 

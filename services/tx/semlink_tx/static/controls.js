@@ -16,10 +16,11 @@ export const explanationOf = ({ explanations = {} }, value) => (Object.hasOwn(ex
 /** A value as a menu has it, such as "awgn · noise alone". */
 export const choiceText = (schema, value) => [value, explanationOf(schema, value).title].filter(Boolean).join(" · ");
 
-/** The field's name in words, over the one that the API and the commands take. */
-export function fieldLabel(name, schema, control) {
+/** The field's name in words, over the one that the API and the commands take. A name that other controls have too is no label. */
+export function fieldLabel(name, schema, control, isUnique = true) {
   const label = (content) => html("label", { for: control.id }, content);
-  return html("div", { class: "field-label", title: schema.description }, schema.title && label(schema.title), label(html("code", {}, breakable(name))));
+  const code = html("code", {}, breakable(name));
+  return html("div", { class: "field-label", title: schema.description }, schema.title && label(schema.title), isUnique ? label(code) : html("span", {}, code));
 }
 
 /** The control, and after it the list of its suggestions if it has one. With `several`, it takes a list as text. */

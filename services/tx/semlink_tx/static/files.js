@@ -1,6 +1,12 @@
 // Files on their way in and out: choosing, dropping and saving.
 
-export const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+/** A plain loop, since a long clip has tens of megabytes. */
+export function bytesOf(base64) {
+  const characters = atob(base64);
+  const bytes = new Uint8Array(characters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = characters.charCodeAt(index);
+  return bytes;
+}
 
 export const pngUrl = (base64) => `data:image/png;base64,${base64}`;
 

@@ -12,7 +12,7 @@ from semlink_tx.trials.worker import Worker
 FILES = {
     "type": "array",
     "items": {"type": "string", "format": "binary"},
-    "description": "Images, or zip archives.",
+    "description": "Images, arrays, clips, text files of a sentence a line, or zip archives.",
 }
 TITLE = {"type": "string", "description": "Its name for people; by default that of its files or folder."}
 KIND = {"type": "string", "description": "The kind of source to keep; else the first found.", "example": ""}

@@ -5,10 +5,12 @@ import { html, setChildren } from "../dom.js";
 import { save } from "../files.js";
 import { assignments, count, fixed, short } from "../format.js";
 import { mask, payload, sentAndClass, topClasses } from "./arrival.js";
+import { clipArrival, releaseClips } from "./clip_arrival.js";
 import { outcome, sentence, wasSent } from "./outcome.js";
 import { badge, facts, saveButton, section } from "./parts.js";
 import { constellationPlot, importancePlot, responsePlot, spectrumPlot } from "./plots.js";
 import { sigmfArchive } from "./sigmf.js";
+import { textArrival } from "./text_arrival.js";
 
 let serial = 0;
 
@@ -16,6 +18,10 @@ export class Card {
   id = ++serial;
   error = null;
   result = null;
+  /** While the stack downloads the scheme's model: how far it is. */
+  download = null;
+  retries = 0;
+  timer = null;
   /** It outlives each result, so that it stays open. */
   #details = html("details");
 
@@ -26,12 +32,19 @@ export class Card {
   }
 
   show(result) {
-    Object.assign(this, { error: null, result });
-    const { job, reply, sent, classes } = result;
+    this.#become({ result });
+    const { job, reply, sent, sentClip, classes } = result;
     const { tone, word } = outcome(result);
     const idealised = reply.idealised.map((name) => html("p", {}, badge("warn", `idealised: ${name}`)));
     const reason = reply.reason && html("p", { class: "notice" }, explanation(reply));
-    const arrival = wasSent(reply) && [sentAndClass(reply, sent), topClasses(reply, job.task, classes), mask(reply), payload(reply, job.payload)];
+    const arrival = wasSent(reply) && [
+      sentAndClass(reply, sent),
+      topClasses(reply, job.task, classes),
+      mask(reply),
+      textArrival(reply, job.sentence?.text, this.catalogue.metrics),
+      clipArrival(reply, sentClip, this.catalogue.metrics),
+      payload(reply, job.payload),
+    ];
     setChildren(
       this.element,
       this.#header(badge(tone, word), html("p", { class: "hint conditions" }, conditions(job)), idealised, reason),
@@ -47,8 +60,18 @@ export class Card {
   }
 
   showError(message) {
-    Object.assign(this, { error: message, result: null });
+    this.#become({ error: message });
     setChildren(this.element, this.#header(null, html("p", { class: "error" }, message)));
+  }
+
+  showDownload(progress) {
+    this.#become({ download: sentence(progress) });
+    setChildren(this.element, this.#header(badge("", "first use"), html("p", {}, this.download)));
+  }
+
+  #become(state) {
+    releaseClips(this.element);
+    Object.assign(this, { error: null, result: null, download: null }, state);
   }
 
   #header(status, ...lines) {
@@ -71,14 +94,14 @@ export class Card {
 /** Where nothing was sent, nothing was lost on the way, so only the cause is given. */
 const explanation = (reply) => sentence(wasSent(reply) ? reply.reason : reply.reason.replace(/^the [a-z ]+ lost: /, ""));
 
-function conditions({ fields, settings, picture }) {
+function conditions({ fields, settings, picture, clip }) {
   const parts = [
     fields.channel,
     fields.snr_db && `${short(Number(fields.snr_db), 6)} dB`,
     fields.crossover && `crossover ${fields.crossover}`,
     `seed ${fields.seed}`,
     assignments(settings),
-    picture?.name,
+    (picture ?? clip)?.name,
   ];
   return parts.filter(Boolean).join(" · ");
 }

@@ -4,6 +4,13 @@ import { setText } from "../dom.js";
 import { megabytes } from "../format.js";
 import { keep, keptFile, nameIn, newKey } from "./kept.js";
 
+/** The key of the file that tx offers until the user chooses one. */
+export const SAMPLE = "sample";
+
+export function refuseEmpty(file) {
+  if (!file.size) throw new Error("it is empty.");
+}
+
 export class ChosenFile {
   key = null;
   name = null;

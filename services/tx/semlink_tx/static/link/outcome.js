@@ -17,26 +17,29 @@ export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 /** A badge's `tone` and `word`, and unless all went well, the `news` for the status line. A recording has no `greyDb`. */
 export function outcome({ reply, greyDb }) {
-  const { failed, image, prediction, payload } = reply;
+  const { failed, image, prediction, payload, text, audio } = reply;
   if (!wasSent(reply)) return { tone: "bad", word: "nothing sent", news: "sent nothing" };
-  const parts = { picture: image?.lost, class: prediction && prediction.label === null, payload: payload && !payload.ok };
+  const parts = { picture: image?.lost, class: prediction && prediction.label === null, payload: payload && !payload.ok, text: text?.lost, clip: audio?.lost };
   const lost = Object.keys(parts).filter((part) => parts[part]);
   const wrong = payload?.ok && payload.bit_errors > 0;
   const blank = image?.lost === false && (image.psnr_db ?? Infinity) < greyDb + LEAST_GAIN_DB;
+  const inexact = text?.lost === false && !text.exact;
   const news = [
     failed && `lost ${LIST.format(lost.map((part) => `the ${part}`)) || "the frame"}`,
     blank && "gave a picture little or no better than plain grey",
     prediction && classChanged(prediction) && `gave the wrong class, “${prediction.label}” for “${prediction.clean_label}”`,
+    inexact && "gave a text that is not exact",
     wrong && "passed a payload with wrong bits",
   ].filter(Boolean);
-  if (!news.length) return { tone: "good", word: "arrived" };
+  if (!news.length) return { tone: "good", word: text?.exact ? "exact" : "arrived" };
   const partly = Object.values(parts).includes(false);
-  const word = failed ? (partly ? "partly lost" : "lost") : wrong ? "wrong bits" : blank ? "poor picture" : "wrong class";
+  const flaw = wrong ? "wrong bits" : blank ? "poor picture" : inexact ? "not exact" : "wrong class";
+  const word = failed ? (partly ? "partly lost" : "lost") : flaw;
   return { tone: failed || wrong ? "bad" : "warn", word, news: news.join(" and ") };
 }
 
 /** What a scheme is for. A class costs a hundredth of a picture, and nobody takes the two for rivals. */
-const purposeOf = ({ image, prediction }) => (image ? "picture" : prediction ? "class" : "payload");
+const purposeOf = ({ image, prediction, text, audio }) => (image ? "picture" : prediction ? "class" : text ? "text" : audio ? "clip" : "payload");
 
 /** Why these results, by their names, do not compare like for like. */
 export function differences(replies, countsPilots) {

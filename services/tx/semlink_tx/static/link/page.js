@@ -12,6 +12,8 @@ import { Runner } from "./runner.js";
 import { Setup } from "./setup.js";
 import { jobFor, transmit } from "./transmission.js";
 
+const DOWNLOAD_RETRY_MS = 1000;
+
 export class LinkPage {
   #cards = new Map();
   #gallery = new Gallery();
@@ -88,7 +90,8 @@ export class LinkPage {
     }
     byId("welcome").hidden = names.length > 0;
     const jobs = this.#fault || setup.reading ? [] : setup.schemes.map((scheme) => jobFor(setup, scheme));
-    this.#runner.want(jobs.map((job) => ({ ...job, key: [job.key, this.#cards.get(job.name).id, this.#presses].join() })));
+    const keyOf = (job, card) => [job.key, card.id, card.retries, this.#presses].join();
+    this.#runner.want(jobs.map((job) => ({ ...job, key: keyOf(job, this.#cards.get(job.name)) })));
   }
 
   async #send(job) {
@@ -96,8 +99,19 @@ export class LinkPage {
     try {
       card.show(await transmit(job));
     } catch (error) {
-      card.showError(error.message);
+      if (error.downloading) this.#awaitDownload(card, error.message);
+      else card.showError(error.message);
     }
+  }
+
+  /** The other schemes are sent meanwhile. */
+  #awaitDownload(card, progress) {
+    card.showDownload(progress);
+    clearTimeout(card.timer);
+    card.timer = setTimeout(() => {
+      card.retries += card.download ? 1 : 0;
+      if (this.#isOpen) this.#refresh();
+    }, DOWNLOAD_RETRY_MS);
   }
 
   /** The bar is always in view, so it repeats the first error, or what went wrong, from cards that may not be. */
@@ -107,7 +121,7 @@ export class LinkPage {
     const busy = reading ? [...this.#cards.keys()] : pending.map((job) => job.name);
     const results = new Map([...this.#cards].filter(([, card]) => card.result).map(([name, card]) => [name, card.result]));
     const replies = [...results].map(([name, { reply }]) => [name, reply]);
-    for (const [name, card] of this.#cards) card.element.ariaBusy = busy.includes(name);
+    for (const [name, card] of this.#cards) card.element.ariaBusy = busy.includes(name) || Boolean(card.download);
     byId("results").classList.toggle("outdated", Boolean(this.#fault));
     this.#gallery.show(results, busy);
     const countsPilots = [...results.values()].some(({ job }) => isTrue(job.settings.count_pilots));
@@ -119,7 +133,8 @@ export class LinkPage {
       const { news: own } = outcome(result);
       return own ? [`${name} ${own}`] : [];
     });
-    const progress = reading ? `Waiting for ${reading}…` : busy.length > 0 && `Sending ${busy.join(", ")}…`;
+    const awaited = reading ?? ([...this.#cards.values()].some((one) => one.download) && "a model to download");
+    const progress = awaited ? `Waiting for ${awaited}…` : busy.length > 0 && `Sending ${busy.join(", ")}…`;
     setText(byId("status"), problem || progress || `Up to date. ${news.length ? news.join("; ") : "Nothing failed"}.`);
     byId("status").classList.toggle("problem", Boolean(problem || (!progress && news.length)));
   }

@@ -3,7 +3,7 @@
 import { byId } from "../dom.js";
 import { onChosen, onDropped } from "../files.js";
 import { plural } from "../format.js";
-import { ChosenFile } from "./chosen_file.js";
+import { ChosenFile, refuseEmpty } from "./chosen_file.js";
 
 export class Payload {
   #kind = byId("payload-kind");
@@ -58,8 +58,4 @@ export class Payload {
     byId("payload-name").textContent = reading ? `Reading ${name}…` : file ? name : "No file";
     byId("payload-size").textContent = plural(this.current?.bits ?? 0, "bit");
   }
-}
-
-function refuseEmpty(file) {
-  if (!file.size) throw new Error("it is empty.");
 }

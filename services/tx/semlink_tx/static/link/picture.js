@@ -3,9 +3,7 @@
 import { getBlob } from "../api.js";
 import { byId } from "../dom.js";
 import { dataUrl, onChosen, onDropped } from "../files.js";
-import { ChosenFile } from "./chosen_file.js";
-
-export const SAMPLE = "sample";
+import { ChosenFile, SAMPLE } from "./chosen_file.js";
 
 /** The URL of what a transmission with this form sends, or of a thumbnail if the form has the image alone. */
 export const preview = async (form) => dataUrl(await getBlob("/transmit/preview", { form }));

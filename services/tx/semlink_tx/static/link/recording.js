@@ -5,14 +5,17 @@ import { nameOf } from "../catalogue.js";
 import { byId, html, setChildren } from "../dom.js";
 import { bytesOf, onChosen, onDropped, pngUrl, save } from "../files.js";
 import { payload, topClasses } from "./arrival.js";
+import { clipArrival, releaseClips } from "./clip_arrival.js";
 import { outcome, sentence } from "./outcome.js";
 import { badge, saveButton } from "./parts.js";
+import { textArrival } from "./text_arrival.js";
 
 export function offerDecoding() {
   const panel = byId("decoded");
   let turns = 0;
 
   function show(status, ...content) {
+    releaseClips(panel);
     const close = saveButton("Close", () => (panel.hidden = true));
     setChildren(panel, html("div", { class: "title-row" }, html("h3", {}, "Recording"), status, close), content).hidden = false;
     panel.scrollIntoView({ block: "nearest" });
@@ -49,6 +52,8 @@ function contents(reply) {
     reply.reason && html("p", { class: "notice" }, sentence(reply.reason)),
     png && [html("img", { src: pngUrl(png), alt: "The decoded picture" }), html("p", {}, saveButton("Save the picture", () => save(bytesOf(png), "decoded.png")))],
     topClasses(reply),
+    textArrival(reply),
+    clipArrival(reply),
     payload(reply),
   ];
 }

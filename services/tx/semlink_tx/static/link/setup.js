@@ -3,14 +3,17 @@
 import { nameOf } from "../catalogue.js";
 import { choiceText, explanationOf, limitsOf } from "../controls.js";
 import { byId, html, setChildren, setOptions, setText } from "../dom.js";
+import { SAMPLE } from "./chosen_file.js";
+import { Clip } from "./clip.js";
 import { Payload } from "./payload.js";
-import { Picture, SAMPLE } from "./picture.js";
+import { Picture } from "./picture.js";
+import { Sentence } from "./sentence.js";
 import { Settings } from "./settings.js";
 
 const FIRST_CHOICE = ["semantic tuned", "carrier tuned", "separate tuned"];
 const NO_SCHEME = "none";
 /** The keys of an address that are no fields of /transmit. */
-const OWN_KEYS = ["picture", "payload", "sent"];
+const OWN_KEYS = ["picture", "payload", "sentence", "clip", "sent"];
 
 /** Fires "change" whenever something is altered. */
 export class Setup extends EventTarget {
@@ -25,6 +28,8 @@ export class Setup extends EventTarget {
     this.catalogue = catalogue;
     this.picture = new Picture(catalogue.limits.image_bytes, changed);
     this.payload = new Payload(catalogue.limits.payload_bytes, changed);
+    this.sentence = new Sentence(changed);
+    this.clip = new Clip(catalogue.limits.audio_bytes, changed);
     this.settings = new Settings(catalogue);
     this.#offerSchemes();
     for (const box of byId("bar").querySelectorAll(".dial [name]")) Object.assign(box, limitsOf(catalogue.fields[box.name]));
@@ -52,7 +57,7 @@ export class Setup extends EventTarget {
 
   /** The name of a file that is still being read. */
   get reading() {
-    return this.picture.reading ? this.picture.name : this.payload.reading ? this.payload.chosen.name : null;
+    return [this.picture, this.clip, this.payload.reading && this.payload.chosen].find((one) => one.reading)?.name ?? null;
   }
 
   /** Everything, for the page's address. */
@@ -64,6 +69,8 @@ export class Setup extends EventTarget {
       ...this.settings.filled,
       picture: this.picture.key,
       ...this.payload.state,
+      ...this.sentence.state,
+      ...this.clip.state,
     };
   }
 
@@ -77,11 +84,13 @@ export class Setup extends EventTarget {
     byId("channel").value = this.#offerChannels().includes(channel) ? channel : this.#presetChannel;
     for (const box of this.#conditions) box.value = state.get(box.name) ?? box.defaultValue;
     this.payload.restore(state);
+    this.sentence.restore(state);
+    this.clip.restore(state.get("clip") ?? SAMPLE);
     this.picture.restore(state.get("picture") ?? SAMPLE);
     const unknown = [
       ...names.filter((name) => name !== NO_SCHEME && !catalogue.scheme(name)),
       ...[channel].filter((name) => name !== this.channel),
-      ...[...state.keys()].filter((key) => !Object.hasOwn(catalogue.fields, key) && !OWN_KEYS.includes(key)),
+      ...[...state.keys()].filter((key) => !Object.hasOwn(catalogue.fields, key) && !this.settings.has(key) && !OWN_KEYS.includes(key)),
     ];
     setText(byId("address-error"), unknown.length ? `Left out of this address, as this stack has none: ${unknown.join(", ")}.` : "");
     this.changed();
@@ -97,12 +106,21 @@ export class Setup extends EventTarget {
     setText(byId("channel-summary"), explanationOf(this.catalogue.fields.channel, this.channel).summary);
     this.settings.show(this.schemes, this.channel);
     this.payload.show();
+    setText(byId("sentence-use"), this.#useOf("text"));
+    setText(byId("clip-use"), this.#useOf("audio"));
     for (const dial of byId("bar").querySelectorAll(".dial")) {
       const [slider, box] = dial.querySelectorAll("input");
       dial.hidden = !this.catalogue.applies(box.name, this.channel, this.settings.filled);
       if (box.validity.valid) slider.value = box.value;
     }
     this.dispatchEvent(new Event("change"));
+  }
+
+  /** Which of the chosen schemes send this kind of source, or else which one would. */
+  #useOf(kind) {
+    const senders = (schemes) => [...new Set(schemes.filter(({ source_kind }) => source_kind === kind).map(({ scheme }) => scheme))];
+    const [chosen, [first]] = [senders(this.schemes), senders(this.catalogue.schemes)];
+    return chosen.length ? `sent by ${chosen.join(", ")}` : first ? `to send it, tick “${first}” below` : "";
   }
 
   get #defaultChannel() {

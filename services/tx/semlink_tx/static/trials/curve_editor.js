@@ -18,7 +18,7 @@ export class CurveEditor {
     this.catalogue = catalogue;
     const names = catalogue.schemes.map(nameOf).sort();
     this.scheme = html("select", { "aria-label": "Scheme" }, names.map((name) => html("option", {}, name)), html("option", { value: "" }, "(as set for all curves)"));
-    this.fields = new FieldList(trialSchemas(catalogue), false);
+    this.fields = new FieldList(trialSchemas(catalogue, catalogue.scheme(curve.scheme)), false);
     setValue(this.scheme, curve.scheme);
     [this.#name.value, this.fields.values] = [curve.name, curve.fields];
     const button = (text, onclick) => Object.assign(html("button", { type: "button" }, text), { onclick });
@@ -32,6 +32,7 @@ export class CurveEditor {
 
   /** `index` is its place among the draft's curves. */
   show(draft, index) {
+    this.fields.useSchemas(trialSchemas(this.catalogue, this.catalogue.scheme(this.scheme.value)));
     const { catalogue, curve } = this;
     const common = commonOf(draft);
     const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? (name in catalogue.switches ? "" : "any")]));

@@ -6,9 +6,19 @@ import { byId, html, setChildren, setOptions, setText } from "../dom.js";
 import { droppedFiles, onChosen, onDropped } from "../files.js";
 import { count, megabytes, plural, someOf, when } from "../format.js";
 
-/** No data set has this name, as names never start with a full stop. */
-export const THE_PICTURE = ".picture";
+/** The Link page's picture, sentence or clip. No data set has this name, as names never start with a full stop. */
+export const LINK_SOURCE = ".picture";
 const NONE = "";
+/** What a kind's sources are called in a data set, and on the Link page. */
+const NOUNS = { image: ["image", "picture"], text: ["sentence", "sentence"], audio: ["clip", "clip"] };
+/** Under a fixed name, the same source is always the same upload. */
+const FILE_NAMES = { image: "picture.png", text: "sentence.txt", audio: "clip.wav" };
+
+/** Such as "3 clips", or with no number "all clips". */
+export function itemsOf(kind, number) {
+  const noun = NOUNS[kind]?.[0] ?? kind;
+  return number ? plural(number, noun) : `all ${noun}s`;
+}
 
 /** A folder's name is a class only in the path of each file. */
 const withPath = (file) => new File([file], file.webkitRelativePath || file.name);
@@ -16,13 +26,24 @@ const withPath = (file) => new File([file], file.webkitRelativePath || file.name
 export class Datasets {
   #select = byId("dataset");
   #offered = [];
+  #kind = "image";
 
-  /** `attempt(doing, action)` runs an action of the form, and shows its note or its error. */
-  constructor(limits, picture, attempt) {
-    Object.assign(this, { limits, picture });
+  /** `setup` is the Link page's. `attempt(doing, action)` runs an action of the form, and shows its note or its error. */
+  constructor(limits, setup, attempt) {
+    Object.assign(this, { limits, setup });
     const upload = (files) => attempt("Uploading…", async () => this.#uploadAndChoose(await files));
     for (const id of ["dataset-files", "dataset-folder"]) onChosen(byId(id), (files) => upload(files.map(withPath)));
     onDropped(byId("trials-page"), (transfer) => upload(droppedFiles(transfer)));
+    this.#list();
+  }
+
+  /** The kind of source that the curves send. */
+  get kind() {
+    return this.#kind;
+  }
+
+  set kind(name) {
+    this.#kind = name;
     this.#list();
   }
 
@@ -41,11 +62,11 @@ export class Datasets {
 
   /** The name that a trial takes for this choice. */
   async nameFor(choice) {
-    if (choice !== THE_PICTURE) return choice || undefined;
-    const { file, name, reading } = this.picture;
-    if (!file) throw new Error(`Data set: ${reading ? `${name} is still being read` : "the Link page has no picture"}.`);
-    // Under a fixed name, the same picture is always the same upload.
-    return (await this.#upload([new File([file], "picture.png")], name)).name;
+    if (choice !== LINK_SOURCE) return choice || undefined;
+    const [, noun] = NOUNS[this.kind];
+    const { file, name, reading } = this.setup[noun];
+    if (!file) throw new Error(`Data set: ${reading ? `${name} is still being read` : `the Link page has no ${noun}`}.`);
+    return (await this.#upload([new File([file], FILE_NAMES[this.kind])], name)).name;
   }
 
   async #upload(files, title) {
@@ -60,11 +81,11 @@ export class Datasets {
   }
 
   async #uploadAndChoose(files) {
-    const { name, images, classes, skipped } = await this.#upload(files);
+    const { name, kind, images, classes, skipped } = await this.#upload(files);
     this.#select.value = name;
     this.#select.dispatchEvent(new Event("change", { bubbles: true }));
     const labelled = classes.length ? `, labelled by the ${classes.length > 1 ? "folders" : "folder"} ${someOf(classes)}` : "";
-    return `Uploaded ${plural(images, "image")}${labelled}.${skipped.length ? ` Skipped: ${someOf(skipped)}.` : ""}`;
+    return `Uploaded ${itemsOf(kind, images)}${labelled}.${skipped.length ? ` Skipped: ${someOf(skipped)}.` : ""}`;
   }
 
   async #remove({ name, title }) {
@@ -72,7 +93,7 @@ export class Datasets {
     setText(byId("uploads-error"), "");
     try {
       await call(`/datasets/${name}`, { method: "DELETE" });
-      if (this.#select.value === name) this.#select.value = THE_PICTURE;
+      if (this.#select.value === name) this.#select.value = LINK_SOURCE;
       await this.load();
       this.#select.dispatchEvent(new Event("change", { bubbles: true }));
       byId("uploads-title").focus();
@@ -83,13 +104,13 @@ export class Datasets {
 
   #list() {
     const chosen = this.#select.value;
-    const label = ({ name, title, images }) => `${title ?? name}${images ? ` (${plural(images, "image")})` : ""}`;
-    setOptions(this.#select, [[THE_PICTURE, "The Link page's picture"], ...this.#offered.map((one) => [one.name, label(one)]), [NONE, "None: payloads only"]]);
+    const label = ({ name, title, kind, images }) => `${title ?? name}${images ? ` (${itemsOf(kind, images)})` : ""}`;
+    setOptions(this.#select, [[LINK_SOURCE, `The Link page's ${NOUNS[this.kind][1]}`], ...this.#offered.map((one) => [one.name, label(one)]), [NONE, "None: payloads only"]]);
     setValue(this.#select, chosen);
     const uploads = this.#offered.filter(({ uploaded }) => uploaded).reverse();
     const rows = uploads.map((upload) => {
-      const { title, images, classes, created } = upload;
-      const facts = [images && plural(images, "image"), classes?.length && plural(classes.length, "folder"), when(created)];
+      const { title, kind, images, classes, created } = upload;
+      const facts = [images && itemsOf(kind, images), classes?.length && plural(classes.length, "folder"), when(created)];
       const remover = Object.assign(html("button", { "aria-label": `Delete ${title}` }, "Delete"), { onclick: () => this.#remove(upload) });
       return html("li", {}, html("div", {}, html("bdi", {}, title), html("span", { class: "hint" }, facts.filter(Boolean).join(" · "))), remover);
     });

@@ -15,9 +15,12 @@ const MAX_NAME_LENGTH = 120;
 const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
 const only = (object, keep) => Object.fromEntries(Object.entries(object).filter(([name, value]) => keep(value, name)));
 
-/** The schema of every field that a trial takes. */
-export const trialSchemas = ({ fields, trials }) =>
-  only({ ...fields, [PAYLOAD_BITS]: trials.payload_bits }, (_, name) => !trials.refused.includes(name));
+/** The schema of every field that a trial takes. A scheme may have its own choices for one. */
+export const trialSchemas = ({ fields, trials }, scheme) =>
+  only({ ...fields, ...scheme?.own_schemas, [PAYLOAD_BITS]: trials.payload_bits }, (_, name) => !trials.refused.includes(name));
+
+/** The first of the curves' schemes that sends a data set's sources. */
+export const leadingScheme = (catalogue, curves) => curves.map(({ scheme }) => catalogue.scheme(scheme)).find((one) => one && one.source_kind !== "payload");
 
 export const defaultName = ({ scheme, fields }) =>
   [scheme, assignments(only(fields, Boolean))].filter(Boolean).join(", ").slice(0, MAX_NAME_LENGTH);

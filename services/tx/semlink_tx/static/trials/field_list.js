@@ -1,5 +1,6 @@
 // Settings that the user adds and removes one by one.
 
+import { wordsOf } from "../catalogue.js";
 import { explanationOf, fieldControl, fieldLabel, inGroups, setValue } from "../controls.js";
 import { html, setChildren, setText } from "../dom.js";
 
@@ -25,6 +26,19 @@ export class FieldList {
   set values(values) {
     for (const name of [...this.#rows.keys()]) this.remove(name);
     for (const [name, value] of Object.entries(values)) this.add(name, value);
+  }
+
+  /** A setting whose schema changes gets a new control. It loses a value that only the old schema offered. */
+  useSchemas(schemas) {
+    const before = this.schemas;
+    const changed = Object.keys(schemas).filter((name) => schemas[name] !== before[name]);
+    if (!changed.length) return;
+    [this.schemas, this.#offered] = [schemas, null];
+    for (const name of changed.filter((one) => this.has(one))) {
+      const value = this.values[name];
+      const isForeign = (word) => before[name].enum?.includes(word) && !schemas[name].enum?.includes(word);
+      this.add(name, wordsOf(value).some(isForeign) ? "" : value);
+    }
   }
 
   has(name) {

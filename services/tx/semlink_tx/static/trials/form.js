@@ -4,11 +4,11 @@ import { getJson } from "../api.js";
 import { nameOf, wordsOf } from "../catalogue.js";
 import { choicesOf, setValue } from "../controls.js";
 import { byId, firstFault, html, setChildren, setText } from "../dom.js";
-import { assignments, count, plural, typed } from "../format.js";
+import { assignments, count, typed } from "../format.js";
 import { CODES_ALONE, comparesCodes, WATERFALL_SNR_DB } from "./codes.js";
 import { CurveEditor } from "./curve_editor.js";
-import { Datasets, THE_PICTURE } from "./datasets.js";
-import { PAYLOAD_BITS, specificationOf, takenBy, trialSchemas } from "./draft.js";
+import { Datasets, itemsOf, LINK_SOURCE } from "./datasets.js";
+import { leadingScheme, PAYLOAD_BITS, specificationOf, takenBy, trialSchemas } from "./draft.js";
 import { FieldList, fieldOptions } from "./field_list.js";
 
 const SUGGESTIONS = {
@@ -16,13 +16,15 @@ const SUGGESTIONS = {
   crossover: "0.01, 0.05, 0.1, 0.2",
   packet_loss: "0, 0.1, 0.2, 0.4",
   bandwidth_ratio: "1/48, 1/24, 1/16, 1/12",
+  uses_per_word: "4, 8, 16, 32",
+  uses_per_second: "500, 1000, 2000, 4000, 8000",
   quality: "20:50:10",
   code_rate: "1/3, 1/2, 2/3, 5/6",
   sir_db: "-5:20:5",
   speed_kmh: "0, 3, 30, 60",
   doppler_hz: "0, 10, 50, 200",
 };
-const FRAMES_OF_ONE_PICTURE = 32;
+const FRAMES_OF_ONE_SOURCE = 32;
 const SUGGESTED_PAYLOAD_BITS = "100";
 const TEXTS = { name: "trial-name", dataset: "dataset", frames: "frames", seed: "trial-seed", errors: "stop-errors", width: "stop-width", watched: "stop-metric", x: "sweep", values: "sweep-values" };
 const curveOf = (scheme) => ({ name: "", scheme, fields: {} });
@@ -30,6 +32,7 @@ const curveOf = (scheme) => ({ name: "", scheme, fields: {} });
 export class TrialForm {
   #form = byId("trial-form");
   #editors = [];
+  #leadingScheme;
   #swept = null;
   /** The setting for all curves that gave way to the sweep. */
   #displaced;
@@ -40,10 +43,10 @@ export class TrialForm {
   /** `setup` is the Link page's. */
   constructor(catalogue, setup, { onChange, onStarted }) {
     Object.assign(this, { catalogue, setup, onChange, schemas: trialSchemas(catalogue) });
-    this.datasets = new Datasets(catalogue.limits, setup.picture, (...action) => this.attempt(...action));
+    this.datasets = new Datasets(catalogue.limits, setup, (...action) => this.attempt(...action));
     this.shared = new FieldList(this.schemas, true);
     byId("shared").append(this.shared.element);
-    setChildren(byId("sweep"), html("option", { value: "" }, "nothing"), fieldOptions(Object.keys(this.schemas), this.schemas));
+    this.#offerSweeps();
     setChildren(byId("stop-metric"), html("option", { value: "" }, "(the first)"), Object.keys(catalogue.metrics).sort().map((name) => html("option", {}, name)));
     this.draft = {};
     this.blank = JSON.stringify(this.draft);
@@ -66,10 +69,11 @@ export class TrialForm {
 
   /** What is left out takes the value that the form starts with. */
   set draft(given) {
-    const start = { dataset: THE_PICTURE, seed: "1", x: "snr_db", values: SUGGESTIONS.snr_db, shared: { channel: this.catalogue.fields.channel.default } };
+    const start = { dataset: LINK_SOURCE, seed: "1", x: "snr_db", values: SUGGESTIONS.snr_db, shared: { channel: this.catalogue.fields.channel.default } };
     const draft = { ...start, curves: ["semantic tuned", "semantic paper"].map(curveOf), ...given };
     for (const [key, id] of Object.entries(TEXTS)) setValue(byId(id), draft[key] ?? "");
     byId("keep").checked = Boolean(draft.keep);
+    this.#followSchemes(draft.curves);
     [this.#swept, this.shared.values] = [draft.x, draft.shared];
     this.#setEditors(draft.curves.map((curve) => this.#editorFor(curve)));
     this.#presetChannel = this.#commonPresetChannel();
@@ -89,16 +93,17 @@ export class TrialForm {
   }
 
   show() {
+    this.#followSchemes(this.draft.curves);
     const { draft, catalogue } = this;
     this.#editors.forEach((editor, index) => editor.show(draft, index));
     this.shared.offer(Object.keys(this.schemas).filter((name) => name !== draft.x));
     byId("sweep-values").parentElement.hidden = !draft.x;
-    byId("dataset-field").hidden = !draft.curves.some(({ scheme }) => catalogue.scheme(scheme)?.needs_image ?? true);
-    const [choice, images] = [this.#datasetChoice(), this.datasets.chosen?.images];
-    const whole = images ? plural(images, "image") : "all images";
-    byId("frames").placeholder = !choice ? count(catalogue.trials.default_frames) : choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : whole;
-    const isPart = choice && draft.frames && Number(draft.frames) < images;
-    setText(byId("frames-note"), isPart ? `Only ${count(Number(draft.frames))} of the ${count(images)} images will be used.` : "");
+    byId("dataset-field").hidden = !draft.curves.some(({ scheme }) => catalogue.scheme(scheme)?.source_kind !== "payload");
+    const [choice, { images: items, kind = this.datasets.kind } = {}] = [this.#datasetChoice(), this.datasets.chosen];
+    const whole = itemsOf(kind, items);
+    byId("frames").placeholder = !choice ? count(catalogue.trials.default_frames) : choice === LINK_SOURCE ? FRAMES_OF_ONE_SOURCE : whole;
+    const isPart = choice && draft.frames && Number(draft.frames) < items;
+    setText(byId("frames-note"), isPart ? `Only ${count(Number(draft.frames))} of the ${whole} will be used.` : "");
   }
 
   /** Runs one action at a time. It may return a note to show. */
@@ -113,6 +118,27 @@ export class TrialForm {
       error.scrollIntoView({ block: "nearest" });
     }
     this.#busy = false;
+  }
+
+  /** The curves' scheme decides the kind of the data set, and the choices of a field such as codec. */
+  #followSchemes(curves) {
+    const scheme = leadingScheme(this.catalogue, curves);
+    if (scheme === this.#leadingScheme) return;
+    const wasSuggested = byId("sweep-values").value === this.#choicesToSweep();
+    [this.#leadingScheme, this.schemas] = [scheme, trialSchemas(this.catalogue, scheme)];
+    this.datasets.kind = scheme?.source_kind ?? "image";
+    this.shared.useSchemas(this.schemas);
+    this.#offerSweeps();
+    if (wasSuggested) byId("sweep-values").value = this.#choicesToSweep();
+  }
+
+  #offerSweeps() {
+    const swept = byId("sweep").value;
+    setValue(setChildren(byId("sweep"), html("option", { value: "" }, "nothing"), fieldOptions(Object.keys(this.schemas), this.schemas)), swept);
+  }
+
+  #choicesToSweep() {
+    return choicesOf(this.schemas[byId("sweep").value] ?? {})?.join(", ");
   }
 
   #changed() {
@@ -204,14 +230,15 @@ export class TrialForm {
     this.#displaced = shared[x];
     this.shared.remove(x);
     this.#swept = x;
-    byId("sweep-values").value = SUGGESTIONS[x] ?? choicesOf(this.schemas[x] ?? {})?.join(", ") ?? "";
+    byId("sweep-values").value = SUGGESTIONS[x] ?? this.#choicesToSweep() ?? "";
     this.#suggestPayload();
   }
 
   #copyLinkPage() {
     const { setup, schemas } = this;
-    const given = { channel: setup.channel, ...setup.conditions, ...setup.settings.filled };
-    const used = Object.assign({}, ...setup.schemes.map((scheme) => setup.honoured(scheme, given)));
+    const givenTo = (scheme) => ({ channel: setup.channel, ...setup.conditions, ...setup.settings.filledFor(scheme) });
+    const given = Object.assign({}, ...setup.schemes.map(givenTo));
+    const used = Object.assign({}, ...setup.schemes.map((scheme) => setup.honoured(scheme, givenTo(scheme))));
     const x = ["snr_db", "crossover"].find((name) => name in used) ?? "";
     const shared = Object.fromEntries(Object.keys(used).filter((name) => name in schemas && name !== x).map((name) => [name, typed(name, given[name])]));
     const bits = setup.schemes.some((scheme) => scheme.takes_payload) && setup.payload.current?.bits;
@@ -224,7 +251,7 @@ export class TrialForm {
     const fault = firstFault(this.#form);
     if (fault) throw new Error(fault.message);
     const [specification, choice] = [specificationOf(this.catalogue, this.draft), this.#datasetChoice()];
-    const frames = specification.frames ?? (choice === THE_PICTURE ? FRAMES_OF_ONE_PICTURE : undefined);
+    const frames = specification.frames ?? (choice === LINK_SOURCE ? FRAMES_OF_ONE_SOURCE : undefined);
     return { ...specification, frames, keep: choice && this.draft.keep ? "received" : undefined, dataset: await this.datasets.nameFor(choice) };
   }
 }

@@ -189,9 +189,9 @@ async function fetchShown(choice) {
   const { trial: id, baseline, with: others } = choice;
   try {
     const trials = await Promise.all([`${pathOf(id)}${queryOf({ baseline, with: others })}`, ...others.map(pathOf)].map((path) => getJson(path)));
-    const hasPictures = trials[0].results.metrics.includes("psnr_db");
+    const mayBeQuoted = trials[0].results.metrics.some((name) => ["psnr_db", "bleu_1"].includes(name));
     const [offered, exports] = await Promise.all([
-      hasPictures ? getJson(`${pathOf(id)}/quoted${queryOf({ with: others })}`) : [],
+      mayBeQuoted ? getJson(`${pathOf(id)}/quoted${queryOf({ with: others })}`) : [],
       getJson(`${pathOf(id)}/exports`),
     ]);
     return { trials, offered, exports };
