@@ -45,14 +45,14 @@ class Progress:
 
     def bar_class(self) -> Any:
         """For the hub's client, which may draw one bar for the network and one for the disk."""
-        from huggingface_hub.utils import tqdm  # type: ignore[attr-defined]
+        from huggingface_hub.utils import tqdm
 
         name, note = self._name, self._note
 
         class Bar(tqdm):
             def __init__(self, **options: Any) -> None:
                 options["desc"] = f"{name} {options.get('desc', '')}"
-                super().__init__(**options | ({"disable": True} if _serving.is_set() else {}))  # type: ignore[no-untyped-call]
+                super().__init__(**options | ({"disable": True} if _serving.is_set() else {}))
                 self.received = self.n  # a hidden bar does not count
                 note(self.received, self.total, self.disable)
 
