@@ -143,8 +143,10 @@ def run_trial(console, tx):
     with console.page.expect_response(lambda response: response.request.url.endswith("/trials")) as answer:
         console.button("Start trial").click()
     assert answer.value.status == 202, answer.value.text()
+    trial = answer.value.json()
+    expect(console.page.locator("#trial-conditions")).to_contain_text(trial["id"])
     expect(console.page.locator("#trial-state")).to_have_text("done")
-    rows, trial = rows_of(console.saved("Points CSV")), answer.value.json()
+    rows = rows_of(console.saved("Points CSV"))
     metrics = console.field("Metric").locator("option").all_text_contents()
     console.page.goto("about:blank")
     tx.delete(f"/trials/{trial['id']}")
