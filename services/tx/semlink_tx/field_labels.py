@@ -38,6 +38,7 @@ LABELS = AXIS_TITLES | {
     "count_pilots": "Count pilots in budgets",
     "cyclic_prefix": "Cyclic prefix (samples)",
     "estimator": "Channel estimator",
+    "guess": "Guess missing words",
     "interference": "Interferer",
     "interference_hz": "Centre frequency (Hz)",
     "interference_pulse_ms": "Pulse length (ms)",
