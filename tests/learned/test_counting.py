@@ -105,12 +105,21 @@ def model_of(nodes, initializers, input_type=TensorProto.FLOAT, output_type=Tens
     return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
 
 
-def test_an_operator_that_cannot_be_counted_is_named(tmp_path):
+def test_a_product_of_integers_counts_as_any_other(tmp_path):
     weights = numpy_helper.from_array(np.ones((3, 4), np.uint8), "w")
     node = helper.make_node("MatMulInteger", ["x", "w"], ["y"])
     onnx.save(model_of([node], [weights], TensorProto.UINT8, TensorProto.INT32), tmp_path / "integer.onnx")
     found = counted(tmp_path / "integer.onnx", np.ones((2, 3), np.uint8))
-    assert (found.parameters, found.multiply_adds, found.uncounted) == (12, 0, ["MatMulInteger"])
+    assert (found.parameters, found.multiply_adds, found.uncounted) == (12, 24, [])
+
+
+def test_an_operator_that_cannot_be_counted_is_named(tmp_path):
+    values = {"w": np.ones((3, 4), np.uint8), "scale": np.float32(1), "zero": np.uint8(0)}
+    constants = [numpy_helper.from_array(np.asarray(value), name) for name, value in values.items()]
+    node = helper.make_node("QLinearMatMul", ["x", "scale", "zero", "w", *["scale", "zero"] * 2], ["y"])
+    onnx.save(model_of([node], constants, TensorProto.UINT8, TensorProto.UINT8), tmp_path / "integer.onnx")
+    found = counted(tmp_path / "integer.onnx", np.ones((2, 3), np.uint8))
+    assert (found.multiply_adds, found.uncounted) == (0, ["QLinearMatMul"])
 
 
 TENSORS = st.tuples(

@@ -21,11 +21,12 @@ from semlink.models.graphs import GraphRun, GraphSession
 from semlink.models.onnx_file import OnnxFile
 
 Shapes = list[list[int]]
+_PRODUCTS = ("MatMul", "MatMulInteger")
 _RECURRENT = ("LSTM", "GRU", "RNN")
 MULTIPLY_ADDS: dict[str, Callable[[Shapes, Shapes], int]] = {
     "Conv": lambda inputs, outputs: math.prod(outputs[0] + inputs[1][1:]),
     "ConvTranspose": lambda inputs, _: math.prod(inputs[0] + inputs[1][1:]),
-    "MatMul": lambda inputs, outputs: math.prod(outputs[0]) * inputs[0][-1],
+    **dict.fromkeys(_PRODUCTS, lambda inputs, outputs: math.prod(outputs[0]) * inputs[0][-1]),
     "Gemm": lambda inputs, outputs: math.prod(inputs[0]) * outputs[0][1],
 } | dict.fromkeys(_RECURRENT, lambda inputs, _: math.prod(inputs[0][:2]) * sum(map(math.prod, inputs[1:3])))
 """For each operator, from the shapes of its inputs and outputs."""
