@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 import semlink
 from semlink.core.memo import without_recent_arrays
-from semlink.schemes.text import fitted, lm, model
+from semlink.schemes.text import fitted, guessing, lm, model
 from semlink.schemes.text.importance import FACT, NEGATION, importance
+from semlink.schemes.text.rebuilding import rebuild
 from semlink.schemes.text.vocabulary import vocabulary
+from semlink.sources.text.spans import DecodedText
 from semlink.sources.text.words import words
 
 pytestmark = pytest.mark.slow
@@ -29,7 +31,8 @@ def kept_words(reply):
 @settings(max_examples=4)
 @given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=5))
 def test_any_text_arrives_exactly(text):
-    assert semlink.transmit(text=text, **CLEAN).text.received == text
+    reply = semlink.transmit(text=text, **CLEAN)
+    assert reply.text.exact and reply.text.received == text
 
 
 @pytest.mark.parametrize("text", [" \n", "  a\x00\x04 ... 明日 \u202eש<|endoftext|>\r\n"])
@@ -79,10 +82,27 @@ def test_rx_guesses_no_name_number_or_negation_and_only_in_english():
 
 
 @pytest.mark.parametrize(
+    "text", ["Le train ne partira malheureusement pas avant 9 heures.", "4711 58203 90417 9"]
+)
+def test_a_number_that_is_left_of_another_language_gets_no_guesses(text):
+    """What arrives looks like a transcript, and the code says that the whole was none."""
+    reply = semlink.transmit(text=text, budget_bits=22 + semlink.PACKET_OVERHEAD_BITS, **CLEAN)
+    assert reply.text.received.strip() == "9" and "[…]" in reply.text.marked
+
+
+def test_guesses_stop_at_the_length_of_the_longest_text(monkeypatch):
+    monkeypatch.setattr(guessing, "MAX_BYTES", 20)
+    text = DecodedText.of(rebuild([b"the", b" vote", b""], 30, guess=True))
+    assert [span.origin for span in text.spans] == ["received", "guessed", "gap", "received", "gap"]
+    assert 20 <= len(text.text) < 40
+
+
+@pytest.mark.parametrize(
     ("text", "facts", "negations"),
     [
         ("Yesterday Anna didn't pay $40 to NATO. Nobody minded.", "Anna $40 NATO.", "didn't Nobody"),
         ("mr president mr lomas will never visit portugal in twenty years", "lomas portugal twenty", "never"),
+        ("Yesterday I said I'm sure I’ll see Anna.", "Anna.", ""),
         ("DO NOT SEND 12 TRUCKS", "12", "NOT"),
     ],
 )

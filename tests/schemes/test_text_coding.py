@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import semlink
 from semlink.core.arrays import pack
-from semlink.schemes.text import arithmetic, selection
+from semlink.errors import ConflictError
+from semlink.schemes.text import arithmetic, fitted, lm, selection
 from semlink.schemes.text.arithmetic import Interval
 from semlink.schemes.text.baselines import Brotli, Huffman, huffman_code
 from semlink.schemes.text.coder import pieces_of
@@ -49,6 +50,15 @@ def test_symbols_that_are_nearly_certain_still_end_in_the_right_place():
     frequencies = np.array([1 << 30, 1])
     bits = arithmetic.encode([Interval.of(0, frequencies)] * 1000)
     assert len(bits) <= 11 and decode_all(bits, frequencies) == [0] * 1000
+
+
+@pytest.mark.parametrize("max_bits", [3, 12, 25])
+def test_a_text_that_repeats_itself_is_cut_in_few_tries(monkeypatch, max_bits):
+    intervals, encode, tries = [Interval(0, 99, 100)] * 2000, arithmetic.encode, []
+    monkeypatch.setattr(arithmetic, "encode", lambda given: tries.append(given) or encode(given))
+    count, bits = lm._Coded(0, 2000, range(2000), intervals, np.arange(1, 2001)).longest_start(max_bits)
+    assert len(tries) < 35 and len(bits) <= max_bits and len(tries[-1]) == 2 + count
+    assert len(encode(tries[-1] + intervals[:140])) > max_bits  # two more bits of information
 
 
 def estimate(kept, in_context, alone, gap_bits):
@@ -126,6 +136,16 @@ def test_a_baseline_cuts_a_text_that_does_not_fit(codec):
     reply = semlink.transmit(text=SENTENCE, codec=codec, uses_per_word=3, **CLEAN)
     assert reply.text.marked.startswith("the committee") and reply.text.marked.endswith(" […]")
     assert reply.cost.channel_uses <= 36 and not reply.text.exact and not reply.failed
+
+
+def test_a_recording_under_other_huffman_tables_is_refused(monkeypatch):
+    """It would decode to other letters, with perhaps as many words, and so be marked exact."""
+    recording = semlink.transmit(text=SENTENCE, scheme="text", codec="huffman", record=True, seed=1)
+    assert semlink.receive(recording.recordings.received).text.exact
+    counts = {"bytes": fitted.counts()["bytes"][::-1]}
+    monkeypatch.setattr(fitted, "counts", lambda: counts)
+    with pytest.raises(ConflictError, match="text-huffman"):
+        semlink.receive(recording.recordings.received)
 
 
 def test_the_longest_text_goes_in_several_packets_and_needs_them_all():

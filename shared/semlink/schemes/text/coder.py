@@ -25,6 +25,10 @@ class Coder(ABC):
         The first and the last may be empty. A lone run is the text's beginning, or all of it.
         """
 
+    def style(self, bits: Bits) -> int | None:
+        """The whole text's style, if the code has it. The words that were kept may look like another."""
+        return None
+
 
 def pieces_of(text: str) -> list[str]:
     """Each word with the white space before it. The last also has the white space after it."""

@@ -24,6 +24,8 @@ NUMBERS = re.compile(
     r".*\d.*|(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
     r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|half|first|second|third|dozen|hundred|thousand|(m|b|tr)illion)s?(-\w+)*"
 )
+CONTRACTED_I = re.compile(r"i['’](m|d|ll|ve)")
+"""Like "I", these have a capital and are no names."""
 TITLES = {"mr", "mrs", "ms", "dr"}
 OFFICES = {"president", "commissioner", "chairman", "madam"}
 
@@ -40,7 +42,7 @@ def bare(word: str) -> str:
 
 
 def _weight(before: str, word: str, has_small_letters: bool) -> float:
-    plain = bare(word)
+    plain = "i" if CONTRACTED_I.fullmatch(bare(word)) else bare(word)
     if NEGATIONS.fullmatch(plain) or plain == "t":  # a transcript writes "don t"
         return NEGATION
     if not plain:

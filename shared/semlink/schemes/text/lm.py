@@ -53,13 +53,19 @@ class LanguageModelCoder(Coder):
         ]
         return [runs[0].removeprefix(b" "), *runs[1:]]
 
+    def style(self, bits: Bits) -> int:
+        return _read_head(arithmetic.Decoder(bits))[0]
+
+
+def _read_head(decoder: arithmetic.Decoder) -> list[int]:
+    """The style and the form."""
+    return [0 if decoder.has_ended else decoder.read(each) for each in (STYLE_FREQUENCIES, FORM_FREQUENCIES)]
+
 
 def _read_symbols(bits: Bits) -> Iterator[int]:
     """It stops past the longest text's length, which only bits that tx did not make can reach."""
     decoder = arithmetic.Decoder(bits)
-    style, form = (
-        0 if decoder.has_ended else decoder.read(each) for each in (STYLE_FREQUENCIES, FORM_FREQUENCIES)
-    )
+    style, form = _read_head(decoder)
     reader, symbol, length = Reader(style), vocabulary().line_break, 0
     while not decoder.has_ended and length <= MAX_BYTES + 1:
         frequencies = reader.after([symbol])
@@ -117,12 +123,13 @@ class _Coded:
 
     def longest_start(self, max_bits: int) -> tuple[int, Bits | None]:
         """The most words that fit, and their code."""
-        for count in range(np.searchsorted(self.information, max_bits + arithmetic.LUCKY_BITS), 0, -1):
-            if (
-                len(bits := arithmetic.encode(self._head(count) + self.intervals[: self.ends[count - 1]]))
-                <= max_bits
-            ):
+        count = most = int(np.searchsorted(self.information, max_bits + arithmetic.LUCKY_BITS))
+        while count:
+            bits = arithmetic.encode(self._head(count) + self.intervals[: self.ends[count - 1]])
+            if len(bits) <= max_bits:
                 return count, bits
+            # The steps grow, since a text that repeats itself may have thousands of words within a few bits.
+            count -= max(min((most - count) // 4, count // 2), 1)
         return 0, None
 
 

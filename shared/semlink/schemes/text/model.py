@@ -44,8 +44,8 @@ Past = list[Array]
 
 
 def style_of(text: str) -> int:
-    """A transcript is in small letters with no punctuation, as the literature prepares its sentences."""
-    return TRANSCRIPT if re.fullmatch(r"[a-z0-9\s]*", text) else PROSE
+    """A transcript has small letters, and no capital or punctuation, as the literature prepares its sentences."""
+    return TRANSCRIPT if re.fullmatch(r"[0-9\s]*[a-z][a-z0-9\s]*", text) else PROSE
 
 
 class LanguageModel:

@@ -7,7 +7,9 @@ from semlink.sources.text.lines import MAX_BYTES
 from semlink.sources.text.words import words
 
 
-def rebuild(encoded: list[bytes], num_words: int, guess: bool) -> dict[str, Any] | None:
+def rebuild(
+    encoded: list[bytes], num_words: int, guess: bool, style: int | None = None
+) -> dict[str, Any] | None:
     """What `Decoded` takes, or None if tx cannot have sent these runs."""
     try:
         runs = [run.decode() for run in encoded]
@@ -18,10 +20,11 @@ def rebuild(encoded: list[bytes], num_words: int, guess: bool) -> dict[str, Any]
         return None
     if not missing:
         return {"spans": [_span(runs[0], "received")], "exact": True}
-    runs += [""] * (len(runs) == 1)
+    if len(runs) == 1:  # the text's end is missing
+        runs.append("")
     # rx is not told each gap's length, and takes them to be alike.
     lengths = [len(range(gap, missing, len(runs) - 1)) for gap in range(len(runs) - 1)]
-    fillings = guesses(runs, lengths) if guess else [""] * len(lengths)
+    fillings = guesses(runs, lengths, style) if guess else [""] * len(lengths)
     spans = [_span(runs[0], "received")] if runs[0] else []
     for length, filling, run in zip(lengths, fillings, runs[1:], strict=True):
         spans += [_span(filling, "guessed")] if filling else []

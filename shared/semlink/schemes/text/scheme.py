@@ -17,6 +17,7 @@ from semlink.models.checkpoints import SMOLLM
 from semlink.plugins.registry import register
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PACKET_DEFAULTS, PacketScheme
+from semlink.schemes.text import fitted
 from semlink.schemes.text.baselines import Brotli, Huffman
 from semlink.schemes.text.coder import Coder
 from semlink.schemes.text.lm import LanguageModelCoder
@@ -35,7 +36,7 @@ class TextConfig(config.Config):
     )
     guess: bool = Field(
         True,
-        description="rx has the language model guess the words that were left out. False for a baseline.",
+        description="rx has the language model guess the words that were left out. A baseline's default is false.",
     )
 
 
@@ -54,9 +55,11 @@ class Text(PacketScheme):
 
     @classmethod
     def model_hashes(cls, values: Any) -> dict[str, str]:
-        """The self-test's answer stands for the graph and the prefixes, so ends that differ in them are refused."""
-        hashes = {f"model:{SMOLLM.repo}": SMOLLM.sha256, "model:text-self-test": KNOWN_ANSWER}
-        return hashes if values.codec == "lm" or values.guess else {}
+        """Ends that differ in these are refused. The self-test's answer stands for the graph and the prefixes."""
+        hashes = {"model:text-huffman": fitted.byte_counts_hash()} if values.codec == "huffman" else {}
+        if values.codec == "lm" or values.guess:
+            hashes |= {f"model:{SMOLLM.repo}": SMOLLM.sha256, "model:text-self-test": KNOWN_ANSWER}
+        return hashes
 
     def known_bits(self, source: Source) -> int:
         return CODERS[self.config.codec].bits_a_word * len(words(source.text)) + PACKET_OVERHEAD_BITS
@@ -72,8 +75,10 @@ class Text(PacketScheme):
     def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         if (bits := _join(packets)) is None:
             return Decoded()
-        runs = CODERS[self.config.codec].decode(bits)
-        if runs is None or (text := rebuild(runs, context.size.num_words, self.config.guess)) is None:
+        coder = CODERS[self.config.codec]
+        runs = coder.decode(bits)
+        text = runs and rebuild(runs, context.size.num_words, self.config.guess, coder.style(bits))
+        if not text:
             return Decoded(reason="its bits are not those of a text of that many words")
         return Decoded(text=text)
 
