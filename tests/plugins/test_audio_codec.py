@@ -149,7 +149,6 @@ def test_a_sweep_reads_each_clip_once_for_all_its_points(low_pass, clips, monkey
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_a_sweep_pools_word_errors_over_the_words(low_pass, tmp_path):
     clips = {"long.wav": voice(2), "short.wav": voice(2, seed=1)}
     for name, clip in clips.items():

@@ -85,7 +85,7 @@ class ChannelFields(Config):
         description="With doppler_hz or speed_kmh: the pause after each frame, in which the CSI ages.",
     )
     feedback_ber: float = Field(0, ge=0, le=0.5, description="The chance that a bit of the CSI report flips.")
-    packet_loss: float = Field(0, ge=0, le=1, description="The share of picture packets that are erased.")
+    packet_loss: float = Field(0, ge=0, le=1, description="The share of a source's packets that are erased.")
 
     @property
     def medium(self) -> MediumName:

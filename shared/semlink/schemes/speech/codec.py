@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,22 @@ from semlink.sources.audio.kind import AudioSize
 from semlink.sources.audio.resampling import resample, resampled_length
 
 
+class Arrival(NamedTuple):
+    """What rx notes for the reply. It goes as `Decoded.features`, the numbers that a scheme's `reply_parts` gets.
+
+    The defaults are those of a lost clip.
+    """
+
+    concealed: float = 1.0
+    """The share of the frames that did not arrive intact."""
+    codebooks: float = 0.0
+    """Mimi's, on average over the frames."""
+
+    @classmethod
+    def of(cls, decoded: Decoded) -> "Arrival":
+        return cls() if decoded.features is None else cls(*decoded.features.tolist())
+
+
 @dataclass(frozen=True)
 class SpeechCodec(ABC):
     """A codec for clips of one size."""
@@ -25,11 +42,11 @@ class SpeechCodec(ABC):
 
     @abstractmethod
     def encode(self, clip: Array, budget_bits: int) -> list[Packet]:
-        """The best that fits, by `budget_of`; nothing if its least rate does not."""
+        """Packets at the highest rate whose `budget_of` fits; none if its least rate does not."""
 
     @abstractmethod
     def decode(self, packets: dict[int, tuple[Bits, bool]]) -> Decoded:
-        """By way of `played`, unless nothing can be."""
+        """The result of `as_decoded`, or an empty `Decoded` if no frame arrived."""
 
     def num_samples(self, rate_hz: int) -> int:
         return resampled_length(self.size.shape[0], self.size.sample_rate_hz, rate_hz)
@@ -38,10 +55,10 @@ class SpeechCodec(ABC):
         """The fewest that hold about `packet_ms` each at most."""
         return min(math.ceil(1000 * self.size.duration_s / self.config.packet_ms), num_frames, MAX_PACKETS)
 
-    def played(self, samples: Array, rate_hz: int, concealed: float, codebooks: float = 0) -> Decoded:
-        """The clip at its own rate and length. Its `features` hold the other two, for the reply."""
+    def as_decoded(self, samples: Array, rate_hz: int, arrival: Arrival) -> Decoded:
+        """The codec's output, at the clip's own rate and length."""
         clip = resample(samples, rate_hz, self.size.sample_rate_hz)[: self.size.shape[0]]
-        return Decoded(audio=clip, features=np.array([concealed, codebooks]))
+        return Decoded(audio=clip, features=np.array(arrival))
 
 
 def frames_of(index: int, num_packets: int) -> slice:
@@ -50,4 +67,5 @@ def frames_of(index: int, num_packets: int) -> slice:
 
 
 def budget_of(packets: list[Packet]) -> int:
+    """The bits that they take of `budget_bits`."""
     return sum(len(packet.bits) + PACKET_OVERHEAD_BITS for packet in packets)

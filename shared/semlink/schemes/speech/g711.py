@@ -9,14 +9,14 @@ from semlink.core.decoded import Decoded
 from semlink.core.memo import Remembered
 from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKET_BITS
-from semlink.schemes.speech.codec import SpeechCodec, frames_of
+from semlink.schemes.speech.codec import Arrival, SpeechCodec, frames_of
 from semlink.sources.audio.resampling import resample
 
 RATE_HZ, SAMPLE_BITS = 8000, 8
 FULL_SCALE, BIAS = 1 << 13, 33
 """Of the standard's linear samples. With the bias, each segment spans an octave."""
 MAX_DURATION_S = 260
-"""A longer clip takes more than the largest budget in bits."""
+"""A longer clip takes more than the 2²⁴ bits that one transmission holds."""
 LEAST_CORRELATION = 0.1
 """Of neighbouring samples' magnitudes. Damaged packets with less are taken for noise."""
 
@@ -65,7 +65,7 @@ class G711(SpeechCodec):
         if not usable.any():
             return Decoded()
         samples = np.interp(np.arange(length), np.flatnonzero(usable), expand(codes[usable]))
-        return self.played(samples, RATE_HZ, concealed=1 - intact.mean())
+        return self.as_decoded(samples, RATE_HZ, Arrival(concealed=1 - intact.mean()))
 
 
 @Remembered

@@ -17,7 +17,7 @@ from semlink.core.memo import Remembered
 from semlink.errors import UnavailableError
 from semlink.link.framing.packets import INDEX_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKET_BITS
-from semlink.schemes.speech.codec import SpeechCodec, budget_of, frames_of
+from semlink.schemes.speech.codec import Arrival, SpeechCodec, budget_of, frames_of
 from semlink.sources.audio.resampling import resample
 
 RATES_HZ = (8000, 12_000, 16_000, 24_000, 48_000)
@@ -49,7 +49,11 @@ class Opus(SpeechCodec):
         return math.ceil((self.num_samples(self.rate_hz) + self.delay) / self.frame_samples)
 
     def encode(self, clip: Array, budget_bits: int) -> list[Packet]:
-        """Each try moves the target by as much as the last one missed the budget, within what is still open."""
+        """Search the target bit rates for the highest that fits, in few passes of the encoder.
+
+        Each try moves by as many steps as the last one missed the budget, and at least by `stride`, which doubles
+        until one target is known to fit and another to be too long. A try that would leave those bounds bisects them.
+        """
         fits, too_long, best = -1, NUM_STEPS, []
         step = _steps_in(budget_bits / self.size.duration_s / LEAST_BIT_RATE)
         stride = 1
@@ -88,7 +92,8 @@ class Opus(SpeechCodec):
                 frames |= read_packet(bits, index, self.num_frames)
         if not frames:
             return Decoded()
-        return self.played(self.decompress(frames), self.rate_hz, 1 - len(frames) / self.num_frames)
+        arrival = Arrival(concealed=1 - len(frames) / self.num_frames)
+        return self.as_decoded(self.decompress(frames), self.rate_hz, arrival)
 
     def decompress(self, frames: dict[int, bytes]) -> Array:
         """libopus rebuilds a missing frame from the next one's in-band FEC, if it has any, and else conceals it."""

@@ -15,7 +15,7 @@ from semlink.schemes.base.context import Context
 from semlink.schemes.base.packets import PACKET_DEFAULTS, BurstOption, PacketScheme
 from semlink.schemes.speech import g711
 from semlink.schemes.speech.burst import LayeredBurst
-from semlink.schemes.speech.codec import SpeechCodec, budget_of
+from semlink.schemes.speech.codec import Arrival, SpeechCodec, budget_of
 from semlink.schemes.speech.config import LOSSY_PACKET_MS, SpeechConfig
 from semlink.schemes.speech.mimi.codec import Mimi
 from semlink.schemes.speech.opus import Opus
@@ -32,9 +32,9 @@ PACKET_FIELDS = {
     "expected_loss": 0,
     "packet_ms": None,
 }
-"""The fields that only equally protected packets can honour, and the values that ask nothing of them."""
+"""The fields that the layers cannot honour, each with its neutral value. Any other value selects equal protection."""
 ROBUST_ROOM = 2
-"""Robust packets always fit a budget of this many times their bits."""
+"""Packets get the link's `robust` protection if the budget is this many times their bits, as they then still fit."""
 
 
 @register
@@ -80,7 +80,10 @@ class Speech(PacketScheme):
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
         if self.config.codec == "g711" and context.size.duration_s > g711.MAX_DURATION_S:
-            raise InvalidInputError(f"codec=g711 carries a clip of up to {g711.MAX_DURATION_S} s")
+            raise InvalidInputError(
+                f"codec=g711 carries a clip of up to {g711.MAX_DURATION_S} s, which fills one transmission, and this "
+                f"one lasts {context.size.duration_s:g} s; cut it, or use codec=opus"
+            )
         budget_bits = context.budget_bits or 0
         packets = self._codec(context).encode(source.audio, budget_bits)
         if self._guards_against_fades(context) and ROBUST_ROOM * budget_of(packets) <= budget_bits:
@@ -91,7 +94,7 @@ class Speech(PacketScheme):
         return self._codec(context).decode(packets)
 
     def reply_parts(self, source: Source, decoded: Decoded, notes: Any, context: Context) -> dict[str, Any]:
-        concealed, codebooks = (1.0, 0.0) if decoded.features is None else decoded.features.tolist()
+        concealed, codebooks = Arrival.of(decoded)
         return {
             "speech": {
                 "codec": self.config.codec,

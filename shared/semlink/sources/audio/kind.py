@@ -52,7 +52,8 @@ class AudioSize(Size):
         return self
 
     def __str__(self) -> str:
-        return f"{self.duration_s:.4g} s at {self.sample_rate_hz:,} Hz"
+        """With digits enough to tell two clips apart that differ by one sample."""
+        return f"{self.duration_s:.9g} s at {self.sample_rate_hz:,} Hz"
 
 
 class ReceivedAudio(ReplyPart):

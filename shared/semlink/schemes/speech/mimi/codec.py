@@ -11,7 +11,7 @@ from semlink.core.arrays import Array, Bits
 from semlink.core.decoded import Decoded
 from semlink.link.framing.packets import PACKET_OVERHEAD_BITS, Packet
 from semlink.link.framing.readout import MAX_PACKET_BITS
-from semlink.schemes.speech.codec import SpeechCodec, frames_of
+from semlink.schemes.speech.codec import Arrival, SpeechCodec, frames_of
 from semlink.schemes.speech.mimi import networks
 from semlink.schemes.speech.mimi.quantiser import MISSING
 from semlink.schemes.speech.mimi.stream import OWN_WEIGHT, Stream, no_codes
@@ -60,15 +60,14 @@ class Mimi(SpeechCodec):
         )
 
     def play(self, arrived: list[tuple[Stream, Bits]]) -> Decoded:
-        """From the start of each of some streams."""
+        """Decode the clip from the streams that arrived, each with as many of its first bits as did."""
         codes = no_codes(self.num_frames)
         levels = [stream.read(bits, codes) for stream, bits in arrived if stream.num_codes(len(bits)) > 0]
         if not levels:
             return Decoded()
         depths = (codes != MISSING).sum(axis=1)
-        return self.played(
-            synthesise(codes, levels[0]), networks.RATE_HZ, (depths == 0).mean(), depths.mean()
-        )
+        arrival = Arrival(concealed=(depths == 0).mean(), codebooks=depths.mean())
+        return self.as_decoded(synthesise(codes, levels[0]), networks.RATE_HZ, arrival)
 
     def _packet_streams(self) -> list[Stream]:
         least = min(2, self.num_frames) if self.config.expected_loss else 1
