@@ -1,23 +1,32 @@
 """`scheme=speech` on the link."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from PIL import Image
 
 import semlink
 from helpers import setup_for
+from semlink.core.memo import without_recent_arrays
 from semlink.models.checkpoints import MIMI
 from semlink.models.graphs import recording_runs
 from semlink.schemes.base.scheme import SCHEMES
+from semlink.schemes.speech import burst
+from semlink.schemes.speech.mimi import networks
 from semlink.session.rules import check_rules
 from semlink.session.transmission import transmit_batch
 from semlink.sources.audio.synthetic import voice
+from semlink.sources.datasets import read_folder
 from semlink.sources.source import Source
+from semlink.trials import plan
+from semlink.trials.spec import TrialSpec
 
 CLIP, SHORT = voice(2.4), voice(0.8, seed=1)
 NO_CSI = {"csi": "none", "assumed_snr_db": 10}
+STORED = Path(__file__).parent / "stored-0.7.0"
 
 
 def wav(samples, rate_hz=16_000):
@@ -41,11 +50,12 @@ def source():
 
 
 @pytest.mark.slow
-def test_mimi_fills_the_budget_and_encodes_once(source):
-    with recording_runs(runs := []):
+def test_mimi_fills_the_budget_and_encodes_once():
+    source = Source(audio=CLIP.copy())
+    with recording_runs(runs := []), without_recent_arrays():
         weak, strong = (replies(source, snr_db=snr_db)[0] for snr_db in (0, 10))
     encoded = [run.inputs["chunk"] for run in runs if "encoder" in run.graph.path.name]
-    assert sum(map(len, encoded)) <= 30 * 1920
+    assert sum(map(len, encoded)) == 30 * 1920
     for reply, least in ((weak, 4.5), (strong, 20)):
         assert reply.scheme == "speech" and 0.98 * 2400 < reply.cost.channel_uses <= 2400
         assert reply.speech["codebooks"] > least and reply.speech["concealed"] == 0
@@ -141,7 +151,9 @@ def test_what_a_codec_cannot_honour_is_refused():
         send(codec="g711", expected_loss=0.1)
     with pytest.raises(semlink.InvalidInputError, match="must be one of mimi, opus, g711"):
         send(codec="avif")
-    with pytest.raises(semlink.InvalidInputError, match="up to 260 s"):
+    with pytest.raises(
+        semlink.InvalidInputError, match="up to 260 s, .* lasts 261 s; cut it, or use codec=opus"
+    ):
         send(np.zeros(261 * 16_000, np.float32), codec="g711")
 
 
@@ -151,6 +163,63 @@ def test_a_recording_names_the_model_and_plays_again(fields):
     live = send(record=True, snr_db=15, **fields)
     assert MIMI.sha256 in str(live.recordings.received.meta)
     assert np.array_equal(semlink.receive(live.recordings.received).audio.samples, live.audio.samples)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["layers", "copies", "opus"])
+def test_a_recording_from_another_machine_plays_as_it_did_there(name, monkeypatch):
+    """Never regenerate these. Each is of a synthetic voice, and beside it lies what its release decoded."""
+    monkeypatch.delattr(
+        burst, "_design"
+    )  # its thresholds are floats, so rx must take the layers from the plan
+    released, _ = soundfile.read(STORED / f"{name}.flac")
+    error = semlink.receive(STORED / name).audio.samples - released
+    assert error @ error < 1e-4 * (released @ released)
+
+
+def test_a_recording_is_not_scored_against_a_clip_one_sample_longer():
+    with pytest.raises(semlink.InvalidInputError, match=r"of a 0\.8 s .* is 0\.8000625 s"):
+        semlink.receive(STORED / "opus", audio=wav(np.append(SHORT, 0)))
+
+
+@pytest.fixture
+def album(tmp_path):
+    for seed in (2, 3):
+        soundfile.write(tmp_path / f"{seed}.FLAC", voice(0.4, seed=seed), 16_000)
+    Image.new("RGB", (32, 32)).save(tmp_path / "cover.jpg")
+    return tmp_path
+
+
+def test_clips_that_are_taken_for_their_cover_art_are_pointed_out(album):
+    advice = "read as images; for its clips, name a scheme, such as scheme=speech"
+    assert advice in " ".join(plan.make_plan(TrialSpec(), read_folder(album, kind=None)).outline.notes)
+    with pytest.raises(semlink.InvalidInputError, match=f"^codec cannot be used .*{advice}$"):
+        semlink.sweep(dataset=album, fields={"codec": "opus"})
+    result = semlink.sweep(dataset=album, fields={"codec": "g711", "uses_per_second": 32_000}, progress=False)
+    assert (
+        result.points[0].frames == 2 and "Skipped, as they are no clips to send: cover.jpg." in result.notes
+    )
+
+
+@pytest.mark.slow
+def test_a_sweep_that_keeps_few_points_at_a_time_encodes_each_clip_once(album, monkeypatch):
+    encoded, encode = [], networks.encode
+    monkeypatch.setattr(networks, "encode", lambda samples: encoded.append(len(samples)) or encode(samples))
+    monkeypatch.setattr(plan, "KEEPING_BLOCK_BYTES", 1)
+    keys = {
+        "fields": {"scheme": "speech", "channel": "awgn"},
+        "grid": {"snr_db": [5, 10]},
+        "keep": "received",
+    }
+    assert [point.frames for point in semlink.sweep(dataset=album, progress=False, **keys).points] == [2, 2]
+    assert encoded == [5 * 1920] * 2
+
+
+@pytest.mark.parametrize(("duration_s", "points"), [(10, 16), (900, 2)])
+def test_a_block_keeps_fewer_points_of_long_clips(tmp_path, duration_s, points):
+    soundfile.write(tmp_path / "clip.flac", np.zeros(duration_s * 16_000, np.int16), 16_000)
+    spec = TrialSpec(grid={"snr_db": list(range(20))}, keep="received")
+    assert plan.make_plan(spec, read_folder(tmp_path, kind="audio")).block_points == points
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from semlink.session.fields import refused_by_channel
 from semlink.session.router import resolve
 from semlink.session.setup import Setup
 from semlink.sources.datasets import Dataset, Entry
-from semlink.sources.inputs import input_kinds
+from semlink.sources.inputs import input_kinds, ranked
 from semlink.sources.kind import in_words
 from semlink.sources.source import Source
 from semlink.trials.grid import SINGLE_FIELDS, Place, describe, expand, tidy
@@ -41,8 +41,9 @@ PAYLOAD_BLOCK_ITEMS = 256
 """Short bursts differ in length, and only those of one length are received together."""
 BLOCK_CARRIED_BITS = 1024
 """A source that carries a long payload is large, and takes seconds."""
-KEEPING_BLOCK_POINTS = 16
-"""A block holds the files that it keeps until it has ended, so it takes only this many points at a time."""
+KEEPING_BLOCK_POINTS, KEEPING_BLOCK_BYTES = 16, 512 << 20
+"""A block holds the files that it keeps until it has ended, so it takes only this many points at a time; and fewer
+if their sources, uncompressed, would take more than these bytes."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,15 @@ class TrialPlan:
     """Whole spans. No number depends on how many."""
     memos: dict[Entry, dict[Any, Any]]
     """What planning has computed of the first sources already."""
+    source_bytes: int
+    """Of the largest of those sources, as an array."""
 
     @property
     def block_points(self) -> int:
-        return KEEPING_BLOCK_POINTS if self.spec.keep else len(self.points)
+        if not self.spec.keep:
+            return len(self.points)
+        fitting = KEEPING_BLOCK_BYTES // max(self.block_items * self.source_bytes, 1)
+        return min(max(fitting, 1), KEEPING_BLOCK_POINTS)
 
     def blocks(self, start: int) -> Iterator[range]:
         frames = self.outline.frames
@@ -86,9 +92,11 @@ class TrialPlan:
 
 
 def kind_of_dataset(spec: TrialSpec) -> str | None:
-    """The kind of source that the trial's first named scheme sends, if any."""
-    names = (place.fields.get("scheme") for place in expand(spec)[1])
-    return next((kind for name in names if (kind := _kind_of(name)) not in (None, PAYLOAD)), None)
+    """The kind of source that the trial's first named scheme sends; or else the one whose own budget it gives."""
+    places = expand(spec)[1]
+    kinds = [_kind_of(place.fields.get("scheme")) for place in places]
+    kinds += [kind.name for kind in ranked() for place in places if any(map(place.fields.get, kind.budgets))]
+    return next((kind for kind in kinds if kind not in (None, PAYLOAD)), None)
 
 
 def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
@@ -147,13 +155,26 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     alike = [numbers.setdefault((point.setup, point.payload_bits), len(numbers)) for point in points]
     outline = Outline(x=x, points=outlines, frames=frames, images=len(entries), notes=notes, setups=alike)
     seeded = spec.model_copy(update={"seed": seed})
-    return TrialPlan(seeded, outline, points, entries, span_items, block_items, memos)
+    source_bytes = max(map(_source_bytes, samples))
+    return TrialPlan(seeded, outline, points, entries, span_items, block_items, memos, source_bytes)
 
 
 def skipped_note(dataset: Dataset) -> list[str]:
     if not dataset.skipped:
         return []
-    return [f"Skipped, as they are no {dataset.kind.plural} to send: {some_of(dataset.skipped)}."]
+    note = f"Skipped, as they are no {dataset.kind.plural} to send: {some_of(dataset.skipped)}."
+    return [f"{note} The data set was read as {advice}." if (advice := _other_reading(dataset)) else note]
+
+
+def _other_reading(dataset: Dataset) -> str | None:
+    """Advice, if the files of another kind outnumber the sources, as clips do their cover art."""
+    for kind in ranked():
+        count = sum(name.lower().endswith(kind.suffixes) for name in dataset.skipped)
+        if kind is not dataset.kind and kind.baseline and count > len(dataset.entries):
+            return (
+                f"{dataset.kind.plural}; for its {kind.plural}, name a scheme, such as scheme={kind.baseline}"
+            )
+    return None
 
 
 def _dataset_notes(dataset: Dataset, frames: int) -> list[str]:
@@ -218,7 +239,12 @@ def _resolve(place: Place, x: str | None, seed: int, dataset: Dataset | None) ->
             raise InvalidInputError("needs payload_bits, or a dataset and a scheme for its sources")
         if not has_payload and any(one.needs_payload for one in SCHEMES.all().values() if one.name == name):
             raise InvalidInputError(f"scheme={name} needs payload_bits")
-        return resolve(fields, *inputs, *[PAYLOAD] * has_payload)
+        try:
+            return resolve(fields, *inputs, *[PAYLOAD] * has_payload)
+        except InvalidInputError as error:
+            if name or not (advice := dataset and _other_reading(dataset)):
+                raise
+            raise type(error)(f"{error}. The data set was read as {advice}") from error
 
 
 class _Sample(NamedTuple):
@@ -284,6 +310,11 @@ def _block_items(sample: _Sample) -> int:
         return _span_items(sample)
     largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)
     return min(BLOCK_ITEMS, BLOCK_VALUES // largest, BLOCK_CARRIED_BITS // (point.payload_bits or 1))
+
+
+def _source_bytes(sample: _Sample) -> int:
+    kept = map(sample.end.reference, sample.sources if sample.point.keeps_files else ())
+    return max((getattr(source, "nbytes", 0) for source in kept), default=0)
 
 
 def _require_metric(points: list[Point], metric: str) -> None:

@@ -1,9 +1,11 @@
 """From a clip to Mimi's codes and back. Mimi hears every clip at one level, since it codes quiet ones badly."""
 
+import hashlib
+
 import numpy as np
 
 from semlink.core.arrays import Array
-from semlink.core.memo import Remembered
+from semlink.core.memo import RecentArrays, Remembered
 from semlink.schemes.speech.mimi import networks
 from semlink.schemes.speech.mimi.quantiser import MISSING, dequantise, quantise
 from semlink.schemes.speech.mimi.stream import CLASS_COSTS, LEVEL_BITS, Tokens
@@ -18,6 +20,9 @@ FADE = 0.7
 MAX_CONCEALED_FRAMES = 2
 """A frame that lies further from any that arrived is muted."""
 
+_encoded = RecentArrays(16 << 20)
+"""The codes of the last five hours of speech, by its hash: a sweep may read a clip again for further points."""
+
 
 @Remembered
 def analyse(clip: Array, rate_hz: int) -> Tokens:
@@ -29,7 +34,7 @@ def analyse(clip: Array, rate_hz: int) -> Tokens:
     level = min(max(NOMINAL_LEVEL + steps, 0), (1 << LEVEL_BITS) - 1)
     classes = np.rint(10 * np.log10(speech_power / powers) / CLASS_STEP_DB).clip(0, len(CLASS_COSTS) - 1)
     frames /= _gain(level) or 1
-    return Tokens(level, classes.astype(np.uint8), quantise(networks.encode(frames.ravel())))
+    return Tokens(level, classes.astype(np.uint8), _codes(frames.ravel()))
 
 
 def synthesise(codes: Array, level: int) -> Array:
@@ -48,6 +53,12 @@ def synthesise(codes: Array, level: int) -> Array:
     for frame, start, end in zip(frames, [gains[0], *gains], gains, strict=False):
         frame *= start + (end - start) * ramp
     return frames.ravel()
+
+
+def _codes(samples: Array) -> Array:
+    if (codes := _encoded.get(key := hashlib.sha256(samples.data).digest())) is None:
+        _encoded.store(key, codes := quantise(networks.encode(samples)))
+    return codes
 
 
 def _speech_power(powers: Array) -> float:
