@@ -7,6 +7,7 @@ from safetensors.numpy import save_file
 
 from semlink.models.checkpoints import SMOLLM, fetch
 from semlink.schemes.text import fitted
+from semlink.schemes.text.model import LanguageModel
 from semlink.schemes.text.weights import integer_weights
 from semlink.sources.datasets import read_folder
 from semlink_lab.training.language.counts import count
@@ -22,3 +23,5 @@ def train_text(data: Path, folder: Path, epochs: int) -> None:
     save_file(count(sentences), folder / fitted.COUNTS_FILE)
     prefix = fit_prefix(sentences, epochs, torch.bfloat16 if has_bfloat16() else torch.float32)
     save_file({"prefix": prefix}, folder / fitted.PREFIX_FILE)
+    if folder.resolve() == fitted.FOLDER.resolve():
+        print(f"Set KNOWN_ANSWER in schemes/text/model.py to {LanguageModel().answer()}")
