@@ -79,7 +79,8 @@ $(BASELINE)/pyproject.toml:
 # Each runs whether or not another has missed its target.
 BENCHMARKS := 'codes --peer .venv-sionna' 'coded_link --peer .venv-sionna' digital_link services \
 	'simulator --baseline $(BASELINE)' $(if $(IMAGES),'sweep "$(IMAGES)"') \
-	$(if $(KODAK),'kodak "$(KODAK)" --baseline $(BASELINE) --pictures 4')
+	$(if $(KODAK),'kodak "$(KODAK)" --baseline $(BASELINE) --pictures 4') \
+	$(if $(and $(SENTENCES),$(CLIPS)),'text_and_speech "$(SENTENCES)" "$(CLIPS)"')
 
 bench: setup .venv-sionna/installed $(BASELINE)/pyproject.toml
 	status=0; for each in $(BENCHMARKS); do eval "$(BIN)/python -m semlink_lab.benchmarks.$$each" || status=1; done; exit $$status
