@@ -8,6 +8,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from console.driver import MARKUP, add_setting, as_file, rows_of
+from semlink.capture.recordings import save
 from semlink.errors import DownloadingError
 from semlink.sources.audio.synthetic import voice
 from semlink.sources.text.kind import TextKind
@@ -57,6 +58,12 @@ def test_a_typed_sentence_arrives_as_text_and_survives_a_reload(visit, url):
             {"missing": ["on", "<b> is"], "guessed": ["of the"], "wrong": ["of"], "gap": ["…"]},
         ),
         (
+            "the vote is today",
+            {"the vote": "received", "": "gap"},
+            "ltr",
+            {"missing": ["is today"], "guessed": [], "wrong": [], "gap": ["…"]},
+        ),
+        (
             "ההצבעה לא מחר 🐈 猫が来る",
             {"ההצבעה לא ": "received", "היום": "guessed", " 🐈 犬も来る": "received"},
             "rtl",
@@ -82,6 +89,8 @@ def test_differences_guesses_and_gaps_are_marked(visit, url, sent, spans, direct
     assert {name: card.locator(f".sentence .{name}").all_text_contents() for name in marks} == marks
     assert shown(card, "Sent").text_content() == sent
     assert shown(card, "Received").text_content().replace("…", "") == part["received"]
+    for gap in card.locator(".sentence .gap").all():
+        expect(gap).not_to_have_css("margin-inline-start", "0px")
     expect(shown(card, "Received")).to_have_css("direction", direction)
     expect(card.get_by_label("The marks").get_by_role("listitem")).to_have_count(
         sum(map(bool, marks.values()))
@@ -105,6 +114,24 @@ def test_a_chosen_clip_plays_as_sent_and_as_it_arrived(visit, url):
     console.drop("#clip-zone", "notes.wav", b"not a sound")
     expect(card.locator(".error")).to_contain_text("audio")
     expect(console.page.locator("#picture-name")).to_have_text("Sample picture")
+
+
+def test_a_clip_with_lost_packets_is_not_said_to_have_arrived(visit, url):
+    console = visit(url, f"{SPEECH}&packet_loss=0.5&packet_ms=100")
+    expect(console.card("speech tuned").locator(".badge")).to_have_text("partly concealed")
+    expect(console.page.locator("#status")).to_contain_text("% of the codec's frames")
+
+
+def test_closing_a_decoded_recording_stops_its_clip(visit, url, client, tmp_path):
+    fields = {"codec": "g711", "uses_per_second": 32000, "channel": "awgn", "snr_db": 20, "seed": 1}
+    save(client.transmit(audio=stereo_flac(), record=True, **fields).recordings.received, tmp_path / "call")
+    console = visit(url)
+    expect(console.page.get_by_role("main")).to_be_visible()
+    console.page.locator("#recording-files").set_input_files(list(tmp_path.iterdir()))
+    player = console.page.locator("#decoded audio")
+    player.evaluate("audio => Object.assign(audio, { loop: true }).play()")
+    console.button("Close").click()
+    assert player.evaluate("audio => audio.paused")
 
 
 def test_each_scheme_has_its_own_codecs_and_budget(visit, url):

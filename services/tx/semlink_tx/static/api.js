@@ -5,14 +5,14 @@ import { inFormWords } from "./words.js";
 
 const DOWNLOADING = "urn:semlink:downloading";
 
-/** With `impatient`, a call that needs a model which is still being downloaded throws an Error marked `downloading`. */
+/** With `respondAsync`, a call does not wait for a model's download, but throws an Error marked `downloading`. */
 export async function call(path, options = {}) {
-  const { method, form, json, impatient } = options;
+  const { method, form, json, respondAsync } = options;
   const key = currentKey();
   const headers = {
     ...(key && { Authorization: `Bearer ${key}` }),
     ...(json && { "Content-Type": "application/json" }),
-    ...(impatient && { Prefer: "respond-async" }),
+    ...(respondAsync && { Prefer: "respond-async" }),
   };
   const body = json ? JSON.stringify(json) : form && formData(form);
   let response;

@@ -20,8 +20,9 @@ export class Card {
   result = null;
   /** While the stack downloads the scheme's model: how far it is. */
   download = null;
-  retries = 0;
-  timer = null;
+  /** How often it has asked again during a download. A new count makes a new job. */
+  polls = 0;
+  pollTimer = null;
   /** It outlives each result, so that it stays open. */
   #details = html("details");
 

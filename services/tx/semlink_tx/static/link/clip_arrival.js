@@ -26,7 +26,10 @@ function player(label, wav) {
   return Object.assign(html("audio", { controls: true, src: URL.createObjectURL(wav), "aria-label": label }), { onplay });
 }
 
-/** Call it before `element`'s content is replaced, or the browser keeps each clip until the page closes. */
+/** Stops and frees the clips in `element`. Otherwise the browser keeps each until the page closes. */
 export function releaseClips(element) {
-  for (const { src } of element.querySelectorAll("audio")) URL.revokeObjectURL(src);
+  for (const audio of element.querySelectorAll("audio")) {
+    audio.pause();
+    URL.revokeObjectURL(audio.src);
+  }
 }

@@ -1,6 +1,6 @@
 // What became of a transmission, and how several compare, in words.
 
-import { count, size } from "../format.js";
+import { count, percent, size } from "../format.js";
 
 /** Costs within this factor count as the same: a codec fills its budget only to a few per cent. */
 const SAME_COST = 1.05;
@@ -17,23 +17,25 @@ export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 /** A badge's `tone` and `word`, and unless all went well, the `news` for the status line. A recording has no `greyDb`. */
 export function outcome({ reply, greyDb }) {
-  const { failed, image, prediction, payload, text, audio } = reply;
+  const { failed, image, prediction, payload, text, audio, speech } = reply;
   if (!wasSent(reply)) return { tone: "bad", word: "nothing sent", news: "sent nothing" };
   const parts = { picture: image?.lost, class: prediction && prediction.label === null, payload: payload && !payload.ok, text: text?.lost, clip: audio?.lost };
   const lost = Object.keys(parts).filter((part) => parts[part]);
   const wrong = payload?.ok && payload.bit_errors > 0;
   const blank = image?.lost === false && (image.psnr_db ?? Infinity) < greyDb + LEAST_GAIN_DB;
   const inexact = text?.lost === false && !text.exact;
+  const concealed = audio?.lost === false && speech?.concealed;
   const news = [
     failed && `lost ${LIST.format(lost.map((part) => `the ${part}`)) || "the frame"}`,
     blank && "gave a picture little or no better than plain grey",
     prediction && classChanged(prediction) && `gave the wrong class, “${prediction.label}” for “${prediction.clean_label}”`,
     inexact && "gave a text that is not exact",
+    concealed && `concealed ${percent(concealed)} of the codec's frames`,
     wrong && "passed a payload with wrong bits",
   ].filter(Boolean);
   if (!news.length) return { tone: "good", word: text?.exact ? "exact" : "arrived" };
   const partly = Object.values(parts).includes(false);
-  const flaw = wrong ? "wrong bits" : blank ? "poor picture" : inexact ? "not exact" : "wrong class";
+  const flaw = wrong ? "wrong bits" : blank ? "poor picture" : inexact ? "not exact" : concealed ? "partly concealed" : "wrong class";
   const word = failed ? (partly ? "partly lost" : "lost") : flaw;
   return { tone: failed || wrong ? "bad" : "warn", word, news: news.join(" and ") };
 }

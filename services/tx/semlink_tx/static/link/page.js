@@ -5,6 +5,7 @@ import { nameOf } from "../catalogue.js";
 import { byId, firstFault, html, setChildren, setText } from "../dom.js";
 import { isTrue } from "../format.js";
 import { Card } from "./card.js";
+import { releaseClips } from "./clip_arrival.js";
 import { Gallery } from "./gallery.js";
 import { differences, outcome } from "./outcome.js";
 import { offerDecoding } from "./recording.js";
@@ -85,12 +86,13 @@ export class LinkPage {
     this.#fault = setup.schemes.length ? firstFault(...setup.forms) : { message: "Choose at least one scheme." };
     const names = setup.schemes.map(nameOf);
     if (String(names) !== String([...this.#cards.keys()])) {
+      for (const [name, card] of this.#cards) if (!names.includes(name)) releaseClips(card.element);
       this.#cards = new Map(setup.schemes.map((one) => [nameOf(one), this.#cards.get(nameOf(one)) ?? new Card(one, setup.catalogue)]));
       setChildren(byId("cards"), [...this.#cards.values()].map((card) => card.element));
     }
     byId("welcome").hidden = names.length > 0;
     const jobs = this.#fault || setup.reading ? [] : setup.schemes.map((scheme) => jobFor(setup, scheme));
-    const keyOf = (job, card) => [job.key, card.id, card.retries, this.#presses].join();
+    const keyOf = (job, card) => [job.key, card.id, card.polls, this.#presses].join();
     this.#runner.want(jobs.map((job) => ({ ...job, key: keyOf(job, this.#cards.get(job.name)) })));
   }
 
@@ -107,9 +109,9 @@ export class LinkPage {
   /** The other schemes are sent meanwhile. */
   #awaitDownload(card, progress) {
     card.showDownload(progress);
-    clearTimeout(card.timer);
-    card.timer = setTimeout(() => {
-      card.retries += card.download ? 1 : 0;
+    clearTimeout(card.pollTimer);
+    card.pollTimer = setTimeout(() => {
+      card.polls += card.download ? 1 : 0;
       if (this.#isOpen) this.#refresh();
     }, DOWNLOAD_RETRY_MS);
   }

@@ -16,7 +16,10 @@ export function offerDecoding() {
 
   function show(status, ...content) {
     releaseClips(panel);
-    const close = saveButton("Close", () => (panel.hidden = true));
+    const close = saveButton("Close", () => {
+      releaseClips(panel);
+      panel.hidden = true;
+    });
     setChildren(panel, html("div", { class: "title-row" }, html("h3", {}, "Recording"), status, close), content).hidden = false;
     panel.scrollIntoView({ block: "nearest" });
   }

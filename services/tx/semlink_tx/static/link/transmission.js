@@ -47,7 +47,7 @@ function obstacle({ catalogue, channel, payload: { kind } }, scheme, { picture, 
 /** The reply, the URL of the picture that was sent, what plain grey scores against it, the clip that was sent, and the task's classes. */
 export async function transmit(job) {
   if (job.obstacle) throw new Error(job.obstacle);
-  const reply = await getJson("/transmit", { form: job.form, impatient: true });
+  const reply = await getJson("/transmit", { form: job.form, respondAsync: true });
   const [picture, sentClip, classes] = await Promise.all([
     job.picture && sentSource(job, sentPicture),
     job.clip && sentSource(job, (form) => getBlob("/transmit/preview", { form })),

@@ -9,14 +9,16 @@ import { count, megabytes, plural, someOf, when } from "../format.js";
 /** The Link page's picture, sentence or clip. No data set has this name, as names never start with a full stop. */
 export const LINK_SOURCE = ".picture";
 const NONE = "";
-/** What a kind's sources are called in a data set, and on the Link page. */
-const NOUNS = { image: ["image", "picture"], text: ["sentence", "sentence"], audio: ["clip", "clip"] };
-/** Under a fixed name, the same source is always the same upload. */
-const FILE_NAMES = { image: "picture.png", text: "sentence.txt", audio: "clip.wav" };
+/** Each kind's noun in a data set, its part of the Link page's setup, and a fixed name, so that one source is always one upload. */
+const KINDS = {
+  image: { item: "image", linkSource: "picture", fileName: "picture.png" },
+  text: { item: "sentence", linkSource: "sentence", fileName: "sentence.txt" },
+  audio: { item: "clip", linkSource: "clip", fileName: "clip.wav" },
+};
 
 /** Such as "3 clips", or with no number "all clips". */
 export function itemsOf(kind, number) {
-  const noun = NOUNS[kind]?.[0] ?? kind;
+  const noun = KINDS[kind]?.item ?? kind;
   return number ? plural(number, noun) : `all ${noun}s`;
 }
 
@@ -63,10 +65,10 @@ export class Datasets {
   /** The name that a trial takes for this choice. */
   async nameFor(choice) {
     if (choice !== LINK_SOURCE) return choice || undefined;
-    const [, noun] = NOUNS[this.kind];
-    const { file, name, reading } = this.setup[noun];
-    if (!file) throw new Error(`Data set: ${reading ? `${name} is still being read` : `the Link page has no ${noun}`}.`);
-    return (await this.#upload([new File([file], FILE_NAMES[this.kind])], name)).name;
+    const { linkSource, fileName } = KINDS[this.kind];
+    const { file, name, reading } = this.setup[linkSource];
+    if (!file) throw new Error(`Data set: ${reading ? `${name} is still being read` : `the Link page has no ${linkSource}`}.`);
+    return (await this.#upload([new File([file], fileName)], name)).name;
   }
 
   async #upload(files, title) {
@@ -105,7 +107,7 @@ export class Datasets {
   #list() {
     const chosen = this.#select.value;
     const label = ({ name, title, kind, images }) => `${title ?? name}${images ? ` (${itemsOf(kind, images)})` : ""}`;
-    setOptions(this.#select, [[LINK_SOURCE, `The Link page's ${NOUNS[this.kind][1]}`], ...this.#offered.map((one) => [one.name, label(one)]), [NONE, "None: payloads only"]]);
+    setOptions(this.#select, [[LINK_SOURCE, `The Link page's ${KINDS[this.kind].linkSource}`], ...this.#offered.map((one) => [one.name, label(one)]), [NONE, "None: payloads only"]]);
     setValue(this.#select, chosen);
     const uploads = this.#offered.filter(({ uploaded }) => uploaded).reverse();
     const rows = uploads.map((upload) => {
