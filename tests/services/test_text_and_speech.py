@@ -50,6 +50,30 @@ def test_a_text_file_is_read_as_editors_save_it_and_is_never_overwritten(semlink
         semlink("send", note, **TEXT)
 
 
+def test_a_text_file_needs_no_scheme(semlink, tmp_path):
+    (note := tmp_path / "note.txt").write_text("the vote is today")
+    fields = {name: value for name, value in TEXT.items() if name != "scheme"}
+    assert "text (tuned)" in semlink("send", note, output=tmp_path / "out.txt", uses_per_word=50, **fields)
+    assert (tmp_path / "out.txt").read_text() == "the vote is today"
+    assert "bits (tuned)" in semlink("send", note, scheme="bits")
+    note.write_text("")
+    with pytest.raises(InvalidInputError, match=r"note\.txt is empty"):
+        semlink("send", note)
+
+
+def test_a_text_that_went_as_a_payload_is_not_called_lost(semlink, tmp_path):
+    with pytest.raises(SemlinkError, match=r"sent only a payload.*--scheme text"):
+        semlink("send", text="the vote is today", output=tmp_path / "out.txt", snr_db=20, seed=1)
+
+
+def test_a_file_of_no_known_kind_is_not_taken_for_a_picture(semlink, cat_png, tmp_path):
+    (memo := tmp_path / "memo.m4a").write_bytes(b"\0\0\0\x20ftypM4A " + bytes(100))
+    with pytest.raises(InvalidInputError, match=r"memo\.m4a is not known; .*--audio"):
+        semlink("send", memo)
+    (photo := tmp_path / "photo").write_bytes(cat_png)
+    assert "class " in semlink("send", photo)
+
+
 def test_guesses_and_gaps_are_shown_and_explained(client):
     spans = {"the vote ": "received", "is": "guessed", "": "gap", " tomorrow": "received"}
     reply = client.transmit(text="the vote is not tomorrow", **TEXT)
@@ -66,6 +90,43 @@ def test_a_clip_is_sent_recorded_and_received(semlink, tmp_path):
     again = semlink("receive", tmp_path / "a-received.sigmf-data", audio=clip, output=tmp_path / "again.wav")
     assert "stoi 0.9" in again and soundfile.info(tmp_path / "again.wav").frames == 16_000
     assert (tmp_path / "again.wav").read_bytes() == (tmp_path / "sent.wav").read_bytes()
+
+
+def test_the_share_of_a_clip_that_was_concealed_is_shown(client):
+    fields = SPEECH | {"audio": (voice(1), 16_000), "packet_ms": 100}
+    assert "concealed" not in summarise(client.transmit(**fields))
+    reply = client.transmit(packet_loss=0.5, **fields)
+    assert 0 < reply.speech["concealed"] < 1
+    assert f"concealed {reply.speech['concealed']:.1%} of" in summarise(reply)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"scheme": "speech"}, "scheme=speech needs a clip \\(as audio\\)$"),
+        ({}, r"an array, a clip \(as audio\) or a text$"),
+        ({"text": "we vote", "uses_per_word": 8}, "; uses_per_word is for sentences, as with scheme=text$"),
+    ],
+)
+def test_a_refusal_says_what_to_send(client, given, message):
+    with pytest.raises(InvalidInputError, match=message):
+        client.transmit(**given)
+
+
+@pytest.mark.parametrize("scheme", ["semantic", "separate", "speech"])
+def test_a_trial_of_sentences_by_another_kinds_scheme_says_so(client, scheme):
+    files = {"files": ("own.txt", b"the vote is today")}
+    dataset = client.request("POST", "/datasets", files=files).json()["name"]
+    with pytest.raises(
+        InvalidInputError, match=r"takes no sentences, which the data set holds; .*scheme=text"
+    ):
+        client.request("POST", "/trials", json={"dataset": dataset, "fields": {"scheme": scheme}})
+    client.request("DELETE", f"/datasets/{dataset}")
+
+
+def test_an_upload_of_sentences_under_too_long_a_name_is_refused(client):
+    with pytest.raises(InvalidInputError, match="rename it"):
+        client.request("POST", "/datasets", files={"files": ("猫" * 90 + ".txt", b"the vote is today")})
 
 
 def test_the_demo_asks_for_no_model_that_this_machine_lacks(monkeypatch, stack, tmp_path):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semlink.core.reply import Reply, ReplyPart
+from semlink.core.reply import ReplyPart
 from semlink.escapes import escape_controls
 from semlink.models import checkpoints
 from semlink.sources.audio import files as audio_files
@@ -85,14 +85,14 @@ def _send_pictures(client: "Client", photo: bytes, output: Path | None, folder: 
 
 
 def _send_sentence(client: "Client", with_model: bool) -> None:
-    def send(how: str, **fields: Any) -> Reply:
+    def send(how: str, **fields: Any) -> None:
         reply = client.transmit(text=SENTENCE, scheme="text", channel="awgn", snr_db=5, seed=1, **fields)
         print(f"\nA sentence {how}, over AWGN at 5 dB:\n{summarise(reply)}")
-        return reply
 
     send("in a Huffman code", codec="huffman")
-    if with_model and (cost := send("under a language model").cost):
-        send("in nine tenths of those channel uses", max_channel_uses=cost.channel_uses * 9 // 10)
+    if with_model:
+        send("under a language model")
+        send("cut down to fit 4 channel uses a word", uses_per_word=4)
 
 
 def _send_voice(client: "Client", with_model: bool, folder: Path | None) -> None:

@@ -11,6 +11,7 @@ from semlink.core.summary import as_text, lines_of
 from semlink.errors import InvalidInputError, SemlinkError, TooLargeError, listed
 from semlink.escapes import escape_lines
 from semlink.metrics.base import Metric
+from semlink.sources.audio.kind import ReceivedAudio
 from semlink.sources.inputs import input_kinds, ranked
 from semlink.sources.kind import SourceKind, read_start
 from semlink.sources.text.part import ReceivedText
@@ -46,16 +47,27 @@ def _parts(reply: Reply) -> list[tuple[type[SourceKind], ReplyPart]]:
 
 
 def _remarks(reply: Reply, kind: type[SourceKind], part: ReplyPart) -> dict[str, str]:
-    """The lines below a part's own: what its marks mean, and the metrics that it does not hold itself."""
+    """The lines below a part's own: its marks, what was concealed, and the metrics that it does not hold itself."""
     metrics = Metric.registry.all()
     scores = [
         f"{name} {value:.3g}"
         for name, value in reply.metrics.items()
         if name in metrics and metrics[name].needs == kind.name and not hasattr(part, name)
     ]
-    is_marked = isinstance(part, ReceivedText) and part.marked != part.received
-    lines = {"marks": "[word] is rx's guess, and […] is a gap" * is_marked, "scores": ", ".join(scores)}
-    return {title: line for title, line in lines.items() if line}
+    lines = {}
+    if isinstance(part, ReceivedText) and part.marked != part.received:
+        lines["marks"] = "[word] is rx's guess, and […] is a gap"
+    if isinstance(part, ReceivedAudio) and not part.lost and (share := _concealed_share(reply)):
+        lines["concealed"] = f"{share:.1%} of the codec's frames"
+    if scores:
+        lines["scores"] = ", ".join(scores)
+    return lines
+
+
+def _concealed_share(reply: Reply) -> float | None:
+    """Only scheme=speech reports it."""
+    speech = getattr(reply, "speech", None)
+    return speech.get("concealed") if isinstance(speech, dict) else None
 
 
 def summarise(reply: Reply) -> str:
@@ -82,6 +94,11 @@ def _show(reply: Reply, as_json: bool, output: Path | None, save_payload: Path |
     print(escape_lines(reply.model_dump_json(indent=1)) if as_json else summarise(reply))
     if output:
         wanted = _kind_saved_as(output, ranked())
+        if reply.payload and not _parts(reply):
+            raise SemlinkError(
+                f"scheme={reply.scheme} sent only a payload, so {output} was not written; "
+                "give --save-payload, or for a text --scheme text"
+            )
         save_file(
             output,
             next((part.file() for kind, part in _parts(reply) if kind in wanted), None),
@@ -111,20 +128,52 @@ def check_outputs(given: dict[str, Any], output: Path | None, save_payload: Path
             raise InvalidInputError(f"the result would overwrite {source}; save it under another name")
 
 
+def _kind_of(file: Path) -> type[SourceKind]:
+    """By its suffix, or else by its first bytes. A pipe cannot be read twice, and is taken for a picture."""
+    kinds = ranked()
+    if kind := next((kind for kind in kinds if file.suffix.lower() in kind.suffixes), None):
+        return kind
+    if not file.is_file():
+        return kinds[0]
+    if kind := next((kind for kind in kinds if kind.is_item(file.name, file)), None):
+        return kind
+    options = listed(
+        (f"--{name}" for name, kind in input_kinds().items() if not kind.inputs[name].is_text), "or"
+    )
+    raise InvalidInputError(f"the kind of source in {file} is not known; give the file as {options}")
+
+
+def _add_source(given: dict[str, Any], file: Path) -> None:
+    kind = _kind_of(file)
+    if given[name := kind.name]:
+        raise InvalidInputError(f"give the {name} as an argument or as --{name}, not both")
+    if not kind.inputs[name].is_text:
+        given[name] = file
+        return
+    if not (given["scheme"] or any(given[other] for other in input_kinds())):
+        given["scheme"] = kind.baseline  # with no scheme, tx would send it as a payload
+    given[name] = _text_of(file, name)
+
+
 def _text_of(file: Path, name: str) -> str:
     limit = input_kinds()[name].max_bytes
     if len(data := read_start(file, name, limit + 1)) > limit:
         raise TooLargeError(f"{file} is larger than {limit >> 20} MB")
     try:
-        return data.decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InvalidInputError(f"{file} is not UTF-8; save it so, or send it as --payload") from error
+    if not text:
+        raise InvalidInputError(f"{file} is empty")
+    return text
 
 
 @with_transmit_fields
 @with_inputs
 def send(
-    file: Annotated[Path | None, typer.Argument(help="A picture, or another source by its suffix.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="A picture, a clip, a .txt file or a .npy array.")
+    ] = None,
     record: Annotated[
         Path | None, typer.Option(help="Save the waveforms as RECORD-sent and RECORD-received.")
     ] = None,
@@ -140,10 +189,7 @@ def send(
     from semlink.capture.recordings import save
 
     if file:
-        kind = next((kind for kind in ranked() if file.suffix.lower() in kind.suffixes), ranked()[0])
-        if given[name := kind.name]:
-            raise InvalidInputError(f"give the {name} as an argument or as --{name}, not both")
-        given[name] = _text_of(file, name) if kind.inputs[name].is_text else file
+        _add_source(given, file)
     check_outputs(given | {"file": file}, output, save_payload)
     if record:
         record.parent.mkdir(parents=True, exist_ok=True)

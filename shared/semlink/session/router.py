@@ -46,9 +46,9 @@ def resolve(fields: Mapping[str, Any], *inputs: str) -> Setup:
     scheme = choose_scheme(given, inputs)
     given |= field_table.read_fields(_owned(fields, scheme.Config), scheme.Config)
     kinds = _check_inputs(scheme, inputs)
-    _refuse(
-        given, field_table.refused_by_scheme(scheme), f"scheme={scheme.name} with profile={scheme.profile}"
-    )
+    refused = field_table.refused_by_scheme(scheme)
+    advice = _advice_on_budgets(refused & given.keys())
+    _refuse(given, refused, f"scheme={scheme.name} with profile={scheme.profile}{advice}")
     channel = _channel(given)
     if channel.channel == EXTERNAL:
         given = external.default_fields(Numerology(**_owned(given, Numerology)).ofdm) | given
@@ -106,6 +106,14 @@ def _not_taken(scheme: type[Scheme], name: str) -> InvalidInputError:
     advice = f"; use one of {', '.join(others)}" if others else ""
     verb = "carries" if kind.name == PAYLOAD else "takes"
     return InvalidInputError(f"scheme={scheme.name} {verb} no {kind.name}{advice}")
+
+
+def _advice_on_budgets(refused: set[str]) -> str:
+    """For a refused field that is another kind's own budget, such as `uses_per_word` with a payload."""
+    for kind in ranked():
+        if kind.baseline and (names := sorted(kind.budgets & refused)):
+            return f"; {names[0]} is for {kind.plural}, as with scheme={kind.baseline}"
+    return ""
 
 
 def _needs_just(scheme: type[Scheme], inputs: Collection[str]) -> bool:

@@ -19,6 +19,7 @@ from semlink.sources.inputs import ranked
 from semlink.sources.kind import KINDS, LeftOutError, SourceKind
 
 MAX_ITEMS = 200_000
+MAX_FILE_NAME_BYTES = 255
 SMALL_FILE_BYTES = 1 << 16
 """A larger file is hashed in pieces."""
 CONTENT_HASH = "sha256:"
@@ -202,6 +203,10 @@ def items_of_upload(
         for name, content in files:
             stated = PurePosixPath(name)
             if content and kind.holds_many(stated.name, alone):
+                if len(stated.name.encode()) > MAX_FILE_NAME_BYTES or "\0" in stated.name:
+                    raise InvalidInputError(
+                        f"the name of {stated.name[:40]!r}… is too long or not valid; rename it"
+                    )
                 label = hashlib.sha256(str(stated.parent).encode()).hexdigest()  # a name is never a path
                 (folder := Path(scratch, label)).mkdir(exist_ok=True)
                 held[stated] = folder / stated.name
@@ -243,7 +248,7 @@ def read_named(data_dir: Path | None, name: str, kind: str | None = "image") -> 
         raise InvalidInputError("there is no such data set: upload one, or set SEMLINK_DATA_DIR")
     root, parts = data_dir.resolve(), name.rstrip("/").split("/")
     if name.isprintable() and all(
-        part and not is_hidden(part) and len(part.encode()) < 256 for part in parts
+        part and not is_hidden(part) and len(part.encode()) <= MAX_FILE_NAME_BYTES for part in parts
     ):
         folder = Path(os.path.realpath(root.joinpath(*parts)))
         if folder.is_relative_to(root) and is_dataset(folder):

@@ -72,6 +72,8 @@ class SourceKind(Extension, ABC):
     noun: ClassVar[str] = ""
     """For messages. By default, the name."""
     plural: ClassVar[str] = ""
+    one_in_words: ClassVar[str] = ""
+    """What a message asks for. By default, the name after "a" or "an"."""
     inputs: ClassVar[dict[str, Input]] = {}
     """By default one file, under the kind's name. Kinds may share an input; the scheme then decides which reads it."""
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -343,4 +345,4 @@ def as_utf8(text: Any, name: str) -> bytes:
 
 
 def in_words(kind: type[SourceKind]) -> str:
-    return f"{'an' if kind.name[0] in 'aeiou' else 'a'} {kind.name}"
+    return kind.one_in_words or f"{'an' if kind.name[0] in 'aeiou' else 'a'} {kind.name}"

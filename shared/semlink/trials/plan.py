@@ -237,6 +237,11 @@ def _resolve(place: Place, x: str | None, seed: int, dataset: Dataset | None) ->
     with naming(_title(place, x)):
         if not inputs and not has_payload:
             raise InvalidInputError("needs payload_bits, or a dataset and a scheme for its sources")
+        if dataset and _kind_of(name) not in (None, PAYLOAD, (held := dataset.kind).name):
+            instead = f"; use one that does, such as scheme={held.baseline}" if held.baseline else ""
+            raise InvalidInputError(
+                f"scheme={name} takes no {held.plural}, which the data set holds{instead}"
+            )
         if not has_payload and any(one.needs_payload for one in SCHEMES.all().values() if one.name == name):
             raise InvalidInputError(f"scheme={name} needs payload_bits")
         try:

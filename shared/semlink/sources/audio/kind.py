@@ -89,6 +89,7 @@ class AudioKind(SourceKind):
     name = "audio"
     noun = "clip"
     plural = "clips"
+    one_in_words = "a clip (as audio)"
     inputs: ClassVar[dict[str, Input]] = {
         "audio": Input(f"A clip of up to {files.MAX_DURATION_S // 60} minutes: WAV, FLAC, Ogg or MP3.")
     }

@@ -36,9 +36,8 @@ def read_sentence(file: IO[bytes], offset: int) -> bytes:
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
     """Each with its LF, CRLF or CR. One that is far too long comes in pieces. It closes the file."""
-    with io.TextIOWrapper(
-        file, "latin-1", newline=""
-    ) as reader:  # a character a byte, so that offsets add up
+    # Latin-1 has one character for each byte, so the lengths add up to offsets.
+    with io.TextIOWrapper(file, "latin-1", newline="") as reader:
         while line := reader.readline(2 * MAX_BYTES):
             yield line.encode("latin-1")
 
