@@ -96,11 +96,13 @@ class Client:
         text: str | None = None,
         bits: str | None = None,
         array: Any = None,
+        audio: Any = None,
         **fields: Any,
     ) -> Reply:
         """POST /transmit. It takes what `semlink.transmit` takes, and gives the same reply."""
         parts = form_parts(
-            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array, "audio": audio}
+            | fields
         )
         return self._reply_to("/transmit", parts)
 
@@ -117,12 +119,14 @@ class Client:
         text: str | None = None,
         bits: str | None = None,
         array: Any = None,
+        audio: Any = None,
         sent: CaptureInput | None = None,
         **fields: Any,
     ) -> Reply:
         """POST /receive. It takes what `semlink.receive` takes, and gives the same reply."""
         parts = form_parts(
-            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+            {"image": image, "payload": payload, "text": text, "bits": bits, "array": array, "audio": audio}
+            | fields
         )
         with opened(recording, sent) as files:
             for name in ("meta", "sent", "archive", "data"):
@@ -131,7 +135,7 @@ class Client:
             return self._reply_to("/receive", parts)
 
     def _reply_to(self, path: str, parts: dict[str, Any]) -> Reply:
-        """It waits for as long as the stack downloads a model, and shows how far that is."""
+        """POST the form. While the stack downloads a model, show its progress and ask again."""
         with status_line() as show:
             while True:
                 try:

@@ -28,23 +28,23 @@ from semlink_tx.field_labels import group_of, is_impairment, label_of, place_of
 from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 
 DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
-OTHER_KINDS = (TextKind.name, AudioKind.name)
+TEXT_AND_AUDIO = (TextKind.name, AudioKind.name)
 """The kinds of source that the console sends, besides pictures and payloads."""
 
 
 def catalogue() -> dict[str, Any]:
     """A request may hold a field that both its scheme and its channel list, unless one of the `switches` refuses it."""
     schemes = sorted(
-        (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD, *OTHER_KINDS)),
+        (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD, *TEXT_AND_AUDIO)),
         key=lambda one: (
-            one.source_kind in OTHER_KINDS,
+            one.source_kind in TEXT_AND_AUDIO,
             not one.is_default,
             not one.needs_image,
             one.needs_payload,
         ),
     )
-    apart = {field for scheme in schemes for field in _own_choices(scheme)}
-    shared = ([field for field in owned if field not in apart] or owned for owned in table().values())
+    own_menus = {field for scheme in schemes for field in _own_menus(scheme)}
+    shared = ([field for field in owned if field not in own_menus] or owned for owned in table().values())
     fields = {owned[0].name: _field(owned) for owned in sorted(shared, key=place_of)}
     fields["channel"]["explanations"] = {name: asdict(explain_channel(name)) for name in CHANNELS}
     fields["task"]["enum"] = sorted(task_folders())
@@ -132,14 +132,14 @@ def _scheme(scheme: type[Scheme]) -> dict[str, Any]:
         "own_schemas": {
             field.name: _field([field])
             | {"title": field.info.title or f"{scheme.name} {field.name}".replace("_", " ").capitalize()}
-            for field in _own_choices(scheme)
+            for field in _own_menus(scheme)
         },
     }
 
 
-def _own_choices(scheme: type[Scheme]) -> list[OwnedField]:
-    """The menus, such as `codec`, of which a scheme of text or audio shares only the name with others."""
-    if scheme.source_kind not in OTHER_KINDS:
+def _own_menus(scheme: type[Scheme]) -> list[OwnedField]:
+    """The fields that get a menu for this scheme alone: `codec` offers Opus to speech, and not JPEG."""
+    if scheme.source_kind not in TEXT_AND_AUDIO:
         return []
     shared = (field for owned in table().values() if len(owned) > 1 for field in owned)
     return [field for field in shared if field.owner is scheme.Config and "enum" in field.schema]

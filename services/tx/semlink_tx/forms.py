@@ -21,7 +21,7 @@ MAX_FIELDS = 100
 MAX_FIELD_BYTES = 20 * MAX_PAYLOAD_BYTES
 """Room for the largest payload as a bit string, with a space after every bit."""
 MAX_FORM_BYTES = USUAL_MAX_BYTES + (2 << 20)
-"""Of all that a form holds besides a capture, or the file of a kind that allows more than the usual size."""
+"""The limit on a form's parts together. A capture or a clip has a larger limit of its own, and is not counted."""
 Form = dict[str, str | UploadFile]
 
 
@@ -74,26 +74,26 @@ class _Utf8Parser(MultiPartParser):
 
 
 class _BoundedParser(_Utf8Parser):
-    """A route's limit has room for the largest file of any kind. That room is for no other part."""
+    """Enforces MAX_FORM_BYTES, since the route's own limit is large enough for a clip or a capture."""
 
     form_bytes = 0
 
     def on_part_data(self, data: bytes, start: int, end: int) -> None:
-        if self._current_part.file is None or _is_of_usual_size(self._current_part.field_name):
+        if self._current_part.file is None or _is_small_source(self._current_part.field_name):
             self.form_bytes += end - start
             _check_size(self.form_bytes)
         super().on_part_data(data, start, end)
 
 
-def _is_of_usual_size(name: str) -> bool:
-    """A file that is no source's, as a capture's is not, stays on disk."""
+def _is_small_source(name: str) -> bool:
+    """True for an image, an array or a payload. False for a clip, and for a capture's files, which stay on disk."""
     return name in (kinds := input_kinds()) and kinds[name].max_bytes <= USUAL_MAX_BYTES
 
 
 def _check_size(num_bytes: int) -> None:
     if num_bytes > MAX_FORM_BYTES:
         raise TooLargeError(
-            f"the request is larger than {MAX_FORM_BYTES >> 20} MB, the limit for such inputs"
+            f"the request is larger than {MAX_FORM_BYTES >> 20} MB, which only a clip or a capture may be"
         )
 
 
@@ -114,8 +114,8 @@ def _each_once(items: Iterable[tuple[str, str | UploadFile]]) -> Form:
     return fields
 
 
-def from_start(form: Form) -> Form:
-    """A copy to take the fields from, however often the form has been read."""
+def rewound(form: Form) -> Form:
+    """A copy with each file at its start, so that the request can be tried again."""
     for value in form.values():
         if isinstance(value, UploadFile):
             value.file.seek(0)

@@ -68,11 +68,11 @@ def _documented_reply() -> type[Reply]:
 
 
 async def _answer(request: Request, work: Callable[[forms.Form], Response]) -> Response:
-    """A request that waits for a model's download, at tx or at rx, holds no worker of either."""
+    """Run `work` on the form. While tx or rx downloads a model, wait without a worker, and try again."""
     async with forms.open_form(request) as form:
         while True:
             try:
-                return await run_in_threadpool(work, forms.from_start(form))
+                return await run_in_threadpool(work, forms.rewound(form))
             except DownloadingError:
                 if RESPOND_ASYNC in request.headers.get("prefer", ""):
                     raise

@@ -25,6 +25,7 @@ def receive(
     text: str | None = None,
     bits: str | None = None,
     array: Any = None,
+    audio: Any = None,
     sent: CaptureInput | None = None,
     **fields: Any,
 ) -> Reply:
@@ -33,7 +34,7 @@ def receive(
     Args:
         recording: The path of a SigMF recording, of a `.sigmf` archive, of a WAV file of I and Q or of raw
             samples; or one of a reply's `recordings`.
-        image: What was sent, to score the result against. So are `payload`, `array`, and any other input.
+        image: What was sent, to score the result against. So are `payload`, `array`, `audio` and any other input.
         sent: The sent recording, if the capture's own metadata is not the one that semlink wrote.
         fields: `sample_rate_hz` and `offset_hz`, where the metadata does not tell them.
 
@@ -45,7 +46,14 @@ def receive(
     >>> semlink.receive(recordings.received, text="meet at noon").payload.bit_errors
     0
     """
-    given = {"image": image, "payload": payload, "text": text, "bits": bits, "array": array} | fields
+    given = {
+        "image": image,
+        "payload": payload,
+        "text": text,
+        "bits": bits,
+        "array": array,
+        "audio": audio,
+    } | fields
     inputs, fields = split_inputs(given)
     with opened(recording, sent) as files, one_blas_thread():
         return receive_capture(

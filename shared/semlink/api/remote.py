@@ -27,13 +27,14 @@ def upload(client: Client, dataset: Dataset, title: str = "sources") -> str:
     """Its name on the stack."""
     with tempfile.TemporaryFile() as file:
         with zipfile.ZipFile(file, "w") as archive:
-            whole = {}
+            files_of_many = {}
             for entry in dataset.entries:
-                if dataset.kind.holds_many(entry.name, False):  # tx splits its file, and would split it again
-                    whole[entry.path] = entry.folder
+                # tx would split and rename a sentence's own .txt file, so it gets the file that holds them all.
+                if dataset.kind.holds_many(entry.name, False):
+                    files_of_many[entry.path] = entry.folder
                 else:
                     archive.writestr(entry.name, entry.content())
-            for path, folder in whole.items():
+            for path, folder in files_of_many.items():
                 name = PurePosixPath(folder, printable(Path(path).name))
                 archive.writestr(str(name), read_start(path, "data set's file"))
         file.seek(0)

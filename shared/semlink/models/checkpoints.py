@@ -120,7 +120,7 @@ def fetch(checkpoint: Checkpoint) -> Path:
     if folder := current_settings().models_dir:
         raise UnavailableError(f"{checkpoint.path_in(folder)} is missing or altered; {checkpoint.remedy()}")
     with _starting:
-        if checkpoint not in _downloads or _downloads[checkpoint].is_over:
+        if checkpoint not in _downloads or _downloads[checkpoint].may_restart:
             _downloads[checkpoint] = Download(checkpoint.repo, partial(_download_on_first_use, checkpoint))
     return _downloads[checkpoint].result()
 

@@ -24,7 +24,7 @@ _serving = threading.Event()
 
 @contextmanager
 def serving() -> Iterator[None]:
-    """No thread of this process waits for a download meanwhile: it gets DownloadingError, and its worker is free."""
+    """Within this, a caller that needs a running download gets DownloadingError, so that no worker waits for it."""
     _serving.set()
     try:
         yield
@@ -87,8 +87,8 @@ class Download:
         return not self._outcome.done()
 
     @property
-    def is_over(self) -> bool:
-        """Whether its outcome is old news, so that the next caller should begin another."""
+    def may_restart(self) -> bool:
+        """Whether it has ended, and in a service has reported its failure for FAILURE_LASTS_S."""
         if self.is_running:
             return False
         return not _serving.is_set() or time.monotonic() > self._reported_at + FAILURE_LASTS_S

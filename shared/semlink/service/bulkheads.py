@@ -50,7 +50,7 @@ _job: ContextVar[Job] = ContextVar("job")
 
 
 def leave_bulkhead() -> None:
-    """On the event loop, before a request waits there: give its place back until it next calls a plug-in."""
+    """Free this request's place among a plug-in's workers, until it next calls a plug-in. Call it on the event loop."""
     _job.get().release()
 
 

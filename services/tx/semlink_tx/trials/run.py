@@ -58,7 +58,7 @@ class Wait:
     cause: str = ""
     stops: int = 0
     began: float | None = None
-    """When the first fault came. A model's download is none, and takes as long as it needs."""
+    """When the first fault came. A model's download is not a fault, and has no time limit."""
 
 
 class Run:
