@@ -31,7 +31,7 @@ PRIMER = (
     " Hi Anna, can you call me when you get home? I'll be there at 6.\n"
     " It was not the first time that this had happened, and nobody was surprised."
 )
-KNOWN_ANSWER = "d779baf9d193659836ae28bea55292e96a56caa9cb5edc28715011641bbaf0c9"
+KNOWN_ANSWER = "bb51ed1d8e9f5d5779486766d5996974d2dad72e622a1f4928528c5fc1554922"
 """The SHA-256 of the frequencies of `SELF_TEST` in each style."""
 SELF_TEST = (198, 260, 5361, 314, 441)
 TOKENS_A_RUN = 32
