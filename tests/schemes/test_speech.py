@@ -152,7 +152,7 @@ def test_what_a_codec_cannot_honour_is_refused():
     with pytest.raises(semlink.InvalidInputError, match="must be one of mimi, opus, g711"):
         send(codec="avif")
     with pytest.raises(
-        semlink.InvalidInputError, match="up to 260 s, .* lasts 261 s; cut it, or use codec=opus"
+        semlink.InvalidInputError, match=r"up to 260 s, .* lasts 261 s; cut it, or use codec=opus"
     ):
         send(np.zeros(261 * 16_000, np.float32), codec="g711")
 

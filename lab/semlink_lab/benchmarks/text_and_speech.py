@@ -45,7 +45,8 @@ def main(sentences: Path, clips: Path) -> None:
         seconds = [each for each, _ in cpu_seconds("text", texts, scheme="text", **fields)]
         mean = sum(seconds) / len(seconds)
         print(
-            f"A sentence, {case}: {mean:.2f} s, and at most {max(seconds):.2f}; target {SENTENCE_S}: {verdict(mean <= SENTENCE_S)}"
+            f"A sentence, {case}: {mean:.2f} s, and at most {max(seconds):.2f}; "
+            f"target {SENTENCE_S}: {verdict(mean <= SENTENCE_S)}"
         )
     for case, fields in SPEECH_CASES.items():
         timed = cpu_seconds("audio", files, **fields)

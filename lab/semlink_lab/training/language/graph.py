@@ -169,12 +169,12 @@ def write_graph(weights: dict[str, Array], path: Path) -> None:
     inputs |= {name: [KEY_HEADS, "past", HEAD_WIDTH] for name in cached}
     outputs: dict[str, list[Any]] = {"frequencies": [1, "tokens", weights["embedding"].shape[1]]}
     outputs |= {f"all_{name}": [KEY_HEADS, "present", HEAD_WIDTH] for name in cached}
-    ends = (
+    typed_inputs, typed_outputs = (
         [helper.make_tensor_value_info(n, TensorProto.INT64, s) for n, s in end.items()]
         for end in (inputs, outputs)
     )
     initialisers = [*g.constants.values(), *(_external(name, each) for name, each in weights.items())]
-    graph = helper.make_graph(g.nodes, "smollm2", *ends, initialisers)
+    graph = helper.make_graph(g.nodes, "smollm2", typed_inputs, typed_outputs, initialisers)
     path.write_bytes(
         helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9

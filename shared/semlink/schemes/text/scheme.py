@@ -85,7 +85,7 @@ class Text(PacketScheme):
 
 def _join(packets: dict[int, tuple[Bits, bool]]) -> Bits | None:
     """The codec's bits, if all of them are here and intact."""
-    parts = []
+    parts: list[Bits] = []
     while len(parts) in packets and packets[len(parts)][1]:
         bits = packets[len(parts)][0]
         parts.append(bits[:CONTENT_BITS])

@@ -60,7 +60,8 @@ def _best(choices: Array, bits: Array, importance: Array) -> Array:
     if len(choices := _undominated(choices, bits, importance)) <= MAX_CHOICES:
         return choices
     hull = (importance[choices] - np.outer(SLOPES, bits[choices])).argmax(axis=1)
-    sample = np.searchsorted(bits[choices], np.linspace(*bits[choices[[0, -1]]], MAX_CHOICES - len(SLOPES)))
+    rising = bits[choices]
+    sample = np.searchsorted(rising, np.linspace(rising[0], rising[-1], MAX_CHOICES - len(SLOPES)))
     return choices[np.union1d(hull, sample)]
 
 

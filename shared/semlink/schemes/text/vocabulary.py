@@ -19,7 +19,7 @@ class Vocabulary:
         others = (byte for byte in range(256) if byte not in PRINTABLE)
         to_latin_1 = {0x100 + place: byte for place, byte in enumerate(others)}
         names = map(self._tokenizer.id_to_token, range(MODEL_TOKENS))
-        self._bytes = [name.translate(to_latin_1).encode("latin-1") for name in names]
+        self._bytes = [str(name).translate(to_latin_1).encode("latin-1") for name in names]
         self._bytes += [bytes([byte]) for byte in range(256)]
         self.line_break = self._bytes.index(b"\n")
         """What the model reads before each text."""
