@@ -78,8 +78,10 @@ class Outlook:
                     margin * SNR_STEP_DB,
                 )
             if reader.take(1):
-                noise_db = np.cumsum([reader.take_step() for _ in range(size)]).clip(0, MAX_NOISE_DB)
+                noise_db = np.cumsum([reader.take_step() for _ in range(size)])
         except ValueError:
+            return None
+        if noise_db is not None and not 0 <= noise_db.min() <= noise_db.max() <= MAX_NOISE_DB:
             return None
         padding = reader.bits[reader.place :]
         return None if len(padding) >= 8 or "1" in padding else cls(moved, jammed, erased, motion, noise_db)
