@@ -156,6 +156,7 @@ def image(name, scheme, **fields):
     return partial(transmitted, name, scheme=scheme, **fields)
 
 
+ALAMOUTI = {"precoding": "alamouti"}
 FP32 = {"task": "imagenet"}
 AWGN = {"channel": "awgn"}
 NO_CSI = {"csi": "none", "channel": "awgn", "assumed_snr_db": 10, "snr_db": 12}
@@ -198,9 +199,13 @@ CASES = {
         clock_offset_ppm=20,
         num_rx=2,
     ),
-    "antennas-2x1": bits(num_tx=2),
+    "antennas-2x1": bits(num_tx=2, **ALAMOUTI),
     "antennas-1x2": bits(num_rx=2),
-    "antennas-2x2-lmmse": bits(num_tx=2, num_rx=2, estimator="lmmse", doppler_hz=10),
+    "antennas-2x2-lmmse": bits(num_tx=2, num_rx=2, estimator="lmmse", doppler_hz=10, **ALAMOUTI),
+    "streams-2x2": bits(num_tx=2, num_rx=2),
+    "streams-4x4-moving": bits(num_tx=4, num_rx=4, doppler_hz=30, max_retransmissions=0),
+    "streams-3x4-open-loop": bits(num_tx=3, num_rx=4, csi="none", antenna_correlation=0.5),
+    "streams-4x4-plain": bits(num_tx=4, num_rx=4, waveform="none", channel="rayleigh", fading="fast"),
     "numerology-802.11a": bits(numerology="802.11a"),
     "numerology-5g": bits(numerology="5g-30khz"),
     "numerology-own": bits(
@@ -226,7 +231,7 @@ CASES = {
     "lost-in-noise": bits(200, **AWGN, snr_db=-30, max_retransmissions=1),
     "lost-over-budget": bits(max_channel_uses=100),
     "probe-bits": bits(probe=True, pa_backoff_db=6),
-    "probe-semantic-2x2": image("cat", "semantic", **FP32, probe=True, num_tx=2, num_rx=2),
+    "probe-semantic-2x2": image("cat", "semantic", **FP32, probe=True, num_tx=2, num_rx=2, **ALAMOUTI),
     "record-bits": bits(record=True, cfo_hz=200),
     "record-picture": image("cat", "picture", record=True, csi="none", num_tx=2),
     "receive-bits": partial(replayed, num_bits=2000, snr_db=15, cfo_hz=500, clock_offset_ppm=30),

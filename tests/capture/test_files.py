@@ -129,7 +129,7 @@ def test_headers_trailers_and_samples_that_were_lost(sent, offset):
     [
         ({"datatype": "rf32_le"}, "core:datatype"),
         ({"datatype": "cf16_le"}, "core:datatype"),
-        ({"num_channels": 3}, "core:num_channels"),
+        ({"num_channels": 9}, "core:num_channels"),
         ({"sample_rate": 5e5}, "core:sample_rate"),
         ({"sample_rate": 1e12}, "core:sample_rate"),
         ({"sample_rate": "fast"}, "core:sample_rate"),

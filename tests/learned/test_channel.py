@@ -233,3 +233,62 @@ def test_a_speed_is_its_doppler():
 def test_an_interferer_is_refused():
     with pytest.raises(semlink.InvalidInputError, match="Channel does not model interference"):
         Channel(interference="tone", sir_db=3)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"channel": "tdl-c", "num_tx": 4, "num_rx": 4},
+        {"channel": "tdl-c", "num_tx": 4, "num_rx": 4, "num_streams": 4},
+        {"channel": "sui5", "num_tx": 2, "num_rx": 2, "num_streams": 2, "csi": "none", "equaliser": "mmse"},
+        {"channel": "sui5", "num_tx": 4, "num_rx": 3, "num_streams": 2, "doppler_hz": 50},
+        {"channel": "sui5", "num_tx": 8, "num_rx": 1, "antenna_correlation": 0.7},
+        {
+            "waveform": "none",
+            "channel": "rayleigh",
+            "num_tx": 4,
+            "num_rx": 4,
+            "num_streams": 3,
+            "csi": "perfect",
+        },
+        {
+            "waveform": "none",
+            "channel": "rician",
+            "num_tx": 2,
+            "num_rx": 3,
+            "num_streams": 2,
+            "fading": "fast",
+        },
+        {"waveform": "none", "channel": "rayleigh", "num_tx": 2, "num_rx": 2, "precoding": "alamouti"},
+    ],
+    ids=str,
+)
+def test_several_antennas_follow_the_link_within_0_3_db(fields, on_the_link):
+    sent = gaussian(1, 4 * COUNT)
+    sent = (sent / sent.abs().square().mean().sqrt()).requires_grad_()
+    fields = fields | {"snr_db": 15, "seed": 3}
+    channel = Channel(**fields)
+    sounding = channel.sound(1)
+    received, snr = channel(sent, sounding)
+    *theirs, reported_db = on_the_link(sent.detach()[0].numpy(), **fields)
+    assert sounding.snr_db.item() == pytest.approx(reported_db)
+
+    def halves_db(received, snr):
+        errors = np.abs(received * snr / (1 + snr) - sent.detach()[0].numpy()) ** 2
+        return 10 * np.log10([errors.reshape(2, -1).mean(1), snr.reshape(2, -1).mean(1)])
+
+    np.testing.assert_allclose(
+        halves_db(received.detach()[0].numpy(), snr[0].numpy()), halves_db(*theirs), atol=0.3
+    )
+    (gradient,) = torch.autograd.grad(received.real.sum(), sent)
+    assert gradient.real.mean().item() == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize("medium", [{}, {"waveform": "none", "csi": "perfect"}])
+def test_rows_with_different_numbers_of_streams_keep_their_places_within_a_cap(medium):
+    channel = Channel(channel="rayleigh", num_tx=4, num_rx=4, max_channel_uses=300, seed=1, **medium)
+    sent, sounding = gaussian(3, 1200), channel.sound(3, [50, -5, 40])
+    received, snr = channel(sent, sounding)
+    assert sounding.num_streams[0] == sounding.num_streams[2] == 4 > sounding.num_streams[1]
+    np.testing.assert_allclose(((received - sent).abs().square() * snr).mean(1), 1, atol=0.15)
+    assert snr[0].mean() > snr[2].mean() > snr[1].mean()

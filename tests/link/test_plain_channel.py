@@ -281,7 +281,7 @@ def test_erased_packets_are_lost_and_parity_mends_them():
         ({"channel": "bsc"}, "and not channel=bsc"),
         ({"channel": "rayleigh", "doppler_hz": 5}, "doppler_hz cannot be used with waveform=none"),
         ({"k_factor": 2}, "k_factor cannot be used with waveform=none and channel=awgn"),
-        ({"num_rx": 2}, "num_rx cannot be used"),
+        ({"num_rx": 2, "equaliser": "none"}, "equaliser=none needs one antenna"),
         ({"numerology": "802.11a"}, "numerology cannot be used"),
         ({"cfo_hz": 10}, "cfo_hz cannot be used"),
         ({"record": True}, "record cannot be used"),

@@ -49,6 +49,7 @@ def test_uncoded_ber_on_rayleigh_has_the_antennas_diversity(num_tx, num_rx, snr_
         "snr_db": snr_db,
         "num_tx": num_tx,
         "num_rx": num_rx,
+        "precoding": "alamouti",
     }
     expected = rayleigh_ber(10 ** (snr_db / 10) / num_tx, num_tx * num_rx)
     ber, margin = raw_ber(800, csi="perfect", **fields)

@@ -58,11 +58,12 @@ def measure(
     seed: int,
     payload_bits: int = PAYLOAD_BITS,
     count_pilots: bool = False,
+    **radio: Any,
 ) -> Point:
     """Each point draws its own fades and noise, so losses can be added up over points."""
     source = Source(payload=np.random.default_rng(seed).integers(0, 2, payload_bits, np.uint8))
     first = 10**6 * (round(snr_db) % 1000) + payload_bits
-    fields = {"channel": channel, "seed": seed} | ({} if retries else {"max_retransmissions": 0})
+    fields = {"channel": channel, "seed": seed} | radio | ({} if retries else {"max_retransmissions": 0})
     replies = send(
         source, range(first, first + frames), fields | {"snr_db": snr_db, "count_pilots": count_pilots}
     )
@@ -72,7 +73,7 @@ def measure(
         [(cost.channel_uses, cost.channel_uses + cost.pilot_uses, cost.samples) for cost in costs]
     )
     rates = payload_bits / uses
-    if channel == "awgn":
+    if channel == "awgn" and not radio:
         gaps = snr_db - 10 * np.log10(2**rates - 1)
     else:
         long = Source(payload=np.zeros(PAYLOAD_BITS, np.uint8))

@@ -17,11 +17,12 @@ from semlink.link.bursts import Bursts
 from semlink.link.csi import interfered, sounding
 from semlink.link.csi.assessment import assess
 from semlink.link.csi.measurements import write_measurements
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.plan import Plan
-from semlink.link.ofdm import modem
+from semlink.link.ofdm import modem, streams
 from semlink.link.ofdm.reception import Arrival
 from semlink.phy import sync
-from semlink.phy.batches import TINY
+from semlink.phy.batches import TINY, power
 from semlink.radio.config import RadioConfig
 
 MAX_SPACINGS = 16
@@ -84,7 +85,7 @@ class Found:
 def demodulate(
     samples: Array,
     measurements: Array | None,
-    subcarriers: Array,
+    state: ChannelState,
     plan: Plan,
     link: RadioConfig,
     interpolated: bool,
@@ -93,12 +94,16 @@ def demodulate(
     link = link.with_pilots(plan.lean_pilots)
     arrival = Arrival(samples[None], link, measurements, not plan.lean_pilots, interpolated)
     *_, (_, acquired) = arrival.acquired()
-    slots = modem.equalise(
-        acquired.grid, acquired.estimate, subcarriers[None], plan.depth, link, plan.interleaved
-    )
+    slots = streams.equalise(acquired.grid, acquired.estimate, [state], [plan], link)
     snr = slots.snr.astype(float) + TINY
+    at_antenna = snr.mean() / link.num_rx
+    if link.multiplexes:  # a slot's SNR then depends on the precoder
+        estimate = acquired.estimate
+        at_antenna = (power(estimate.response) / (estimate.disturbance + TINY))[
+            ..., link.ofdm.data
+        ].mean() + TINY
     return slots, Quality(
-        snr_db=10 * math.log10(snr.mean() / link.num_rx),
+        snr_db=10 * math.log10(at_antenna),
         evm_db=10 * math.log10((1 / snr).mean()),
         offset_spacings=float(acquired.cfo_spacings[0]),
         clock_offset_ppm=1e6 * float(acquired.sfo[0]),
@@ -143,9 +148,7 @@ def _read(lock: Lock, marker: Marker) -> Found:
     if interfered.shows_interference(heard.sounding.measured, heard.response, link)[0]:
         table = interfered.measurements(*interfered.assess_through(last_blocks, link), link)
     header = samples[:, : marker.training_start - marker.chirp_length]
-    slots, quality = demodulate(
-        header, table, ofdm.data, Plan(depth=link.block_symbols), link, lock.interpolates
-    )
+    slots, quality = demodulate(header, table, marker.state, marker.plan, link, lock.interpolates)
     fields, after = read_header(slots.symbols[0], slots.snr[0]), marker.length - marker.training_start
     start, clock = lock.start - marker.training_start, lock.tuning.clock
     if fields and fields.num_blocks * link.block_samples > LONG_BURST * after:

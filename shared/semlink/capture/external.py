@@ -57,7 +57,7 @@ def default_fields(ofdm: Ofdm) -> dict[str, int]:
 def check(spec: ChannelSpec, link: RadioConfig) -> None:
     """Refuse what only the emulator can do."""
     unwanted = link.idealisations() + [f"the impairment {name[:64]}" for name in spec.impairments]
-    if unwanted := unwanted + ["a second antenna"] * (link.num_tx * link.num_rx > 1):
+    if unwanted := unwanted + ["a second antenna"] * link.has_several_antennas:
         raise InvalidInputError(f"{unwanted[0]} cannot be used with channel=external")
 
 

@@ -16,8 +16,10 @@ import numpy as np
 
 from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.link.csi import sounding
+from semlink.link.csi.state import read_reports
+from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import to_symbols
-from semlink.link.ofdm import modem
+from semlink.link.ofdm import streams
 from semlink.phy.codes.crc import crc
 from semlink.phy.codes.polar import decode_codewords, encode_codewords
 from semlink.phy.qam import MODULATIONS
@@ -50,6 +52,8 @@ class Marker:
     def __init__(self, link: RadioConfig) -> None:
         self.link = link.model_copy(update={"single_carrier": False, "estimator": "preamble"})
         self.ofdm = ofdm = link.ofdm
+        (self.state,), self.plan = read_reports([b""], self.link, 1), Plan(depth=link.block_symbols)
+        """The header goes on one stream, without CSI."""
         self.chirp_length = self._blocks(CHIRP_SLOTS, len(ofdm.used), LEAST_CHIRP_BLOCKS) * link.block_samples
         self._header_blocks = self._blocks(HEADER_SLOTS, len(ofdm.data), 1)
         self._training_blocks = self._blocks(TRAINING_SLOTS, len(ofdm.used), LEAST_TRAINING_BLOCKS)
@@ -71,7 +75,7 @@ class Marker:
 
     @cached_property
     def _chirp_grid(self) -> Array:
-        """A second antenna's is late by two resolvable delays, so that the two cannot cancel."""
+        """Each further antenna's is late by two more resolvable delays, so that they cannot cancel."""
         ofdm, num_tx = self.ofdm, self.link.num_tx
         delayed = [
             np.roll(self.chirp, 2 * antenna * ofdm.size // len(ofdm.used)) for antenna in range(num_tx)
@@ -98,7 +102,7 @@ class Marker:
         num_bits = QPSK.bits * self._header_blocks * link.block_symbols * len(data)
         coded = encode_codewords(np.append(fields, crc(fields, "crc16"))[None], num_bits)[0]
         slots = to_symbols(interleave(coded), QPSK)
-        burst = modem.modulate(slots[None], data[None], link.block_symbols, link)[0]
+        burst = streams.modulate(slots[None], [self.state], self.plan, link)[0]
         parts = [self.ofdm.to_samples(self._chirp_grid), burst, self.training_samples]
         return np.hstack(parts).astype(np.complex64)
 

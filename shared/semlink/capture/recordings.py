@@ -33,12 +33,12 @@ from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
 from semlink.schemes.base.link_config import LinkConfig
 
-FORMAT_VERSION: Final = 3
+FORMAT_VERSION: Final = 4
 PREFIX = "semlink:"
 MARKER_SHARE = 3
 """The markers of a recording may take this many times the room of its bursts."""
 CONTEXT_HEADER = struct.Struct("<BH")
-CONTEXT_KIND = 2
+CONTEXT_KIND, LONG_CONTEXT_KIND = 2, 3
 Level = Annotated[float, Field(ge=-100, le=400)]
 """In dB: wide enough for any that version 1 could write."""
 
@@ -58,11 +58,15 @@ class SubcarrierLevels(Strict):
 class RecordedPlan(Strict):
     plan: Plan
     context: Blob | None = None
-    """The CSI report from which the plan was made: `CONTEXT_KIND` (1 byte) | its length (2) | the report."""
+    """The CSI report from which the plan was made: `CONTEXT_KIND` (1 byte) | its length (2) | the report.
+
+    One that is too long for that follows `LONG_CONTEXT_KIND` alone."""
     levels: SubcarrierLevels | None = None
 
     @classmethod
     def of(cls, plan: Plan, report: bytes) -> Self:
+        if len(report) >> 16:
+            return cls(plan=plan, context=bytes([LONG_CONTEXT_KIND]) + report)
         context = CONTEXT_HEADER.pack(CONTEXT_KIND, len(report)) + report if report else None
         return cls(plan=plan, context=context)
 
@@ -70,6 +74,8 @@ class RecordedPlan(Strict):
     def report(self) -> bytes:
         if not self.context:
             return b""
+        if self.context[0] == LONG_CONTEXT_KIND:
+            return self.context[1:]
         kind, length = CONTEXT_HEADER.unpack_from(self.context.ljust(CONTEXT_HEADER.size))
         if kind != CONTEXT_KIND or len(report := self.context[CONTEXT_HEADER.size :][:length]) < length:
             raise InvalidInputError("the recording's context is not one that semlink wrote")
@@ -85,7 +91,7 @@ class RecordedPlan(Strict):
 class Sent(Strict):
     """The `semlink` extension: what rx must be told of a transmission."""
 
-    version: Literal[3]
+    version: Literal[4]
     sample_rate: float | None = Field(None, ge=1, le=1e12)
     link: LinkConfig
     plans: dict[int, RecordedPlan] = Field(min_length=1)

@@ -9,6 +9,7 @@ from typing import IO, Any
 from scipy.io import wavfile
 
 from semlink.errors import InvalidInputError
+from semlink.radio.config import MAX_ANTENNAS
 
 SUFFIX = ".wav"
 
@@ -27,8 +28,10 @@ def describe_wav(file: IO[bytes]) -> tuple[dict[str, Any], int]:
         raise InvalidInputError(
             "the WAV file is damaged or cut short, or its samples are not 8, 16 or 32-bit integers, or floats"
         ) from error
-    if samples.shape[1:] not in ((2,), (4,)) or not samples.size:
-        raise InvalidInputError("a WAV file must hold I and Q in two channels, or in four for two antennas")
+    if samples.ndim != 2 or samples.shape[1] not in range(2, 2 * MAX_ANTENNAS + 1, 2) or not samples.size:
+        raise InvalidInputError(
+            f"a WAV file must hold I and Q in two channels for each of 1 to {MAX_ANTENNAS} antennas"
+        )
     part = samples.dtype
     return {
         "core:datatype": f"c{part.kind}{8 * part.itemsize}_{'be' if part.byteorder == '>' else 'le'}",

@@ -12,7 +12,7 @@ from semlink.channel.spec import ChannelSpec, profile_of
 from semlink.core.arrays import Array
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.randomness import FADING, NOISE, Purpose, complex_normal, generator, named_purpose
-from semlink.phy import water_filling
+from semlink.phy import mimo, water_filling
 from semlink.phy.paths import MAX_SNR
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
@@ -53,12 +53,13 @@ class Emulator:
         """From a transmitter to rx, for all time. Transmitter 0 is tx."""
         if (name := (item, transmitter, num_antennas)) not in self._fades:
             antennas = self.radio.num_rx, num_antennas or self.radio.num_tx
+            correlation = self.spec.antenna_correlation
             if doppler := self.spec.doppler_hz / self.spec.sample_rate_hz:
                 rng = generator(self.seed, FADING, item, transmitter)
-                self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng)
+                self._fades[name] = Fade.draw(self._profile, antennas, doppler, rng, correlation)
             else:
                 still = still_amplitudes(antennas, len(self._profile.fixed), self.seed, item, transmitter)
-                self._fades[name] = Fade(self._profile, still, None)
+                self._fades[name] = Fade(self._profile, still, None, correlation)
         return self._fades[name]
 
     def response(self, keys: Sequence[BurstKey], blocks: Array = FIRST_DATA_BLOCK) -> Array:
@@ -76,7 +77,11 @@ class Emulator:
         return Genie(response, self.noise)
 
     def capacity(self, keys: Sequence[BurstKey]) -> list[float]:
-        """Of the data subcarriers under water-filling, with the antennas combined as rx combines them."""
+        """Of the data subcarriers, under water-filling over their eigenmodes, or as Alamouti's code leaves them."""
+        if (radio := self.radio).multiplexes:
+            matrices = np.moveaxis(self.response(keys)[:, :, :, 0, radio.ofdm.data], 3, 1).astype(complex)
+            gains = mimo.mode_gains(matrices)[..., : radio.fixed_streams] * radio.num_tx
+            return [mimo.water_filled_capacity(gain / max(self.noise, 1 / MAX_SNR)) for gain in gains]
         gains = (np.abs(self.response(keys)) ** 2).sum(axis=(1, 2, 3))[:, self.radio.ofdm.data]
         return [water_filling.capacity(gain / max(self.noise, 1 / MAX_SNR)) for gain in gains]
 

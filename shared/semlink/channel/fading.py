@@ -13,12 +13,13 @@ from semlink.core.arrays import Array, read_only
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.randomness import FADING, complex_normal, generator
 from semlink.phy.batches import phasors
+from semlink.phy.mimo import correlated
 
 NUM_RAYS = 16
 KNOT_SAMPLES = 43
 """Moving taps are computed this far apart, and joined by straight lines."""
 CHUNK_KNOTS = 256
-"""A moving channel is worked out for this many instants at a time, which bounds its memory."""
+"""A moving channel of up to 2 × 2 antennas is worked out for this many instants at a time, which bounds its memory."""
 
 
 def noise_variance(snr_db: float) -> float:
@@ -56,19 +57,26 @@ class Fade:
     """[rx, tx, paths, rays]"""
     shifts: Array | None
     """Each ray's Doppler shift in cycles a sample, or None for a channel that stands still."""
+    correlation: float = 0.0
+    """Between neighbouring antennas at each end. The amplitudes are independent, and are mixed where they are used."""
 
     @classmethod
     def draw(
-        cls, profile: Profile, antennas: tuple[int, int], doppler: float, rng: np.random.Generator
+        cls,
+        profile: Profile,
+        antennas: tuple[int, int],
+        doppler: float,
+        rng: np.random.Generator,
+        correlation: float = 0,
     ) -> "Fade":
         """`antennas` is (rx, tx), and `doppler` the largest shift in cycles a sample."""
         start = first_amplitudes(antennas, len(profile.fixed), rng)
         if not doppler:
-            return cls(profile, start, None)
+            return cls(profile, start, None, correlation)
         # Independent rays, given that they sum to `start`: Doppler does not change where a fade begins.
         rays = complex_normal(rng, (*start.shape[:-1], NUM_RAYS), 1 / NUM_RAYS)
         rays += (start - rays.sum(axis=-1, keepdims=True)) / NUM_RAYS
-        return cls(profile, rays, doppler * np.cos(rng.uniform(0, 2 * np.pi, rays.shape)))
+        return cls(profile, rays, doppler * np.cos(rng.uniform(0, 2 * np.pi, rays.shape)), correlation)
 
     def taps(self, times: Array) -> Array:
         """Impulse responses [rx, tx, times, taps] at times in samples. A still channel gives one time."""
@@ -78,8 +86,8 @@ class Fade:
     def response(self, times: Array, size: int) -> Array:
         """The frequency response of `taps` on `size` subcarriers: [rx, tx, times, size]."""
         parts = []
-        for first in range(0, 1 if self.shifts is None else len(times), CHUNK_KNOTS):
-            parts.append(_spectrum(self.taps(times[first : first + CHUNK_KNOTS]), size))
+        for first in range(0, 1 if self.shifts is None else len(times), self._chunk):
+            parts.append(_spectrum(self.taps(times[first : first + self._chunk]), size))
         return np.concatenate(parts, axis=2)
 
     def apply(self, samples: Array, start: float) -> Array:
@@ -89,13 +97,17 @@ class Fade:
         if self.shifts is None:
             _convolve(samples, self._still_taps, delays, 0, arrived)
             return arrived
-        turns = self._turns(KNOT_SAMPLES * np.arange(min(count // KNOT_SAMPLES + 1, CHUNK_KNOTS) + 1))
-        for first in range(0, count, CHUNK_KNOTS * KNOT_SAMPLES):
+        turns = self._turns(KNOT_SAMPLES * np.arange(min(count // KNOT_SAMPLES + 1, self._chunk) + 1))
+        for first in range(0, count, self._chunk * KNOT_SAMPLES):
             stop_if_abandoned()
             _convolve(
                 samples, self._filtered(self._gains(turns, start + first), filters), delays, first, arrived
             )
         return arrived
+
+    @property
+    def _chunk(self) -> int:
+        return 4 * CHUNK_KNOTS // max(self.amplitudes.shape[0] * self.amplitudes.shape[1], 4)
 
     @cached_property
     def _still_taps(self) -> Array:
@@ -112,6 +124,10 @@ class Fade:
         return (rays[..., None, :] @ turns)[..., 0, :].swapaxes(2, 3)
 
     def _filtered(self, gains: Array, filters: Array) -> Array:
+        if self.correlation:
+            matrices = np.moveaxis(gains, (-4, -3), (-2, -1))
+            mixed = correlated(matrices, self.correlation, self.correlation)
+            gains = np.ascontiguousarray(np.moveaxis(mixed, (-2, -1), (-4, -3)))
         paths = (self.profile.fixed + self.profile.scattered * gains).astype(np.complex64)
         return paths @ filters.astype(np.complex64, copy=False)
 

@@ -22,7 +22,7 @@ EXTERNAL = "external"
 """The channel that a flowgraph or a radio makes."""
 WAVEFORM = {"sample_rate_hz", "feedback_ber"}
 NOISY = WAVEFORM | {"snr_db"}
-FADING = NOISY | {"doppler_hz", "speed_kmh", "carrier_hz", "feedback_delay_ms"}
+FADING = NOISY | {"doppler_hz", "speed_kmh", "carrier_hz", "feedback_delay_ms", "antenna_correlation"}
 CHANNELS = (
     {
         "ideal": WAVEFORM,
@@ -42,8 +42,8 @@ CHANNELS = (
 PLAIN_FIELDS = {"fading", "equaliser"}
 PLAIN_CHANNELS = {
     "awgn": PLAIN_FIELDS | {"snr_db"},
-    "rayleigh": PLAIN_FIELDS | {"snr_db"},
-    "rician": PLAIN_FIELDS | {"snr_db", "k_factor"},
+    "rayleigh": PLAIN_FIELDS | {"snr_db", "antenna_correlation"},
+    "rician": PLAIN_FIELDS | {"snr_db", "k_factor", "antenna_correlation"},
     "ideal": PLAIN_FIELDS,
 }
 """The same with waveform=none. The first is its default."""
@@ -83,6 +83,12 @@ class ChannelFields(Config):
         ge=0,
         le=1e4,
         description="With doppler_hz or speed_kmh: the pause after each frame, in which the CSI ages.",
+    )
+    antenna_correlation: float = Field(
+        0,
+        ge=0,
+        le=1,
+        description="Between the fades of neighbouring antennas, at each end: the Kronecker model.",
     )
     feedback_ber: float = Field(0, ge=0, le=0.5, description="The chance that a bit of the CSI report flips.")
     packet_loss: float = Field(0, ge=0, le=1, description="The share of a source's packets that are erased.")

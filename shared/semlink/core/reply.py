@@ -115,6 +115,7 @@ class CarrierReport(BaseModel):
 class LinkReport(BaseModel):
     modulation: str | None = None
     code: str | None = None
+    num_streams: int = Field(1, description="The most symbols in one channel use.")
     estimated_snr_db: float | None = None
     estimated_doppler_hz: float | None = Field(
         None, description="From soundings spaced in time. Null if none were sent, or they showed no motion."
@@ -137,7 +138,9 @@ class Cost(BaseModel):
     source_bits: int = 0
     side_bits: int = Field(0, description="Headers, CRCs, and whatever else describes the source bits.")
     coded_bits: int = Field(0, description="Every bit on the air, with padding and retransmissions.")
-    channel_uses: int = Field(0, description="Slots that carry data or a header.")
+    channel_uses: int = Field(
+        0, description="Slots of time and frequency that carry data or a header, on however many streams."
+    )
     pilot_uses: int = Field(0, description="Slots that carry pilots, preambles or sounding.")
     total_uses: int = Field(0, description="channel_uses and pilot_uses together.")
     samples: int = 0
@@ -156,6 +159,9 @@ class Probe(BaseModel):
     """A look at the first data burst. Lists over subcarriers are in the FFT's order, DC first."""
 
     constellation: list[tuple[float, float]] = Field(description="Equalised symbols, as I and Q.")
+    stream_constellations: list[list[tuple[float, float]]] = Field(
+        description="The same for each stream by itself. With CSI, the strongest comes first."
+    )
     gain_db: list[float] = Field(description="The true power gain of each subcarrier.")
     estimated_gain_db: list[float]
     slot: list[int] = Field(description="The first slot that each subcarrier carries; −1 a pilot, −2 empty.")

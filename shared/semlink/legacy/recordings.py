@@ -21,10 +21,14 @@ Json = dict[str, Any]
 
 def upgrade_recording(extension: Json) -> Json:
     """A recording's `semlink` extension, by names without their prefix. An unknown version stays as it is."""
-    if extension["version"] == 2:  # version 3 only adds to what a plan and a CSI report may hold
-        return extension | {"version": 3}
-    if extension["version"] != 1:
+    if extension["version"] == 1:
+        extension = _as_version_3(extension)
+    if extension["version"] not in (2, 3):  # version 3 only added to what a plan and a CSI report may hold
         return extension
+    return extension | {"version": 4, "link": extension["link"] | {"precoding": "alamouti"}}
+
+
+def _as_version_3(extension: Json) -> Json:
     link, bursts = _from_version_1(extension["link"], extension["bursts"])
     plans = {position: _only(burst, ("plan", "levels")) for position, burst in enumerate(bursts)}
     return {

@@ -16,6 +16,7 @@ from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import SoftBits
 from semlink.radio.config import RadioConfig
+from semlink.radio.flat_streams import PRECODER_CYCLE
 from semlink.radio.numerology import MIN_USED
 from semlink.radio.signals import Genie, Samples
 
@@ -85,12 +86,16 @@ class Bursts(Record):
             raise InvalidInputError("each burst needs one plan, one report and one list of soft bits")
         if link.medium == "bits":
             return
+        if any(plan.num_streams is None for plan in self.plans) and link.multiplexes:
+            raise InvalidInputError("a burst from several antennas needs its number of streams")
         if len(set(map(layout_of, self.plans))) > 1:
             raise InvalidInputError(
-                "the bursts of a batch must have one depth, interleaving, number of pilots and kind of loading"
+                "the bursts of a batch must have one depth, interleaving, number of pilots and kind of loading, "
+                "and as many streams"
             )
         if link.is_plain:
-            shapes = [(count, 1, 1, 1, width) for width in (1, self.samples.shape[2])]
+            matrix, length = (link.num_rx, self.plans[0].num_streams or 1), self.samples.shape[2]
+            shapes = [(count, *matrix, 1, width) for width in (1, length, min(PRECODER_CYCLE, length))]
             if self.genie and self.genie.response.shape not in shapes:
                 raise InvalidInputError("with waveform=none, a burst has one h, or one for each symbol")
             return
@@ -104,9 +109,9 @@ class Bursts(Record):
         check_genie(self.genie, self.samples, link)
 
 
-def layout_of(plan: Plan) -> tuple[int, bool, int | None, bool]:
+def layout_of(plan: Plan) -> tuple[int, bool, int | None, int | None, bool]:
     """What the medium reads of a plan. Bursts that agree on it, and on their length, go in one batch."""
-    return plan.depth, plan.interleaved, plan.lean_pilots, plan.loading is None
+    return plan.depth, plan.interleaved, plan.lean_pilots, plan.num_streams, plan.loading is None
 
 
 def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:
@@ -116,8 +121,10 @@ def check_samples(samples: Array, num_antennas: int, link: RadioConfig) -> None:
         if samples.dtype != np.uint8 or antennas != 1 or samples.max() > 1:
             raise InvalidInputError("each burst of the bsc must be one row of bits")
     elif link.is_plain:
-        if (samples.dtype, antennas) != (np.complex64, 1):
-            raise InvalidInputError("with waveform=none, each burst must be one row of complex symbols")
+        if (samples.dtype, antennas) != (np.complex64, num_antennas):
+            raise InvalidInputError(
+                "with waveform=none, each burst must be one row of complex symbols for each stream or antenna"
+            )
     elif (
         (samples.dtype, antennas) != (np.complex64, num_antennas)
         or length < 2 * link.block_samples

@@ -7,15 +7,15 @@ from semlink.link.ledger import Ledger
 from semlink.radio.config import CAPACITY, RadioConfig
 
 
-def burst_pilots(num_slots: int, link: RadioConfig, lean_pilots: int | None) -> int:
-    """The pilot uses of a burst of so many slots."""
+def burst_pilots(num_uses: int, link: RadioConfig, lean_pilots: int | None) -> int:
+    """The pilot uses of a burst of so many uses of data."""
     ofdm, block = link.with_pilots(lean_pilots).ofdm, link.block_symbols
-    symbols = -(-num_slots // (len(ofdm.data) * block)) * block
+    symbols = -(-num_uses // (len(ofdm.data) * block)) * block
     return symbols * len(ofdm.pilots) + (0 if lean_pilots else block * len(ofdm.used))
 
 
-def slots_within(room: int, link: RadioConfig, lean_pilots: int | None) -> int:
-    """The most slots of one burst that takes at most `room` uses with its pilots."""
+def uses_within(room: int, link: RadioConfig, lean_pilots: int | None) -> int:
+    """The most uses of data in one burst that takes at most `room` with its pilots."""
     if link.code == CAPACITY:  # which sends no burst
         return room
     ofdm, block = link.with_pilots(lean_pilots).ofdm, link.block_symbols
@@ -38,10 +38,10 @@ def choose_frames(ledger: Ledger, demand: Demand) -> int | None:
     ledger.lean_pilots = demand.lean_pilots(ledger.state, ledger.room, checked=len(ledger.soundings) > 1)
     if ledger.lean_pilots not in (None, link.ofdm.num_pilots):
         (ledger.state,) = read_reports([ledger.rx_report], link.with_pilots(ledger.lean_pilots))
-    return None if cap is None else slots_within(int(ledger.room), link, ledger.lean_pilots)
+    return None if cap is None else uses_within(int(ledger.room), link, ledger.lean_pilots)
 
 
 def leave_lean_frames(ledger: Ledger, link: RadioConfig, room: float) -> None:
     """Have its retries go in full frames, if so many uses leave room for that."""
     if ledger.lean_pilots and not ledger.retry_state and affords_preamble(link, room):
-        (ledger.retry_state,) = read_reports([ledger.rx_report], link)
+        (ledger.retry_state,) = read_reports([ledger.rx_report], link, ledger.state.num_streams)

@@ -131,13 +131,13 @@ class Ledger:
     def charge_feedback(self, num_bits: int) -> None:
         self.cost.feedback_bits += num_bits
 
-    def charge_ideal(self, channel_uses: int) -> None:
+    def charge_ideal(self, num_slots: int) -> None:
         """Count what code=capacity takes, though nothing goes on the air."""
-        self.cost.channel_uses += channel_uses
+        self.cost.channel_uses += self.state.uses_of(num_slots)
 
     def charge_burst(self, sent: Outgoing, overhead: Overhead) -> None:
         self.first = self.first or sent
-        self.cost.channel_uses += len(sent.symbols) - sent.unused_slots
+        self.cost.channel_uses += self.state.uses_of(len(sent.symbols) - sent.unused_slots)
         self.cost.coded_bits += sent.coded_bits
         self.first_bursts += not sent.attempt
         self.retransmissions += sent.num_packets if sent.attempt else 0

@@ -12,6 +12,7 @@ from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Overhead
 from semlink.link.ofdm.medium import OfdmMedium
 from semlink.link.plain import PlainMedium
+from semlink.link.plain_streams import PlainStreamMedium
 from semlink.radio.config import RadioConfig
 
 
@@ -38,4 +39,6 @@ class Medium(Protocol):
 def medium_for(link: RadioConfig) -> Medium:
     if link.medium == "bits":
         return BinaryMedium()
-    return PlainMedium(link) if link.is_plain else OfdmMedium(link)
+    if not link.is_plain:
+        return OfdmMedium(link)
+    return (PlainStreamMedium if link.has_several_antennas else PlainMedium)(link)

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -31,9 +31,15 @@ class PlainState(ChannelState):
     on_plain_channel: bool = True
     is_sorted: bool = False
     """A burst's slots meet fast fades from the best down."""
+    planned_capacity: float | None = None
+    """Under code=capacity, where the best receiver of several streams gets more than `snr_db` says."""
 
-    def slot_snr_db(self, num_slots: int, depth: int) -> Array:
-        return self.snr_db[(2 * np.arange(num_slots) + 1) * len(self.snr_db) // (2 * num_slots)]
+    @cached_property
+    def capacity(self) -> float:
+        return self.planned_capacity or super().capacity
+
+    def subcarriers_in_turn(self, num_uses: int, depth: int) -> Array:
+        return (2 * np.arange(num_uses) + 1) * len(self.subcarriers) // (2 * num_uses)
 
 
 class PlainMedium:
@@ -55,18 +61,18 @@ class PlainMedium:
 
     def modulate(self, slots: Array, states: list[ChannelState], plan: Plan) -> Array:
         """Bit loading cycles through the quantiles, and the channel sorts its fades, so each one's slots are joined."""
-        return (_transposed(slots, NUM_QUANTILES) if _is_loaded(states[0], plan) else slots)[:, None]
+        return (transposed(slots, NUM_QUANTILES) if is_loaded(states[0], plan) else slots)[:, None]
 
     def observe(self, bursts: Bursts) -> tuple[list[Observation], None]:
         if bursts.genie is None:
             raise InvalidInputError("with waveform=none, each burst must bring its h")
         arrived, states = bursts.samples[:, 0], self.read_reports(bursts.rx_state.reports)
         response = np.broadcast_to(bursts.genie.response[:, 0, 0, 0], arrived.shape)
-        if _is_loaded(states[0], bursts.plans[0]):
+        if is_loaded(states[0], bursts.plans[0]):
             rows, rest = divmod(arrived.shape[1], NUM_QUANTILES)
             if rest:
                 raise InvalidInputError("a burst does not fit its plan's loading")
-            arrived, response = _transposed(arrived, rows), _transposed(response, rows)
+            arrived, response = transposed(arrived, rows), transposed(response, rows)
         gain = power(response)
         symbols = arrived * response.conj() * (1 / np.maximum(gain, TINY))
         snr = np.minimum(gain / bursts.genie.noise(1)[:, None], np.float32(MAX_SNR))
@@ -82,11 +88,11 @@ class PlainMedium:
         return response if self.link.equaliser == "none" else None
 
 
-def _is_loaded(state: ChannelState, plan: Plan) -> bool:
+def is_loaded(state: ChannelState, plan: Plan) -> bool:
     return isinstance(state, PlainState) and state.is_sorted and plan.loading is not None
 
 
-def _transposed(slots: Array, width: int) -> Array:
+def transposed(slots: Array, width: int) -> Array:
     """Each burst written in rows of `width`, and read by columns."""
     return slots.reshape(len(slots), -1, width).swapaxes(1, 2).reshape(slots.shape)
 
@@ -114,9 +120,13 @@ def _checked(report: bytes) -> FlatFading:
         fading = FlatFading.from_bytes(report)
     except struct.error:
         fading = FlatFading(np.nan)
+    check_fading(fading)
+    return fading
+
+
+def check_fading(fading: FlatFading) -> None:
     if not (
         abs(fading.snr_db) <= MAX_LEVEL_DB
         and (0 <= fading.k_factor <= MAX_K_FACTOR or fading.k_factor == np.inf)
     ):
         raise InvalidInputError("the CSI report is not one of waveform=none")
-    return fading

@@ -15,6 +15,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import BLOCK_CHECK_BITS, encode_block
 from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.slots import to_symbols
+from semlink.link.framing.spread import Spread
 from semlink.link.ledger import Outgoing
 from semlink.phy.qam import MODULATIONS, Modulation
 from semlink.radio.config import RadioConfig
@@ -156,17 +157,27 @@ def build_burst(
     if not 0 < len(symbols) <= cap:
         raise SegmentError(f"gave {len(symbols):,} symbols, and may send 1 to {cap:,}", rule=3)
     leading = segments[0] if isinstance(segments[0], Digital) else None
-    depth = depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link)
+    depth, spread, unused_slots = (
+        depth_for(ordered_uses or len(symbols) - header_uses or header_uses, link),
+        None,
+        0,
+    )
+    if state.num_streams > 1:
+        spread = Spread.of(min(max(ordered_uses or 0, len(symbols)), cap), state, link)
+        depth = depth_for(spread.num_uses, link)
+        symbols, num_uses = spread.scatter(symbols, state, depth)
+        unused_slots = len(symbols) - num_uses * state.num_streams
     modulation = leading.modulation.name if leading else None
     plan = Plan(
         modulation,
         plan.header_modulation,
         plan.header_code,
         depth,
+        spread=spread,
         scheme=plan_fields(scheme_plan),
         free_header=headers[0].bits if headers and state.on_plain_channel else None,
     )
-    return Outgoing(symbols, plan, coded_bits, leading.bits if leading else None)
+    return Outgoing(symbols, plan, coded_bits, leading.bits if leading else None, unused_slots=unused_slots)
 
 
 def plan_fields(plan: object) -> dict[str, Any]:

@@ -1,13 +1,15 @@
-"""One or two antennas at each end (paper B, Eq. 2): Alamouti's code, and combining with equalisation.
+"""Known symbols from several antennas; and for one stream, Alamouti's code (paper B, Eq. 2) and receive combining.
 
-With two transmit antennas, OFDM symbols go in pairs, and each antenna has half the power. A channel response
-here includes that factor, so the sum of |H|² over antennas is the gain that a slot sees.
+OFDM symbols go in blocks of one for each transmit antenna, and the antennas share the power. A channel response
+here includes that factor, so the sum of |H|² over antennas is the gain that a slot sees under Alamouti's code.
 """
 
 import numba
 import numpy as np
+import scipy.fft
 
 from semlink.core.arrays import Array
+from semlink.phy.batches import phasors
 from semlink.phy.kernel_inputs import kernel_input
 
 HALF_POWER = np.float32(0.5**0.5)
@@ -24,8 +26,17 @@ def spread_data(rows: Array, num_tx: int) -> Array:
 
 
 def spread_known(values: Array, num_tx: int) -> Array:
-    """[n] known values to [tx, tx symbols, n], under signs that let rx tell the antennas apart."""
-    return _SIGNS[num_tx] * values
+    """[n] known values to [tx, tx symbols, n], under an orthogonal cover that lets rx tell the antennas apart."""
+    if num_tx in _SIGNS:
+        return _SIGNS[num_tx] * values
+    cover = scipy.fft.ifft(np.eye(num_tx, dtype=np.complex64), norm="ortho")[..., None]
+    return np.where(_runs_backwards(values), cover.conj(), cover) * values
+
+
+def _runs_backwards(values: Array) -> Array:
+    """The cover is a row of the DFT. A CFO would turn it into the next antenna's row, and so pass for a channel, if
+    it did not run backwards on half of the subcarriers: those whose known value lies in an even quadrant."""
+    return values.real * values.imag < 0
 
 
 def despread_known(received: Array, values: Array, num_tx: int) -> Array:
@@ -33,17 +44,57 @@ def despread_known(received: Array, values: Array, num_tx: int) -> Array:
     ratio = received * values.conj()
     if num_tx == 1:
         return ratio[:, :, None]
-    first, second = ratio[:, :, 0::2], ratio[:, :, 1::2]
-    return np.stack([first + second, first - second], axis=2) / 2
+    if num_tx == 2:
+        first, second = ratio[:, :, 0::2], ratio[:, :, 1::2]
+        return np.stack([first + second, first - second], axis=2) / 2
+    blocks = ratio.reshape(*ratio.shape[:2], -1, num_tx, ratio.shape[-1]).swapaxes(2, 3)
+    rows = scipy.fft.fft(blocks, axis=2, norm="forward")
+    return np.where(_runs_backwards(np.atleast_2d(values)[::num_tx]), rows[:, :, -np.arange(num_tx)], rows)
 
 
-def pair_interference(speed: Array, num_tx: int) -> Array:
-    """What a response that changes by a mean square of `speed` a block adds to the noise under Alamouti's code.
+def at_block_middles(measured: Array, values: Array, num_tx: int) -> Array:
+    """`despread_known`'s [batch, rx, tx, blocks, n] for known `values` [n], had the channel stood still in each block.
 
-    The code takes the two symbols of a pair to meet one channel. Each is off by a sixteenth of `speed`, and so is
-    the estimate.
+    A fade that moves leaks from one antenna's cover into the others'. So each of a block's symbols is first
+    interpolated, among its like in the other blocks, to the block's middle.
     """
-    return speed * np.float32((num_tx - 1) / 8)
+    return despread_known(_delayed(respread(measured, values, num_tx), _offsets(num_tx)), values, num_tx)
+
+
+def respread(measured: Array, values: Array, num_tx: int) -> Array:
+    """The inverse of `despread_known`, for known `values` [n]: [batch, rx, blocks, symbols, n]."""
+    return np.einsum("irtbn,tsn->irbsn", measured, spread_known(values, num_tx) * np.float32(num_tx**0.5))
+
+
+def at_symbols(values: Array, block_symbols: int) -> Array:
+    """[..., blocks, n] values at the blocks' middles, interpolated to [..., symbols, n]."""
+    return _delayed(values[..., None, :], -_offsets(block_symbols))
+
+
+def _offsets(block_symbols: int) -> Array:
+    """Of each symbol from its block's middle, in blocks."""
+    return (np.arange(block_symbols) + 0.5) / block_symbols - 0.5
+
+
+def _delayed(values: Array, delays: Array) -> Array:
+    """[..., blocks, 1 or symbols, n] values, each symbol's delayed by part of a block: [..., blocks · symbols, n].
+
+    The series are mirrored at their ends, and the filter passes all frequencies, so white noise stays white.
+    """
+    count = values.shape[-3]
+    spectra = scipy.fft.fft(np.concatenate([values, values[..., ::-1, :, :]], axis=-3), axis=-3)
+    turns = phasors(-2 * np.pi * np.outer(scipy.fft.fftfreq(2 * count), delays))[..., None]
+    delayed = scipy.fft.ifft(spectra * turns, axis=-3, overwrite_x=True)[..., :count, :, :]
+    return delayed.reshape(*values.shape[:-3], -1, values.shape[-1])
+
+
+def block_interference(speed: Array, num_tx: int, interpolated_blocks: float = 1) -> Array:
+    """What a response that changes by a mean square of `speed` a block adds to the noise.
+
+    rx takes a block's n symbols to meet one channel. They are off by (1 − 1/n²)/12 of `speed`, and so is the estimate.
+    Where it interpolates between so many blocks, about one block's worth is left, at the burst's ends.
+    """
+    return speed * np.float32((1 - num_tx**-2) / 6 / max(interpolated_blocks, 1))
 
 
 def zero_force(received: Array, response: Array) -> tuple[Array, Array]:

@@ -18,8 +18,10 @@ class Estimate:
     disturbance: Array
     """The noise, the interference and the estimate's squared error: [batch, blocks or 1, size or 1].
 
-    It is on the scale of one measurement's variance, which two transmit antennas halve.
+    It is on the scale of one measurement's variance, which is divided by the number of transmit antennas.
     """
+    symbol_excess: Array | None = None
+    """What pulses add to it, where that is known for each of a block's symbols: [batch, symbols, 1]."""
 
 
 def pilot_lmmse(measured: Array, statistics: Statistics, ofdm: Ofdm) -> Estimate:

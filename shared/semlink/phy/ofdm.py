@@ -126,7 +126,7 @@ def rows_to_slots(rows: Array, depth: int) -> Array:
     return rows.reshape(batch, -1, depth, width).swapaxes(2, 3).reshape(batch, -1)
 
 
-def at_depth(slots: Array, width: int, depth: int, new_depth: int) -> Array:
+def at_depth(slots: Array, width: int, depth: int, new_depth: int, num_streams: int = 1) -> Array:
     """One burst's [n] slots, in the order that puts each on the same subcarrier and symbol at another depth."""
-    rows = slots_to_rows(slots[None], width, depth)
-    return rows_to_slots(np.pad(rows, [(0, 0), (0, -rows.shape[1] % new_depth), (0, 0)]), new_depth)[0]
+    rows = slots_to_rows(slots.reshape(-1, num_streams).T, width, depth)
+    return rows_to_slots(np.pad(rows, [(0, 0), (0, -rows.shape[1] % new_depth), (0, 0)]), new_depth).T.ravel()

@@ -26,6 +26,8 @@ MAX_STEP_CYCLES = 1 / 3
 NEAR_SPACINGS = 1.0
 """Offsets up to this are tried first. The rest are left untried if the best is convincing and within one step of 0,
 as an offset further out could not have made it so."""
+SEARCHED_ANTENNAS = 2
+"""Of rx's. Further ones would only add time."""
 SEARCH_SAMPLES = 1 << 13
 """So many are searched at a time, so that their copies for all the offsets stay in the CPU's cache."""
 CONVINCING_SCORE, CONVINCING_SHARE = 15.0, 0.2
@@ -36,6 +38,8 @@ TYPICAL_OFFSET = 0.25
 """The prior's standard deviation, in spacings."""
 MAX_SURPRISE = 8.0
 """No prior counts for more than this log-likelihood, so that the signal can always overrule it."""
+CENTRING_DEVIATIONS = 4.0
+"""Noise alone passes so many standard deviations once in 16,000 bursts."""
 FALSE_CLOCKS = 1e-4
 """The share of bursts without a clock offset in which noise may pass for one."""
 LEAST_CLOCK_SNR = 100.0
@@ -98,8 +102,20 @@ def _derotate(samples: Array, spacings: Array, size: int, prefix: int) -> Array:
 def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Array:
     """The offset [batch], to within `SEARCH_STEP`, under which the known symbols fit the fewest paths.
 
-    `samples` [batch, rx, n] hold the [symbols, size] values `known`.
+    `samples` [batch, rx, n] hold the [symbols, size] values `known`. A block of more than two symbols needs so fine
+    a search that it is made only around the best offset of a coarse one.
     """
+    samples = samples[:, :SEARCHED_ANTENNAS]
+    if num_tx <= 2:
+        return _search(samples, known, num_tx, ofdm)
+    best = _search(samples[..., : num_tx * ofdm.symbol_samples], known[:num_tx], num_tx, ofdm)
+    for item, coarse in enumerate(best.tolist()):
+        centred = shift_frequency(samples[item, None], -coarse / ofdm.size)
+        best[item] += _likeliest(centred, known, num_tx, ofdm, 2 * SEARCH_STEP, apart=num_tx)[0][0]
+    return best
+
+
+def _search(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Array:
     step = max(SEARCH_SAMPLES // samples[0].size, 1)
     parts = (samples[first : first + step] for first in range(0, len(samples), step))
     best, score = np.hstack([_likeliest(part, known, num_tx, ofdm, NEAR_SPACINGS) for part in parts])
@@ -111,17 +127,19 @@ def search_offset(samples: Array, known: Array, num_tx: int, ofdm: Ofdm) -> Arra
 
 
 @lru_cache(maxsize=8)
-def _hypotheses(ofdm: Ofdm, num_symbols: int, block_symbols: int, reach: float) -> tuple[Array, Array]:
-    """The offsets to try, and the phasors that remove each: [offsets, 1, symbols, size]."""
-    apart = (num_symbols - block_symbols) * ofdm.symbol_samples / ofdm.size
-    step = SEARCH_STEP / max(np.ceil(SEARCH_STEP * apart / MAX_STEP_CYCLES), 1)
+def _hypotheses(ofdm: Ofdm, num_symbols: int, apart: int, reach: float) -> tuple[Array, Array]:
+    """The offsets to try on symbols that lie `apart`, and the phasors that remove each: [offsets, 1, symbols, size]."""
+    cycles = apart * ofdm.symbol_samples / ofdm.size
+    step = SEARCH_STEP / max(np.ceil(SEARCH_STEP * cycles / MAX_STEP_CYCLES), 1)
     tried = step * np.arange(-round(reach / step), round(reach / step) + 1)
     times = ofdm.windows(np.arange(num_symbols * ofdm.symbol_samples))
     return tried, phasors(-2 * np.pi / ofdm.size * tried[:, None, None, None] * times)
 
 
-def _likeliest(samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float) -> tuple[Array, Array]:
-    tried, turns = _hypotheses(ofdm, len(known), block_symbols=num_tx, reach=reach)
+def _likeliest(
+    samples: Array, known: Array, num_tx: int, ofdm: Ofdm, reach: float, apart: int = 0
+) -> tuple[Array, Array]:
+    tried, turns = _hypotheses(ofdm, len(known), max(len(known) - num_tx, apart), reach)
     turned = ofdm.windows(samples)[:, None] * turns
     grid = scipy.fft.fft(turned.reshape(-1, *turned.shape[2:]), overwrite_x=True)
     measured = antennas.despread_known(grid, known, num_tx)
@@ -184,6 +202,19 @@ def turn_per_block(gains: Array, weights: Array, prior_variance: Array) -> Array
     gains = kernel_input(gains, complex)
     periodogram = power(scipy.fft.fft(gains, scipy.fft.next_fast_len(max(4 * gains.shape[1], 32))))
     return _refine_peak(periodogram, gains, kernel_input(weights, float), kernel_input(prior_variance, float))
+
+
+def centred_turn(pilots: Array, turn: Array) -> Array:
+    """`turn` [batch], or the mean turn of the pilots [batch, rx, tx, blocks, pilots] where that clearly differs.
+
+    A moving fade's spectrum peaks at its edges. Long blocks sample it so slowly that it must be centred, or it aliases.
+    """
+    if pilots.shape[3] < 2:
+        return turn
+    products = pilots[:, :, :, 1:] * pilots[:, :, :, :-1].conj()
+    mean = item_mean(products) * np.exp(-1j * turn)
+    deviation = item_mean(power(pilots)) / np.sqrt(2 * products[0].size)
+    return turn + np.angle(mean) * (np.abs(mean.imag) > CENTRING_DEVIATIONS * deviation)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", boundscheck=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from semlink.core.config import Config, Neutral, Ratio, choice
 from semlink.phy.codes import CODES
@@ -14,7 +14,8 @@ from semlink.radio.numerology import Numerology
 
 NR_LDPC, CAPACITY = PACKET_CODES = ("nr-ldpc", "capacity")
 """The values of `code` that have no fixed rate, and so serve only schemes that send packets."""
-MAX_ANTENNAS = 2
+MAX_ANTENNAS = 8
+ALAMOUTI = "alamouti"
 
 ModulationName = Annotated[str, *choice(MODULATIONS)]
 CodeName = Annotated[str, *choice(CODES)]
@@ -25,6 +26,12 @@ Sync = Annotated[str, *choice(["estimated", "ideal"])]
 Switch = Annotated[str, *choice(["on", "off"])]
 Estimator = Annotated[str, *choice(["preamble", "lmmse", "ls"])]
 Equaliser = Annotated[str, *choice(["zf", "mmse", "none"])]
+NumStreams = Annotated[
+    str,
+    *choice(["auto", *map(str, range(1, MAX_ANTENNAS + 1))]),
+    BeforeValidator(lambda count: str(count).removesuffix(".0")),
+]
+Precoding = Annotated[str, *choice(["auto", ALAMOUTI])]
 MediumName = Literal["waveform", "symbols", "bits"]
 """What the channel carries: samples of OFDM, the plain channel's symbols, or the bsc's bits."""
 MIN_CODE_RATE, MAX_CODE_RATE = 0.025, 0.93
@@ -50,17 +57,24 @@ class Radio(Config):
         None, description="preamble when tuned; lmmse, from pilots, for paper."
     )
     equaliser: Annotated[Equaliser | None, Neutral("zf")] = Field(
-        None, description="With waveform=none: what a codec's decoder gets. It is zf unless given."
+        None,
+        description="With waveform=none or several streams: rx's filter, and so what a codec's decoder gets. "
+        "Unless given, the symbols are unbiased, and streams are separated by LMMSE and cancellation.",
     )
     count_pilots: bool = Field(
         False,
         description="Budgets and ratios count pilots and soundings too, and the link sends fewer of them.",
     )
     num_tx: Annotated[int, Neutral(1)] = Field(
-        1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas; two use Alamouti's code."
+        1, ge=1, le=MAX_ANTENNAS, description="Transmit antennas, which share the power."
     )
-    num_rx: Annotated[int, Neutral(1)] = Field(
-        1, ge=1, le=MAX_ANTENNAS, description="Receive antennas; two are combined."
+    num_rx: Annotated[int, Neutral(1)] = Field(1, ge=1, le=MAX_ANTENNAS, description="Receive antennas.")
+    num_streams: Annotated[NumStreams, Neutral("auto"), Neutral("1")] = Field(
+        "auto", description="Symbols in one channel use, up to the fewer antennas. auto follows the CSI."
+    )
+    precoding: Annotated[Precoding, Neutral("auto"), Neutral(ALAMOUTI)] = Field(
+        "auto",
+        description="auto sends on the eigenmodes, or open loop without CSI. alamouti sends one stream.",
     )
 
     def idealisations(self) -> list[str]:
@@ -99,6 +113,16 @@ class RadioConfig(Numerology, Radio, Coding):
     single_carrier: bool = False
     max_channel_uses: int | None = None
 
+    @model_validator(mode="after")
+    def _antennas_fit(self) -> Self:
+        if self.precoding == ALAMOUTI and (self.num_tx > 2 or (self.fixed_streams or 1) > 1):
+            raise ValueError("precoding=alamouti sends one stream from two antennas; leave it out for more")
+        if (self.fixed_streams or 1) > self.max_streams:
+            raise ValueError(f"num_streams can be at most {self.max_streams}, the fewer of num_tx and num_rx")
+        if self.equaliser == "none" and self.has_several_antennas:
+            raise ValueError("equaliser=none needs one antenna at each end")
+        return self
+
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
@@ -109,6 +133,33 @@ class RadioConfig(Numerology, Radio, Coding):
     def is_plain(self) -> bool:
         """Whether this is the plain channel, waveform=none."""
         return self.medium == "symbols"
+
+    @property
+    def has_several_antennas(self) -> bool:
+        return self.num_tx * self.num_rx > 1
+
+    @property
+    def multiplexes(self) -> bool:
+        """Whether tx precodes streams onto its antennas, even if that is only one."""
+        return self.num_tx > 1 and self.precoding != ALAMOUTI
+
+    @property
+    def max_streams(self) -> int:
+        return min(self.num_tx, self.num_rx) if self.multiplexes else 1
+
+    @property
+    def fixed_streams(self) -> int | None:
+        return None if self.num_streams == "auto" else int(self.num_streams)
+
+    @property
+    def zero_forces(self) -> bool:
+        return self.equaliser == "zf"
+
+    @property
+    def loads_power(self) -> bool:
+        """Whether it sends packets, and water-fills for them."""
+        is_adaptive = self.code not in CODES and self.modulation == "auto" and not self.code_rate
+        return is_adaptive and self.max_retransmissions is not None
 
     @property
     def sorts_by_gain(self) -> bool:
@@ -137,8 +188,8 @@ class RadioConfig(Numerology, Radio, Coding):
 
     @property
     def block_symbols(self) -> int:
-        """The OFDM symbols of one space-time block. Alamouti's code spreads a block over as many as it has antennas."""
-        return self.num_tx
+        """The OFDM symbols of one block, over which the known symbols tell the transmit antennas apart."""
+        return 1 if self.is_plain else self.num_tx
 
     @property
     def block_samples(self) -> int:

@@ -10,9 +10,9 @@ from semlink.capture.recordings import check_recordable
 from semlink.channel.spec import EXTERNAL, PLAIN_CHANNELS, ChannelSpec
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError, PeerError, TooLargeError
-from semlink.link.bursts import MAX_FRAME_SAMPLES, check_samples
+from semlink.link.bursts import MAX_FRAME_SAMPLES, Bursts, check_samples
 from semlink.link.medium import medium_for
-from semlink.radio.config import MAX_ANTENNAS, RadioConfig
+from semlink.radio.config import RadioConfig
 from semlink.session.messages import MAX_BURSTS, Frame, Propagation, Reception, SoundingFrame, SoundingRequest
 
 T = TypeVar("T")
@@ -39,10 +39,12 @@ def check_sounding_request(request: SoundingRequest) -> None:
     _check_medium(request.channel, request.radio)
     count, radio, follow_up = len(request.keys), request.radio, request.follow_up
     sounding, repeats = medium_for(radio).sounding()[0], len(follow_up.gaps) if follow_up else 1
-    _check_size([np.broadcast_to(sounding, (count * repeats, *sounding.shape))])
+    _check_size([np.broadcast_to(0, (count * repeats, max(radio.num_tx, radio.num_rx), sounding.shape[1]))])
     if follow_up:
         follow_up.check(count, radio)
-        _check_size([np.broadcast_to(0, (count, MAX_ANTENNAS, follow_up.silent_samples(radio)))])
+        _check_size(
+            [np.broadcast_to(0, (count, max(radio.num_tx, radio.num_rx), follow_up.silent_samples(radio)))]
+        )
         if request.channel.channel == EXTERNAL or (follow_up.is_survey and request.num_sounded):
             raise InvalidInputError(
                 f"a follow-up cannot pass channel={EXTERNAL}, and a survey cannot be thin"
@@ -55,13 +57,21 @@ def check_propagation(request: Propagation) -> None:
     _check_medium(request.channel, link)
     _check_size([bursts.samples for bursts in request.frame.batches])
     for bursts in request.frame.batches:
-        check_samples(bursts.samples, link.num_tx, link)
+        check_samples(bursts.samples, _rows_sent(bursts, link), link)
+    if link.medium == "waveform":
+        shapes = (bursts.samples.shape for bursts in request.frame.batches)
+        _check_size([np.broadcast_to(0, (count, link.num_rx, length)) for count, _, length in shapes])
     if counts != list(map(len, request.keys)) or counts != list(map(len, request.markings or request.keys)):
         raise InvalidInputError("there must be one key for each burst, and one marking if any")
     if request.markings and link.medium == "waveform":
         check_recordable(link, 0, sum(counts))
     if request.channel.channel == EXTERNAL and set(counts) != {1}:
         raise InvalidInputError(f"channel={EXTERNAL} takes batches of one burst")
+
+
+def _rows_sent(bursts: Bursts, link: RadioConfig) -> int:
+    """The plain channel takes streams, and precodes them itself."""
+    return min(bursts.samples.shape[1], link.max_streams) if link.is_plain else link.num_tx
 
 
 def check_sounding_frame(frame: SoundingFrame) -> None:

@@ -11,9 +11,11 @@ from semlink.channel.binary import BinaryChannel, feed_back
 from semlink.channel.emulator import Emulator
 from semlink.channel.keys import MARKER_ATTEMPT, BurstKey
 from semlink.channel.plain import PlainChannel
+from semlink.channel.plain_streams import plain_channel
 from semlink.channel.spec import EXTERNAL, ChannelSpec
 from semlink.core.arrays import Array
-from semlink.link.bursts import RxState, Soundings
+from semlink.errors import InvalidInputError
+from semlink.link.bursts import MAX_FRAME_SAMPLES, RxState, Soundings
 from semlink.link.csi.follow_up import FollowUp
 from semlink.link.medium import medium_for
 from semlink.phy.signal_quality import spectrum_db
@@ -38,7 +40,7 @@ SILENCE = (1 << 20) - 1
 def sound(request: SoundingRequest, measure: Callable[[SoundingFrame], RxState]) -> SoundingOutcome:
     spec, radio, keys = request.channel, request.radio, request.keys
     if radio.is_plain:
-        return _told(PlainChannel(spec, radio, request.seed), keys)
+        return _told(plain_channel(spec, radio, request.seed), keys)
     sounding = medium_for(radio).sounding(request.num_sounded)[0]
     follow_up, capacity = request.follow_up, None
     if spec.channel == EXTERNAL:
@@ -95,7 +97,16 @@ def _told(channel: PlainChannel, keys: list[BurstKey]) -> SoundingOutcome:
 
 def _through_plain_channel(request: Propagation, receive: Receive) -> list[Outcome]:
     frame = request.frame
-    channel, arrived = PlainChannel(request.channel, frame.link, request.seed), []
+    channel, arrived = plain_channel(request.channel, frame.link, request.seed), []
+    sent = sum(
+        each.samples.size // (1 if channel.fading.is_fast else each.samples.shape[1])
+        for each in frame.batches
+    )
+    if (size := sent * frame.link.num_rx) > MAX_FRAME_SAMPLES:
+        raise InvalidInputError(
+            f"a burst would bring rx {size:,} samples or fades with these antennas, and the limit is "
+            f"{MAX_FRAME_SAMPLES:,}; send less, or at a higher rate"
+        )
     for bursts, keys in zip(frame.batches, request.keys, strict=True):
         symbols, genie = channel.carry(bursts.samples, keys)
         arrived.append(replace(bursts, samples=symbols, genie=genie))

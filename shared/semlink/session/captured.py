@@ -59,7 +59,10 @@ def receive_capture(
             reception.listen(baseband)
             if reception.heard:
                 break
-        return scoring.score_capture(reply_id, end, source, reception.result(), reception.report())
+        num_streams = max(told.plan.num_streams or 1 for told in sent.plans.values())
+        return scoring.score_capture(
+            reply_id, end, source, reception.result(), reception.report(), num_streams
+        )
 
 
 @dataclass

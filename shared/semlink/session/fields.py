@@ -23,7 +23,7 @@ from semlink.sources.kind import KINDS
 
 MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 """What a number brings along when it is copied from a paper."""
-OFDM_RADIO_FIELDS = {"sync", "estimator", "num_tx", "num_rx"}
+OFDM_RADIO_FIELDS = {"sync", "estimator"}
 
 
 class RequestFields(Config):

@@ -34,7 +34,7 @@ Symbols = Annotated[Array, *shaped_array("burst, slot", "complex64")]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request(Record):
-    version: Literal[4] = 4
+    version: Literal[5] = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,10 +77,11 @@ class Packer:
                 f"budget_bits is too small: this source needs at least {needed:,}, not {link.budget_bits:,}"
             )
         else:
-            needed = delivery.refitted(packets).capped_slots()
+            slots = delivery.refitted(packets).capped_slots(), link.max_channel_uses or 0
+            needed, allowed = map(delivery.ledger.state.uses_of, slots)
             reason = (
                 f"nothing was sent, as this source needs at least {needed:,} "
-                f"channel uses on this fade, and may take {link.max_channel_uses or 0:,}"
+                f"channel uses on this fade, and may take {allowed:,}"
             ) + " beside its pilots" * link.count_pilots
         return Delivered(Decoded(), context, reason=reason, refused=refused)
 

@@ -28,15 +28,20 @@ def probe(link: LinkConfig, ledger: Ledger) -> Probe | None:
         power = np.abs(response.reshape(-1, link.ofdm.size)) ** 2
         return _rounded(10 * np.log10(power.sum(axis=0, dtype=float) + LEAST_GAIN))
 
-    filled = np.flatnonzero(sent.symbols) if sent.unused_slots else np.arange(len(sent.symbols))
-    first_slot = np.arange(len(ledger.state.subcarriers)) * sent.plan.depth
+    num_streams = ledger.state.num_streams
+    has_gaps = sent.unused_slots or num_streams > 1
+    filled = np.flatnonzero(sent.symbols) if has_gaps else np.arange(len(sent.symbols))
+    first_slot = np.arange(len(ledger.state.subcarriers)) * sent.plan.depth * num_streams
     slot = np.full(link.ofdm.size, EMPTY)
     slot[link.ofdm.pilots] = PILOT
     slot[ledger.state.subcarriers] = np.where(np.isin(first_slot, filled), first_slot, EMPTY)
-    points = trace.constellation.view(np.float32).reshape(-1, 2)
-    points = points[filled[filled < len(points)]]
+    points = np.round(trace.constellation.view(np.float32).reshape(-1, 2).astype(float), 3)
+    shown = filled[filled < len(points)]
     return Probe(
-        constellation=np.round(points.astype(float), 3).tolist(),
+        constellation=points[shown].tolist(),
+        stream_constellations=[
+            points[shown[shown % num_streams == stream]].tolist() for stream in range(num_streams)
+        ],
         gain_db=gain_db(trace.response),
         estimated_gain_db=gain_db(trace.estimate),
         slot=slot.tolist(),

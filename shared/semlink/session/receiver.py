@@ -1,5 +1,6 @@
 """rx: from samples to CSI reports, packets and results. It keeps nothing between calls."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +17,11 @@ from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.readout import HeardPacket, Readout, SoftBits
 from semlink.link.framing.short_burst import decode_either
 from semlink.link.framing.slots import Observation, decide
+from semlink.link.framing.spread import Spread
 from semlink.link.medium import medium_for
 from semlink.link.meter import evm_step
 from semlink.link.segments import MAX_BURST_USES
+from semlink.link.separation import equaliser_gain
 from semlink.phy.ofdm import at_depth
 from semlink.phy.qam import MODULATIONS
 from semlink.radio.config import MAX_ANTENNAS
@@ -52,13 +55,14 @@ def receive_captured(capture: Capture) -> Captured:
     plan, link = burst.plans[0], listening(capture.link, burst.samples.shape[1])
     burst.check(link)  # it comes from a user's file
     (reported,) = read_reports(
-        burst.rx_state.reports, capture.link.with_pilots(plan.lean_pilots)
+        burst.rx_state.reports, capture.link.with_pilots(plan.lean_pilots), plan.num_streams
     )  # of the live antennas
     state = capture.levels.state(link) if capture.levels else reported
     slots, quality = demodulate(
-        burst.samples[0], burst.rx_state.measurements, state.subcarriers, plan, link, burst.interpolated
+        burst.samples[0], burst.rx_state.measurements, state, plan, link, burst.interpolated
     )
-    readout = receiver.read(Observation(slots.symbols[0], slots.snr[0], state), plan, burst.held[0])
+    observation = Observation(slots.symbols[0], slots.snr[0], state, True, equaliser_gain(slots.snr[0], link))
+    readout = receiver.read(observation, plan, burst.held[0])
     return Captured(replace(readout, decisions=None), quality)
 
 
@@ -74,7 +78,8 @@ class Receiver:
             step = evm_step(len(observations[0].symbols))
             equalised = np.array([each.symbols[::step] for each in observations])
             if probe:
-                points = np.array([each.symbols[:CONSTELLATION_POINTS] for each in observations])
+                count = CONSTELLATION_POINTS * observations[0].state.num_streams
+                points = np.array([each.symbols[:count] for each in observations])
         if isinstance(self.end.scheme, PacketScheme):
             readouts = list(map(self.read, observations, bursts.plans, bursts.held))
         else:
@@ -114,15 +119,19 @@ class Receiver:
     def _read_singles(self, observations: list[Observation], plans: list[Plan]) -> list[Readout]:
         """Bursts that are each a whole transmission."""
         readouts, heard, contexts, decisions = [], [], [], []
+        observations = [
+            each.best_first(plan.spread, plan.depth) if plan.spread else each
+            for each, plan in zip(observations, plans, strict=True)
+        ]
         for position, (observation, plan) in enumerate(zip(observations, plans, strict=True)):
             reason = self._why_unheard(observation)
             readouts.append(Readout(Decoded(reason=reason)) if reason else Readout())
             if not reason:
                 own_plan = validated(self._burst_scheme.Plan, plan.scheme)
                 heard.append(position)
-                contexts.append(
-                    self.end.context(plan.lean_pilots, csi=observation.state, plan=own_plan, burst_plan=plan)
-                )
+                # Bursts may share a state, and a user's scheme may change its CSI in place.
+                csi = deepcopy(observation.state) if self.end.scheme.plugin_hash else observation.state
+                contexts.append(self.end.context(plan.lean_pilots, csi=csi, plan=own_plan, burst_plan=plan))
                 decisions.append(
                     decide(observation.llr(MODULATIONS[plan.modulation])) if plan.modulation else None
                 )
@@ -144,10 +153,14 @@ class Receiver:
 
     def _as_single(self, observation: Observation, plan: Plan) -> Observation:
         """The slots in the order in which a single burst fills them. Those that a shorter burst lacks are empty."""
-        link, width = self.end.link.with_pilots(plan.lean_pilots), len(observation.state.subcarriers)
-        count = min(link.max_channel_uses or 1, MAX_BURST_USES)
+        link, state = self.end.link.with_pilots(plan.lean_pilots), observation.state
+        spread = Spread.of(min(link.max_channel_uses or 1, MAX_BURST_USES), state, link)
+        depth, padding = depth_for(spread.num_uses, link), spread.num_uses * state.num_streams
         symbols, snr = (
-            at_depth(np.pad(values, (0, count)), width, plan.depth, depth_for(count, link))
+            at_depth(
+                np.pad(values, (0, padding)), len(state.subcarriers), plan.depth, depth, state.num_streams
+            )
             for values in (observation.symbols, observation.snr)
         )
-        return replace(observation, symbols=symbols, snr=snr, equaliser_gain=None)
+        single = replace(observation, symbols=symbols, snr=snr, equaliser_gain=None)
+        return single.best_first(spread, depth) if state.num_streams > 1 else single

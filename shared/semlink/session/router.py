@@ -19,7 +19,7 @@ from semlink.channel.spec import (
 )
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError, listed, validated
-from semlink.radio.config import CAPACITY, NR_LDPC, PACKET_CODES
+from semlink.radio.config import ALAMOUTI, CAPACITY, NR_LDPC, PACKET_CODES
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
 from semlink.schemes.base.packets import PacketScheme
@@ -33,7 +33,7 @@ from semlink.sources.inputs import input_kinds, ranked
 from semlink.sources.kind import in_words
 
 FIXED_BY_MEDIUM: dict[str, dict[str, Any]] = {
-    "waveform": {"equaliser": None},
+    "waveform": {},
     "symbols": {"count_pilots": False},  # there are none to count
     "bits": {"modulation": "bpsk"},
 }
@@ -160,8 +160,9 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
     if paths.medium == "symbols":
         _refuse(given, field_table.refused_by_channel(paths), f"waveform=none and channel={paths.channel}")
     else:
-        _refuse(given, PLAIN_FIELDS, "waveform=ofdm; give waveform=none")
-        _refuse(given, field_table.refused_by_channel(paths), f"channel={paths.channel}")
+        honoured = {"equaliser"} if paths.has_waveform and _multiplexes(given) else set()
+        _refuse(given, PLAIN_FIELDS - honoured, "waveform=ofdm; give waveform=none")
+        _refuse(given, field_table.refused_by_channel(paths) - honoured, f"channel={paths.channel}")
     paths = _with_motion(paths, given, numerology)
     profile_of(paths, numerology.ofdm)
     impairments, fingerprints = {}, dict[str, str]()
@@ -170,6 +171,19 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
             impairments[name] = values.model_dump(mode="json")
             fingerprints |= kind.own_fingerprint()
     return ChannelSpec(**vars(paths), impairments=impairments, fingerprints=fingerprints)
+
+
+def _multiplexes(given: Mapping[str, Any]) -> bool:
+    return given.get("num_tx", 1) > 1 and given.get("precoding") != ALAMOUTI
+
+
+def _is_best_by_alamouti(link: Mapping[str, Any], channel: ChannelFields) -> bool:
+    """No precoder does as well with one stream from two antennas, if tx does not know the fade."""
+    is_unknown = channel.medium == "symbols" and channel.channel in ("rayleigh", "rician")
+    is_unknown = link.get("csi") == "none" or (is_unknown and link.get("csi") != "perfect")
+    streams = link.get("num_streams", "auto")
+    has_one_stream = streams == "1" or (streams == "auto" and link.get("num_rx", 1) == 1)
+    return link.get("num_tx") == 2 and has_one_stream and is_unknown
 
 
 def _with_motion(paths: ChannelFields, given: dict[str, Any], numerology: Numerology) -> ChannelFields:
@@ -219,6 +233,10 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         values = validated(scheme.Config, _owned(fields, scheme.Config))
     link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
     link |= {"medium": channel.medium} | FIXED_BY_MEDIUM[channel.medium]
+    if _is_best_by_alamouti(link, channel):
+        link["precoding"] = ALAMOUTI
+    if channel.has_waveform and not _multiplexes(link):
+        link["equaliser"] = None
     if link.get("code_rate") and link.get("code") not in ("auto", NR_LDPC):
         raise InvalidInputError(f"code_rate is for code={NR_LDPC}, and the code here is {link.get('code')}")
     kind = kind_class.create(_owned(fields, kind_class.Config))

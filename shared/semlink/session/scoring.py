@@ -67,7 +67,9 @@ def check_scorable(end: End, source: Source) -> None:
         )
 
 
-def score_capture(reply_id: str, end: End, source: Source, decoded: Decoded, found: CaptureReport) -> Reply:
+def score_capture(
+    reply_id: str, end: End, source: Source, decoded: Decoded, found: CaptureReport, num_streams: int
+) -> Reply:
     """The reply for a capture: what arrived, scored against whichever parts of the source were given."""
     is_given = end.kind.name in source.parts
     sent = end.reference(source) if is_given and end.rebuilds_source else None
@@ -79,7 +81,7 @@ def score_capture(reply_id: str, end: End, source: Source, decoded: Decoded, fou
         seed=None,
         failed=failed,
         reason=reason,
-        link=LinkReport(estimated_snr_db=found.snr_db, evm_db=found.evm_db),
+        link=LinkReport(num_streams=num_streams, estimated_snr_db=found.snr_db, evm_db=found.evm_db),
         capture=found,
         **_source_parts(end, source, sent, decoded, False),
     )
@@ -159,6 +161,7 @@ def _link_report(delivered: Delivered, ledger: Ledger, sample_rate_hz: float) ->
     return LinkReport(
         modulation=delivered.modulation,
         code=delivered.code,
+        num_streams=ledger.state.num_streams,
         estimated_snr_db=ledger.state.mean_snr_db,
         estimated_doppler_hz=motion and motion.doppler * sample_rate_hz,
         raw_ber=ledger.raw_errors / ledger.raw_bits if ledger.raw_bits else None,

@@ -21,6 +21,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.csi.timetable import Demand
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.readout import Readout
+from semlink.link.harq.delivery import MAX_SLOTS
 from semlink.link.ledger import Ledger, Outgoing, Recorded, Trace
 from semlink.link.medium import medium_for
 from semlink.link.meter import estimation_errors, meter_evm, meter_papr
@@ -88,10 +89,14 @@ class Sender:
                 self.sounder.first(self.ledgers)
 
     def settle(self, demands: list[Demand]) -> list[int | None]:
-        """Sound as much more as these messages are worth. Returns each one's cap on `channel_uses`, if it has one.
+        """Sound as much more as these messages are worth. Returns each one's cap on its slots, if it has one.
 
         That is 0 where pilots count, and leave no room.
         """
+        caps = zip(self._settle(demands), self.ledgers, strict=True)
+        return [cap and min(cap * ledger.state.num_streams, max(cap, MAX_SLOTS)) for cap, ledger in caps]
+
+    def _settle(self, demands: list[Demand]) -> list[int | None]:
         cap = self.link.max_channel_uses
         with self.timed("sounding"):
             if not self.link.count_pilots:
@@ -133,7 +138,7 @@ class Sender:
         num_slots, overhead = self._medium.burst_size(len(sent.symbols), plan)
         ledger.charge_burst(sent, overhead)
         held = sum(soft.llr.size + soft.constellations.size for soft in sent.held) // SOFT_BITS_A_SAMPLE
-        size = (overhead.samples * link.num_tx or num_slots) + held
+        size = (overhead.samples * max(link.num_tx, link.num_rx) or num_slots * link.num_rx) + held
         return _Flight(ledger, sent, plan, state, measurement, key, num_slots, size, marking)
 
     def _propagate(self, flights: list[_Flight]) -> None:
@@ -201,6 +206,8 @@ def _framed(ledger: Ledger, sent: Outgoing, link: RadioConfig) -> tuple[Plan, Ch
     interleaved = bool(plan.loading) and not plan.scheme and _needs_time_diversity(ledger, link)
     if lean_pilots or interleaved:
         plan = replace(plan, lean_pilots=lean_pilots, interleaved=interleaved)
+    if link.multiplexes:
+        plan = replace(plan, num_streams=ledger.state.num_streams)
     if not lean_pilots and measurement is not None and is_thin(measurement):
         measurement = None
     return plan, retry_state or ledger.state, measurement

@@ -116,7 +116,11 @@ class Sounder:
             max(clock.now(ledger, channel) - each.time, 0) for each in ledger.soundings[-MAX_SOUNDINGS:]
         )
         duration = demand.symbols(ledger.state) * ofdm.symbol_samples
-        burst = WINDOW_SLOTS // len(ofdm.data) * ofdm.symbol_samples if demand.is_adaptive else duration
+        burst = (
+            ledger.state.uses_of(WINDOW_SLOTS) // len(ofdm.data) * ofdm.symbol_samples
+            if demand.is_adaptive
+            else duration
+        )
         return _Timing(
             ages, clock.pause(channel), duration, min(burst, duration), demand.may_retry(ledger.state)
         )
@@ -126,7 +130,8 @@ class Sounder:
     ) -> Iterator[list[Ledger]]:
         """As many at a time as fill a frame."""
         link = self.setup.link
-        size = num_soundings * medium_for(link).sounding()[0].size + silent_samples * link.num_rx
+        size = num_soundings * medium_for(link).sounding()[0].shape[1] + silent_samples
+        size *= max(link.num_tx, link.num_rx)
         step = min(max(FRAME_SAMPLES // max(size, 1), 1), MAX_BURSTS // num_soundings)
         return (ledgers[first : first + step] for first in range(0, len(ledgers), step))
 
@@ -153,6 +158,8 @@ class Sounder:
         is_shared = follow_up is None and setup.channel.channel != EXTERNAL and setup.link.csi != "none"
         key = "sounding", num_sounded, *(ledger.item for ledger in ledgers)
         outcome, states = self.shared.once(key, sounded) if is_shared else sounded()
+        if setup.link.multiplexes:  # links that share a sounding may differ in their best number of streams
+            states = medium.read_reports(outcome.feedback)
         starts = follow_up.starts(setup.link) if follow_up else [0]
         silent = follow_up.silent_samples(setup.link) if follow_up else 0
         overhead, table = medium.sounding(num_sounded)[1], outcome.rx_state.measurements

@@ -35,7 +35,8 @@ NEW = "new"
 VERSION = 1
 TOKEN, KEPT_CSI = struct.Struct("<BQIQ4s"), struct.Struct("<4sQQH")
 MAX_TOKEN_LENGTH = 1 << 18
-"""Room for the CSI of 4,096 subcarriers and four pairs of antennas."""
+MAX_KEPT_BYTES = 190_000
+"""Room for the CSI of 4,096 subcarriers and 2 × 2 antennas, or of 272 and 8 × 8. A larger one is not kept."""
 BAD_TOKEN = f"session must be {NEW}, or the session.token of a reply"
 FADE_FIELDS = ("channel", "num_paths", "taps", "delay_spread_ns", "doppler_hz", "sample_rate_hz")
 """With the numerology and the antennas, these make the fade, so a session cannot change them."""
@@ -72,7 +73,7 @@ def resumed(setup: Setup, given: SessionFields, has_seed: bool) -> Setup:
         if fade != _fade_hash(setup):
             raise InvalidInputError(
                 f"a session keeps one fade, so each message needs the same {', '.join(FADE_FIELDS)}, k_factor, "
-                "numerology and antennas"
+                "numerology, antennas and antenna_correlation"
             )
     wait = (given.wait_ms or 0) * 1e-3 * setup.channel.sample_rate_hz
     if start + wait >= MAX_TIME or message >= MAX_MESSAGES:
@@ -119,6 +120,8 @@ def _write_csi(setup: Setup, ledger: Ledger) -> str:
     ):
         return ""
     last = ledger.soundings[-1]
+    if len(ledger.rx_report) >> 16 or len(ledger.rx_report) + last.measurement.nbytes > MAX_KEPT_BYTES:
+        return ""
     since = ledger.soundings[0].time if ledger.steady_since is None else ledger.steady_since
     head = KEPT_CSI.pack(_radio_hash(setup), last.time, since, len(ledger.rx_report))
     return "." + base64.urlsafe_b64encode(head + ledger.rx_report + last.measurement.tobytes()).decode()
@@ -149,6 +152,7 @@ def _fade_hash(setup: Setup) -> bytes:
     link = setup.link
     paths = [getattr(setup.channel, name) for name in FADE_FIELDS]
     paths += [setup.channel.k_factor] * (setup.channel.channel == "rician")
+    paths += ["correlated", setup.channel.antenna_correlation] * bool(setup.channel.antenna_correlation)
     paths = [value if isinstance(value, str) else float(value) for value in paths]
     return hashlib.sha256(
         repr([paths, link.ofdm.size, link.ofdm.prefix, link.num_tx, link.num_rx]).encode()

@@ -139,10 +139,11 @@ class Transmitter:
         if encoded.coded_bits:
             burst = replace(burst, coded_bits=burst.coded_bits + encoded.coded_bits)
         if shared := message.shared_plan:  # the same waveform, though that plan has another depth
-            symbols = at_depth(burst.symbols, len(ledger.state.subcarriers), burst.plan.depth, shared.depth)
-            burst = replace(
-                burst, symbols=symbols, plan=shared, unused_slots=len(symbols) - len(burst.symbols)
+            state, num_slots = ledger.state, len(burst.symbols) - burst.unused_slots
+            symbols = at_depth(
+                burst.symbols, len(state.subcarriers), burst.plan.depth, shared.depth, state.num_streams
             )
+            burst = replace(burst, symbols=symbols, plan=shared, unused_slots=len(symbols) - num_slots)
         return burst
 
     def _send_packets(
@@ -151,7 +152,7 @@ class Transmitter:
         sender, waiting = self.sender, deque(deliveries.values())
         for delivery in waiting:
             if sender.setup.record:
-                check_recordable(self.end.link, delivery.num_slots())
+                check_recordable(self.end.link, delivery.num_uses())
             delivery.open()
         while waiting:
             with sender.timed("coding"):

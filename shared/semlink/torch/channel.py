@@ -15,7 +15,8 @@ from semlink.radio.numerology import Numerology
 from semlink.session.router import resolve
 from semlink.torch.impairments import TWINS
 from semlink.torch.ofdm_link import OfdmLink
-from semlink.torch.plain_link import PlainLink, PlainSounding
+from semlink.torch.plain_link import PlainLink
+from semlink.torch.plain_streams import PlainStreamLink
 from semlink.torch.sounding import Levels, Sounding
 
 OWNERS: tuple[type[Config], ...] = (
@@ -26,7 +27,11 @@ OWNERS: tuple[type[Config], ...] = (
     *(kind.Config for kind in TWINS),
 )
 NOT_MODELLED = {"crossover", "packet_loss", "feedback_ber", "count_pilots"}
-FIELDS = {"seed", *(name for owner in OWNERS for name in owner.model_fields)} - NOT_MODELLED
+FIELDS = {
+    "seed",
+    "max_channel_uses",
+    *(name for owner in OWNERS for name in owner.model_fields),
+} - NOT_MODELLED
 
 
 class Channel(torch.nn.Module):
@@ -38,7 +43,10 @@ class Channel(torch.nn.Module):
 
     It draws from torch's generator as a dropout layer does, so `manual_seed`, `fork_rng` and `checkpoint` repeat
     its fades and noise. With a `seed` it has a sequence of its own, whose fades over OFDM are the link's for
-    that seed. With `waveform="none"` it is y = hx + n, wholly in torch.
+    that seed. With `waveform="none"` it is y = hx + n, which for one antenna is wholly in torch.
+
+    With several antennas, `num_streams` symbols share each channel use. Under `num_streams="auto"` they do so only
+    as far as they must to fit `max_channel_uses`, and as `Sounding.num_streams` allows.
 
     >>> channel = Channel(channel="awgn", snr_db=10, seed=1)
     >>> symbols = torch.full((4, 5000), 3 + 4j)
@@ -60,7 +68,8 @@ class Channel(torch.nn.Module):
             raise InvalidInputError(f"channel={EXTERNAL} runs outside this process, and has no gradient")
         self.spec, self.link = setup.channel, setup.link
         self.seed = None if fields.get("seed") is None else setup.seed
-        self._link: Any = (PlainLink if setup.link.is_plain else OfdmLink)(setup, self.seed)
+        plain = PlainStreamLink if setup.link.has_several_antennas else PlainLink
+        self._link: Any = (plain if setup.link.is_plain else OfdmLink)(setup, self.seed)
 
     def sound(self, batch: int, snr_db: Levels = None) -> Sounding:
         """Draw and sound `batch` fades, for a codec that adapts to the reported SNR.
@@ -84,8 +93,8 @@ class Channel(torch.nn.Module):
                 f"symbols must be complex or real [batch, ...], not {symbols.dtype} {list(symbols.shape)}"
             )
         sounding = sounding or self._link.sound(len(symbols), None, symbols.device)
-        if isinstance(sounding, PlainSounding) != self.link.is_plain:
-            raise InvalidInputError("the sounding is of a Channel with another waveform")
+        if not isinstance(sounding, self._link.Sounding):
+            raise InvalidInputError("the sounding is of a Channel with another waveform or other antennas")
         if len(sounding.snr_db) != len(symbols):
             raise InvalidInputError(
                 f"the sounding is for a batch of {len(sounding.snr_db)}, not {len(symbols)}"

@@ -22,6 +22,8 @@ class PlainSounding(Sounding):
 
 
 class PlainLink:
+    Sounding = PlainSounding
+
     def __init__(self, setup: Setup, seed: int | None) -> None:
         self.link, self.fading, self.is_noisy = (
             setup.link,
@@ -38,7 +40,12 @@ class PlainLink:
             told_db = torch.full_like(mean_db, link.assumed_snr_db)
         elif link.csi == "perfect" and gains is not None:
             told_db = mean_db + 10 * _power(gains[:, 0]).clamp_min(LEAST_GAIN).log10()
-        return PlainSounding(told_db, self.is_noisy * 10 ** (-mean_db[:, None] / 10), gains)
+        return PlainSounding(
+            told_db,
+            torch.ones_like(told_db, dtype=torch.int64),
+            self.is_noisy * 10 ** (-mean_db[:, None] / 10),
+            gains,
+        )
 
     def send(self, symbols: Tensor, sounding: PlainSounding) -> tuple[Tensor, Tensor]:
         """complex64 [batch, n] through the channel and the equaliser."""

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from semlink.errors import InvalidInputError
+from semlink.channel.spec import ChannelFields
+from semlink.errors import InvalidInputError, validated
+from semlink.link.csi.state import ChannelState
+from semlink.radio.config import RadioConfig
 
 Levels = float | Sequence[float] | Tensor | None
 """SNRs in dB: one for a whole batch, or one for each row."""
@@ -20,6 +24,20 @@ class Sounding:
 
     snr_db: Tensor
     """The mean SNR that rx reported for each, which is what a served codec gets as `snr_db`: [batch]."""
+    num_streams: Tensor
+    """How many symbols each may send in one channel use: [batch]."""
+
+    @classmethod
+    def of_states(
+        cls, states: list[ChannelState], link: RadioConfig, device: torch.device | None, /, **own: Any
+    ) -> Self:
+        snr_db, counts = zip(*((each.planned_snr_db(link), each.num_streams) for each in states), strict=True)
+        return cls(torch.tensor(snr_db, device=device), torch.tensor(counts, device=device), **own)
+
+
+def checked_snr_db(levels: float | Sequence[float] | Tensor, batch: int) -> list[float]:
+    given = true_snr_db(levels, batch, torch.float64).tolist()
+    return [validated(ChannelFields, {"snr_db": level}).snr_db for level in given]
 
 
 def true_snr_db(levels: float | Sequence[float] | Tensor, batch: int, dtype: torch.dtype) -> Tensor:

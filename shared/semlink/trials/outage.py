@@ -12,6 +12,7 @@ from semlink.link.adaptation.rate_search import MAX_SLOTS_A_BIT
 from semlink.phy.batches import power
 from semlink.phy.codes.thresholds import bpsk_snr_db
 from semlink.phy.flat_fading import FlatFading
+from semlink.phy.mimo import correlation_root
 from semlink.phy.ofdm import Ofdm
 from semlink.phy.qam import MODULATIONS
 from semlink.schemes.base.link_config import LinkConfig
@@ -71,12 +72,17 @@ def _mean_snr_db(channel: ChannelSpec) -> float:
 
 @lru_cache(maxsize=32)
 def _gains_db(channel: ChannelSpec, ofdm: Ofdm, num_rx: int, num_tx: int) -> Array:
-    """float32 [fades, subcarriers], after Alamouti's code and receive combining."""
-    if channel.fading == "fast":  # every transmission meets all the fades
+    """float32 [fades, subcarriers], after Alamouti's code and receive combining. The best eigenmode gets no less."""
+    if channel.fading == "fast":  # every transmission meets all the fades, and more antennas only help
         return FlatFading(0, channel.flat_k_factor).typical_snr_db(SUBCARRIERS)[None].astype(np.float32)
     profile, rng = profile_of(channel, ofdm), np.random.default_rng(0)
     turns = np.outer(np.arange(profile.filters.shape[1]), rng.permutation(ofdm.data)[:SUBCARRIERS])
     responses = profile.filters @ np.exp(-2j * np.pi * turns / ofdm.size)
-    shape = (FADES if profile.scattered.any() else 1, num_rx * num_tx, len(profile.fixed))
-    paths = profile.fixed + profile.scattered * complex_normal(rng, shape)
-    return 10 * np.log10(power((paths @ responses).astype(np.complex64)).sum(axis=1) / num_tx + TINY)
+    num_fades = FADES if profile.scattered.any() else 1
+    mixing = np.kron(*(correlation_root(channel.antenna_correlation, count) for count in (num_rx, num_tx)))
+    gains = []
+    for count in map(len, np.array_split(range(num_fades), min(-(-len(mixing) // 4), num_fades))):
+        draws = complex_normal(rng, (count, len(mixing), len(profile.fixed)))
+        paths = profile.fixed + profile.scattered * (mixing @ draws if channel.antenna_correlation else draws)
+        gains.append(power((paths @ responses).astype(np.complex64)).sum(axis=1))
+    return 10 * np.log10(np.concatenate(gains) / num_tx + TINY)

@@ -86,7 +86,7 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     codes = {reply.link.code for reply, cost in sent if cost.coded_bits and link.code != CAPACITY}
     digital = bool(codes - {ANALOG})
     unbounded = channel.channel == EXTERNAL or Interference.name in channel.impairments
-    if unbounded or (digital and _defeats_the_margins(setup)):
+    if unbounded or (digital and _defeats_the_margins(setup)) or (codes and _risks_a_weak_stream(link)):
         return 1
     erased = channel.packet_loss ** (1 + (link.max_retransmissions or 0))
     rate = max((_erasure_loss(link, cost, erased) for _, cost in sent), default=0) if erased else 0
@@ -110,6 +110,12 @@ def _max_loss_rate(setup: Setup, replies: list[Reply], fading: bool) -> float:
     if codes:
         rate += NAMED_CODE_LOSS if link.code in CODES and link.modulation == "auto" else FINAL_LOSS
     return min(float(rate), 1)
+
+
+def _risks_a_weak_stream(link: LinkConfig) -> bool:
+    """Only power loading on known eigenmodes is sure to carry what one stream would."""
+    knows_modes = link.csi == "perfect" if link.is_plain else link.csi != "none"
+    return link.multiplexes and not (link.loads_power and knows_modes)
 
 
 def _knows_only_the_mean(link: LinkConfig) -> bool:

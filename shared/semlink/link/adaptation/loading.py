@@ -55,7 +55,11 @@ def choose_loading(
         numbers = np.full(count, constellation(fixed), np.uint8)
         return BitLoading(np.ones(count, np.uint8), numbers, numbers)
     snr_db = state.snr_db - margin_db
-    power = np.ones(count) if flat else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER)
+    power = (
+        np.ones(count)
+        if flat
+        else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER * state.num_streams)
+    )
     (shaped_db, shaped), (plain_db, plain) = _switching_points(True), _switching_points(False)
     if bias_db:
         shaped_db, plain_db = shaped_db - bias_db, plain_db - bias_db * (state.scatter_db is not None)

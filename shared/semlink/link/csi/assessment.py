@@ -25,6 +25,8 @@ from semlink.radio.config import RadioConfig
 
 ISI_ERROR_DB, PHASE_NOISE_ERROR_DB = 0.8, 5.0
 """The report's error where all of the noise is of that kind, fitted to simulations of 100 paths and of 10 Hz."""
+DIRECTED_ERROR_DB = 0.5
+"""The same for streams, where it all comes from one direction. It is fitted to another link on tdl-c."""
 ISI_THRESHOLD = 2.5
 """ISI is detected if the second block's noise exceeds both blocks' by a share of this over √(values measured).
 
@@ -77,6 +79,8 @@ def assess(sounding: Sounding, link: RadioConfig) -> Assessment:
     at_paths = paths.path_power(difference, statistics.tap_powers, ofdm)
     change = paths.change(*at_paths, 2 * statistics.noise, difference[0, ..., 0].size * _resolution(ofdm))
     error_db = np.hypot(_isi_error_db(statistics, ofdm), _phase_noise_error_db(measured, response, ofdm))
+    if link.max_streams > 1:
+        error_db = np.hypot(error_db, _directed_noise_error_db(measured, response, ofdm))
     values = np.full(len(taps), SOUNDING_BLOCKS * link.num_rx * link.num_tx * len(ofdm.used))
     refined = Sounding(measured, statistics, sounding.offset, sounding.count)
     return Assessment(refined, taps, response, error, change, error_db, values)
@@ -121,7 +125,7 @@ def reports_of(heard: Assessment, link: RadioConfig, disturbance: Array | None =
         DB_PER_NEPER * np.sqrt(measuring + estimating), np.hypot(ageing_db, heard.other_error_db)
     )
     taps = heard.taps.reshape(len(gain), link.num_rx * link.num_tx, -1)
-    return Reports(snr_db, error_db, np.minimum(ageing, 1), change > 0, taps)
+    return Reports(snr_db, error_db, np.minimum(ageing, 1), change > 0, taps, for_streams=link.multiplexes)
 
 
 def expected_disturbance(heard: Assessment, link: RadioConfig) -> Array:
@@ -145,7 +149,7 @@ def expected_disturbance(heard: Assessment, link: RadioConfig) -> Array:
             share = _ageing(change[moving], powers[moving].sum(axis=1), link)
             aged = Statistics(noise[moving], powers[moving] * share[:, None])
             disturbance[moving] = pilot_disturbance(aged, ofdm) + heard.fit_error[moving]
-    return disturbance + antennas.pair_interference(change, link.num_tx)
+    return disturbance + antennas.block_interference(change, link.num_tx)
 
 
 def pilot_disturbance(statistics: Statistics, ofdm: Ofdm) -> Array:
@@ -200,6 +204,17 @@ def _phase_noise_error_db(measured: Array, response: Array, ofdm: Ofdm) -> Array
     return (
         PHASE_NOISE_ERROR_DB * (level > PHASE_THRESHOLD) * (level - 1) * PHASE_HARMONICS / spectrum.shape[-1]
     )
+
+
+def _directed_noise_error_db(measured: Array, response: Array, ofdm: Ofdm) -> Array:
+    """The report's error from noise that comes from one direction, as another link's does, and so hits some streams.
+
+    It shows as a correlation between rx's antennas that lasts from one subcarrier to the next.
+    """
+    left = on_used(measured - response[:, :, :, None], ofdm).astype(complex)
+    between = (left[:, 1:] * left[:, :-1].conj()).mean(axis=(2, 3))
+    lasting = item_mean((between[..., 1:] * between[..., :-1].conj()).real)
+    return DIRECTED_ERROR_DB * np.sqrt(np.clip(lasting / (item_mean(power(left)) ** 2 + TINY), 0, 1))
 
 
 def _ageing(change: Array, gain: Array, link: RadioConfig) -> Array:

@@ -55,14 +55,16 @@ def moving_reports(
     ahead = forecast(history, snr, num_values, start, follow_up.duration, follow_up.burst, block)
     likely_db, sure_db, last_db = 10 * np.log10(np.array([ahead.likely_snr, ahead.sure_snr, snr[-1]]) + TINY)
     # The fade and the report's error are independent, so one margin covers both, and tx is to add no other.
-    error_db = np.hypot(reports_of(latest, link).error_db[0], MOTION_ERROR_DB)
+    # With streams tx joins the two, since the fade's part depends on their number.
+    measuring_db = reports_of(latest, link).error_db
+    error_db = 0 if link.multiplexes else np.hypot(measuring_db[0], MOTION_ERROR_DB)
     margin_db = np.hypot(likely_db - sure_db, NormalDist().inv_cdf(OUTAGE) * error_db)
     outlook = replace(outlook, motion=Motion(ahead.doppler, likely_db, margin_db))
     reports = interfered.reports_through(latest, found, link, outlook, disturbance)
     return replace(
         reports,
         mean_snr_db=reports.mean_snr_db + likely_db - last_db,
-        error_db=np.zeros(1),
+        error_db=measuring_db * link.multiplexes,
         decorrelation=np.array([ahead.decorrelation]),
         moving=np.array([True]),
     )
@@ -105,7 +107,8 @@ def _tracked_disturbance(
     """The noise, the ICI and the estimation error of a burst over which rx follows this Doppler."""
     statistics, turn = heard.sounding.statistics, 2 * np.pi * doppler
     ici = np.array(gain * (turn * link.ofdm.size) ** 2 / 24)
-    ici = ici + antennas.pair_interference(np.array(gain * (turn * link.block_samples) ** 2 / 2), link.num_tx)
+    speed, blocks = np.array(gain * (turn * link.block_samples) ** 2 / 2), burst / link.block_samples
+    ici = ici + antennas.block_interference(speed, link.num_tx, blocks if link.multiplexes else 1)
     if link.estimator != "preamble" or link.csi == "perfect":
         return expected_disturbance(heard, link) + ici
     let_through = min((TRACKED_BAND * doppler + 2 / burst) * link.block_samples, 1)

@@ -72,7 +72,7 @@ class Silence:
         signal = complex_normal(np.random.default_rng(SIGNAL_SEED), self.silence.shape, gain * view.num_tx)
         left = blanking.blanked(self.silence + signal, found.pulses or Pulses(0.5, 0, 1), ofdm) - signal
         noise = power(ofdm.to_grid(left)[..., ofdm.used]).mean(axis=(0, 2)) / view.num_tx + TINY
-        typical, snr = float(np.median(noise)), view.num_rx * gain + TINY
+        typical, snr = float(np.median(noise)), view.num_rx * gain / view.max_streams + TINY
         return typical, max(1 - np.log1p(snr / noise).mean() / math.log1p(snr / typical), 0)
 
     def margin(self, burst: int) -> float:

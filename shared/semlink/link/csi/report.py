@@ -5,6 +5,9 @@
     padding to a whole byte | the outlook, if the channel is not still and clean | CRC-16
 
 Numbers without a width are exp-Golomb codes. The taps have a total energy of 1, in steps of 1/64.
+
+Where tx precodes streams, it needs the weak eigenmodes too. The steps are then finer with more antennas and at a higher
+SNR, and the decorrelation goes as its square root.
 """
 
 import binascii
@@ -21,6 +24,8 @@ from semlink.phy.batches import TINY, item_sum, power
 LEAST_ERROR_DB, ERROR_STEPS_PER_OCTAVE = 0.05, 4
 DECORRELATION_STEPS = 8
 TAP_STEPS = 64
+LEAST_MATRIX_STEPS, MAX_MATRIX_STEPS = 16, 128
+"""Of one antenna pair's mean amplitude, at 0 dB and from 18 dB up."""
 WIDTHS = (10, 5, 3, 1)
 ORDER_BITS, NUM_ORDERS = 4, 8
 MAX_CODE_ZEROS = 24
@@ -45,6 +50,7 @@ class Reports:
     """Complex, at any scale: [batch, antenna pairs, size]."""
     outlooks: dict[int, Outlook] = field(default_factory=dict)
     """By item, for those that have one."""
+    for_streams: bool = False
 
     def to_bytes(self) -> list[bytes]:
         """Quantise and pack each item's report."""
@@ -52,19 +58,29 @@ class Reports:
         fields.T[:] = self.mean_snr_db, self.error_db, self.decorrelation, self.moving
         fields[:, 0] = (fields[:, 0] - LOWEST_SNR_DB) / SNR_STEP_DB
         fields[:, 1] = np.log2(np.maximum(fields[:, 1] / LEAST_ERROR_DB, 1)) * ERROR_STEPS_PER_OCTAVE
-        fields[:, 2] *= DECORRELATION_STEPS
+        fields[:, 2] = (
+            np.sqrt(fields[:, 2]) * _HIGHEST[2] if self.for_streams else fields[:, 2] * DECORRELATION_STEPS
+        )
         levels = np.fmin(np.fmax(np.rint(fields), 0), _HIGHEST).astype(np.int64)
-        step = np.sqrt(item_sum(power(self.taps)) + TINY) / TAP_STEPS
+        step = np.sqrt(item_sum(power(self.taps)) + TINY) / self._tap_steps()
         scaled = np.ascontiguousarray(self.taps / step[:, None, None])
-        steps = np.rint(scaled.view(scaled.real.dtype)).astype(np.int8).reshape(*scaled.shape, 2)
+        steps = np.rint(scaled.view(scaled.real.dtype)).astype(np.int16).reshape(*scaled.shape, 2)
         rows, lengths = _pack(levels, steps)
         contents = [row[:length].tobytes() for row, length in zip(rows, lengths.tolist(), strict=True)]
         for item, outlook in self.outlooks.items():
             contents[item] += outlook.to_bytes()
         return [content + _crc(content) for content in contents]
 
+    def _tap_steps(self) -> Array | int:
+        if not self.for_streams:
+            return TAP_STEPS
+        steps = LEAST_MATRIX_STEPS * 10 ** (self.mean_snr_db.clip(0, 100) / 20)
+        return np.minimum(steps, MAX_MATRIX_STEPS) * self.taps.shape[1] ** 0.5
+
     @classmethod
-    def from_bytes(cls, blobs: Sequence[bytes], pairs: int, size: int) -> tuple["Reports", Array]:
+    def from_bytes(
+        cls, blobs: Sequence[bytes], pairs: int, size: int, for_streams: bool = False
+    ) -> tuple["Reports", Array]:
         """The reports, with their taps in quantiser steps, and which of them are intact: bool [batch]."""
         contents = [b[:-CRC_BYTES] if _crc(b[:-CRC_BYTES]) == b[-CRC_BYTES:] else b"" for b in blobs]
         lengths = np.array([len(content) for content in contents], np.int64)
@@ -76,8 +92,10 @@ class Reports:
             intact[item] = outlook is not None
         snr, error, decorrelation, moving = levels.T
         snr_db = LOWEST_SNR_DB + snr * SNR_STEP_DB
-        decorrelation = decorrelation / DECORRELATION_STEPS
-        return cls(snr_db, _ERRORS_DB[error], decorrelation, moving > 0, taps, outlooks), intact
+        decorrelation = (
+            (decorrelation / _HIGHEST[2]) ** 2 if for_streams else decorrelation / DECORRELATION_STEPS
+        )
+        return cls(snr_db, _ERRORS_DB[error], decorrelation, moving > 0, taps, outlooks, for_streams), intact
 
 
 def _crc(content: bytes) -> bytes:
@@ -86,10 +104,10 @@ def _crc(content: bytes) -> bytes:
 
 @njit(cache=True, nogil=True)
 def _pack(levels: Array, steps: Array) -> tuple[Array, Array]:
-    """int64 [batch, 4] and int8 [batch, pairs, size, I/Q] → each item's bytes as a row, and how many they are."""
+    """int64 [batch, 4] and int16 [batch, pairs, size, I/Q] → each item's bytes as a row, and how many they are."""
     batch, pairs, size, _ = steps.shape
-    # A tap's code has at most 17 bits, and a count's or a gap's under 64.
-    rows = np.empty((batch, 16 + size * (8 + 5 * pairs)), np.uint8)
+    # A tap's code has at most 23 bits, and a count's or a gap's under 64.
+    rows = np.empty((batch, 16 + size * (8 + 6 * pairs)), np.uint8)
     lengths, delays = np.empty(batch, np.int64), np.empty(size, np.int64)
     unsigned = np.empty((size, 2 * pairs), np.int64)
     for item in range(batch):

@@ -1,14 +1,18 @@
 """The channel state that both ends work out from the CSI report."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.fft
 from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.errors import InvalidInputError
+from semlink.link.csi import streams
 from semlink.link.csi.outlook import Motion, Outlook
 from semlink.link.csi.report import Reports
 from semlink.phy.batches import item_mean, power
@@ -17,6 +21,8 @@ from semlink.radio.config import RadioConfig
 
 LEVELS_PER_DB = 16
 """Subcarriers' SNRs are rounded, so that rounding errors in the FFT cannot order them differently at each end."""
+SNR_STEPS_PER_DB, CAPACITY_STEPS = 8, 64
+"""For the same reason, with streams: the steps of the mean SNR, and of a subcarrier's capacity in a bit."""
 TAP_ROUNDING = 1 / 6
 """The mean squared error of a complex tap that is rounded to whole steps: 1/12 each for I and Q."""
 STILL_AND_CLEAN = Outlook()
@@ -33,7 +39,7 @@ class ChannelState:
     subcarriers: Array
     """The data subcarriers, in the order in which slots fill them."""
     snr_db: Array
-    """The SNR of each of them."""
+    """The SNR of each of them or, with several streams, of each one's streams in turn."""
     mean_snr_db: float | None = None
     error_db: float = 0.0
     """One standard deviation of the error in the band's overall level."""
@@ -50,6 +56,12 @@ class ChannelState:
     """With waveform=none, nothing is estimated or distorted, and headers reach rx free."""
     may_be_in_outage: bool = False
     """On the plain channel: tx does not know this fade, which may lie below `snr_db`."""
+    num_streams: int = 1
+    """The slots of one channel use. They share its power, and `snr_db` allows for that."""
+    multiplexes: bool = False
+    """tx precodes the streams onto several antennas."""
+    precoders: Array | None = None
+    """[subcarrier, tx, stream], where it does so over OFDM."""
 
     @property
     def motion(self) -> Motion | None:
@@ -73,7 +85,7 @@ class ChannelState:
 
     @cached_property
     def capacity(self) -> float:
-        """In bits a use, at even power."""
+        """In bits a slot, at even power."""
         return _capacity(self.snr_db)
 
     @property
@@ -93,8 +105,23 @@ class ChannelState:
         """Those that the medium can carry."""
         return list(MODULATIONS.values())
 
+    def planned_snr_db(self, link: RadioConfig) -> float:
+        """A slot's mean SNR as reported, or as assumed without a report."""
+        if self.mean_snr_db is not None:
+            return self.mean_snr_db
+        return float(self.snr_db[0]) if self.multiplexes else link.assumed_snr_db
+
+    def uses_of(self, num_slots: int) -> int:
+        return -(-num_slots // self.num_streams)
+
+    def subcarriers_in_turn(self, num_uses: int, depth: int) -> Array:
+        """The position among `subcarriers` of each of a burst's channel uses."""
+        return np.arange(num_uses) // depth % len(self.subcarriers)
+
     def slot_snr_db(self, num_slots: int, depth: int) -> Array:
-        return self.snr_db[np.arange(num_slots) // depth % len(self.snr_db)]
+        """In the medium's order."""
+        in_turn = self.subcarriers_in_turn(self.uses_of(num_slots), depth)
+        return self.snr_db.reshape(-1, self.num_streams).take(in_turn, axis=0).ravel()[:num_slots]
 
     def information(self, modulation: Modulation, margin_db: float) -> float:
         """The mean mutual information of a coded bit spread over the band, were the SNR `margin_db` lower."""
@@ -121,8 +148,16 @@ def _mean_on_grid(table: Array, snr_db: Array, margin_db: float, grid_db: Array)
     return total / len(snr_db)
 
 
-def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelState]:
-    """The channel that each CSI report describes. An empty or damaged report gives the assumed channel."""
+def read_reports(
+    reports: Sequence[bytes], link: RadioConfig, num_streams: int | None = None
+) -> list[ChannelState]:
+    """The channel that each CSI report describes. An empty or damaged report gives the assumed channel.
+
+    `num_streams` is what tx has chosen already, if it has.
+    """
+    check_streams(num_streams, link)
+    if link.multiplexes:
+        return [_with_streams(report, link, num_streams) for report in reports]
     ofdm = link.ofdm
     read, intact = Reports.from_bytes(reports, link.num_rx * link.num_tx, ofdm.size)
 
@@ -162,6 +197,11 @@ def read_reports(reports: Sequence[bytes], link: RadioConfig) -> list[ChannelSta
     return states
 
 
+def check_streams(num_streams: int | None, link: RadioConfig) -> None:
+    if (num_streams or 1) > link.max_streams:
+        raise InvalidInputError("a burst's plan has more streams than the link")
+
+
 def _with_outlook(state: ChannelState, outlook: Outlook, unknown: Array) -> ChannelState:
     """`unknown` is the share of each subcarrier's expected gain that will be a new, Rayleigh draw."""
     count, snr_db, scatter_db = len(state.snr_db), state.snr_db, np.zeros(len(state.snr_db))
@@ -171,9 +211,68 @@ def _with_outlook(state: ChannelState, outlook: Outlook, unknown: Array) -> Chan
         scatter_db = 10 * np.log10(power(np.sqrt(1 - unknown) + np.sqrt(unknown) * draws))
         for _ in range(LEVELLING_ROUNDS):
             snr_db = snr_db + motion.likely_snr_db - motion.fade_margin_db - flat_snr_db(snr_db + scatter_db)
-    erased = int(np.ceil(outlook.erased * count))
-    scatter_db[(2 * np.arange(erased) + 1) * count // (2 * max(erased, 1))] = ERASED_DB
-    return replace(state, snr_db=snr_db, scatter_db=scatter_db if motion or erased else None, outlook=outlook)
+    return _with_erasures(
+        replace(state, snr_db=snr_db, scatter_db=scatter_db if motion else None, outlook=outlook)
+    )
+
+
+def _with_erasures(state: ChannelState) -> ChannelState:
+    """Pulses erase all the streams of an even share of the subcarriers."""
+    count = len(state.subcarriers)
+    if not (erased := int(np.ceil(state.outlook.erased * count))):
+        return state
+    scatter_db = np.zeros(len(state.snr_db)) if state.scatter_db is None else state.scatter_db.copy()
+    scatter_db.reshape(count, -1)[(2 * np.arange(erased) + 1) * count // (2 * erased)] = ERASED_DB
+    return replace(state, scatter_db=scatter_db)
+
+
+@lru_cache(maxsize=64)
+def _with_streams(report: bytes, link: RadioConfig, num_streams: int | None) -> ChannelState:
+    """On the report's eigenmodes, or open loop if it is empty or damaged."""
+    ofdm = link.ofdm
+    read, intact = Reports.from_bytes([report], link.num_rx * link.num_tx, ofdm.size, for_streams=True)
+    if not intact[0]:
+        chosen = streams.choose_streams(
+            lambda n: streams.open_loop(len(ofdm.data), n, link), link, num_streams
+        )
+        return ChannelState(ofdm.data, **stream_fields(chosen), assumed=True, report_bits=8 * len(report))
+    outlook = read.outlooks.get(0, STILL_AND_CLEAN)
+    channel, error_db = streams.ReportedChannel.of(read, link), float(read.error_db[0])
+    chosen = streams.choose_streams(channel.streams, link, num_streams)
+    mean_snr_db = round(SNR_STEPS_PER_DB * 10 * math.log10(chosen.snr.mean())) / SNR_STEPS_PER_DB
+    if motion := outlook.motion:
+        margin_db, error_db = channel.fade_margin_db(motion, error_db, chosen.snr.shape[1]), 0
+        likely_db = 10 * math.log10(streams.flat_snr(chosen.likely_snr))
+        outlook = replace(outlook, motion=Motion(motion.doppler, likely_db, margin_db))
+        chosen = chosen._replace(snr=chosen.snr * 10 ** (-margin_db / 10))
+    order = np.arange(len(ofdm.data))
+    if link.matching == "on":
+        order = np.argsort(-np.rint(CAPACITY_STEPS * np.log2(1 + chosen.snr).sum(axis=1)), kind="stable")
+    state = ChannelState(
+        ofdm.data[order],
+        mean_snr_db=mean_snr_db,
+        error_db=error_db,
+        moving=bool(read.moving[0]),
+        report_bits=8 * len(report),
+        outlook=outlook,
+        **stream_fields(chosen.in_order(order)),
+    )
+    return _with_erasures(state)
+
+
+def stream_fields(chosen: streams.Streams) -> dict[str, Any]:
+    """Those of a `ChannelState`."""
+    snr_db, scatter_db = (
+        None if ratios is None else np.rint(LEVELS_PER_DB * 10 * np.log10(ratios.ravel())) / LEVELS_PER_DB
+        for ratios in (chosen.snr, chosen.scatter)
+    )
+    return {
+        "snr_db": snr_db,
+        "scatter_db": scatter_db,
+        "num_streams": chosen.snr.shape[1],
+        "multiplexes": True,
+        "precoders": chosen.precoders,
+    }
 
 
 def flat_snr_db(snr_db: Array) -> float:

@@ -96,7 +96,7 @@ class Demand:
         cap = self.link.max_channel_uses
         if not (self.is_adaptive and self.bits):
             return cap or (UNKNOWN_USES if self.is_adaptive else len(self.link.ofdm.data))
-        rate = EFFICIENCY * state.capacity if state else 1
+        rate = EFFICIENCY * state.capacity * state.num_streams if state else 1
         steps = round(LENGTH_STEPS_PER_OCTAVE * math.log2(self.bits / max(rate, 1 / 16)))
         return min(math.ceil(2 ** (steps / LENGTH_STEPS_PER_OCTAVE)), cap or 1 << 62)
 
@@ -117,7 +117,7 @@ class Demand:
         if not self.is_lean:
             return None
         return self._sounded(
-            LEAST_SOUNDING_USES if self.may_retry(None) else self._thin_uses(self.uses(None))
+            self._least_sounding if self.may_retry(None) else self._thin_uses(self.uses(None))
         )
 
     def refresh(self) -> SoundingSchedule:
@@ -131,7 +131,9 @@ class Demand:
             return None
         uses, may_retry, num_sounded = self.uses(state), self.may_retry(state), None
         if self.is_lean:
-            wanted = max(HARQ_CHECK_SHARE * uses, LEAST_SOUNDING_USES) if may_retry else self._thin_uses(uses)
+            wanted = (
+                max(HARQ_CHECK_SHARE * uses, self._least_sounding) if may_retry else self._thin_uses(uses)
+            )
             num_sounded = self._sounded(wanted)
         if self.link.count_pilots and self._cost(num_sounded) > MAX_FOLLOW_UP_SHARE * uses:
             return None
@@ -180,6 +182,15 @@ class Demand:
         each = needed / math.ceil(max(uses, 1) / len(ofdm.used))
         return max(min(int(each), len(ofdm.used) // 2, MAX_PILOTS), least)
 
+    @property
+    def _sounded_antennas(self) -> int:
+        """A precoder needs each antenna's response as well as one antenna does."""
+        return self.link.num_tx if self.link.multiplexes else 1
+
+    @property
+    def _least_sounding(self) -> int:
+        return LEAST_SOUNDING_USES * self._sounded_antennas
+
     def _minds_motion(self, state: ChannelState) -> bool:
         """Packets with one chance do. So does a long message, unless it degrades smoothly on all its pilots."""
         is_long = self.symbols(state) >= LONG_SYMBOLS
@@ -190,7 +201,10 @@ class Demand:
     def _thin_uses(self, uses: int) -> float:
         """Of one sounding without HARQ. Packets share it between two, if each half is enough, so as to see motion."""
         cap = self.link.max_channel_uses or math.inf
-        whole = min(max(SOUNDING_SCALE * math.sqrt(uses), LEAST_SOUNDING_USES), MAX_SOUNDING_SHARE * cap)
+        whole = min(
+            max(SOUNDING_SCALE * math.sqrt(uses * self._sounded_antennas), self._least_sounding),
+            MAX_SOUNDING_SHARE * cap,
+        )
         return whole / 2 if self.is_adaptive and whole / 2 <= MAX_FOLLOW_UP_SHARE * uses else whole
 
     def _survey_count(self, state: ChannelState) -> int:

@@ -10,8 +10,9 @@ from semlink.core.arrays import Array
 from semlink.core.blobs import PackedBits, flat_array
 from semlink.core.config import Record
 from semlink.link.framing.short_format import ShortFormat
+from semlink.link.framing.spread import Spread
 from semlink.phy.constellations import SHAPING, VALID, WIDTH
-from semlink.radio.config import CodeName, ModulationName, RadioConfig
+from semlink.radio.config import MAX_ANTENNAS, CodeName, ModulationName, RadioConfig
 from semlink.radio.numerology import MAX_PILOTS
 
 MAX_DEPTH = 1024
@@ -38,7 +39,7 @@ class HeaderlessFormat(Record):
 
 @dataclass(frozen=True, eq=False)
 class BitLoading(Record):
-    """uint8 for each data subcarrier, in the order of the CSI."""
+    """uint8 for each data subcarrier and stream, in the order of the CSI."""
 
     gains: Annotated[Array, *flat_array(np.uint8)]
     shaped: Constellations
@@ -83,6 +84,10 @@ class Plan(Record):
     whole burst."""
     lean_pilots: Annotated[int, Field(ge=1, le=MAX_PILOTS)] | None = None
     """If given, the burst has no preamble, and this many pilots in each symbol."""
+    num_streams: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
+    """Given where tx precodes them."""
+    spread: Spread | None = None
+    """Of a scheme's own burst on several streams."""
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
     scheme: dict[str, JsonValue] = field(default_factory=dict)
     """The fields of the scheme's own Plan, from which rx builds its own on every route."""
@@ -90,8 +95,8 @@ class Plan(Record):
     """On the plain channel: the burst's header, which takes no slots. It alone may depend on the source."""
 
 
-def depth_for(num_slots: int, link: RadioConfig) -> int:
+def depth_for(num_uses: int, link: RadioConfig) -> int:
     """The interleaving depth that fills subcarriers in order of gain. A very long burst does so in equal parts."""
-    blocks = -(-num_slots // (link.block_symbols * len(link.ofdm.data)))
+    blocks = -(-num_uses // (link.block_symbols * len(link.ofdm.data)))
     parts = -(-blocks * link.block_symbols // MAX_DEPTH)
     return link.block_symbols * -(-blocks // parts)

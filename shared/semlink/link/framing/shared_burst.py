@@ -61,6 +61,11 @@ class BurstLayout:
         return cls(order, [grant], [], [0, order.end(0, grant.coded_bits, grant.shaped)])
 
     @property
+    def num_slots(self) -> int:
+        """Of the channel uses that it takes, the last of which may have empty streams."""
+        return self.edges[-1] + -self.edges[-1] % self.order.num_streams
+
+    @property
     def free_header(self) -> Bits | None:
         is_free = self.header and not self.header[0][1]
         return np.concatenate([word for word, _ in self.header]) if is_free else None
@@ -112,7 +117,7 @@ def fitted_order(observation: Observation, loading: SharedFormat, depth: int) ->
     width = len(loading.gains)
     if width != len(observation.state.snr_db) or len(observation.symbols) % (width * depth):
         raise InvalidInputError("a burst does not fit its plan's loading and depth")
-    return SlotOrder(loading, depth)
+    return SlotOrder(loading, depth, observation.state)
 
 
 def decode_burst(

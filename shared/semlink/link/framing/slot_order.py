@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.plan import BitLoading
 from semlink.phy.constellations import WIDTH
 from semlink.phy.scrambling import interleaver
@@ -15,16 +16,20 @@ class SlotOrder:
     """The order in which a burst of packets takes its slots: any run of them is a fair sample of the band.
 
     So a packet's rate does not depend on where it lies, and a part-filled last symbol still has mean energy 1.
-    An empty subcarrier keeps its turn, and counts as a channel use: its power went to the others.
+    An empty subcarrier keeps its turn, and counts as a channel use: its power went to the others. A use's
+    streams follow one another, so that n slots take n ÷ streams uses.
     """
 
-    def __init__(self, loading: BitLoading, depth: int) -> None:
+    def __init__(self, loading: BitLoading, depth: int, state: ChannelState | None = None) -> None:
         # Copies, since arrays from JSON are read-only, for which the kernel would be compiled again.
         gains, plain, shaped = loading.gains.copy(), loading.plain.copy(), loading.shaped.copy()
         self.block = len(gains) * depth
         """The slots of `depth` symbols, after which the order repeats."""
-        self._places, self._amplitudes, self._numbers, totals = _tables(
-            gains, plain, shaped, interleaver(len(gains)), depth, WIDTH
+        self.num_streams = state.num_streams if state else 1
+        self._places, self._amplitudes, self._numbers, totals = (
+            _stream_tables(gains, plain, shaped, self.num_streams, depth)
+            if state and state.multiplexes
+            else _tables(gains, plain, shaped, interleaver(len(gains)), depth, WIDTH)
         )
         self._total_rows, self._totals = totals, (totals[0].data, totals[1].data)
 
@@ -87,6 +92,19 @@ def _tables(
             for row in range(2):
                 totals[row, slot + 1] = totals[row, slot] + widths[numbers[row, slot]]
     return places, levels, numbers, totals
+
+
+def _stream_tables(
+    gains: Array, plain: Array, shaped: Array, num_streams: int, depth: int
+) -> tuple[Array, Array, Array, Array]:
+    """The same, one symbol after another: unlike Alamouti's pairs, they have nothing to do with each other."""
+    keys = [values.reshape(-1, num_streams).sum(axis=1) for values in (gains, WIDTH[shaped])]
+    subcarriers, streams = np.lexsort(keys)[::-1][interleaver(len(keys[0]))][:, None], np.arange(num_streams)
+    places = (subcarriers * depth + np.arange(depth)[:, None, None]) * num_streams + streams
+    entries = np.tile((subcarriers * num_streams + streams).ravel(), depth)
+    numbers, totals = np.array([plain[entries], shaped[entries]]), np.zeros((2, len(entries) + 1), np.int64)
+    np.cumsum(WIDTH[numbers], axis=1, out=totals[:, 1:])
+    return places.ravel(), unit_amplitudes(gains)[entries].astype(np.float32), numbers, totals
 
 
 @njit(cache=True)

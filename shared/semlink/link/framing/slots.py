@@ -7,6 +7,7 @@ import numpy as np
 from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.spread import Spread
 from semlink.phy.qam import Modulation
 from semlink.phy.scrambling import descramble, scramble
 
@@ -38,6 +39,17 @@ class Observation:
         if len(self.symbols) < count:
             raise InvalidInputError("a burst is shorter than its plan")
         return self[:count]
+
+    def best_first(self, spread: Spread, depth: int) -> "Observation":
+        """A scheme's own symbols in the order in which it gave them: the inverse of `Spread.scatter`."""
+        if len(self.symbols) < spread.num_uses * self.state.num_streams:
+            raise InvalidInputError("a burst is shorter than its plan")
+        places, boost = spread.places(self.state, depth), np.float32(spread.boost(self.state))
+        snr = self.snr[places] * boost
+        equaliser_gain = None if self.equaliser_gain is None else snr / (1 + snr)
+        return Observation(
+            self.symbols[places] / np.sqrt(boost), snr, self.state, self.detected, equaliser_gain
+        )
 
     @property
     def silent(self) -> bool:

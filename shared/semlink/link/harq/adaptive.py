@@ -108,7 +108,7 @@ class AdaptiveDelivery(Delivery):
         """The longest packet that `max_channel_uses` holds without a header. It depends on the CSI alone."""
         if (cap := self.link.max_channel_uses) is None or self.link.max_retransmissions or self.link.is_plain:
             return None
-        order, target = SlotOrder(self._rates.loading, self.link.block_symbols), BlerTarget(FINAL_LOSS)
+        order, target = self._slot_order(self._rates), BlerTarget(FINAL_LOSS)
 
         def slots(length: int) -> int:
             step, shaped = self._rates.first_format(length + CHECK_BITS, target)
@@ -137,7 +137,7 @@ class AdaptiveDelivery(Delivery):
         ]
 
     def burst_slots(self) -> list[int]:
-        return [layout.edges[-1] for layout in self._layouts]
+        return [layout.num_slots for layout in self._layouts]
 
     def refitted(self, packets: list[Packet]) -> Delivery:
         return AdaptiveDelivery(self.ledger, packets, self.link, self)
@@ -221,6 +221,9 @@ class AdaptiveDelivery(Delivery):
             FINAL_LOSS, margin_db=RETRY_MARGINS_DB[min(stage, len(RETRY_MARGINS_DB) - 1)]
         )
 
+    def _slot_order(self, rates: RateAdapter) -> SlotOrder:
+        return SlotOrder(rates.loading, self.link.block_symbols, rates.state)
+
     def _first_grants(self, target: BlerTarget) -> list[Grant]:
         kinds = [(len(packet.bits), packet.robust) for packet in self.packets]
         formats = {
@@ -239,8 +242,8 @@ class AdaptiveDelivery(Delivery):
     def _lay_out(self, grants: list[Grant], rates: RateAdapter) -> list[BurstLayout]:
         """The grants in bursts of bounded length, or of one packet if it alone is longer."""
         state = self.ledger.state
-        most = AGEING_SYMBOLS * len(state.subcarriers) if state.moving and not state.motion else WINDOW_SLOTS
-        order = SlotOrder(rates.loading, self.link.block_symbols)
+        most = AGEING_SYMBOLS * len(state.snr_db) if state.moving and not state.motion else WINDOW_SLOTS
+        order = self._slot_order(rates)
         bursts: list[list[Grant]] = []
         end = 0
         for grant in grants:
@@ -272,4 +275,4 @@ class AdaptiveDelivery(Delivery):
 
 
 def _slots(layouts: list[BurstLayout]) -> int:
-    return sum(layout.edges[-1] for layout in layouts)
+    return sum(layout.num_slots for layout in layouts)

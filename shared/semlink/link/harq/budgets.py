@@ -15,7 +15,7 @@ from semlink.link.ledger import Ledger
 from semlink.phy.codes import CODES
 from semlink.radio.config import CAPACITY, RadioConfig
 
-MAX_BITS_A_USE = 25
+MAX_BITS_A_SLOT = 25
 """More than any delivery carries: the capacity at the highest SNR that rx can measure is 23.3."""
 
 
@@ -42,5 +42,5 @@ def bits_within(delivery: Delivery, packet_bits: int, limit: int) -> int:
 
     cap = delivery.link.max_channel_uses or 0
     high = min(limit, MAX_PACKETS * (packet_bits + PACKET_OVERHEAD_BITS))
-    high = min(high, MAX_BITS_A_USE * cap + packet_bits)
+    high = min(high, MAX_BITS_A_SLOT * cap + packet_bits)
     return bisect_right(range(high + 1), cap, 1, key=slots) - 1

@@ -21,17 +21,17 @@ class CapacityDelivery(Delivery):
     """
 
     @property
-    def _bits_a_use(self) -> float:
-        state = self.ledger.state
-        return state.capacity if state.may_be_in_outage else self.ledger.capacity or 0
+    def _true_bits_a_slot(self) -> float:
+        return (self.ledger.capacity or 0) / self.ledger.state.num_streams
 
     @cached_property
     def windows(self) -> list[tuple[range, int]]:
-        uses = self._uses_at(self._bits_a_use)
-        return [(range(len(self.packets)), uses)] if uses else []
+        state = self.ledger.state
+        slots = self._slots_at(state.capacity if state.may_be_in_outage else self._true_bits_a_slot)
+        return [(range(len(self.packets)), slots)] if slots else []
 
-    def _uses_at(self, bits_a_use: float) -> int:
-        return math.ceil(sum(len(packet.bits) for packet in self.packets) / max(bits_a_use, MIN_CAPACITY))
+    def _slots_at(self, bits_a_slot: float) -> int:
+        return math.ceil(sum(len(packet.bits) for packet in self.packets) / max(bits_a_slot, MIN_CAPACITY))
 
     def burst_slots(self) -> list[int]:
         return []
@@ -43,7 +43,7 @@ class CapacityDelivery(Delivery):
         return None, CAPACITY
 
     def first_bursts(self, window: int) -> list[Outgoing]:
-        planned, needed = self.num_slots(), self._uses_at((self.ledger.capacity or 0) * (1 + ROUNDING))
+        planned, needed = self.num_slots(), self._slots_at(self._true_bits_a_slot * (1 + ROUNDING))
         most = (self.link.max_channel_uses or MAX_SLOTS) if self.link.max_retransmissions else planned
         self.ledger.charge_ideal(max(planned, needed) if needed <= most else planned)
         if needed <= max(planned, most):

@@ -7,7 +7,7 @@ from typing import Any
 
 from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
-from semlink.link.counted_pilots import burst_pilots, leave_lean_frames, slots_within
+from semlink.link.counted_pilots import burst_pilots, leave_lean_frames, uses_within
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.readout import HeardPacket, Readout
 from semlink.link.ledger import Ledger, Outgoing
@@ -70,22 +70,25 @@ class Delivery(ABC):
         """Of every packet, sent once."""
         return sum(slots for _, slots in self.windows)
 
+    def num_uses(self) -> int:
+        return self.ledger.state.uses_of(self.num_slots())
+
     def capped_slots(self) -> int:
         """What the link's cap is compared with. Where pilots count, that cap allows for those of one burst alone."""
         slots, ledger = self.num_slots(), self.ledger
         if ledger.max_total_uses is None:
             return slots
-        excess = slots + self._pilots(self.burst_slots(), ledger.lean_pilots) - ledger.room
-        return max(slots, (self.link.max_channel_uses or 0) + int(excess))
+        excess = self.num_uses() + self._pilots(self.burst_slots(), ledger.lean_pilots) - ledger.room
+        return max(slots, (self.link.max_channel_uses or 0) + int(excess) * ledger.state.num_streams)
 
     def longest(self) -> int:
         return max(range(len(self.packets)), key=lambda index: len(self.packets[index].bits))
 
     def open(self) -> None:
         """Charge the source. Raises if sending it is too much work."""
-        if (slots := self.num_slots()) > MAX_SLOTS:
+        if self.num_uses() > (most := self.ledger.state.uses_of(MAX_SLOTS)):
             raise InvalidInputError(
-                f"this would take {slots:,} channel uses, and the limit is {MAX_SLOTS:,}; "
+                f"this would take {self.num_uses():,} channel uses, and the limit is {most:,}; "
                 "send less, or choose a higher rate with code and modulation"
             )
         side_bits = sum(packet.side_bits for packet in self.packets)
@@ -120,23 +123,25 @@ class Delivery(ABC):
 
     def _retry(self, failed: list[int]) -> list[Outgoing]:
         """Within what a cap leaves, beside the windows that are yet to go."""
-        ledger, link = self.ledger, self.link
+        ledger, link, state = self.ledger, self.link, self.ledger.state
         if not link.count_pilots:
             unsent = sum(slots for _, slots in self.windows[self._windows_sent :])
-            spare = (link.max_channel_uses or math.inf) - ledger.cost.channel_uses - unsent
+            spare = (
+                (link.max_channel_uses or math.inf) - ledger.cost.channel_uses * state.num_streams - unsent
+            )
             return self.retry_bursts(failed, self._attempt, spare)
         later = self.burst_slots()[ledger.first_bursts :]
-        room = ledger.room - sum(later) - self._pilots(later, ledger.lean_pilots)
+        room = ledger.room - sum(map(state.uses_of, later)) - self._pilots(later, ledger.lean_pilots)
         if self._attempt > LEAN_RETRIES or not any(index in self.heard for index in failed):
             leave_lean_frames(ledger, link, room)
         lean_pilots = None if ledger.retry_state else ledger.lean_pilots
-        spare = room if room == math.inf else slots_within(int(room), link, lean_pilots)
+        spare = room if room == math.inf else uses_within(int(room), link, lean_pilots) * state.num_streams
         bursts = self.retry_bursts(failed, self._attempt, spare)
         slots = [len(burst.symbols) - burst.unused_slots for burst in bursts]
-        return bursts if sum(slots) + self._pilots(slots, lean_pilots) <= room else []
+        return bursts if sum(map(state.uses_of, slots)) + self._pilots(slots, lean_pilots) <= room else []
 
     def _pilots(self, bursts: list[int], lean_pilots: int | None) -> int:
-        return sum(burst_pilots(slots, self.link, lean_pilots) for slots in bursts)
+        return sum(burst_pilots(self.ledger.state.uses_of(slots), self.link, lean_pilots) for slots in bursts)
 
 
 def next_round(waiting: deque[Delivery], give_up: bool) -> list[tuple[Delivery, Outgoing]]:

@@ -82,7 +82,9 @@ class FixedDelivery(Delivery):
         return self._plans[robust, attempt]
 
     def _slots(self, index: int, attempt: int) -> int:
-        return packet_slots(len(self.packets[index].bits), self._code, self._plan(index, attempt))
+        """Of the channel uses that it takes, the last of which may have empty streams."""
+        slots = packet_slots(len(self.packets[index].bits), self._code, self._plan(index, attempt))
+        return slots + -slots % self.ledger.state.num_streams
 
     def _burst(self, index: int, attempt: int) -> Outgoing:
         packet, plan = self.packets[index], self._plan(index, attempt)

@@ -20,7 +20,6 @@ from semlink.link.framing.short_format import (
     to_word,
     word_bits,
 )
-from semlink.link.framing.slot_order import SlotOrder
 from semlink.link.harq.adaptive import FIRST_LOSS, AdaptiveDelivery
 from semlink.link.harq.delivery import Delivery
 from semlink.link.ledger import Ledger, Outgoing
@@ -76,7 +75,7 @@ class AutoDelivery(AdaptiveDelivery):
     def _short_layout(self, rates: RateAdapter, target: BlerTarget) -> ShortLayout:
         law = short_rates.first_law(rates, target, self.link.code != NR_LDPC)
         short = ShortFormat(short_rates.header_bits(rates, not target.final), law, self.own_crc)
-        return ShortLayout(SlotOrder(rates.loading, self.link.block_symbols), short)
+        return ShortLayout(self._slot_order(rates), short)
 
     def _lay_out_first(self) -> ShortLayout:
         """Under a cap, only the sizes that leave HARQ free count on it: a short retry is over half a first try."""

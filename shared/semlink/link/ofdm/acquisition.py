@@ -146,6 +146,8 @@ def _estimate_blocks(rows: Array, link: RadioConfig, start: PreambleEstimate, re
     for item in np.flatnonzero(resampled):
         _replace_nyquist_pilot(rows[item], start.response[item][:, :, None, ofdm.pilots], ofdm.inner_pilots)
     pilots = rows[:, :, :, 1:]
+    if link.multiplexes:
+        pilots = antennas.at_block_middles(pilots, ofdm.pilot_symbol[ofdm.pilots], link.num_tx)
     if link.estimator == "ls":
         estimate = estimation.pilot_least_squares(pilots, statistics, ofdm)
     elif link.estimator == "lmmse":
@@ -157,8 +159,10 @@ def _estimate_blocks(rows: Array, link: RadioConfig, start: PreambleEstimate, re
     steps, noise = power(np.diff(rows, axis=3)), 2 * statistics.noise
     change = np.maximum(item_mean(steps) - noise, 0)
     change *= (start.change > 0) | (change > noise * (chance_level(steps[0].size) - 1))
-    interference = per_item(antennas.pair_interference(change, link.num_tx), estimate.disturbance)
-    return replace(estimate, disturbance=estimate.disturbance + interference)
+    interference = antennas.block_interference(
+        change, link.num_tx, pilots.shape[3] if link.multiplexes else 1
+    )
+    return replace(estimate, disturbance=estimate.disturbance + per_item(interference, estimate.disturbance))
 
 
 def _with_aliasing(estimate: Estimate, pilots: Array, link: RadioConfig, resampled: Array) -> Estimate:
@@ -289,4 +293,5 @@ def _residual_cfo(
     gains, weights = matched * scale, item_sum(power(reference))[:, None] * scale * np.ones(matched.shape)
     gains[:, 0] = weights[:, 0] = has_preamble * item_sum(power(on_used(start.response, ofdm))) / noise
     radians = 2 * np.pi * link.block_samples / ofdm.size
-    return sync.turn_per_block(gains, weights, first.variance * radians**2 + TINY) / radians
+    turn = sync.turn_per_block(gains, weights, first.variance * radians**2 + TINY)
+    return (sync.centred_turn(pilots[:, :, :, 1:], turn) if link.multiplexes else turn) / radians

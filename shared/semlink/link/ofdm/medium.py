@@ -15,9 +15,10 @@ from semlink.link.csi.survey import survey_answer
 from semlink.link.framing.plan import Plan
 from semlink.link.framing.slots import Observation
 from semlink.link.ledger import Overhead
-from semlink.link.ofdm import detection, modem
+from semlink.link.ofdm import detection, streams
 from semlink.link.ofdm.acquisition import Acquired
 from semlink.link.ofdm.reception import Arrival
+from semlink.link.separation import equaliser_gain
 from semlink.phy.batches import per_item
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
@@ -55,22 +56,21 @@ class OfdmMedium:
     def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:
         """Raises if the burst would not fit a frame, at tx or at rx."""
         link, ofdm = self.link, self.link.with_pilots(plan.lean_pilots).ofdm
-        symbols = -(-num_slots // (len(ofdm.data) * plan.depth)) * plan.depth
+        width = len(ofdm.data) * (plan.num_streams or 1)
+        symbols = -(-num_slots // (width * plan.depth)) * plan.depth
         samples = (link.block_symbols + symbols) * ofdm.symbol_samples
         if (most := (samples + link.block_samples) * max(link.num_tx, link.num_rx)) > MAX_FRAME_SAMPLES:
             raise InvalidInputError(
-                f"a burst of {num_slots:,} channel uses takes {most:,} samples with this numerology and these "
-                f"antennas, and the limit is {MAX_FRAME_SAMPLES:,}; send less, or at a higher rate"
+                f"a burst of {num_slots // (plan.num_streams or 1):,} channel uses takes {most:,} samples "
+                f"with this numerology and these antennas, and the limit is {MAX_FRAME_SAMPLES:,}; "
+                "send less, or at a higher rate"
             )
         preamble = 0 if plan.lean_pilots else link.block_symbols * len(ofdm.used)
-        return symbols * len(ofdm.data), Overhead(preamble + symbols * len(ofdm.pilots), samples)
+        return symbols * width, Overhead(preamble + symbols * len(ofdm.pilots), samples)
 
     def modulate(self, slots: Array, states: list[ChannelState], plan: Plan) -> Array:
-        link, subcarriers = (
-            self.link.with_pilots(plan.lean_pilots),
-            np.array([state.subcarriers for state in states]),
-        )
-        samples = modem.modulate(slots, subcarriers, plan.depth, link, plan.interleaved)
+        link = self.link.with_pilots(plan.lean_pilots)
+        samples = streams.modulate(slots, states, plan, link)
         if plan.lean_pilots:
             samples[..., : link.block_samples] = 0
         return samples
@@ -79,19 +79,21 @@ class OfdmMedium:
         plan, count = bursts.plans[0], len(bursts.samples)
         link = self.link.with_pilots(plan.lean_pilots)
         genie = bursts.genie if link.csi == "perfect" else None
-        table, states = bursts.rx_state.measurements, read_reports(bursts.rx_state.reports, link)
+        table, states = (
+            bursts.rx_state.measurements,
+            read_reports(bursts.rx_state.reports, link, plan.num_streams),
+        )
         arrival = Arrival(bursts.samples, link, table, not plan.lean_pilots, bursts.interpolated, genie)
         observations = dict[int, Observation]()
         first = np.empty((count, link.num_rx, link.num_tx, 1, self.ofdm.size), np.complex64)
         for items, acquired in arrival.acquired():
             own = [states[item] for item in items]
-            subcarriers = np.array([state.subcarriers for state in own])
-            slots = modem.equalise(
-                acquired.grid, acquired.estimate, subcarriers, plan.depth, link, plan.interleaved
-            )
+            plans = [bursts.plans[item] for item in items]
+            slots = streams.equalise(acquired.grid, acquired.estimate, own, plans, link)
             detected = _detected(acquired, genie, items).tolist()
+            gains = (equaliser_gain(snr, link) for snr in slots.snr)
             observations.update(
-                zip(items, map(Observation, slots.symbols, slots.snr, own, detected), strict=True)
+                zip(items, map(Observation, slots.symbols, slots.snr, own, detected, gains), strict=True)
             )
             first[items, :, :, 0] = _as_received(acquired)
         return [observations[item] for item in range(count)], first

@@ -33,19 +33,44 @@ def modulate(
 
     A single-carrier burst sends each row in time, as it stands, where OFDM would send it in frequency.
     """
-    ofdm, pilots = link.ofdm, link.ofdm.pilots
+    ofdm, batch = link.ofdm, len(slots)
     rows = antennas.spread_data(slots_to_rows(slots, subcarriers.shape[1], depth), link.num_tx)
-    batch, num_tx, num_symbols, _ = rows.shape
-    grid = np.zeros((batch, num_tx, link.block_symbols + num_symbols, ofdm.size), np.complex64)
-    grid[:, :, : link.block_symbols] = antennas.spread_known(ofdm.preamble, num_tx)
-    body, known = grid[:, :, link.block_symbols :], antennas.spread_known(ofdm.pilot_symbol[pilots], num_tx)
-    body[..., pilots] = known[:, np.arange(num_symbols) % link.block_symbols]
+    grid = known_grid(batch, rows.shape[2], link)
+    body = grid[:, :, link.block_symbols :]
     _map_subcarriers(np.ascontiguousarray(rows, np.complex64), _columns(subcarriers, batch, ofdm.size), grid)
     if interleaved:
         body[:] = _time_interleaved(body, link.block_symbols, 1)
     if link.single_carrier:
         body[..., ofdm.used] = scipy.fft.fft(body[..., ofdm.used], norm="ortho")
     return ofdm.to_samples(grid)
+
+
+def known_grid(batch: int, num_symbols: int, link: RadioConfig) -> Array:
+    """[batch, tx, symbols, size]: the preamble, and then so many symbols that hold only their pilots."""
+    ofdm, pilots, block = link.ofdm, link.ofdm.pilots, link.block_symbols
+    grid = np.zeros((batch, link.num_tx, block + num_symbols, ofdm.size), np.complex64)
+    grid[:, :, :block] = antennas.spread_known(ofdm.preamble, link.num_tx)
+    known = antennas.spread_known(ofdm.pilot_symbol[pilots], link.num_tx)
+    grid[:, :, block:, pilots] = known[:, np.arange(num_symbols) % block]
+    return grid
+
+
+def data_grid(layers: Array, subcarriers: Array, depth: int, link: RadioConfig, interleaved: bool) -> Array:
+    """One burst's [streams, uses] symbols on its [width] subcarriers: [streams, symbols, size]."""
+    rows = np.ascontiguousarray(slots_to_rows(layers, len(subcarriers), depth)[None], np.complex64)
+    grid = np.zeros((*rows.shape[:3], link.ofdm.size), np.complex64)
+    _map_subcarriers(rows, _columns(subcarriers[None], 1, link.ofdm.size), grid)
+    return _time_interleaved(grid[0], link.block_symbols, 1) if interleaved else grid[0]
+
+
+def data_slots(grids: Array, subcarriers: Array, depth: int, link: RadioConfig, interleaved: bool) -> Array:
+    """The inverse of `data_grid`."""
+    if grids.shape[1] % depth:
+        raise ValueError(f"depth must divide the burst's {grids.shape[1]} symbols, not {depth}")
+    grids = _time_interleaved(grids, link.block_symbols, -1) if interleaved else np.ascontiguousarray(grids)
+    return _to_slots(
+        grids, _columns(np.tile(subcarriers, (len(grids), 1)), len(grids), link.ofdm.size), depth
+    )
 
 
 def equalise(
@@ -127,7 +152,10 @@ def _to_slots(grid: Array, subcarriers: Array, depth: int) -> Array:
 def slot_disturbance(estimate: Estimate, link: RadioConfig) -> Array:
     """What a slot's power gain is divided by to give its SNR: float32 [batch, symbols or 1, size or 1]."""
     disturbance = (link.num_tx * estimate.disturbance).astype(np.float32)
-    return disturbance.repeat(link.block_symbols, axis=1) if disturbance.shape[1] > 1 else disturbance
+    disturbance = disturbance.repeat(link.block_symbols, axis=1) if disturbance.shape[1] > 1 else disturbance
+    return (
+        disturbance if estimate.symbol_excess is None else disturbance + link.num_tx * estimate.symbol_excess
+    )
 
 
 def _strongest_path(body: Array, estimate: Estimate, used: Array) -> tuple[Array, Estimate]:

@@ -12,7 +12,9 @@ from semlink.link.csi.sounding import Interference, Sounding, on_used
 from semlink.link.ofdm import acquisition
 from semlink.link.ofdm.acquisition import Acquired
 from semlink.phy import blanking, interference
+from semlink.phy.antennas import respread
 from semlink.phy.batches import TINY, item_mean, power
+from semlink.phy.estimation import Estimate
 from semlink.radio.config import RadioConfig
 from semlink.radio.signals import Genie
 
@@ -142,9 +144,26 @@ class Arrival:
         # The estimator's own figure holds the mean of what it saw, which the blocks now get one by one.
         seen = _pilot_errors(acquired.pilots, acquired).mean() + TINY
         steady = acquired.estimate.disturbance * np.float32(errors[~spoiled].mean() / seen)
+        if link.multiplexes:
+            by_symbol = _shared_among_symbols(excess, float(errors[~spoiled].mean()), acquired)
+            return replace(
+                acquired, estimate=Estimate(acquired.estimate.response, steady, by_symbol[None, :, None])
+            )
         return replace(
             acquired, estimate=replace(acquired.estimate, disturbance=steady + excess[None, :, None])
         )
+
+
+def _shared_among_symbols(excess: Array, floor: float, acquired: Acquired) -> Array:
+    """One burst's interference by block, shared among each block's symbols as their pilots' errors are."""
+    link, pilots = acquired.link, acquired.link.ofdm.pilots
+    left = (
+        acquisition.pilot_measurements(acquired.grid, link)[:, :, :, 1:]
+        - acquired.estimate.response[..., pilots]
+    )
+    errors = power(respread(left, link.ofdm.pilot_symbol[pilots], link.num_tx)).mean(axis=(0, 1, 4))
+    shares = np.maximum(errors / link.num_tx - floor, 0) + TINY
+    return (excess[:, None] * (shares / shares.mean(axis=1, keepdims=True))).ravel()
 
 
 def _preamble_error(acquired: Acquired) -> Array:

@@ -178,7 +178,9 @@ class UnitSymbols(SymbolScheme):
                 "there is no header to tell rx the number",
                 rule=1,
             )
-        return Encoded([Analog(symbols)], ordered_uses=_cap(context))
+        return Encoded(
+            [Analog(symbols)], ordered_uses=count if context.state.num_streams > 1 else _cap(context)
+        )
 
     def decode(self, observation: Observation, context: Context) -> Decoded:
         return _decode(

@@ -14,6 +14,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import block_slots, decode_block
 from semlink.link.framing.plan import Plan, depth_for
 from semlink.link.framing.slots import Observation
+from semlink.link.framing.spread import Spread
 from semlink.link.segments import ROBUST, Protection, header_plan
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.sources.image.tasks import Task
@@ -33,7 +34,7 @@ class Context:
     csi: ChannelState | None = None
     """The channel as rx reported it. None where rx puts packets together, which may have met several."""
     channel_uses: int | None = None
-    """The most symbols that the scheme may send, if there is a limit."""
+    """The most symbols that the scheme may send, if there is a limit: one for each stream of each channel use."""
     budget_bits: int | None = None
     """At tx, for packets: the most bits, `PACKET_OVERHEAD_BITS` a packet included, if there is a limit."""
     plan: Any = None
@@ -82,8 +83,7 @@ class Context:
     @property
     def snr_db(self) -> float:
         """The reported mean SNR of this fade, or the one that tx assumes without a report."""
-        reported = self.state.mean_snr_db
-        return self.link.assumed_snr_db if reported is None else reported
+        return self.state.planned_snr_db(self.link)
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -93,6 +93,9 @@ class Context:
     def slot_snr_db(self, count: int | None = None) -> Array:
         """The reported SNR that each of `count` symbols will meet, by default of all `channel_uses`."""
         total = self.first_slot + (count or self.channel_uses or 0)
+        if total and self.state.num_streams > 1:
+            spread = Spread.of(total, self.state, self.link)
+            return spread.snr_db(self.state, depth_for(spread.num_uses, self.link))[self.first_slot :]
         return self.state.slot_snr_db(total, depth_for(total, self.link))[self.first_slot :]
 
     def header_uses(self, num_bits: int, protection: Protection = ROBUST) -> int:
