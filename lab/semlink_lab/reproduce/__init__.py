@@ -17,6 +17,7 @@ from semlink_lab.reproduce import (
     short,
     small,
     speech,
+    streams,
     text,
 )
 from semlink_lab.reproduce.bench import Bench
@@ -60,9 +61,12 @@ FIGURES = {
     "kodak-plain": Figure(plain.against_bpg, "photos", by_default=False),
     "motion": Figure(real_air.motion, "photos", by_default=False),
     "interference": Figure(real_air.interference, "photos", by_default=False),
+    "kodak-antennas": Figure(streams.pictures, "photos", by_default=False),
+    "streams-motion": Figure(streams.motion, "photos", by_default=False),
     "text": Figure(text.against_deepsc, "sentences"),
     "speech": Figure(speech.against_opus, "clips"),
     "shannon": Figure(shannon.gaps, None),
+    "streams": Figure(streams.gaps, None),
     "short": Figure(short.against_the_bound, None),
     "reference-curves": Figure(reference.curves, None),
 }

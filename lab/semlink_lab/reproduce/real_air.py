@@ -31,24 +31,31 @@ MEANS = ("psnr_db", "channel_uses", "pilot_uses", "samples", "duration_ms")
 
 
 def motion(bench: Bench, name: str) -> None:
-    _compare(bench, name, MOTION)
+    compare(bench, name, MOTION)
 
 
 def interference(bench: Bench, name: str) -> None:
-    _compare(bench, name, {"awgn": ({"channel": "awgn"}, INTERFERERS)})
+    compare(bench, name, {"awgn": ({"channel": "awgn"}, INTERFERERS)})
 
 
-def _compare(bench: Bench, name: str, panels: dict[str, tuple[dict[str, Any], Curves]]) -> None:
+def compare(
+    bench: Bench,
+    name: str,
+    panels: dict[str, tuple[dict[str, Any], Curves]],
+    schemes: Curves = SCHEMES,
+    link: dict[str, Any] = LINK,
+    repeats: int = REPEATS,
+) -> None:
     """One trial holds every point, so that each photo is encoded at each rate once."""
     curves = {
         f"{panel}|{scheme}|{condition}": shared | own | changes
         for panel, (shared, conditions) in panels.items()
-        for scheme, own in SCHEMES.items()
+        for scheme, own in schemes.items()
         for condition, changes in conditions.items()
     }
     photos = min(bench.sizes.pictures, len(bench.datasets["photos"].entries))
-    frames = min(REPEATS * photos, bench.sizes.cheap // 8 + 1)
-    rows = list(map(_row, bench.measure(name, curves, {}, frames, "photos", **LINK).against().points))
+    frames = min(repeats * photos, bench.sizes.cheap // 8 + 1)
+    rows = list(map(_row, bench.measure(name, curves, {}, frames, "photos", **link).against().points))
     best: dict[tuple[str, str], float] = {}
     for row in rows:
         row["psnr_lost_db"] = (
@@ -59,7 +66,7 @@ def _compare(bench: Bench, name: str, panels: dict[str, tuple[dict[str, Any], Cu
         widths = [len(conditions) for _, conditions in panels.values()]
         panes = figure.subplots(1, len(panels), sharey=True, width_ratios=widths, squeeze=False)[0]
         for axes, panel in zip(panes, panels, strict=True):
-            for number, scheme in enumerate(SCHEMES):
+            for number, scheme in enumerate(schemes):
                 own = [row for row in rows if (row["channel"], row["scheme"]) == (panel, scheme)]
                 style = {"color": plots.COLOURS[number], "marker": plots.MARKERS[number], "linestyle": ":"}
                 axes.plot(
@@ -69,7 +76,9 @@ def _compare(bench: Bench, name: str, panels: dict[str, tuple[dict[str, Any], Cu
             axes.margins(x=0.15)
         panes[0].set_ylabel("PSNR (dB)")
         panes[0].legend(frameon=False)
-        figure.suptitle("At 10 dB and a bandwidth ratio of 1/12. A lost picture scores as grey")
+        figure.suptitle(
+            f"At {link['snr_db']} dB and a bandwidth ratio of {link['bandwidth_ratio']}. A lost picture scores as grey"
+        )
         save_png(bench.folder / f"{name}.png", figure)
 
 
