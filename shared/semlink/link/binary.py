@@ -53,7 +53,7 @@ class BinaryMedium:
         flips = np.count_nonzero(soundings.samples[:, 0] != pseudo_random_bits(SOUNDING_BITS), axis=1)
         return RxState([count.to_bytes(2, "little") for count in flips.tolist()])
 
-    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
+    def read_reports(self, reports: Sequence[bytes], num_streams: int | None = None) -> list[ChannelState]:
         return list(map(_reported, reports))
 
     def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:

@@ -89,6 +89,8 @@ class Ledger:
     """Under lean frames, the pilots in each symbol of its bursts, which have no preamble."""
     retry_state: ChannelState | None = None
     """Given once lean bursts have failed: retries then go in full frames, on these subcarriers."""
+    layered: ChannelState | None = None
+    """`state` under successive cancellation, for a message that is long enough to gain by it."""
     max_total_uses: int | None = None
     """Under count_pilots, the cap on data and pilots together."""
     capacity: float | None = None

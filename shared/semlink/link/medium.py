@@ -23,8 +23,11 @@ class Medium(Protocol):
     def measure(self, soundings: Soundings) -> RxState:
         """At rx: what it learns of each item."""
 
-    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
-        """At both ends: each channel as reported, or as assumed where the report is empty or damaged."""
+    def read_reports(self, reports: Sequence[bytes], num_streams: int | None = None) -> list[ChannelState]:
+        """At both ends: each channel as reported, or as assumed where the report is empty or damaged.
+
+        Unless `num_streams` is given, each has the number that suits it.
+        """
 
     def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:
         """At tx: the slots that a burst has room for, with the empty ones at its end, and what else it takes."""

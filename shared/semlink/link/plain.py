@@ -52,7 +52,7 @@ class PlainMedium:
     def measure(self, soundings: Soundings) -> RxState:
         raise InvalidInputError("waveform=none has no sounding")
 
-    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
+    def read_reports(self, reports: Sequence[bytes], num_streams: int | None = None) -> list[ChannelState]:
         assumed_snr_db, is_sorted = self.link.assumed_snr_db, self.link.sorts_by_gain
         return [_state(report, is_sorted) if report else _assumed(assumed_snr_db) for report in reports]
 

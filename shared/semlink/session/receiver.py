@@ -61,7 +61,9 @@ def receive_captured(capture: Capture) -> Captured:
     slots, quality = demodulate(
         burst.samples[0], burst.rx_state.measurements, state, plan, link, burst.interpolated
     )
-    observation = Observation(slots.symbols[0], slots.snr[0], state, True, equaliser_gain(slots.snr[0], link))
+    observation = Observation(
+        slots.symbols[0], slots.snr[0], state, True, equaliser_gain(slots.snr[0], link), slots.mixtures[0]
+    )
     readout = receiver.read(observation, plan, burst.held[0])
     return Captured(replace(readout, decisions=None), quality)
 

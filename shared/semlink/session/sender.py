@@ -16,6 +16,7 @@ from semlink.channel.spec import EXTERNAL
 from semlink.core.arrays import Array, groups
 from semlink.link.bursts import Bursts, RxState, layout_of
 from semlink.link.counted_pilots import choose_frames, least_uses
+from semlink.link.csi.layers import best_layers
 from semlink.link.csi.measurements import is_thin, stacked
 from semlink.link.csi.state import ChannelState
 from semlink.link.csi.timetable import Demand
@@ -94,7 +95,19 @@ class Sender:
         That is 0 where pilots count, and leave no room.
         """
         caps = zip(self._settle(demands), self.ledgers, strict=True)
+        if self.link.multiplexes:
+            with self.timed("sounding"):
+                for ledger, demand in zip(self.ledgers, demands, strict=True):
+                    self._choose_layers(ledger, demand)
         return [cap and min(cap * ledger.state.num_streams, max(cap, MAX_SLOTS)) for cap, ledger in caps]
+
+    def _choose_layers(self, ledger: Ledger, demand: Demand) -> None:
+        medium = medium_for(self.link.with_pilots(ledger.lean_pilots))
+        ledger.state, ledger.layered = best_layers(
+            ledger.state,
+            lambda count: medium.read_reports([ledger.rx_report], count)[0],
+            demand.layer_counts(ledger.state),
+        )
 
     def _settle(self, demands: list[Demand]) -> list[int | None]:
         cap = self.link.max_channel_uses

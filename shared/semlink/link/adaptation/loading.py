@@ -55,15 +55,21 @@ def choose_loading(
         numbers = np.full(count, constellation(fixed), np.uint8)
         return BitLoading(np.ones(count, np.uint8), numbers, numbers)
     snr_db = state.snr_db - margin_db
-    power = (
-        np.ones(count)
-        if flat
-        else water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER * state.num_streams)
-    )
+    if state.layer_powers is not None:
+        power = np.resize(state.layer_powers, count)
+    elif flat:
+        power = np.ones(count)
+    else:
+        power = water_filling(10 ** ((snr_db - GAP_DB) / 10), PEAK_POWER * state.num_streams)
     (shaped_db, shaped), (plain_db, plain) = _switching_points(True), _switching_points(False)
     if bias_db:
         shaped_db, plain_db = shaped_db - bias_db, plain_db - bias_db * (state.scatter_db is not None)
-    return BitLoading(*_load(snr_db, power, shaped_db, shaped, plain_db, plain))
+    gains, *numbers = _load(snr_db, power, shaped_db, shaped, plain_db, plain)
+    if (
+        state.layer_powers is not None
+    ):  # whatever the rounding, every layer has power, and the same constellation
+        gains, numbers = gains.clip(1), [np.full_like(each, each[gains.argmax()]) for each in numbers]
+    return BitLoading(gains, *numbers)
 
 
 def main_modulation(numbers: Array) -> str:

@@ -83,7 +83,13 @@ class RateAdapter:
         total_db = self.margin_db + MODEL_MARGIN_DB + margin_db
         if self._binary:
             return self.state.information(BPSK, total_db)
-        return bit_information(self.loading.constellations(shaped), self._snr_db, total_db)
+        numbers, count = self.loading.constellations(shaped), self.state.num_streams
+        if self.state.layer_powers is None:
+            return bit_information(numbers, self._snr_db, total_db)
+        layers = (
+            slice(layer, None, count) for layer in range(count)
+        )  # a packet may lie on the weakest alone
+        return min(bit_information(numbers[own].copy(), self._snr_db[own].copy(), total_db) for own in layers)
 
     @property
     def hopeless(self) -> bool:

@@ -62,6 +62,10 @@ class ChannelState:
     """tx precodes the streams onto several antennas."""
     precoders: Array | None = None
     """[subcarrier, tx, stream], where it does so over OFDM."""
+    typical_matrices: Array | None = None
+    """Where the streams will interfere: draws of what they will meet, [draw, rx, stream], in units of the noise."""
+    layer_powers: Array | None = None
+    """Given if `snr_db` counts on successive cancellation, which works out only with these powers on the streams."""
 
     @property
     def motion(self) -> Motion | None:
@@ -211,12 +215,12 @@ def _with_outlook(state: ChannelState, outlook: Outlook, unknown: Array) -> Chan
         scatter_db = 10 * np.log10(power(np.sqrt(1 - unknown) + np.sqrt(unknown) * draws))
         for _ in range(LEVELLING_ROUNDS):
             snr_db = snr_db + motion.likely_snr_db - motion.fade_margin_db - flat_snr_db(snr_db + scatter_db)
-    return _with_erasures(
+    return with_erasures(
         replace(state, snr_db=snr_db, scatter_db=scatter_db if motion else None, outlook=outlook)
     )
 
 
-def _with_erasures(state: ChannelState) -> ChannelState:
+def with_erasures(state: ChannelState) -> ChannelState:
     """Pulses erase all the streams of an even share of the subcarriers."""
     count = len(state.subcarriers)
     if not (erased := int(np.ceil(state.outlook.erased * count))):
@@ -257,7 +261,7 @@ def _with_streams(report: bytes, link: RadioConfig, num_streams: int | None) -> 
         outlook=outlook,
         **stream_fields(chosen.in_order(order)),
     )
-    return _with_erasures(state)
+    return with_erasures(state)
 
 
 def stream_fields(chosen: streams.Streams) -> dict[str, Any]:
@@ -272,6 +276,7 @@ def stream_fields(chosen: streams.Streams) -> dict[str, Any]:
         "num_streams": chosen.snr.shape[1],
         "multiplexes": True,
         "precoders": chosen.precoders,
+        "typical_matrices": chosen.matrices,
     }
 
 

@@ -24,6 +24,8 @@ UNKNOWN_USES = 8192
 """Assumed of a message that has no budget, and whose length only its scheme knows."""
 LONG_SYMBOLS = 32
 """From this length on, a check pays even with HARQ."""
+LAYER_BITS = 1 << 15
+"""Those of a whole packet."""
 RETRY_ROOM = 2.0
 """A cap leaves HARQ free if it is this many times the message."""
 
@@ -108,6 +110,14 @@ class Demand:
             return True
         least = 0 if self.link.count_pilots else LONG_SYMBOLS * len(self.link.ofdm.data)
         return RETRY_ROOM * max(self.uses(state), least) <= cap
+
+    def layer_counts(self, state: ChannelState) -> range:
+        """The numbers of streams that successive cancellation may be tried with. Each needs a packet of its own."""
+        link = self.link
+        if state.typical_matrices is None or link.equaliser or not (self.is_adaptive and link.loads_power):
+            return range(0)
+        packets = int(self.uses(state) * state.capacity * state.num_streams) // LAYER_BITS
+        return range(max(state.num_streams, 2), min(link.fixed_streams or link.max_streams, packets) + 1)
 
     def symbols(self, state: ChannelState) -> int:
         return -(-self.uses(state) // len(self.link.ofdm.data))

@@ -88,6 +88,8 @@ class Plan(Record):
     """Given where tx precodes them."""
     spread: Spread | None = None
     """Of a scheme's own burst on several streams."""
+    layered: bool = False
+    """Its packets fill one stream after another, for successive cancellation. Only a long burst can."""
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
     scheme: dict[str, JsonValue] = field(default_factory=dict)
     """The fields of the scheme's own Plan, from which rx builds its own on every route."""

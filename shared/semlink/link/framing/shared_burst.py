@@ -14,6 +14,7 @@ from semlink.core.cancellation import stop_if_abandoned
 from semlink.errors import InvalidInputError
 from semlink.link.framing import burst_header
 from semlink.link.framing.burst_header import Grant
+from semlink.link.framing.layers import Canceller, Mixture, by_layer
 from semlink.link.framing.packets import CHECK_BITS, FIELD_BITS, PACKET_LENGTH_BITS
 from semlink.link.framing.plan import HeaderlessFormat, SharedFormat
 from semlink.link.framing.readout import INFORMATION_STEPS, HeardPacket, Readout, SoftBits
@@ -89,7 +90,7 @@ def _fields(index: int, length: int) -> Bits:
 
 
 def encode_burst(
-    layout: BurstLayout, contents: list[Bits], blocks: dict[int, CodedBlock]
+    layout: BurstLayout, contents: list[Bits], blocks: dict[int, CodedBlock], layered: bool = False
 ) -> tuple[Array, Bits]:
     """The slots as the medium takes them, and the coded bits that they carry.
 
@@ -110,7 +111,8 @@ def encode_burst(
             blocks[grant.index] = CodedBlock(checked.size, numbers)
             coded.append(blocks[grant.index].encode(checked)[0])
     bits = np.concatenate(coded)
-    return layout.order.place(constellations.modulate(bits[None], np.concatenate(slots))[0]), bits
+    symbols = constellations.modulate(bits[None], np.concatenate(slots))[0]
+    return layout.order.place(by_layer(symbols, layout.order.num_streams) if layered else symbols), bits
 
 
 def fitted_order(observation: Observation, loading: SharedFormat, depth: int) -> SlotOrder:
@@ -129,7 +131,7 @@ def decode_burst(
     free_header: Bits | None = None,
 ) -> Readout:
     """The packets that the header lists. With `keep`, the answer also has the soft bits of those that failed."""
-    reader = _Reader(order, *order.collect(observation.symbols, observation.snr))
+    reader = _Reader(order, *order.collect(observation.symbols, observation.snr), observation.mixture)
 
     unread = iter(() if free_header is None else free_header.tolist())
 
@@ -146,7 +148,7 @@ def decode_burst(
     grants = burst_header.read(next_codeword) or []
     listed = bool(grants) and reader.ends_with(grants)
     if not listed:
-        reader = _Reader(order, reader.symbols, reader.snr)
+        reader = _Reader(order, reader.symbols, reader.snr, None)
         grants = BurstLayout.without_header(order, loading.unlisted).grants if loading.unlisted else []
         if not grants or not reader.ends_with(grants):
             return Readout()
@@ -169,6 +171,8 @@ def decode_burst(
         if not listed:
             content = content[: np.flatnonzero(content).max(initial=1)]
         packets.append(HeardPacket(grant.index, content, intact))
+        if intact and reader.canceller and not grant.start:
+            reader.subtract(constellations.modulate(block.encode(checked[None]), numbers)[0])
         if keep and not intact:
             kept.append(store(grant.index, grant.length, block.constellations, soft, llr))
     return Readout(packets=packets, soft=kept, decisions=np.concatenate(reader.decisions))
@@ -177,8 +181,9 @@ def decode_burst(
 class _Reader:
     """Demaps a burst's slots in turn, and keeps the hard decisions."""
 
-    def __init__(self, order: SlotOrder, symbols: Array, snr: Array) -> None:
+    def __init__(self, order: SlotOrder, symbols: Array, snr: Array, mixture: Mixture | None) -> None:
         self.order, self.symbols, self.snr = order, symbols, snr
+        self.canceller = mixture and Canceller(mixture, order)
         self.position = 0
         self.decisions: list[Bits] = []
 
@@ -186,10 +191,16 @@ class _Reader:
         """The constellations and LLRs of the next slots that hold this many coded bits."""
         span = slice(self.position, self.order.end(self.position, coded_bits, shaped))
         numbers = self.order.constellations(span.start, span.stop, shaped)
-        llr = constellations.demap(self.symbols[None, span], self.snr[None, span], numbers)[0]
+        symbols, snr = self.canceller.detect(span) if self.canceller else (self.symbols[span], self.snr[span])
+        llr = constellations.demap(symbols[None], snr[None], numbers)[0]
         self.position = span.stop
         self.decisions.append(decide(llr))
         return numbers, llr
+
+    def subtract(self, symbols: Array) -> None:
+        """Those of the slots that were taken last, from the later layers."""
+        if self.canceller:
+            self.canceller.subtract(slice(self.position - len(symbols), self.position), symbols)
 
     def ends_with(self, grants: list[Grant]) -> bool:
         """Whether these packets end in the burst's last block. A header made of noise seldom passes this too."""
@@ -198,6 +209,8 @@ class _Reader:
             if not grant.start and grant.coded_bits < grant.length + CHECK_BITS:
                 return False
             position = self.order.end(position, grant.coded_bits, grant.shaped)
+        if self.canceller:
+            self.canceller.num_uses = -(-position // self.order.num_streams)
         return 0 <= len(self.symbols) - position < self.order.block
 
 

@@ -51,6 +51,15 @@ class SlotOrder:
     def constellations(self, start: int, end: int, shaped: bool) -> Array:
         return _cycle(self._numbers[int(shaped)], start, end)
 
+    def amplitudes(self, count: int) -> Array:
+        """Of the first slots."""
+        return self._amplitudes[:count]
+
+    def uses(self, turns: Array) -> Array:
+        """Where in the medium's order lie the channel uses that come at these turns."""
+        blocks, slots = np.divmod(turns * self.num_streams, self.block)
+        return (blocks * self.block + self._places[slots]) // self.num_streams
+
     def place(self, symbols: Array) -> Array:
         """Unit-energy symbols in this order → whole blocks in the medium's order, each slot at its power."""
         return _place(symbols, self._places, self._amplitudes)

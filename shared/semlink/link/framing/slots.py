@@ -7,6 +7,7 @@ import numpy as np
 from semlink.core.arrays import Array, Bits
 from semlink.errors import InvalidInputError
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.layers import Mixture
 from semlink.link.framing.spread import Spread
 from semlink.phy.qam import Modulation
 from semlink.phy.scrambling import descramble, scramble
@@ -24,6 +25,8 @@ class Observation:
     """False if the burst's known symbols cannot be told from noise."""
     equaliser_gain: Array | None = None
     """What the field `equaliser` multiplies each of the unbiased `symbols` by, unless it is zf."""
+    mixture: Mixture | None = None
+    """Of a burst in layers."""
 
     def __getitem__(self, slots: slice) -> "Observation":
         equaliser_gain = None if self.equaliser_gain is None else self.equaliser_gain[slots]

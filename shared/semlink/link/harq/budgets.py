@@ -10,6 +10,7 @@ from semlink.link.harq.adaptive import AdaptiveDelivery
 from semlink.link.harq.capacity import CapacityDelivery
 from semlink.link.harq.delivery import Delivery
 from semlink.link.harq.fixed import FixedDelivery
+from semlink.link.harq.layered import LayeredDelivery
 from semlink.link.harq.short import AutoDelivery
 from semlink.link.ledger import Ledger
 from semlink.phy.codes import CODES
@@ -25,6 +26,8 @@ def delivery_for(ledger: Ledger, link: RadioConfig) -> Delivery:
         return FixedDelivery(ledger, [], link)
     if link.code == CAPACITY:
         return CapacityDelivery(ledger, [], link)
+    if ledger.layered:
+        return LayeredDelivery(ledger, [], link)
     return (AdaptiveDelivery if link.code_rate else AutoDelivery)(ledger, [], link)
 
 

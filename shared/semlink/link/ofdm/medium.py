@@ -50,8 +50,8 @@ class OfdmMedium:
         reports, rows = zip(*(survey_answer(*item, follow_up, link) for item in by_item), strict=True)
         return RxState(list(reports), stacked(list(rows)))
 
-    def read_reports(self, reports: Sequence[bytes]) -> list[ChannelState]:
-        return read_reports(reports, self.link)
+    def read_reports(self, reports: Sequence[bytes], num_streams: int | None = None) -> list[ChannelState]:
+        return read_reports(reports, self.link, num_streams)
 
     def burst_size(self, num_slots: int, plan: Plan) -> tuple[int, Overhead]:
         """Raises if the burst would not fit a frame, at tx or at rx."""
@@ -93,7 +93,11 @@ class OfdmMedium:
             detected = _detected(acquired, genie, items).tolist()
             gains = (equaliser_gain(snr, link) for snr in slots.snr)
             observations.update(
-                zip(items, map(Observation, slots.symbols, slots.snr, own, detected, gains), strict=True)
+                zip(
+                    items,
+                    map(Observation, slots.symbols, slots.snr, own, detected, gains, slots.mixtures),
+                    strict=True,
+                )
             )
             first[items, :, :, 0] = _as_received(acquired)
         return [observations[item] for item in range(count)], first

@@ -1,5 +1,6 @@
 """OFDM modulation and ZF equalisation: from slots to samples and back, for a batch of bursts of one shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.fft
 from numba import njit
 
 from semlink.core.arrays import Array
+from semlink.link.framing.layers import Mixture
 from semlink.phy import antennas
 from semlink.phy.batches import power
 from semlink.phy.estimation import Estimate
@@ -24,6 +26,8 @@ class Equalised:
     """Unbiased estimates of every slot, in slot order: complex64 [batch, slots]."""
     snr: Array
     """The linear SINR of each, with interference and the estimation error counted as noise."""
+    mixtures: Sequence[Mixture | None]
+    """Of each burst that is in layers."""
 
 
 def modulate(
@@ -92,7 +96,8 @@ def equalise(
     if interleaved:
         symbols, snr = (_time_interleaved(values, link.block_symbols, -1) for values in (symbols, snr))
     columns = _columns(subcarriers, len(symbols), symbols.shape[2])
-    return Equalised(*(_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr)))
+    symbols, snr = (_to_slots(np.ascontiguousarray(rows), columns, depth) for rows in (symbols, snr))
+    return Equalised(symbols, snr, [None] * len(symbols))
 
 
 def _time_interleaved(grid: Array, block_symbols: int, sign: int) -> Array:
