@@ -24,6 +24,12 @@ for fields in ({"allocator": "greedy", "channel": "bsc"}, {"allocator": "dppo", 
     transmit(Source(cat), **fields)
 for fields in ({"num_tx": 2, "doppler_hz": 9}, {"code": "ldpc-648-1/2"}, {"code": "neural", "cfo_hz": 9}):
     transmit(Source(payload=bits), **fields)
+long, antennas = Source(payload=np.ones(20_000, np.uint8)), {"num_tx": 4, "num_rx": 4, "snr_db": 15, "seed": 1}
+plain = {"waveform": "none", "channel": "rayleigh"}
+for fields in ({}, {"csi": "none"}, {"doppler_hz": 20}, {"equaliser": "zf"}, plain, plain | {"fading": "fast"}):
+    transmit(long, **antennas, **fields)
+    transmit(Source(cat), **antennas, **fields)
+transmit(long, num_tx=2, precoding="alamouti")
 for fields in ({}, {"profile": "paper"}, {"scheme": "separate", "profile": "paper"}):
     transmit(Source(cat, bits), **fields)
 assert before and compiled() == before, compiled() - before

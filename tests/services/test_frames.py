@@ -69,7 +69,7 @@ def test_a_wrong_frame_gets_4xx(stack, propagation, service, change, status):
 @pytest.mark.parametrize(
     ("content_type", "body", "detail"),
     [
-        ("application/json", '{"version": 2}', "body.version: Input should be 4"),
+        ("application/json", '{"version": 2}', "body.version: Input should be 5"),
         ("application/json; charset=utf-8", "{}", "body.link: Field required"),
         ("application/json", "{", "body.1: JSON decode error"),
         ("text/plain", "{}", "the body must be JSON"),
@@ -187,10 +187,10 @@ def test_rx_answers_or_refuses_a_frame_with_any_field_changed(frame, name, value
 
 @pytest.mark.parametrize(
     ("fields", "shape"),
-    [({}, (2, 1)), ({}, (1, 3)), ({"channel": "bsc"}, (1, 1))],
+    [({}, (2, 1)), ({}, (1, 9)), ({"channel": "bsc"}, (1, 1))],
     ids=["bursts", "channels", "bsc"],
 )
-def test_a_capture_is_one_burst_of_samples_on_one_or_two_channels(fields, shape):
+def test_a_capture_is_one_burst_of_samples_on_up_to_eight_channels(fields, shape):
     frame = tapped(Source(payload=random_bits(300)), **fields)[1].at_rx[0]
     (one,), count = frame.batches, shape[0]
     samples = np.tile(one.samples, (*shape, 1))

@@ -11,6 +11,7 @@ from semlink.channel.spec import CHANNELS, CHANNELS_BY_WAVEFORM, FADING, PLAIN_F
 from semlink.metrics.base import Metric
 from semlink.metrics.costs import FIRST_COST_RANK
 from semlink.models.bundles import bundle_folders
+from semlink.radio.config import ALAMOUTI
 from semlink.radio.numerology import PRESETS
 from semlink.schemes.base.scheme import IMAGE, PAYLOAD, SCHEMES, Scheme
 from semlink.session.fields import OwnedField, RequestFields, refused_by_channel, refused_by_scheme, table
@@ -30,10 +31,24 @@ from semlink_tx.trials.unpacking import MAX_FILES, MAX_UPLOAD_BYTES
 DESCRIPTIVE_KEYS = {"default", "description", "title", "enum"}
 TEXT_AND_AUDIO = (TextKind.name, AudioKind.name)
 """The kinds of source that the console sends, besides pictures and payloads."""
+ONE_STREAM = {"num_tx": "1", "precoding": ALAMOUTI}
+PREREQUISITES = {
+    "num_streams": {
+        "needs": "num_tx and num_rx above 1, without precoding=alamouti",
+        "unless": [ONE_STREAM | {"num_rx": "1"}],
+    },
+    "precoding": {"needs": "num_tx above 1", "unless": [{"num_tx": "1"}]},
+    "antenna_correlation": {"needs": "num_tx or num_rx above 1", "unless": [{"num_tx": "1"}, {"num_rx": "1"}]},
+    "equaliser": {
+        "needs": "waveform=none, or num_tx above 1 without precoding=alamouti",
+        "unless": [{"waveform": "ofdm"}, ONE_STREAM],
+    },
+}
+"""The fields that depend on several others. One applies if, for some entry of `unless`, no field has the value there."""
 
 
 def catalogue() -> dict[str, Any]:
-    """A request may hold a field that both its scheme and its channel list, unless one of the `switches` refuses it."""
+    """A request may hold a field that both its scheme and its channel list, if `switches` and `prerequisites` allow."""
     schemes = sorted(
         (one for one in SCHEMES.all().values() if one.source_kind in (IMAGE, PAYLOAD, *TEXT_AND_AUDIO)),
         key=lambda one: (
@@ -62,6 +77,7 @@ def catalogue() -> dict[str, Any]:
         },
         "channel_settings": sorted(set().union(*CHANNELS.values(), PLAIN_FIELDS, {"waveform"}) - FADING),
         "switches": _switches(),
+        "prerequisites": PREREQUISITES,
         "numerologies": {name: preset.channel_defaults for name, preset in PRESETS.items()},
         "fields": fields,
         "trials": {
@@ -112,7 +128,12 @@ def _switches() -> dict[str, dict[str, dict[str, Any]]]:
 
 def _refused_by_all(channels: Iterable[str], waveforms: Iterable[str]) -> set[str]:
     pairs = [(c, w) for w in waveforms for c in channels if c in CHANNELS_BY_WAVEFORM[w]]
-    return set.intersection(*(refused_by_channel(ChannelFields(channel=c, waveform=w)) for c, w in pairs))
+    return set.intersection(*(_always_refused(ChannelFields(channel=c, waveform=w)) for c, w in pairs))
+
+
+def _always_refused(paths: ChannelFields) -> set[str]:
+    """Over OFDM, `equaliser` depends on the antennas."""
+    return refused_by_channel(paths) - ({"equaliser"} if paths.has_waveform else set())
 
 
 def _scheme(scheme: type[Scheme]) -> dict[str, Any]:

@@ -15,12 +15,15 @@ from semlink.sources.kind import KINDS
 from semlink.trials.grid import PayloadLength
 from semlink.trials.labels import AXIS_TITLES
 
-IMPAIRMENT = "Impairments"
+IMPAIRMENT, ANTENNAS = "Impairments", "Antennas"
+ANTENNA_FIELDS = ("num_tx", "num_rx", "num_streams", "precoding", "antenna_correlation")
+"""They go together in this order, though the radio owns some and the channel another."""
 GROUPS: dict[str, tuple[type[Config], ...]] = {
     "Source": (Content, PayloadLength),
     "Budget": (Budget,),
     "Coding": (Coding,),
     "Channel and motion": (ChannelFields, MotionFields),
+    ANTENNAS: (),
     "Interference": (Interference.Config,),
     IMPAIRMENT: (),
     "Radio": (Radio,),
@@ -48,9 +51,7 @@ LABELS = AXIS_TITLES | {
     "max_retransmissions": "Retries, at most",
     "max_side": "Longest side (pixels)",
     "metrics": "Further metrics",
-    "num_rx": "Receive antennas",
     "num_subcarriers": "FFT size",
-    "num_tx": "Transmit antennas",
     "packet_ms": "Speech in a packet (ms)",
     "phase_noise_hz": "Phase noise linewidth (Hz)",
     "record": "Record the waveforms",
@@ -74,6 +75,8 @@ def group_of(owned: list[OwnedField]) -> tuple[int, str]:
     owners = [field.owner for field in owned]
     if schemes := sorted({scheme.name for scheme in SCHEMES.all().values() if scheme.Config in owners}):
         return -2 if len(schemes) == 1 else -1, f"Scheme: {', '.join(schemes)}"
+    if owned[0].name in ANTENNA_FIELDS:
+        return list(GROUPS).index(ANTENNAS), ANTENNAS
     title = next((title for title, members in GROUPS.items() if owners[0] in members), None)
     if kind := next((kind for kind in KINDS.all().values() if kind.Config is owners[0]), None):
         title = title or ("Budget" if owned[0].name in kind.budgets else "Source")
@@ -82,9 +85,11 @@ def group_of(owned: list[OwnedField]) -> tuple[int, str]:
     return list(GROUPS).index(title or IMPAIRMENT), title or IMPAIRMENT
 
 
-def place_of(owned: list[OwnedField]) -> tuple[int, str, bool]:
+def place_of(owned: list[OwnedField]) -> tuple[int, str, int]:
     """Sorts by group. Of a scheme's own fields the choices come first, as the others' meaning may depend on them."""
     place, title = group_of(owned)
+    if title == ANTENNAS:
+        return place, title, ANTENNA_FIELDS.index(owned[0].name)
     return place, title, place < 0 and "enum" not in owned[0].schema
 
 

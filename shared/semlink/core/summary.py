@@ -31,6 +31,7 @@ def lines_of(reply: "Reply", parts: Mapping[str, "ReplyPart"]) -> dict[str, str]
         lines["found"] = (
             f"at sample {found.start_sample:,}, SNR {found.snr_db:.1f} dB, EVM {found.evm_db:.1f} dB"
         )
+        lines["found"] += f", {reply.link.num_streams} streams" if reply.link.num_streams > 1 else ""
         lines["offsets"] = f"frequency {found.cfo_hz:,.0f} Hz, clock {found.clock_offset_ppm:.1f} ppm"
         lines["offsets"] += ", I and Q swapped" if found.iq_swapped else ""
     if (carrier := reply.carrier) and carrier.padded_to:
@@ -41,6 +42,7 @@ def lines_of(reply: "Reply", parts: Mapping[str, "ReplyPart"]) -> dict[str, str]
     if cost := reply.cost:
         link = reply.link
         formats = [link.modulation or "analog", link.code and f"code {link.code}"]
+        formats += [f"{link.num_streams} streams"] if link.num_streams > 1 else []
         formats += [] if link.raw_ber is None else [f"raw BER {link.raw_ber:.2g}"]
         if cost.channel_uses:
             lines["link"] = ", ".join(filter(None, formats))

@@ -28,6 +28,7 @@ def warm_link() -> None:
     )  # takes a survey, blanking and interleaving
     transmit(source, **once, count_pilots=True)
     transmit(source, seed=0, code="polar-1/2")  # takes a choice of MCS
+    transmit(source, **once, num_tx=2, num_rx=2, num_streams=2, csi="none")  # takes the stream detector
 
 
 def warm_schemes(receiving: bool) -> None:

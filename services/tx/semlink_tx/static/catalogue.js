@@ -39,11 +39,17 @@ export class Catalogue {
   /** Whether the field has a meaning on the channel, and under the switches among `given`. */
   applies(name, channel, given) {
     const isRefused = this.#positions(given).some((all) => all.every(({ refused }) => refused.includes(name)));
-    return this.channels[channel].fields.includes(name) && !isRefused;
+    return this.channels[channel].fields.includes(name) && !isRefused && this.#hasPrerequisites(name, given);
+  }
+
+  /** Whether the field's value decides which others apply. */
+  decides(name) {
+    return name in this.switches || Object.values(this.prerequisites).some(({ unless }) => unless.some((values) => name in values));
   }
 
   /** Such as "interference=tone or band", if a switch among `given` refuses the field. */
   neededFor(name, given) {
+    if (!this.#hasPrerequisites(name, given)) return this.prerequisites[name].needs;
     const refusing = this.#positions(given).findIndex((all) => all.every(({ refused }) => refused.includes(name)));
     const [field, values] = Object.entries(this.switches)[refusing] ?? [];
     return field && `${field}=${EITHER.format(Object.keys(values).filter((value) => !values[value].refused.includes(name)))}`;
@@ -55,6 +61,12 @@ export class Catalogue {
     const { metrics, ...others } = Object.fromEntries(Object.entries(fields).filter(known));
     const measurable = metrics && this.#measurable(scheme, metrics, others.task ?? scheme.defaults.task);
     return { ...others, ...(measurable && { metrics: measurable }) };
+  }
+
+  /** Of a list of values, one is enough. */
+  #hasPrerequisites(name, given) {
+    const differs = ([field, value]) => wordsOf(String(given[field] || this.fields[field].default)).some((word) => word !== value);
+    return this.prerequisites[name]?.unless.some((values) => Object.entries(values).every(differs)) ?? true;
   }
 
   /** For each switch, what tx says of each value in its list. A value that is unknown refuses nothing, for tx to judge. */

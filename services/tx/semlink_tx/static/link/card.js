@@ -8,7 +8,7 @@ import { mask, payload, sentAndClass, topClasses } from "./arrival.js";
 import { clipArrival, releaseClips } from "./clip_arrival.js";
 import { outcome, sentence, wasSent } from "./outcome.js";
 import { badge, facts, saveButton, section } from "./parts.js";
-import { constellationPlot, importancePlot, responsePlot, spectrumPlot } from "./plots.js";
+import { constellationPlot, importancePlot, responsePlot, spectrumPlot, streamPlots } from "./plots.js";
 import { sigmfArchive } from "./sigmf.js";
 import { textArrival } from "./text_arrival.js";
 
@@ -125,6 +125,7 @@ function radio({ link, probe }) {
   const list = facts({
     Modulation: link.modulation,
     Code: link.code,
+    Streams: link.num_streams > 1 && count(link.num_streams),
     "Est. SNR": link.estimated_snr_db !== null && `${fixed(link.estimated_snr_db, 1)} dB`,
     "Est. Doppler": link.estimated_doppler_hz !== null && `${short(link.estimated_doppler_hz, 2)} Hz`,
     "Raw BER": link.raw_ber !== null && short(link.raw_ber, 2),
@@ -133,6 +134,7 @@ function radio({ link, probe }) {
     "Sent again": link.retransmissions > 0 && count(link.retransmissions),
   });
   if (!probe?.constellation.length) return section("Link", list);
+  if (probe.stream_constellations.length > 1) return section("Constellations", streamPlots(probe.stream_constellations), list);
   const [plot, caption] = constellationPlot(probe.constellation);
   return section("Constellation", html("div", { class: "scatter" }, plot, list), caption);
 }

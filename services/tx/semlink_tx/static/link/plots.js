@@ -11,18 +11,39 @@ const [PILOT, EMPTY] = [-1, -2];
 
 const block = (style, opacity, x = 0, width = 18) => svg("rect", { class: `solid ${style}`, opacity, x, y: 1, width, height: 10 });
 
-export function constellationPlot(points) {
-  const sizes = points.map(([i, q]) => Math.max(Math.abs(i), Math.abs(q))).sort((a, b) => a - b);
-  // A few symbols from a faded subcarrier lie far out, and must not shrink the rest to a dot.
-  const typical = sizes[Math.floor(0.9 * sizes.length)] ?? 0;
-  const reach = 1.8 * 2 ** Math.max(0, Math.ceil(Math.log2(typical / 1.6)));
-  const outside = sizes.filter((size) => size > reach).length;
+const sizeOf = ([i, q]) => Math.max(Math.abs(i), Math.abs(q));
+
+/** Half a constellation's width. A few symbols from a faded subcarrier lie far out, and must not shrink the rest to a dot. */
+function reachOf(points) {
+  const typical = points.map(sizeOf).sort((a, b) => a - b)[Math.floor(0.9 * points.length)] ?? 0;
+  return 1.8 * 2 ** Math.max(0, Math.ceil(Math.log2(typical / 1.6)));
+}
+
+function scatter(points, reach, label) {
   const axis = linearAxis(-reach, reach, 3);
-  const label = `Constellation of ${plural(points.length, "equalised symbol")}`;
   const chart = new Chart({ label, width: 156, height: 150, margin: [2, 2, 16, 22], x: axis, y: axis });
   chart.add("path", { class: "dots series-0", d: points.map(([i, q]) => `M${chart.x(i)} ${chart.y(q)}h0`).join("") });
-  const caption = `${plural(points.length, "symbol")} of the first burst${outside ? `, ${count(outside)} out of view` : ""}`;
-  return [chart.element, html("p", { class: "hint" }, caption)];
+  return chart.element;
+}
+
+function scatterCaption(points, reach) {
+  const outside = points.filter((point) => sizeOf(point) > reach).length;
+  return html("p", { class: "hint" }, `${plural(points.length, "symbol")} of the first burst${outside ? `, ${count(outside)} out of view` : ""}`);
+}
+
+export function constellationPlot(points) {
+  const reach = reachOf(points);
+  return [scatter(points, reach, `Constellation of ${plural(points.length, "equalised symbol")}`), scatterCaption(points, reach)];
+}
+
+/** A constellation for each stream, all on one scale so that their power and their noise compare. */
+export function streamPlots(streams) {
+  const reach = Math.max(...streams.map(reachOf));
+  const figures = streams.map((points, index) => {
+    const plot = scatter(points, reach, `Constellation of stream ${index + 1}, with ${plural(points.length, "equalised symbol")}`);
+    return html("figure", {}, plot, html("figcaption", {}, `Stream ${index + 1}`, !points.length && ": empty"));
+  });
+  return [html("div", { class: "streams" }, figures), scatterCaption(streams.flat(), reach)];
 }
 
 /** From the FFT's order to that of frequency, with DC in the middle. */

@@ -35,7 +35,7 @@ export class CurveEditor {
     this.fields.useSchemas(trialSchemas(this.catalogue, this.catalogue.scheme(this.scheme.value)));
     const { catalogue, curve } = this;
     const common = commonOf(draft);
-    const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? (name in catalogue.switches ? "" : "any")]));
+    const everything = Object.fromEntries(Object.keys(this.fields.schemas).map((name) => [name, common[name] ?? (catalogue.decides(name) ? "" : "any")]));
     const offered = Object.keys(takenBy(catalogue, curve, everything));
     this.fields.offer(offered.filter((name) => name !== draft.x && !(curve.scheme && SCHEME_FIELDS.includes(name))));
     setText(this.#legend, `Curve ${index + 1}`);
