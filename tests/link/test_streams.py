@@ -1,18 +1,17 @@
 """Several antennas on the whole link: against theory, and with every use and all the power counted."""
 
-from math import comb
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate
 
 import semlink
 from helpers import CAT, Tap, mean_and_margin, random_bits, repeat, setup_for
 from semlink.channel.emulator import Emulator
 from semlink.channel.keys import BurstKey
 from semlink.sources.source import Source
+from semlink_lab.fading_theory import combined_ber, lmmse_ber
 from slots_through import slots_through
 
 PAYLOAD, LONG = Source(payload=random_bits(3000)), Source(payload=random_bits(30_000))
@@ -27,25 +26,6 @@ def square(count):
 def bits_a_use(replies):
     """With the payload's CRC."""
     return np.array([(reply.payload.num_bits + 32) / reply.cost.channel_uses for reply in replies])
-
-
-def combined_ber(snr, branches):
-    """QPSK with maximal-ratio combining on Rayleigh fading, at this mean Es/N0 a branch (Proakis)."""
-    wrong = (1 - np.sqrt(snr / (2 + snr))) / 2
-    return wrong**branches * sum(comb(branches - 1 + k, k) * (1 - wrong) ** k for k in range(branches))
-
-
-def lmmse_ber(snr, count):
-    """The SINR's exact law (Gao, Smith and Clark, 1998), with the interference taken for Gaussian."""
-
-    def below(sinr):
-        terms = (
-            sum(comb(count - 1, i) * sinr**i for i in range(count - k)) * stats.poisson.pmf(k, sinr / snr)
-            for k in range(count)
-        )
-        return 1 - sum(terms) / (1 + sinr) ** (count - 1)
-
-    return integrate.quad(lambda x: below(x * x) * stats.norm.pdf(x), 0, 10)[0]
 
 
 def open_loop_ber(num_tx, num_rx, **fields):

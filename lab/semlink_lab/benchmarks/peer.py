@@ -44,6 +44,12 @@ class Rate:
         errors = int((sent[: len(decoded)] != decoded).any(axis=1).sum())
         return cls(errors / len(decoded), *binomtest(errors, len(decoded)).proportion_ci())
 
+    @classmethod
+    def of_shares(cls, shares: Array) -> "Rate":
+        """From the spread of independent frames' own rates, for errors that are not independent within a frame."""
+        margin = 1.96 * shares.std(ddof=1) / len(shares) ** 0.5
+        return cls(shares.mean(), shares.mean() - margin, shares.mean() + margin)
+
     def agrees(self, other: "Rate") -> bool:
         return self.low <= other.high and other.low <= self.high
 

@@ -7,6 +7,8 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,43 +126,83 @@ def polar(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
     return {"list": run_all(fastest(trials), len(logits))}
 
 
-class WienerInterpolator(ofdm.BaseChannelInterpolator):
-    """LMMSE across one symbol's pilots as a ready matrix. Sionna's own solves a system for every symbol."""
+def flat_streams(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    """Uncoded QPSK, with a new Rayleigh matrix for each use. A row of bits is a frame."""
+    bits, runs = torch.from_numpy(inputs["bits"]).float(), {}
+    to_points, demap = mapping.Mapper("qam", 2), mapping.Demapper("maxlog", "qam", 2, hard_out=True)
+    equalisers = {"zf": mimo.zf_equalizer, "mmse": mimo.lmmse_equalizer}
 
-    def __init__(self, pilots: np.ndarray, size: int, paths: int, noise: float) -> None:
+    def send(name: str, count: int, noise: float, rows: slice) -> Tensor:
+        fade = channel.FlatFadingChannel(count, count, return_channel=True)
+        heard, matrices = fade(to_points(bits[rows]).reshape(-1, count) / count**0.5, noise)
+        separated = equalisers[name](heard, matrices / count**0.5, noise * torch.eye(count))
+        return demap(*separated).reshape(bits[rows].shape)
+
+    for name, count, snr_db in product(equalisers, inputs["antennas"].tolist(), inputs["snrs_db"].tolist()):
+        trial = Trial(np.inf, name, 4, partial(send, name, count, 10 ** (-snr_db / 10)))
+        runs[f"{name}-{count}-{snr_db}"] = run_all(trial, len(bits))
+    return runs
+
+
+class WienerInterpolator(ofdm.BaseChannelInterpolator):
+    """LMMSE across one block's pilots as a ready matrix. Sionna's own solves a system for every symbol.
+
+    A block has a symbol for each antenna, in which that one sends the pilots at the whole power.
+    """
+
+    def __init__(self, pilots: np.ndarray, size: int, paths: int, noise: float, num_tx: int) -> None:
         super().__init__()
         steering = np.exp(-2j * np.pi * np.outer(np.arange(size), np.arange(paths)) / size)
         cross = steering @ steering[pilots].conj().T / paths
         weights = cross @ np.linalg.inv(cross[pilots] + noise * np.eye(len(pilots)))
+        error = (1 - (weights * cross.conj()).sum(axis=1).real) / num_tx
         self.weights = torch.from_numpy(weights.T.astype(np.complex64))
-        self.error = torch.from_numpy((1 - (weights * cross.conj()).sum(axis=1).real).astype(np.float32))
+        self.error, self.num_tx = torch.from_numpy(error.astype(np.float32)), num_tx
 
     def __call__(self, measured: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-        response = measured.unflatten(-1, (-1, len(self.weights))) @ self.weights
+        """Sionna measures 0 where an antenna is silent, so a block's sum is its one measurement."""
+        blocks = measured.unflatten(-1, (-1, self.num_tx, len(self.weights))).sum(dim=-2, keepdim=True)
+        response = (blocks @ self.weights).expand(*blocks.shape[:-2], self.num_tx, -1).flatten(-3, -2)
         return response, self.error.expand(response.shape)
 
 
 def link(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
+    """`taps` is [burst, rx, tx, path]. Each antenna sends one stream, and they share the power."""
     bits, order = torch.from_numpy(inputs["bits"]).float(), torch.from_numpy(inputs["order"])
     size, prefix, noise = int(inputs["num_subcarriers"]), int(inputs["cyclic_prefix"]), float(inputs["noise"])
-    pilots, paths, (k, n) = inputs["pilots"], inputs["taps"].shape[1], inputs["generator"].shape
+    pilots, (_, num_rx, num_tx, paths), (k, n) = (
+        inputs["pilots"],
+        inputs["taps"].shape,
+        inputs["generator"].shape,
+    )
     # Sionna counts subcarriers from the band's edge. Alternating the taps' signs gives each slot our gain.
-    taps = torch.from_numpy(inputs["taps"]) * (-1) ** torch.arange(paths)
-    row_bits = 6 * (size - len(pilots))
-    symbols, restore = -(-len(order) // row_bits), order.argsort()
+    taps = torch.from_numpy(inputs["taps"]) * (-1) ** torch.arange(paths) / num_tx**0.5
+    row_bits = 6 * (size - len(pilots)) * num_tx
+    symbols, restore = -(-len(order) // (row_bits * num_tx)) * num_tx, order.argsort()
     padding = torch.randint(0, 2, (1, symbols * row_bits - len(order))).float()
 
-    mask = np.zeros((1, 1, symbols, size), bool)
+    mask = np.zeros((1, num_tx, symbols, size), bool)
     mask[..., pilots] = True
-    pattern = ofdm.PilotPattern(mask, np.ones((1, 1, mask.sum()), np.complex64))
-    grid = ofdm.ResourceGrid(symbols, size, 1e6 / size, cyclic_prefix_length=prefix, pilot_pattern=pattern)
+    turns = np.tile(np.eye(num_tx, dtype=np.complex64), symbols // num_tx).repeat(len(pilots), axis=1)
+    pattern = ofdm.PilotPattern(mask, num_tx**0.5 * turns[None])
+    grid = ofdm.ResourceGrid(
+        symbols,
+        size,
+        1e6 / size,
+        num_streams_per_tx=num_tx,
+        cyclic_prefix_length=prefix,
+        pilot_pattern=pattern,
+    )
     points = mapping.Constellation("custom", 6, points=torch.from_numpy(inputs["points"]))
     encode, to_points = LinearEncoder(inputs["generator"]), mapping.Mapper(constellation=points)
     to_grid, modulate = ofdm.ResourceGridMapper(grid), ofdm.OFDMModulator(prefix)
     convolve = channel.ApplyTimeChannel(symbols * (size + prefix), paths)
     demodulate = ofdm.OFDMDemodulator(size, 0, prefix)
-    estimate = ofdm.LSChannelEstimator(grid, interpolator=WienerInterpolator(pilots, size, paths, noise))
-    equalise = ofdm.LMMSEEqualizer(grid, mimo.StreamManagement(np.ones((1, 1), int), 1))
+    estimate = ofdm.LSChannelEstimator(
+        grid, interpolator=WienerInterpolator(pilots, size, paths, noise, num_tx)
+    )
+    streams = mimo.StreamManagement(np.ones((1, 1), int), num_tx)
+    equalise = ofdm.LMMSEEqualizer(grid, streams, whiten_interference=False)  # faster, with the same result
     demap = mapping.Demapper("maxlog", constellation=points)
     variance = torch.tensor(noise)
 
@@ -168,20 +210,25 @@ def link(inputs: Any) -> dict[str, tuple[Trial, Tensor]]:
         count = len(bits[rows])
         coded = encode(bits[rows].reshape(-1, k)).reshape(count, -1)[:, order]
         slots = to_points(torch.cat([coded, padding.expand(count, -1)], dim=1))
-        sent = modulate(to_grid(slots[:, None, None]))
-        response = taps[rows].reshape(count, 1, 1, 1, 1, 1, paths)
+        sent = modulate(to_grid(slots.reshape(count, 1, -1, num_tx).transpose(2, 3)))
+        response = taps[rows].reshape(count, 1, num_rx, 1, num_tx, 1, paths)
         response = response.expand(-1, -1, -1, -1, -1, sent.shape[-1] + paths - 1, -1)
         heard = demodulate(convolve(sent, response, variance))
-        logits = demap(*equalise(heard, *estimate(heard, variance), variance)).reshape(count, -1)
+        separated = equalise(heard, *estimate(heard, variance), variance)
+        logits = demap(*(values.transpose(2, 3) for values in separated)).reshape(count, -1)
         return decode(logits[:, restore].reshape(-1, n))[:, :k].reshape(count, -1)
 
-    return tune_ldpc(inputs, lambda decode: lambda rows: send(decode, rows), (2, 4, 8, 16), len(bits))
+    return tune_ldpc(
+        inputs, lambda decode: partial(send, decode), tuple(inputs["batches"].tolist()), len(bits)
+    )
 
 
 def main(job: str, folder: Path) -> None:
     config.seed = 0
     torch._dynamo.config.recompile_limit = 64
-    jobs = {function.__name__: function for function in (ldpc, nr_ldpc, ldpc_converged, polar, link)}
+    jobs = {
+        function.__name__: function for function in (ldpc, nr_ldpc, ldpc_converged, polar, flat_streams, link)
+    }
     with torch.no_grad():
         runs = jobs[job](dict(np.load(folder / "inputs.npz")))
     notes = {}

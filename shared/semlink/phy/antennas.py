@@ -4,16 +4,20 @@ OFDM symbols go in blocks of one for each transmit antenna, and the antennas sha
 here includes that factor, so the sum of |H|² over antennas is the gain that a slot sees under Alamouti's code.
 """
 
+from functools import lru_cache
+
 import numba
 import numpy as np
 import scipy.fft
 
-from semlink.core.arrays import Array
+from semlink.core.arrays import Array, read_only
 from semlink.phy.batches import phasors
 from semlink.phy.kernel_inputs import kernel_input
 
 HALF_POWER = np.float32(0.5**0.5)
 _SIGNS = {1: np.ones((1, 1, 1), np.float32), 2: HALF_POWER * np.array([[[1], [1]], [[1], [-1]]], np.float32)}
+MAX_MATRIX_BLOCKS = 64
+"""Up to so many blocks, a matrix interpolates faster than two FFTs do."""
 
 
 def spread_data(rows: Array, num_tx: int) -> Array:
@@ -68,7 +72,17 @@ def respread(measured: Array, values: Array, num_tx: int) -> Array:
 
 def at_symbols(values: Array, block_symbols: int) -> Array:
     """[..., blocks, n] values at the blocks' middles, interpolated to [..., symbols, n]."""
-    return _delayed(values[..., None, :], -_offsets(block_symbols))
+    if (blocks := values.shape[-2]) > MAX_MATRIX_BLOCKS:
+        return _delayed(values[..., None, :], -_offsets(block_symbols))
+    parts = kernel_input(values, np.complex64).view(np.float32)
+    return (_interpolator(blocks, block_symbols) @ parts).view(np.complex64)
+
+
+@lru_cache(maxsize=64)
+def _interpolator(blocks: int, block_symbols: int) -> Array:
+    """`at_symbols` as a matrix [symbols, blocks]. It is real, as a mirrored series has nothing at half its rate."""
+    impulses = np.eye(blocks, dtype=np.complex64)[:, None]
+    return read_only(_delayed(impulses, -_offsets(block_symbols)).real.copy())
 
 
 def _offsets(block_symbols: int) -> Array:
