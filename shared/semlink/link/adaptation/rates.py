@@ -86,9 +86,8 @@ class RateAdapter:
         numbers, count = self.loading.constellations(shaped), self.state.num_streams
         if self.state.layer_powers is None:
             return bit_information(numbers, self._snr_db, total_db)
-        layers = (
-            slice(layer, None, count) for layer in range(count)
-        )  # a packet may lie on the weakest alone
+        # A packet may lie on the weakest layer alone.
+        layers = (slice(layer, None, count) for layer in range(count))
         return min(bit_information(numbers[own].copy(), self._snr_db[own].copy(), total_db) for own in layers)
 
     @property

@@ -15,6 +15,9 @@ from semlink.phy import mimo
 BALANCING_ROUNDS = 12
 LEAST_GAIN = 1.04
 """Layers go at a safer rate than other first tries, so their capacity must be greater by this factor."""
+WEAKEST_LAYER = 1.15
+"""One of S layers fades √S times as far as their mean, in dB, and the weakest further by this factor.
+It is fitted to simulated fades."""
 
 
 def best_layers(
@@ -33,7 +36,8 @@ def in_layers(state: ChannelState) -> ChannelState:
         levels = streams.flat_snr(mimo.layer_snr(matrices * np.sqrt(powers)) / streams.GAP, axis=0)
         powers = np.sqrt(powers**2 / levels)
         powers /= powers.mean()
-    snr = mimo.layer_snr(matrices * np.sqrt(powers)) / powers * 10 ** (-state.fade_margin_db / 10)
+    margin_db = WEAKEST_LAYER * state.num_streams**0.5 * state.fade_margin_db
+    snr = mimo.layer_snr(matrices * np.sqrt(powers)) / powers * 10 ** (-margin_db / 10)
     typical = np.hstack([streams.typical(layer[:, None], len(state.subcarriers)) for layer in snr.T])
     even = np.broadcast_to(streams.flat_snr(typical * powers) / powers, typical.shape)
     return with_erasures(

@@ -256,10 +256,8 @@ class AdaptiveDelivery(Delivery):
 
     def _burst(self, layout: BurstLayout, rates: RateAdapter, attempt: int) -> Outgoing:
         grants, number = layout.grants, 1 + layout.grants[0].index
-        plan, contents = (
-            self.plan(rates, layout.free_header),
-            [self.packets[grant.index].bits for grant in grants],
-        )
+        plan = self.plan(rates, layout.free_header)
+        contents = [self.packets[grant.index].bits for grant in grants]
         symbols, coded = encode_burst(layout, contents, self._blocks, plan.layered)
         self._in_flight[number] = layout, rates
         return Outgoing(
