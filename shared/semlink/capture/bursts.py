@@ -32,6 +32,8 @@ SPARE_DELAYS = 4
 """A CFO shifts the chirp's peak. The training is sought that far from it, and so many resolvable delays more."""
 CHIRP_SCORE, TRAINING_SCORE = 15.0, 25.0
 """Noise passes the first once in 3 million samples, and then the second once in a million times."""
+FULL_SEARCH_ANTENNAS = 2
+"""With more at tx, the training is tried only at a few delays: trying them all grows with the cube of their number."""
 LONG_BURST = 4
 """A burst that is this many times as long as the training shows the clock better, and is left to follow it itself."""
 FALSE_PREAMBLES = 1e-3
@@ -130,13 +132,27 @@ def marked_bursts(baseband: Baseband, link: RadioConfig, begin: int | None = Non
         samples = search.levelled(
             baseband.read(first, count, Tuning(match.swapped, dc=baseband.mean(first, count)))
         )
-        delay, cycles, score = search.delay_and_offset(
-            samples, marker.training_samples, max(int(0.5 / band), 1), max_cycles
-        )
-        if score > TRAINING_SCORE / band:
-            yield _read(
-                lock_on(baseband, first + delay, Tuning(match.swapped, cycles), marker.training, link), marker
+        known, delays = marker.training_samples, np.arange(0, 2 * reach + 1, max(int(0.5 / band), 1))
+        if link.num_tx > FULL_SEARCH_ANTENNAS:
+            delays = search.likely_delays(
+                samples, known[0].reshape(-1, ofdm.symbol_samples), delays, max_cycles
             )
+        delay, cycles, score = search.delay_and_offset(samples, known, delays, max_cycles)
+        if score > TRAINING_SCORE / band * max(link.num_tx / 2, 1):  # noise scores on each antenna's training
+            tuning = Tuning(match.swapped, cycles)
+            readings = (
+                _read(lock_on(baseband, first + each, tuning, marker.training, link), marker)
+                for each in (delay, *_aliases(delay, link))
+                if 0 <= each <= 2 * reach
+            )
+            best = next(readings)
+            yield best if best.header else next((found for found in readings if found.header), best)
+
+
+def _aliases(delay: int, link: RadioConfig) -> tuple[int, ...]:
+    """Half a block off, the training fits as well if the antennas cancel in the other half, as equal gains make them."""
+    half = link.block_samples // 2
+    return () if link.num_tx % 2 else (delay + half, delay - half)
 
 
 def _read(lock: Lock, marker: Marker) -> Found:

@@ -98,6 +98,11 @@ class Sent(Strict):
     unmarked: list[Annotated[int, Field(ge=1, le=MAX_FRAME_SAMPLES)]] = Field([], max_length=MAX_PACKETS)
     """From version 1, which had no markers: each burst's length in samples. Its plan's id is its position."""
 
+    @property
+    def num_streams(self) -> int:
+        """The most of any burst."""
+        return max(told.plan.num_streams or 1 for told in self.plans.values())
+
 
 def check_recordable(link: RadioConfig, num_samples: int, num_bursts: int = 1) -> None:
     """Refuse a recording of so many samples an antenna, before it is made, if a reply could not hold it."""

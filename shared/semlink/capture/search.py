@@ -4,6 +4,7 @@ A score is the squared correlation over the energy of the samples under it, less
 the gain. In noise it is exponential with mean 1, and a threshold T has a false-alarm rate of exp(−T) a trial.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from scipy.ndimage import maximum_filter1d
 
 from semlink.capture.baseband import Baseband, Tuning
 from semlink.core.arrays import Array
-from semlink.phy.batches import power
+from semlink.phy.batches import phasors, power
 
 BLOCK_SAMPLES = 1 << 16
 """About how many samples one FFT of the overlap-save correlation takes."""
@@ -21,6 +22,7 @@ DYNAMIC_RANGE = 1e-11
 """Samples with less than this share of a block's energy count as silence, since rounding would score there."""
 LEAST_CURVATURE = 1e-9
 """Keeps the parabolic interpolation of a flat peak finite."""
+SHORTLISTED_DELAYS = 8
 
 
 @dataclass(frozen=True)
@@ -86,31 +88,46 @@ def scores(samples: Array, filters: Array, length: int) -> Array:
     return power(correlations[..., :-length]).sum(axis=0) * weights.astype(np.float32)
 
 
+def likely_delays(samples: Array, symbols: Array, delays: Array, max_cycles: float) -> Array:
+    """The few `delays` at which the known [count, length] symbols best match [channels, n] samples, at any CFO.
+
+    Their scores add up noncoherently, so each symbol may have its own gain, and a coarse grid of CFOs will do.
+    """
+    length = symbols.shape[1]
+    steps, span = math.ceil(2 * length * max_cycles), int(delays.max()) + length
+    turns = phasors(np.pi / length * np.outer(np.arange(-steps, steps + 1), np.arange(length)))
+    size, total = scipy.fft.next_fast_len(span + 1), np.zeros((len(turns), len(delays)))
+    for number, symbol in enumerate(symbols):
+        window = np.pad(samples[:, number * length :][:, :span], ((0, 0), (0, size - span)))
+        total += scores(window, filters_for(symbol * turns, size), length)[:, delays]
+    return delays[np.argsort(total.max(axis=0))[-SHORTLISTED_DELAYS:]]
+
+
 def delay_and_offset(
-    samples: Array, known: Array, stride: int, max_cycles: float
+    samples: Array, known: Array, delays: Array, max_cycles: float
 ) -> tuple[int, float, float]:
-    """The peak of the ambiguity function of [channels, n] samples and the [tx, length] known ones.
+    """The peak, among `delays`, of the ambiguity function of [channels, n] samples and the [tx, length] known ones.
 
     Returns the delay, the CFO in cycles a sample, and the score.
     """
     length = known.shape[1]
     size = scipy.fft.next_fast_len(2 * length)
     bins = np.arange(-int(max_cycles * size) - 1, int(max_cycles * size) + 2)
-    windows = np.lib.stride_tricks.sliding_window_view(samples, length, axis=1)[:, ::stride]
+    windows = np.lib.stride_tricks.sliding_window_view(samples, length, axis=1)
     units = (known / np.linalg.norm(known, axis=1, keepdims=True)).conj().astype(np.complex64)
     step = max(BLOCK_SAMPLES // length, 1)
     levels = np.vstack(
         [
-            power(scipy.fft.fft(windows[:, None, n : n + step] * units[:, None], size)[..., bins]).sum(
-                axis=(0, 1)
-            )
-            for n in range(0, windows.shape[1], step)
+            power(
+                scipy.fft.fft(windows[:, None, delays[n : n + step]] * units[:, None], size)[..., bins]
+            ).sum(axis=(0, 1))
+            for n in range(0, len(delays), step)
         ]
     )
-    delay, peak = np.unravel_index(levels[:, 1:-1].argmax(), (len(levels), len(bins) - 2))
-    below, top, above = np.sqrt(levels[delay, peak : peak + 3].astype(float))
+    row, peak = np.unravel_index(levels[:, 1:-1].argmax(), (len(levels), len(bins) - 2))
+    below, top, above = np.sqrt(levels[row, peak : peak + 3].astype(float))
     if top <= 0:
         return 0, 0.0, 0.0
     vertex = np.clip((above - below) / (2 * max(2 * top - above - below, LEAST_CURVATURE * top)), -1, 1)
-    score = top**2 * length / power(windows[:, delay]).sum()
-    return int(delay) * stride, float(bins[peak + 1] + vertex) / size, float(score)
+    score = top**2 * length / power(windows[:, delays[row]]).sum()
+    return int(delays[row]), float(bins[peak + 1] + vertex) / size, float(score)

@@ -59,9 +59,8 @@ def receive_capture(
             reception.listen(baseband)
             if reception.heard:
                 break
-        num_streams = max(told.plan.num_streams or 1 for told in sent.plans.values())
         return scoring.score_capture(
-            reply_id, end, source, reception.result(), reception.report(), num_streams
+            reply_id, end, source, reception.result(), reception.report(), sent.num_streams
         )
 
 
@@ -87,7 +86,7 @@ class _Reception:
             (self.decoded,) = self.route.assemble(Assembly(self.sent.link, [list(self.packets.values())]))
         if self.decoded is not None:
             cut = any(self._is_cut(found) for found, _ in self.heard) and self.packets
-            reason = "the capture lacks part of a burst" if cut else None
+            reason = "the capture lacks part of a burst" if cut else self._too_few_antennas()
             return replace(self.decoded, reason=reason or self.decoded.reason)
         if self.stray is None:
             return Decoded(reason="no preamble stands above the noise")
@@ -177,6 +176,14 @@ class _Reception:
         if not (lost and self.heard):
             self.decoded, self.heard = decoded, [(found, quality)]
         return not lost and not self._is_cut(found)
+
+    def _too_few_antennas(self) -> str | None:
+        count, streams = self.heard[0][0].lock.baseband.dataset.num_channels, self.sent.num_streams
+        return (
+            f"{streams} streams need as many antennas, and the capture has {count}"
+            if count < streams
+            else None
+        )
 
     def _is_cut(self, found: Found) -> bool:
         return found.missing(self.sent.link) > self.sent.link.ofdm.prefix
