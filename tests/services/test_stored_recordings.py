@@ -1,8 +1,8 @@
 """Recordings of every scheme, mode and shipped model still decode. Never regenerate a `stored-*` folder.
 
 Each was written by the release in its name, from drawings. A later folder adds what was new or changed in its release.
-`decoded.json` has the fields of each recording, and the text and the classes that its release decoded. The pictures
-and arrays that it decoded lie beside the recordings.
+`decoded.json` has the fields of each recording, and what its release decoded: a payload as `text`, a `sentence`, and
+the classes. The pictures and arrays that it decoded lie beside the recordings.
 """
 
 import json
@@ -15,7 +15,7 @@ from PIL import Image
 import semlink
 from semlink.client import Client
 
-RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0")
+RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0")
 FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in RELEASES}
 DECODED = {release: json.loads((folder / "decoded.json").read_text()) for release, folder in FOLDERS.items()}
 PLUG_IN = "thumbnail"
@@ -25,6 +25,7 @@ def assert_as_released(reply, release, name):
     released, picture = DECODED[release][name], FOLDERS[release] / f"{name}.png"
     assert not reply.failed
     assert (reply.payload and reply.payload.base64.decode()) == released.get("text")
+    assert (reply.text and reply.text.exact and reply.text.received) == released.get("sentence")
     if "top" in released:
         label, probability = next(iter(released["top"].items()))
         top = {score.label: score.probability for score in reply.prediction.top}
@@ -41,7 +42,12 @@ def assert_as_released(reply, release, name):
 
 @pytest.mark.parametrize(
     ("release", "name"),
-    [(release, name) for release in FOLDERS for name in DECODED[release] if name != PLUG_IN],
+    [
+        pytest.param(release, name, marks=[pytest.mark.slow] * ("sentence" in released))  # it loads the language model
+        for release in FOLDERS
+        for name, released in DECODED[release].items()
+        if name != PLUG_IN
+    ],
 )
 def test_a_recording_gives_what_it_gave(release, name):
     assert_as_released(semlink.receive(FOLDERS[release] / name), release, name)
