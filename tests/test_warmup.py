@@ -30,6 +30,7 @@ for fields in ({}, {"csi": "none"}, {"doppler_hz": 20}, {"equaliser": "zf"}, pla
     transmit(long, **antennas, **fields)
     transmit(Source(cat), **antennas, **fields)
 transmit(long, num_tx=2, precoding="alamouti")
+transmit(Source(payload=np.ones(200_000, np.uint8)), **antennas, csi="none", assumed_snr_db=12)  # in layers
 for fields in ({}, {"profile": "paper"}, {"scheme": "separate", "profile": "paper"}):
     transmit(Source(cat, bits), **fields)
 assert before and compiled() == before, compiled() - before

@@ -188,6 +188,8 @@ def test_a_long_capture_takes_no_more_memory_than_a_short_one(tmp_path):
     "fields",
     [
         {"num_tx": 2},
+        {"num_tx": 2, "num_rx": 2, "precoding": "alamouti"},
+        {"num_tx": 4, "num_rx": 4, "doppler_hz": 30, "count_pilots": True},
         {"num_rx": 2},
         {"num_tx": 2, "num_rx": 2, "numerology": "802.11a", "channel": "rayleigh"},
         {"csi": "perfect"},

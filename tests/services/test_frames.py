@@ -130,6 +130,9 @@ FRAMES = [
         (CAT, {"allocator": "eam", "channel": "bsc"}),
         (CAT, {"scheme": "analog", "profile": "paper"}),
         (CAT, {"scheme": "label", "num_tx": 2}),
+        (CAT, {"scheme": "label", "num_tx": 2, "precoding": "alamouti"}),
+        (CAT, {"scheme": "analog", "num_tx": 3, "num_rx": 2, "num_streams": 2}),
+        (Source(payload=random_bits(3000)), {"num_tx": 2, "num_rx": 4, "csi": "none", "num_streams": 2}),
         (Source(payload=random_bits(300)), {}),
     ]
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import semlink
-from helpers import CAT, as_dict, comparable, random_bits, tapped
+from helpers import CAT, as_dict, comparable, random_bits, setup_for, tapped
 from semlink.sources.source import Source
 
 SHORT, LONG = (np.random.default_rng(0).bytes(count) for count in (2000, 25_000))
@@ -139,3 +139,14 @@ def test_a_plan_that_is_not_the_bursts_own_gives_no_server_error(http, stack, na
     changes += [{"spread": spread} for spread in (None, {"num_slots": 1, "num_uses": 1})]
     for change in changes:
         assert status_with(http, stack, name, **change) in (200, 422), change
+
+
+def test_an_equaliser_is_honoured_where_auto_takes_alamoutis_code():
+    link = setup_for(CAT, scheme="jscc", num_tx=2, csi="none", equaliser="mmse").link
+    assert (link.precoding, link.equaliser) == ("alamouti", "mmse")
+
+
+def test_the_summary_names_the_streams_of_a_transmission_and_of_its_capture(client):
+    live = client.transmit(payload=SHORT, record=True, num_streams=3, **square(4))
+    assert all(", 3 streams" in str(reply) for reply in (live, client.receive(live.recordings.received)))
+    assert "stream" not in str(client.transmit(payload=SHORT))

@@ -46,7 +46,7 @@ def width(found):
 @pytest.mark.parametrize(("num_tx", "num_rx"), [(1, 1), (1, 2), (2, 2)])
 def test_the_outage_probability_of_flat_fading_is_the_textbooks(num_tx, num_rx):
     """The gain is a sum of exponentials, and Alamouti's code shares the power between the antennas."""
-    fields = {"channel": "rayleigh", "snr_db": 5, "num_tx": num_tx, "num_rx": num_rx}
+    fields = {"channel": "rayleigh", "snr_db": 5, "num_tx": num_tx, "num_rx": num_rx, "precoding": "alamouti"}
     setup = resolve(fields, "payload")
     theory = stats.gamma.cdf(num_tx * (2**2 - 1) / 10**0.5, num_tx * num_rx)
     assert np.mean(bits_a_use(setup.channel, setup.link, None, 0) < 2) == pytest.approx(theory, rel=0.08)

@@ -150,7 +150,7 @@ def marked_bursts(baseband: Baseband, link: RadioConfig, begin: int | None = Non
 
 
 def _aliases(delay: int, link: RadioConfig) -> tuple[int, ...]:
-    """Half a block off, the training fits as well if the antennas cancel in the other half, as equal gains make them."""
+    """Half a block off, the training fits as well if the antennas cancel in the other half, as at equal gains."""
     half = link.block_samples // 2
     return () if link.num_tx % 2 else (delay + half, delay - half)
 

@@ -233,10 +233,10 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         values = validated(scheme.Config, _owned(fields, scheme.Config))
     link = {"estimator": "lmmse" if scheme.profile == "paper" else "preamble"} | _owned(fields, *LINK_OWNERS)
     link |= {"medium": channel.medium} | FIXED_BY_MEDIUM[channel.medium]
-    if _is_best_by_alamouti(link, channel):
-        link["precoding"] = ALAMOUTI
     if channel.has_waveform and not _multiplexes(link):
         link["equaliser"] = None
+    if _is_best_by_alamouti(link, channel):
+        link["precoding"] = ALAMOUTI
     if link.get("code_rate") and link.get("code") not in ("auto", NR_LDPC):
         raise InvalidInputError(f"code_rate is for code={NR_LDPC}, and the code here is {link.get('code')}")
     kind = kind_class.create(_owned(fields, kind_class.Config))
