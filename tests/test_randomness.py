@@ -7,6 +7,7 @@ import semlink
 from semlink.channel.impairment import IMPAIRMENTS
 from semlink.core import randomness
 from semlink.core.randomness import generator, named_purpose, scheme_generator
+from semlink.core.ziggurat import standard_normal
 from semlink.errors import PluginError
 
 SEED, ITEM = 5, 2
@@ -43,3 +44,12 @@ def test_two_impairments_whose_names_have_one_crc_are_refused():
             semlink.register(named("buckeroo"))
     finally:
         IMPAIRMENTS.drop_plugins()
+
+
+def test_the_fast_gaussian_values_are_numpys_and_leave_the_generator_where_numpy_does():
+    ours, numpys = (generator(SEED, randomness.NOISE, ITEM) for _ in range(2))
+    for shape in ((3,), (1001, 1001), (1025,), (0,), (2, 4096)):  # an odd count leaves half an output unused
+        assert np.array_equal(standard_normal(ours, shape), numpys.standard_normal(shape, np.float32))
+    assert first(ours) == first(numpys)
+    other = standard_normal(np.random.default_rng(SEED), (5000,))
+    assert np.array_equal(other, np.random.default_rng(SEED).standard_normal(5000, np.float32))

@@ -7,6 +7,7 @@ from typing import NewType
 import numpy as np
 
 from semlink.core.arrays import Array
+from semlink.core.ziggurat import standard_normal
 
 Purpose = NewType("Purpose", int)
 """What a stream is for. Only this module makes one."""
@@ -54,6 +55,6 @@ def scheme_generator(seed: int, item: int, number: int) -> np.random.Generator:
 
 def complex_normal(rng: np.random.Generator, shape: tuple[int, ...], variance: float = 1.0) -> Array:
     """Circular Gaussian complex64 values: half of `variance` on each axis."""
-    pairs = rng.standard_normal((*shape, 2), np.float32)
+    pairs = standard_normal(rng, (*shape, 2))
     pairs *= np.float32((variance / 2) ** 0.5)
     return pairs.view(np.complex64)[..., 0]
