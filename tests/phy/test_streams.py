@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from semlink.core.randomness import complex_normal
 from semlink.phy import antennas, mimo
 from semlink.phy.qam import MODULATIONS
-from semlink.phy.stream_detection import cancel, lmmse, mix, mix_in_turn
+from semlink.phy.stream_detection import cancel, detect, lmmse, mix, mix_in_turn
 
 SIZES, SEEDS = st.integers(1, 8), st.integers(0, 99)
 
@@ -30,6 +30,17 @@ def test_the_filter_is_the_unbiased_wiener_filter(num_rx, num_streams, count, sn
         expected = (whitened @ matrix[:, stream]).real
         assert snr[stream, use] == pytest.approx(expected, rel=1e-3)
         np.testing.assert_allclose(filters[stream, :, use], whitened / expected, rtol=2e-3, atol=1e-4)
+
+
+@given(SIZES, SIZES, st.integers(1, 140), SEEDS)
+def test_detecting_at_once_gives_what_the_filter_does(num_rx, num_streams, count, seed):
+    rng = np.random.default_rng(seed)
+    gains, received = complex_normal(rng, (num_rx, num_streams, count)), complex_normal(rng, (num_rx, count))
+    noise, powers = rng.uniform(0.01, 1, count), rng.uniform(0.1, 4, (num_streams, 1))
+    filters, expected_snr = lmmse(gains, noise, powers)
+    symbols, snr = detect(received, gains, noise, powers)
+    np.testing.assert_allclose(symbols, (filters * received).sum(axis=1), rtol=1e-3, atol=1e-4)
+    np.testing.assert_array_equal(snr, expected_snr)
 
 
 def test_zero_forcing_is_the_pseudo_inverse():

@@ -9,7 +9,7 @@ import numpy as np
 
 from semlink.core.arrays import Array
 from semlink.link.framing.slot_order import SlotOrder
-from semlink.phy.stream_detection import lmmse, mix
+from semlink.phy.stream_detection import detect
 
 CANCELLED_POWER = 1e-9
 
@@ -47,11 +47,10 @@ class Canceller:
         """Unbiased symbols of unit energy, and their SINRs."""
         streams, uses = self._places(slots)
         columns, each = self._mixture.columns[uses], np.arange(len(uses))
-        filters, snr = lmmse(
-            self._mixture.gains[:, :, columns], self._mixture.noise[columns], self._powers[:, uses]
-        )
-        symbols = mix(filters[streams, :, each].T[None, :, None], self._left[:, None, uses])[0, 0]
-        return symbols / self._amplitudes[streams], snr[streams, each] * self._amplitudes[streams] ** 2
+        gains, noise = self._mixture.gains[:, :, columns], self._mixture.noise[columns]
+        symbols, snr = detect(self._left[:, uses], gains, noise, self._powers[:, uses])
+        amplitudes = self._amplitudes[streams]
+        return symbols[streams, each] / amplitudes, snr[streams, each] * amplitudes**2
 
     def subtract(self, slots: slice, symbols: Array) -> None:
         streams, uses = self._places(slots)
