@@ -21,7 +21,7 @@ ANTENNAS = 4
 
 
 class StreamChain(Chain):
-    bursts, batch = 256, 4
+    bursts, batch = 256, 8
     codewords = 25  # nearly fill two blocks of 4 OFDM symbols
     snr_db = 20.0
     peer_batches = (1, 2, 4)
