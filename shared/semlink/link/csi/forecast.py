@@ -59,6 +59,8 @@ class Forecast:
     """The same at `OUTAGE`."""
     decorrelation: float
     """The share of the response that is new, on average over the data."""
+    last_decorrelation: float
+    """The same over its last burst."""
 
 
 def doppler_of(history: History, block: int) -> float:
@@ -111,9 +113,8 @@ def forecast(
     sure, likely = np.expm1(np.quantile(capacities, [OUTAGE, 0.5])).tolist()
     by_speed = posterior.sum(axis=(1, 2))
     kept = j0(2 * np.pi * np.outer(dopplers, future.ravel() - history.times[-1])) ** 2
-    return Forecast(
-        _geometric_mean(dopplers, by_speed), likely, sure, 1 - float(by_speed @ kept.mean(axis=1))
-    )
+    over_all, over_last = (1 - float(by_speed @ part.mean(axis=1)) for part in (kept, kept[:, -future.shape[1] :]))
+    return Forecast(_geometric_mean(dopplers, by_speed), likely, sure, over_all, over_last)
 
 
 def _span(history: History, block: int) -> float:

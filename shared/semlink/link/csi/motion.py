@@ -55,7 +55,8 @@ def moving_reports(
     ahead = forecast(history, snr, num_values, start, follow_up.duration, follow_up.burst, block)
     likely_db, sure_db, last_db = 10 * np.log10(np.array([ahead.likely_snr, ahead.sure_snr, snr[-1]]) + TINY)
     # The fade and the report's error are independent, so one margin covers both, and tx is to add no other.
-    # With streams tx joins the two, since the fade's part depends on their number.
+    # With streams tx joins the two, since the fade's part depends on their number. Their SINR falls as the precoder
+    # ages, so the last burst is the worst.
     measuring_db = reports_of(latest, link).error_db
     error_db = 0 if link.multiplexes else np.hypot(measuring_db[0], MOTION_ERROR_DB)
     margin_db = np.hypot(likely_db - sure_db, NormalDist().inv_cdf(OUTAGE) * error_db)
@@ -65,7 +66,7 @@ def moving_reports(
         reports,
         mean_snr_db=reports.mean_snr_db + likely_db - last_db,
         error_db=measuring_db * link.multiplexes,
-        decorrelation=np.array([ahead.decorrelation]),
+        decorrelation=np.array([ahead.last_decorrelation if link.multiplexes else ahead.decorrelation]),
         moving=np.array([True]),
     )
 
