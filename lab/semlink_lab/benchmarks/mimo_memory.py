@@ -17,7 +17,24 @@ from semlink_lab.benchmarks.services import jpeg, peak_mb, running
 from semlink_lab.stack import free_ports
 
 MAX_MB, MAX_REFUSAL_S = 2000, 5
-CASES: list[tuple[str, dict[str, Any]]] = []
+LARGEST = {"channel": "tdl-c", "snr_db": 30, "max_channel_uses": 385_000}
+"""A few more uses would pass the limit on a burst's samples."""
+MOVING = {"doppler_hz": 30}
+PLAIN = {"waveform": "none", "channel": "rayleigh", "fading": "fast"}
+CASES: list[tuple[str, dict[str, Any]]] = [
+    ("array", LARGEST),
+    ("array", LARGEST | MOVING | {"probe": True, "record": True}),
+    ("array", LARGEST | MOVING | {"csi": "perfect"}),
+    ("array", LARGEST | MOVING | {"estimator": "lmmse", "interference": "pulse"}),
+    ("array", LARGEST | MOVING | {"numerology": "5g-30khz", "max_channel_uses": 260_000}),
+    ("array", LARGEST | PLAIN | {"max_channel_uses": 65_000, "num_streams": 8}),
+    ("array", LARGEST | PLAIN | {"num_streams": 8}),
+    ("array", LARGEST | {"max_channel_uses": 1_000_000}),
+    ("image", LARGEST | {"scheme": "picture", "mode": "analog"}),
+    ("payload", {"channel": "tdl-c", "snr_db": 20}),
+    ("payload", {"channel": "tdl-c", "snr_db": 20} | MOVING),
+    ("payload", {"channel": "tdl-c", "snr_db": 20, "num_streams": 1} | MOVING),
+]
 
 
 def uploads() -> dict[str, bytes]:
