@@ -241,6 +241,7 @@ def test_an_interferer_is_refused():
         {"channel": "tdl-c", "num_tx": 4, "num_rx": 4},
         {"channel": "tdl-c", "num_tx": 4, "num_rx": 4, "num_streams": 4},
         {"channel": "sui5", "num_tx": 2, "num_rx": 2, "num_streams": 2, "csi": "none", "equaliser": "mmse"},
+        {"channel": "sui5", "num_tx": 2, "num_rx": 2, "csi": "none", "equaliser": "mmse"},
         {"channel": "sui5", "num_tx": 4, "num_rx": 3, "num_streams": 2, "doppler_hz": 50},
         {"channel": "sui5", "num_tx": 8, "num_rx": 1, "antenna_correlation": 0.7},
         {

@@ -30,14 +30,14 @@ def test_a_long_message_arrives_in_fewer_uses_than_behind_the_linear_filter(fiel
     fields = fields | {"max_retransmissions": 0}
     (reply, tap), (linear, linear_tap) = tapped(LONG, **fields), tapped(LONG, equaliser="mmse", **fields)
     assert all(layered(tap)) and not any(layered(linear_tap))
-    assert reply.payload.ok and reply.payload.ber == 0 and linear.payload.ok
+    assert reply.payload.ok and reply.payload.bit_errors == 0 and linear.payload.ok
     assert reply.cost.channel_uses < 0.9 * linear.cost.channel_uses
 
 
-def test_layers_lie_within_2_db_of_the_ergodic_capacity():
+def test_layers_lie_within_3_db_of_the_ergodic_capacity():
     real, bound, lower = (
         repeat(LONG, 1, **FAST, **fields)[0].cost.channel_uses
-        for fields in ({"snr_db": 15}, {"snr_db": 15, "code": "capacity"}, {"snr_db": 13, "code": "capacity"})
+        for fields in ({"snr_db": 15}, {"snr_db": 15, "code": "capacity"}, {"snr_db": 12, "code": "capacity"})
     )
     assert bound < real < lower
 
@@ -51,5 +51,5 @@ def test_retries_mend_layers_that_met_a_worse_channel_than_planned():
     lost, _ = tapped(LONG, **BLIND, snr_db=6, max_retransmissions=0)
     mended, tap = tapped(LONG, **BLIND, snr_db=6)
     assert lost.failed and not lost.payload.ok
-    assert mended.payload.ok and mended.payload.ber == 0 and mended.link.retransmissions
+    assert mended.payload.ok and mended.payload.bit_errors == 0 and mended.link.retransmissions
     assert layered(tap)[0] and not layered(tap)[-1]

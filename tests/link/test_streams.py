@@ -10,6 +10,8 @@ import semlink
 from helpers import CAT, Tap, mean_and_margin, random_bits, repeat, setup_for
 from semlink.channel.emulator import Emulator
 from semlink.channel.keys import BurstKey
+from semlink.link.framing.plan import MAX_DEPTH, depth_for
+from semlink.radio.config import RadioConfig
 from semlink.sources.source import Source
 from semlink_lab.fading_theory import combined_ber, lmmse_ber
 from slots_through import slots_through
@@ -190,17 +192,31 @@ class Listener(semlink.ArrayCodec):
         return np.zeros(context.shape)
 
 
+class Scaled(Listener):
+    name, unit_energy = "scaled", False
+
+
+class Sparse(Scaled):
+    """Its number of symbols depends on the source, and it cannot code the placeholder's zeros."""
+
+    name = "sparse"
+
+    def encode(self, source, context):
+        return np.ones(min(np.flatnonzero(source).max() + 1, context.channel_uses), complex)
+
+
 @pytest.fixture
 def listen(monkeypatch):
     from semlink.plugins.registry import Registry
     from semlink.schemes.base.scheme import SCHEMES
 
     monkeypatch.setattr(SCHEMES, "_classes", SCHEMES.all())
-    semlink.register(Listener)
+    for codec in (Listener, Scaled, Sparse):
+        semlink.register(codec)
 
-    def send(size, **fields):
-        reply = semlink.transmit(array=np.ones(size), scheme="listener", snr_db=20, seed=1, **fields)
-        return reply, *Listener.heard
+    def send(size, codec=Listener, **fields):
+        reply = semlink.transmit(array=np.ones(size), scheme=codec.name, snr_db=20, seed=1, **fields)
+        return reply, *codec.heard
 
     yield send
     Registry.revision += 1
@@ -224,6 +240,69 @@ def test_a_codec_that_has_no_more_symbols_gains_in_snr_unless_the_streams_are_fi
     assert [each[0].cost.channel_uses for each in (alone, beamed, shared)] == [2000, 2000, 500]
     assert beamed[2].mean() > 5 * alone[2].mean() and beamed[2].mean() > 5 * shared[2].mean()
     assert np.mean(np.abs(beamed[1] - 1) ** 2 * beamed[2]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("codec", [Scaled, Sparse])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"channel": "tdl-c"},
+        {"channel": "tdl-c", "csi": "none", "assumed_snr_db": 20},
+        PLAIN | {"csi": "perfect", "fading": "fast"},
+    ],
+    ids=str,
+)
+def test_a_codec_with_a_header_has_the_power_of_all_its_uses_too(listen, codec, fields):
+    (_, _, unit_snr, _), (reply, symbols, snr, planned_db) = (
+        listen(2000, each, max_channel_uses=2100, **square(4), **fields) for each in (Listener, codec)
+    )
+    assert len(symbols) == 2000 <= reply.cost.channel_uses < 2100
+    assert np.log10(snr).mean() == pytest.approx(np.log10(unit_snr).mean(), abs=0.05)
+    assert planned_db.mean() == pytest.approx(
+        10 * np.log10(snr).mean(), abs=3 if "none" in fields.values() else 0.5
+    )
+
+
+def test_a_codec_with_a_header_may_fill_every_stream(listen):
+    reply, symbols, *_ = listen(20_000, Scaled, max_channel_uses=2000, channel="tdl-c", **square(4))
+    assert len(symbols) > 1980 * reply.link.num_streams >= 5940
+
+
+def test_a_cap_that_one_antenna_may_have_is_not_refused_for_its_streams(listen):
+    reply, *_ = listen(100, max_channel_uses=600_000, num_streams=4, channel="tdl-c", **square(4))
+    assert reply.cost.channel_uses == 25
+
+
+@pytest.mark.parametrize("scheme", ["picture", "jscc"])
+def test_without_csi_an_analog_picture_takes_a_second_stream_only_where_that_beats_alamoutis_code(scheme):
+    for snr_db, least_gain_db in ((8, 0), (25, 0.5)):
+        fields = square(2) | {"channel": "tdl-c", "csi": "none", "snr_db": snr_db, "assumed_snr_db": snr_db}
+        fields |= {"scheme": scheme, "max_side": 96, "bandwidth_ratio": "1/24"}
+        auto, alamouti = (
+            np.mean([each.image.psnr_db for each in repeat(CAT, 3, precoding=name, **fields)])
+            for name in ("auto", "alamouti")
+        )
+        assert auto >= alamouti + least_gain_db
+
+
+@pytest.mark.parametrize("antennas", [{"num_tx": 8}, {"num_tx": 4, "num_rx": 2}])
+def test_the_bound_holds_on_known_fades_that_tx_may_not_sort(antennas):
+    fields = PLAIN | antennas | {"fading": "fast", "csi": "perfect", "matching": "off", "snr_db": 5}
+    real, bound = (bits_a_use(repeat(LONG, 1, code=code, **fields))[0] for code in ("auto", "capacity"))
+    assert 0.75 * bound < real < bound
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_clock_offset_does_not_upset_the_silence_between_soundings(count):
+    fields = {"channel": "tdl-c", "doppler_hz": 30, "clock_offset_ppm": 20, "max_retransmissions": 0}
+    (reply,) = repeat(LONG, 1, **square(count), **fields)
+    assert reply.payload.ok and reply.link.estimated_doppler_hz
+
+
+@given(st.integers(1, 8), st.integers(1, 1 << 21))
+def test_a_bursts_depth_is_whole_blocks_and_fits_a_plan(num_tx, num_uses):
+    depth = depth_for(num_uses, RadioConfig(num_tx=num_tx))
+    assert depth <= MAX_DEPTH and not depth % num_tx
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,14 @@ def test_a_recording_decodes_after_the_users_own_channel(client, cat_png, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"num_tx": 2, "num_rx": 2}, {"num_tx": 8, "num_rx": 4}, {"csi": "perfect"}, {"scheme": "separate", "profile": "paper"}]
+    "fields",
+    [
+        {},
+        {"num_tx": 2, "num_rx": 2},
+        {"num_tx": 8, "num_rx": 4},
+        {"csi": "perfect"},
+        {"scheme": "separate", "profile": "paper"},
+    ],
 )
 def test_both_waveforms_are_valid_sigmf_and_decode(client, cat_png, tmp_path, fields):
     image = cat_png if "scheme" in fields else None

@@ -43,7 +43,9 @@ def assert_as_released(reply, release, name):
 @pytest.mark.parametrize(
     ("release", "name"),
     [
-        pytest.param(release, name, marks=[pytest.mark.slow] * ("sentence" in released))  # it loads the language model
+        pytest.param(
+            release, name, marks=[pytest.mark.slow] * ("sentence" in released)
+        )  # it loads the language model
         for release in FOLDERS
         for name, released in DECODED[release].items()
         if name != PLUG_IN

@@ -23,7 +23,7 @@ def test_each_further_antenna_or_stream_saves_channel_uses():
 
 
 def test_a_point_with_more_streams_than_antennas_is_named_before_anything_runs():
-    with pytest.raises(semlink.InvalidInputError, match="num_streams=3: .*at most 2"):
+    with pytest.raises(semlink.InvalidInputError, match=r"num_streams=3: .*at most 2"):
         points({"num_tx": 2, "num_rx": 2}, grid={"num_streams": [1, 2, 3]})
 
 

@@ -135,7 +135,6 @@ def compare(chain: Chain, arguments: argparse.Namespace, target: float) -> tuple
         num_subcarriers=link.ofdm.size,
         cyclic_prefix=link.ofdm.prefix,
         batches=chain.peer_batches,
-        retune=link.multiplexes,
     )
     fast = report_speed(ours, peer["fastest"], target)
     here, there = chain.error_rate(ours.bits), chain.error_rate(peer["sum_product"].bits)

@@ -52,7 +52,8 @@ def holds(port: int, services: list[psutil.Process], files: dict[str, bytes], fi
     response = httpx.post(f"http://127.0.0.1:{port}/transmit", files=files, data=form, timeout=600)
     seconds, status = time.perf_counter() - start, response.status_code
     peaks = {process.cmdline()[4]: peak_mb(process) for process in services}
-    met = max(peaks.values()) < MAX_MB and (status == 200 or (status == 422 and seconds < MAX_REFUSAL_S))
+    is_too_large = status == 422 and "the limit is" in response.text
+    met = max(peaks.values()) < MAX_MB and (status == 200 or (is_too_large and seconds < MAX_REFUSAL_S))
     print(*files, *(f"{name}={value}" for name, value in fields.items()))
     print(f"  {status} in {seconds:.1f} s, peak MB {peaks}: {verdict(met)}", flush=True)
     if status != 200:

@@ -68,7 +68,7 @@ def tune_ldpc(
     """Find the best batch size, then try each check rule at 20 iterations, eager and compiled.
 
     The speed is that of the fastest setting, whatever its error rate; the errors are those of sum-product.
-    With the input `retune`, the fastest decoder then tries the other batch sizes too.
+    The fastest decoder then tries the other batch sizes too.
     """
 
     def work(rule: str, compiled: bool = False) -> Work:
@@ -87,9 +87,8 @@ def tune_ldpc(
     for compiled in (False, True) if inputs["compile"] else (False,):
         for rule in SUM_PRODUCT + MIN_SUM:
             trials.append(time_trial(rule + ", torch.compile" * compiled, work(rule, compiled), batch))
-    if inputs.get("retune"):
-        best = fastest(trials)
-        trials += [time_trial(best.name, best.work, other) for other in batches if other != batch]
+    best = fastest(trials)
+    trials += [time_trial(best.name, best.work, other) for other in batches if other != batch]
     exact, bits = run_all(fastest(trial for trial in trials if trial.name.startswith(SUM_PRODUCT)), items)
     best = fastest([exact, *trials])
     return {"sum_product": (exact, bits), "fastest": run_all(best, 8 * best.batch)}

@@ -20,7 +20,7 @@ TARGETS_DB = {"awgn": 2.0, "sui5": 2.7, "tdl-c": 2.7}
 NO_RETRY_ALLOWANCE_DB = 0.3
 WITH_PILOTS_TARGETS_DB = TARGETS_DB | {"awgn": 1.7}
 SHORT_BITS = (1000, 3000, 10_000, 30_000, 100_000, 300_000)
-OFFSETS_DB = np.array([0, 1, 2, 3, 5, 8, 12])
+OFFSETS_DB = np.array([0, 1, 2, 3, 5, 8, 12, 18, 26])
 """A fade's capacity is taken at these many dB below the SNR, and read between them."""
 BATCH = 16
 
@@ -83,7 +83,10 @@ def measure(
             [_rates(send(long, items, ideal | {"snr_db": snr_db - d})) for d in OFFSETS_DB]
         )
         gaps = np.array(
-            [np.interp(-np.log(r), -np.log(c), OFFSETS_DB) for r, c in zip(rates, capacities, strict=True)]
+            [
+                np.interp(-np.log(r), -np.log(c), OFFSETS_DB, right=np.nan)
+                for r, c in zip(rates, capacities, strict=True)
+            ]
         )
     gaps, with_pilots, with_samples = (gaps[arrived] if arrived.any() else np.full((1, 3), np.nan)).T
     return Point(

@@ -38,13 +38,16 @@ PREREQUISITES = {
         "unless": [ONE_STREAM | {"num_rx": "1"}],
     },
     "precoding": {"needs": "num_tx above 1", "unless": [{"num_tx": "1"}]},
-    "antenna_correlation": {"needs": "num_tx or num_rx above 1", "unless": [{"num_tx": "1"}, {"num_rx": "1"}]},
+    "antenna_correlation": {
+        "needs": "num_tx or num_rx above 1",
+        "unless": [{"num_tx": "1"}, {"num_rx": "1"}],
+    },
     "equaliser": {
         "needs": "waveform=none, or num_tx above 1 without precoding=alamouti",
         "unless": [{"waveform": "ofdm"}, ONE_STREAM],
     },
 }
-"""The fields that depend on several others. One applies if, for some entry of `unless`, no field has the value there."""
+"""Fields that depend on several others. One applies if, for some entry of `unless`, no field has the value there."""
 
 
 def catalogue() -> dict[str, Any]:

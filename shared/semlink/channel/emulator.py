@@ -35,7 +35,7 @@ class Emulator:
         """tx's [burst, tx, n] samples to the [burst, rx, n] that reach rx. A slow clock adds a tail."""
         count = samples.shape[2]
         if overrun := sum(impairment.overrun(count) for impairment in self.impairments):
-            room = self.radio.ofdm.symbol_samples - 1 - count % self.radio.block_samples
+            room = -(count + 1) % self.radio.ofdm.symbol_samples
             samples = np.pad(samples, [(0, 0), (0, 0), (0, min(overrun, room))])
         arrived = np.empty((len(keys), self.radio.num_rx, samples.shape[2]), np.complex64)
         for burst, key in enumerate(keys):

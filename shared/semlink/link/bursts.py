@@ -88,6 +88,8 @@ class Bursts(Record):
             return
         if any(plan.num_streams is None for plan in self.plans) and link.multiplexes:
             raise InvalidInputError("a burst from several antennas needs its number of streams")
+        if any(plan.spread and plan.spread.num_uses > self.samples.shape[2] for plan in self.plans):
+            raise InvalidInputError("a burst is shorter than its plan")
         if len(set(map(layout_of, self.plans))) > 1:
             raise InvalidInputError(
                 "the bursts of a batch must have one depth, interleaving, number of pilots and kind of loading, "

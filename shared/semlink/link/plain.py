@@ -21,6 +21,7 @@ from semlink.radio.config import RadioConfig
 
 BLOCK_OUTAGE = 0.1
 """A tx that does not know a block's h plans for all but this share of the fades, as cellular links do."""
+BAD_REPORT = "the CSI report is not one of waveform=none"
 NUM_QUANTILES = 256
 """Under fast fading, so many quantiles of the SNR stand in for subcarriers."""
 MAX_LEVEL_DB = 200
@@ -129,4 +130,4 @@ def check_fading(fading: FlatFading) -> None:
         abs(fading.snr_db) <= MAX_LEVEL_DB
         and (0 <= fading.k_factor <= MAX_K_FACTOR or fading.k_factor == np.inf)
     ):
-        raise InvalidInputError("the CSI report is not one of waveform=none")
+        raise InvalidInputError(BAD_REPORT)

@@ -163,7 +163,8 @@ def build_burst(
         0,
     )
     if state.num_streams > 1:
-        spread = Spread.of(min(max(ordered_uses or 0, len(symbols)), cap), state, link)
+        planned = 0 if state.on_plain_channel else ordered_uses or 0  # there, a length is free
+        spread = Spread.of(min(max(planned, len(symbols)), cap), state, link)
         depth = depth_for(spread.num_uses, link)
         symbols, num_uses = spread.scatter(symbols, state, depth)
         unused_slots = len(symbols) - num_uses * state.num_streams

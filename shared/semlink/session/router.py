@@ -19,6 +19,7 @@ from semlink.channel.spec import (
 )
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError, listed, validated
+from semlink.link.medium import medium_for
 from semlink.radio.config import ALAMOUTI, CAPACITY, NR_LDPC, PACKET_CODES
 from semlink.radio.numerology import PRESETS, Numerology
 from semlink.schemes.base.link_config import LINK_OWNERS, LinkConfig
@@ -161,7 +162,8 @@ def _channel(given: dict[str, Any]) -> ChannelSpec:
         _refuse(given, field_table.refused_by_channel(paths), f"waveform=none and channel={paths.channel}")
     else:
         honoured = {"equaliser"} if paths.has_waveform and _multiplexes(given) else set()
-        _refuse(given, PLAIN_FIELDS - honoured, "waveform=ofdm; give waveform=none")
+        advice = ", or a num_tx above 1 for the equaliser" * ("equaliser" in given.keys() - honoured)
+        _refuse(given, PLAIN_FIELDS - honoured, "waveform=ofdm; give waveform=none" + advice)
         _refuse(given, field_table.refused_by_channel(paths) - honoured, f"channel={paths.channel}")
     paths = _with_motion(paths, given, numerology)
     profile_of(paths, numerology.ofdm)
@@ -177,13 +179,19 @@ def _multiplexes(given: Mapping[str, Any]) -> bool:
     return given.get("num_tx", 1) > 1 and given.get("precoding") != ALAMOUTI
 
 
-def _is_best_by_alamouti(link: Mapping[str, Any], channel: ChannelFields) -> bool:
+def _is_blind(link: Mapping[str, Any], channel: ChannelFields, fading: Collection[str] = ("block",)) -> bool:
+    """Whether tx will not know the fade: without CSI, or under such `fading` on the plain channel."""
+    fades = channel.medium == "symbols" and channel.channel in ("rayleigh", "rician")
+    return link.get("csi") == "none" or (fades and channel.fading in fading and link.get("csi") != "perfect")
+
+
+def _is_best_by_alamouti(link: LinkConfig, channel: ChannelFields) -> bool:
     """No precoder does as well with one stream from two antennas, if tx does not know the fade."""
-    is_unknown = channel.medium == "symbols" and channel.channel in ("rayleigh", "rician")
-    is_unknown = link.get("csi") == "none" or (is_unknown and link.get("csi") != "perfect")
-    streams = link.get("num_streams", "auto")
-    has_one_stream = streams == "1" or (streams == "auto" and link.get("num_rx", 1) == 1)
-    return link.get("num_tx") == 2 and has_one_stream and is_unknown
+    if not (link.num_tx == 2 and link.multiplexes and _is_blind(vars(link), channel, ("block", "fast"))):
+        return False
+    if link.is_analog and link.csi == "none":
+        return medium_for(link).read_reports([b""])[0].num_streams == 1
+    return (link.fixed_streams or link.max_streams) == 1
 
 
 def _with_motion(paths: ChannelFields, given: dict[str, Any], numerology: Numerology) -> ChannelFields:
@@ -235,8 +243,8 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
     link |= {"medium": channel.medium} | FIXED_BY_MEDIUM[channel.medium]
     if channel.has_waveform and not _multiplexes(link):
         link["equaliser"] = None
-    if _is_best_by_alamouti(link, channel):
-        link["precoding"] = ALAMOUTI
+    if _multiplexes(link):
+        link["is_analog"] = scheme.is_analog(values, is_blind=_is_blind(link, channel))
     if link.get("code_rate") and link.get("code") not in ("auto", NR_LDPC):
         raise InvalidInputError(f"code_rate is for code={NR_LDPC}, and the code here is {link.get('code')}")
     kind = kind_class.create(_owned(fields, kind_class.Config))
@@ -247,7 +255,10 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
         "fingerprints": fingerprints_of(scheme, values, kind),
         "single_carrier": scheme.single_carrier,
     }
-    return validated(LinkConfig, link)
+    config = validated(LinkConfig, link)
+    if _is_best_by_alamouti(config, channel):
+        return validated(LinkConfig, link | {"precoding": ALAMOUTI, "is_analog": False})
+    return config
 
 
 def _refuse(given: dict[str, Any], unwanted: set[str], reason: str) -> None:

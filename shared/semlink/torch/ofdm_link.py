@@ -117,7 +117,7 @@ class OfdmLink:
         with torch.autocast(symbols.device.type, enabled=False):
             send = self._send_streams if self.link.multiplexes else self._send
             equalised, snr = send(symbols / scale, sounding)
-        return equalised * scale, snr
+        return streams.equalised(equalised, snr, self.link) * scale, snr
 
     def _send(self, symbols: Tensor, sounding: OfdmSounding) -> tuple[Tensor, Tensor]:
         sent, places = self._modulate(symbols, sounding)
@@ -136,7 +136,7 @@ class OfdmLink:
         results = zip(*(self._send_alike(symbols[rows], sounding.of(rows)) for rows in parts), strict=True)
         order = np.argsort(np.concatenate(parts)).tolist()
         equalised, snr = (torch.cat(values)[order] for values in results)
-        return streams.equalised(equalised, snr, self.link), snr
+        return equalised, snr
 
     def _send_alike(self, symbols: Tensor, sounding: OfdmSounding) -> tuple[Tensor, Tensor]:
         link, device, states = self.link, symbols.device, sounding.states

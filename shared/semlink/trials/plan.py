@@ -39,6 +39,8 @@ SAMPLED_ITEMS = 4
 BLOCK_PAYLOAD_BITS = 1 << 19
 PAYLOAD_BLOCK_ITEMS = 256
 """Short bursts differ in length, and only those of one length are received together."""
+BLOCK_GAINS = 1 << 22
+"""Each transmission of a batch has a channel of one gain for each subcarrier and pair of antennas."""
 BLOCK_CARRIED_BITS = 1024
 """A source that carries a long payload is large, and takes seconds."""
 KEEPING_BLOCK_POINTS, KEEPING_BLOCK_BYTES = 16, 512 << 20
@@ -134,7 +136,11 @@ def make_plan(spec: TrialSpec, dataset: Dataset | None) -> TrialPlan:
     samples = _samples(points, memos)
     _rehearse(samples)
     span_items = min(map(_span_items, samples))
-    most = span_items if spec.stop else min(frames // LEAST_BLOCKS, *map(_block_items, samples))
+    most = (
+        span_items
+        if spec.stop
+        else min(frames // LEAST_BLOCKS, *map(_block_items, samples), *map(_channel_items, samples))
+    )
     block_items = max(most // span_items, 1) * span_items
 
     notes = [
@@ -303,7 +309,12 @@ def _span_items(sample: _Sample) -> int:
     """Few where rx rebuilds the source, as one may take seconds."""
     rebuilt = sample.end.rebuilds_source
     most, bits = (REBUILT_SPAN_ITEMS, BLOCK_CARRIED_BITS) if rebuilt else (BLOCK_ITEMS, BLOCK_PAYLOAD_BITS)
-    return max(min(most, bits // (sample.point.payload_bits or 1)), 1)
+    return max(min(most, bits // (sample.point.payload_bits or 1), _channel_items(sample)), 1)
+
+
+def _channel_items(sample: _Sample) -> int:
+    link = sample.end.link
+    return BLOCK_GAINS // (link.num_tx * link.num_rx * link.ofdm.size)
 
 
 def _block_items(sample: _Sample) -> int:

@@ -113,7 +113,9 @@ def forecast(
     sure, likely = np.expm1(np.quantile(capacities, [OUTAGE, 0.5])).tolist()
     by_speed = posterior.sum(axis=(1, 2))
     kept = j0(2 * np.pi * np.outer(dopplers, future.ravel() - history.times[-1])) ** 2
-    over_all, over_last = (1 - float(by_speed @ part.mean(axis=1)) for part in (kept, kept[:, -future.shape[1] :]))
+    over_all, over_last = (
+        1 - float(by_speed @ part.mean(axis=1)) for part in (kept, kept[:, -future.shape[1] :])
+    )
     return Forecast(_geometric_mean(dopplers, by_speed), likely, sure, over_all, over_last)
 
 

@@ -54,19 +54,23 @@ def moving_reports(
     start = follow_up.starts(link)[-1] + SOUNDING_BLOCKS * block + follow_up.pause
     ahead = forecast(history, snr, num_values, start, follow_up.duration, follow_up.burst, block)
     likely_db, sure_db, last_db = 10 * np.log10(np.array([ahead.likely_snr, ahead.sure_snr, snr[-1]]) + TINY)
-    # The fade and the report's error are independent, so one margin covers both, and tx is to add no other.
-    # With streams tx joins the two, since the fade's part depends on their number. Their SINR falls as the precoder
-    # ages, so the last burst is the worst.
     measuring_db = reports_of(latest, link).error_db
-    error_db = 0 if link.multiplexes else np.hypot(measuring_db[0], MOTION_ERROR_DB)
-    margin_db = np.hypot(likely_db - sure_db, NormalDist().inv_cdf(OUTAGE) * error_db)
+    if link.multiplexes:
+        # tx joins the fade and the report's error, since the fade's part depends on the number of streams. Their
+        # SINR falls as the precoder ages, so the last burst is the worst.
+        margin_db, error_db, decorrelation = likely_db - sure_db, measuring_db, ahead.last_decorrelation
+    else:
+        # The fade and the report's error are independent, so one margin covers both, and tx is to add no other.
+        deviation_db = np.hypot(measuring_db[0], MOTION_ERROR_DB)
+        margin_db = np.hypot(likely_db - sure_db, NormalDist().inv_cdf(OUTAGE) * deviation_db)
+        error_db, decorrelation = np.zeros(1), ahead.decorrelation
     outlook = replace(outlook, motion=Motion(ahead.doppler, likely_db, margin_db))
     reports = interfered.reports_through(latest, found, link, outlook, disturbance)
     return replace(
         reports,
         mean_snr_db=reports.mean_snr_db + likely_db - last_db,
-        error_db=measuring_db * link.multiplexes,
-        decorrelation=np.array([ahead.last_decorrelation if link.multiplexes else ahead.decorrelation]),
+        error_db=error_db,
+        decorrelation=np.array([decorrelation]),
         moving=np.array([True]),
     )
 

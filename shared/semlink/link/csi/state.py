@@ -59,7 +59,7 @@ class ChannelState:
     num_streams: int = 1
     """The slots of one channel use. They share its power, and `snr_db` allows for that."""
     multiplexes: bool = False
-    """tx precodes the streams onto several antennas."""
+    """`snr_db` is that of streams, with the antennas' gain in it."""
     precoders: Array | None = None
     """[subcarrier, tx, stream], where it does so over OFDM."""
     typical_matrices: Array | None = None
@@ -230,7 +230,7 @@ def with_erasures(state: ChannelState) -> ChannelState:
     return replace(state, scatter_db=scatter_db)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _with_streams(report: bytes, link: RadioConfig, num_streams: int | None) -> ChannelState:
     """On the report's eigenmodes, or open loop if it is empty or damaged."""
     ofdm = link.ofdm
@@ -282,4 +282,4 @@ def stream_fields(chosen: streams.Streams) -> dict[str, Any]:
 
 def flat_snr_db(snr_db: Array) -> float:
     """That of a flat channel of the same capacity."""
-    return float(10 * np.log10(np.expm1(np.log1p(10 ** (snr_db.astype(float) / 10)).mean())))
+    return float(10 * np.log10(streams.flat_snr(10 ** (snr_db.astype(float) / 10))))

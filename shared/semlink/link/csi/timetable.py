@@ -13,6 +13,7 @@ import numpy as np
 from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES, MAX_SOUNDINGS
 from semlink.link.csi.sounding import SOUNDING_BLOCKS
 from semlink.link.csi.state import ChannelState
+from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.radio.config import RadioConfig
 from semlink.radio.numerology import MAX_PILOTS, MIN_USED
 
@@ -24,8 +25,6 @@ UNKNOWN_USES = 8192
 """Assumed of a message that has no budget, and whose length only its scheme knows."""
 LONG_SYMBOLS = 32
 """From this length on, a check pays even with HARQ."""
-LAYER_BITS = 1 << 15
-"""Those of a whole packet."""
 RETRY_ROOM = 2.0
 """A cap leaves HARQ free if it is this many times the message."""
 
@@ -116,7 +115,8 @@ class Demand:
         link = self.link
         if state.typical_matrices is None or link.equaliser or not (self.is_adaptive and link.loads_power):
             return range(0)
-        packets = int(self.uses(state) * state.capacity * state.num_streams) // LAYER_BITS
+        room = int(self.uses(state) * state.capacity * state.num_streams)
+        packets = min(room, self.bits or room) // MAX_PACKET_BITS
         return range(max(state.num_streams, 2), min(link.fixed_streams or link.max_streams, packets) + 1)
 
     def symbols(self, state: ChannelState) -> int:

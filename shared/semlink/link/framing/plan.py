@@ -89,7 +89,8 @@ class Plan(Record):
     spread: Spread | None = None
     """Of a scheme's own burst on several streams."""
     layered: bool = False
-    """Its packets fill one stream after another, for successive cancellation. Only a long burst can."""
+    """Its packets fill one stream after another, for successive cancellation. Only a long burst can, which its
+    length shows anyway."""
     loading: Annotated[SharedFormat, AfterValidator(_consistent)] | None = None
     scheme: dict[str, JsonValue] = field(default_factory=dict)
     """The fields of the scheme's own Plan, from which rx builds its own on every route."""
@@ -100,5 +101,5 @@ class Plan(Record):
 def depth_for(num_uses: int, link: RadioConfig) -> int:
     """The interleaving depth that fills subcarriers in order of gain. A very long burst does so in equal parts."""
     blocks = -(-num_uses // (link.block_symbols * len(link.ofdm.data)))
-    parts = -(-blocks * link.block_symbols // MAX_DEPTH)
+    parts = -(-blocks // (MAX_DEPTH // link.block_symbols))
     return link.block_symbols * -(-blocks // parts)

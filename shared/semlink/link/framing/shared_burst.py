@@ -152,6 +152,8 @@ def decode_burst(
         grants = BurstLayout.without_header(order, loading.unlisted).grants if loading.unlisted else []
         if not grants or not reader.ends_with(grants):
             return Readout()
+    if reader.canceller:
+        reader.canceller.num_uses = -(-reader.end // order.num_streams)
     earlier = {soft.index: soft for soft in held}
     packets, kept = [], []
     for grant in grants:
@@ -184,7 +186,7 @@ class _Reader:
     def __init__(self, order: SlotOrder, symbols: Array, snr: Array, mixture: Mixture | None) -> None:
         self.order, self.symbols, self.snr = order, symbols, snr
         self.canceller = mixture and Canceller(mixture, order)
-        self.position = 0
+        self.position = self.end = 0
         self.decisions: list[Bits] = []
 
     def take(self, coded_bits: int, shaped: bool) -> tuple[Array, Array]:
@@ -203,14 +205,16 @@ class _Reader:
             self.canceller.subtract(slice(self.position - len(symbols), self.position), symbols)
 
     def ends_with(self, grants: list[Grant]) -> bool:
-        """Whether these packets end in the burst's last block. A header made of noise seldom passes this too."""
+        """Whether these packets end in the burst's last block. A header made of noise seldom passes this too.
+
+        It leaves their end in `end`.
+        """
         position = self.position
         for grant in grants:
             if not grant.start and grant.coded_bits < grant.length + CHECK_BITS:
                 return False
             position = self.order.end(position, grant.coded_bits, grant.shaped)
-        if self.canceller:
-            self.canceller.num_uses = -(-position // self.order.num_streams)
+        self.end = position
         return 0 <= len(self.symbols) - position < self.order.block
 
 

@@ -5,6 +5,7 @@ header:   the symbols' scale (11 or 14 bits) | their number − 1 (as many bits 
 
 import copy
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from semlink.core.decoded import Decoded
 from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError, listed
 from semlink.link.framing.slots import Observation
+from semlink.link.framing.spread import Spread
 from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, checked_symbols, mean_energy
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
@@ -110,17 +112,32 @@ class ScaledSymbols(SymbolScheme):
 
     class Plan(Config):
         short_header: bool = False
+        room: int | None = Field(None, ge=1, description="The symbols that it may send, if fewer than fit.")
 
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
 
     def plan(self, context: Context) -> Config:
-        return self.Plan(short_header=_cap(context) < scale.SHORT_BURST_USES)
+        """Streams share the power, so a codec is offered no more of their slots than it takes for a flat source.
+
+        It still has one in each channel use, as its number of symbols may depend on the source.
+        """
+        plan = self.Plan(short_header=_cap(context) < scale.SHORT_BURST_USES)
+        if context.state.num_streams == 1 or context.link.is_plain:
+            return plan
+        inner = self._after_header(replace(context, plan=plan))
+        most = inner.channel_uses or 0
+        room = Spread.of(inner.first_slot + most, context.state, context.link).num_uses - inner.first_slot
+        if room < most:
+            with suppress(Exception):  # it need not work on a flat source
+                room = max(room, _flat_count(self.codec, inner))
+        return plan.model_copy(update={"room": room}) if 0 < room < most else plan
 
     def encode(self, source: Source, context: Context) -> Encoded:
         cap, inner, scale_format = _cap(context), self._after_header(context), self._format(context)
         if (room := inner.channel_uses or 0) < 1:
-            return Encoded(reason=f"the header alone takes {inner.first_slot:,} channel uses, of {cap:,}")
+            needed, allowed = map(context.state.uses_of, (inner.first_slot, cap))
+            return Encoded(reason=f"the header alone takes {needed:,} channel uses, of {allowed:,}")
         symbols = _encode(self.codec, source, inner)
         bits = np.append(
             scale_format.write(mean_energy(symbols)), to_bits(len(symbols) - 1, cap.bit_length())
@@ -146,7 +163,7 @@ class ScaledSymbols(SymbolScheme):
         cap, scale_format = _cap(context), self._format(context)
         header_uses = context.header_uses(scale_format.bits + cap.bit_length(), scale_format.protection)
         room = cap - header_uses if context.channel_uses else cap
-        return replace(context, channel_uses=room, first_slot=header_uses)
+        return replace(context, channel_uses=min(room, context.plan.room or room), first_slot=header_uses)
 
 
 class UnitSymbols(SymbolScheme):
@@ -160,13 +177,7 @@ class UnitSymbols(SymbolScheme):
 
     def plan(self, context: Context) -> Config:
         """The number of symbols is that of the kind's placeholder, so it tells rx nothing of the real source."""
-        cap, known = _cap(context), _counts(self.codec)
-        if (count := known.get(key := (context.link, context.size, cap, context.snr_db))) is None:
-            if len(known) >= KEPT_COUNTS:
-                known.clear()
-            plain = context.kind and context.kind.placeholder(context.size)
-            with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
-                known[key] = count = np.size(self.codec.encode(plain, replace(context, channel_uses=cap)))
+        cap, count = _cap(context), _flat_count(self.codec, _capped(context))
         return self.Plan(count=count if 0 < count < cap else None)
 
     def encode(self, source: Source, context: Context) -> Encoded:
@@ -188,6 +199,18 @@ class UnitSymbols(SymbolScheme):
         )
 
 
+def _flat_count(codec: Codec, context: Context) -> int:
+    """The codec's number of symbols for the kind's placeholder."""
+    known, key = _counts(codec), (context.link, context.size, context.channel_uses, context.snr_db)
+    if (count := known.get(key)) is None:
+        if len(known) >= KEPT_COUNTS:
+            known.clear()
+        plain = context.kind and context.kind.placeholder(context.size)
+        with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
+            known[key] = count = np.size(codec.encode(plain, replace(context)))
+    return count
+
+
 @Remembered
 def _counts(_codec: Codec) -> dict[tuple[Any, ...], int]:
     """The codec's number of symbols, by the link, the source's size, the cap and the reported SNR."""
@@ -196,7 +219,7 @@ def _counts(_codec: Codec) -> dict[tuple[Any, ...], int]:
 
 def _cap(context: Context) -> int:
     cap = context.channel_uses or -(-context.size.num_values // 2)
-    if cap > MAX_BURST_USES:
+    if (context.state.uses_of(cap) if context.channel_uses else cap) > MAX_BURST_USES:
         budgets = [
             *sorted(context.kind.budgets if context.kind else ()),
             "bandwidth_ratio",
@@ -206,11 +229,11 @@ def _cap(context: Context) -> int:
             f"scheme={context.link.scheme} sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
             f"lower {listed(budgets + ['max_side'] * bool(context.link.max_side), 'or')}"
         )
-    return cap
+    return min(cap, MAX_BURST_USES)
 
 
 def _capped(context: Context) -> Context:
-    return context if context.channel_uses else replace(context, channel_uses=_cap(context))
+    return context if context.channel_uses == (cap := _cap(context)) else replace(context, channel_uses=cap)
 
 
 def _encode(codec: Codec, source: Source, context: Context) -> Array:

@@ -46,6 +46,10 @@ class PacketScheme(Scheme):
     own_crc: ClassVar[bool] = False
     """A lone packet is what `with_check` made, so the link adds no second CRC to a short one."""
 
+    @classmethod
+    def is_analog(cls, values: Any, is_blind: bool) -> bool:
+        return False
+
     @abstractmethod
     def encode(self, source: Source, context: Context) -> list[Packet]:
         """The source in at most `context.budget_bits`, or an empty list if nothing fits.

@@ -135,6 +135,11 @@ class Scheme(Extension, ABC):
         return scheme
 
     @classmethod
+    def is_analog(cls, values: Any, is_blind: bool) -> bool:
+        """Whether it is sure to send symbols of its own under this `Config`. `is_blind`: tx will not know the fade."""
+        return True
+
+    @classmethod
     def configure(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Its fields and the link's, from those that were given. Raises if they cannot be honoured together."""
         budgets = Budget.model_fields.keys() | cls.kinds()[0].budgets

@@ -30,7 +30,8 @@ class Encoded:
     notes: Any = None
     """Handed to its `reply_parts`. They stay at tx."""
     ordered_uses: int | None = None
-    """The slots to lay out best first, for a scheme whose length depends on the source: the most it sends."""
+    """The slots to lay out best first, for a scheme whose length depends on the source: the most it sends.
+    With several streams, the plan otherwise tells rx the length, which breaks rule 1."""
     genie_plan: Config | None = None
     """A Plan that depends on the source, and so reaches rx for free. Its Config must list an idealisation."""
     coded_bits: int = 0

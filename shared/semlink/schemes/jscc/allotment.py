@@ -106,21 +106,24 @@ class Allotter:
         if (least := self.manifest.min_bandwidth_ratio) is None:
             return self._uncut_shortfall()
         smallest = self._at_ratio((1, 1), least)
+        slots = smallest.header_uses(self.manifest, self.context), smallest.symbols, self.cap
+        header, picture, cap = map(self.context.state.uses_of, slots)
         return (
-            f"the header alone takes {smallest.header_uses(self.manifest, self.context):,} channel uses, and the "
-            f"model's smallest picture {smallest.symbols:,} more, but the budget is {self.cap:,}"
+            f"the header alone takes {header:,} channel uses, and the "
+            f"model's smallest picture {picture:,} more, but the budget is {cap:,}"
         )
 
     def _uncut_shortfall(self) -> str:
-        needed, (height, width) = self._uses(self.whole), self.size
+        uses_of, (height, width) = self.context.state.uses_of, self.size
+        needed, cap = uses_of(self._uses(self.whole)), uses_of(self.cap)
         padded = self.manifest.padded(height), self.manifest.padded(width)
         padding = "" if padded == self.size else f", padded to {padded[1]}×{padded[0]}"
         sentences = [
             f"the model {self.bundle.name} was not trained to be cut, and needs bandwidth_ratio={self._ratio(needed)} "
-            f"for {width}×{height} pixels{padding}: {needed:,} channel uses, where the budget is {self.cap:,}"
+            f"for {width}×{height} pixels{padding}: {needed:,} channel uses, where the budget is {cap:,}"
         ]
-        if header_uses := needed - self.whole.symbols:
-            worst = self._uses(self.whole.model_copy(update={"margin_db": DEEPEST_FADE_DB}))
+        if header_uses := needed - uses_of(self.whole.symbols):
+            worst = uses_of(self._uses(self.whole.model_copy(update={"margin_db": DEEPEST_FADE_DB})))
             sentences.append(
                 f"The header takes {header_uses:,} of them at this SNR, and a ratio of {self._ratio(worst)} is "
                 "enough at any SNR. An encoder that normalises its power needs no header"

@@ -53,6 +53,10 @@ class Picture(PacketScheme):
             fields["mode"] = "digital"
         return fields
 
+    @classmethod
+    def is_analog(cls, values: PictureConfig, is_blind: bool) -> bool:
+        return values.mode == "analog" or (values.mode == "auto" and is_blind)
+
     def check(self, link: LinkConfig) -> None:
         if self.config.mode == "analog" and link.medium == "bits":
             raise InvalidInputError("mode=analog needs a waveform, and channel=bsc has none")

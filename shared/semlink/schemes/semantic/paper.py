@@ -116,9 +116,9 @@ class PaperSemantic(FeatureScheme):
                 f"budget_bits is {stream.budget}; profile=paper gives each of {width} features 1 to "
                 f"{MAX_BITS} bits, so it must be from {width} to {MAX_BITS * width}"
             )
-        if stream.num_slots > (link.max_channel_uses or stream.num_slots):
+        if (uses := -(-stream.num_slots // (link.fixed_streams or 1))) > (link.max_channel_uses or uses):
             raise InvalidInputError(
-                f"budget_bits={stream.budget} takes {stream.num_slots} channel uses, more than max_channel_uses"
+                f"budget_bits={stream.budget} takes {uses} channel uses, more than max_channel_uses"
             )
 
     def plan_batch(self, contexts: list[Context]) -> list[Any]:
@@ -212,8 +212,9 @@ class PaperSemantic(FeatureScheme):
         if self._sends_header:
             needed = stream.num_slots + context.header_uses(stream.budget)
             if needed > (context.channel_uses or needed):
+                uses = context.state.uses_of(needed)
                 return Encoded(
-                    reason=f"the features and their header need {needed:,} channel uses", notes=shares
+                    reason=f"the features and their header need {uses:,} channel uses", notes=shares
                 )
             segments.append(Header((quantiser.bit_planes(depths) == 0).view(np.uint8)))
         genie_plan = PaperPlan.of(depths) if self.config.side_info == "genie" else None
