@@ -12,7 +12,7 @@ from semlink.link.csi.measurements import stacked
 from semlink.link.csi.memory import KeptCsi
 from semlink.link.csi.state import STILL_AND_CLEAN, ChannelState
 from semlink.link.csi.timetable import Demand, SoundingSchedule
-from semlink.link.harq.delivery import WINDOW_SLOTS
+from semlink.link.harq.delivery import most_burst_slots
 from semlink.link.ledger import Ledger, Sounded
 from semlink.link.medium import medium_for
 from semlink.radio.config import CAPACITY
@@ -115,9 +115,9 @@ class Sounder:
         ages = tuple(
             max(clock.now(ledger, channel) - each.time, 0) for each in ledger.soundings[-MAX_SOUNDINGS:]
         )
-        duration = demand.symbols(ledger.state) * ofdm.symbol_samples
+        duration = demand.longest_symbols(ledger.state) * ofdm.symbol_samples
         burst = (
-            ledger.state.uses_of(WINDOW_SLOTS) // len(ofdm.data) * ofdm.symbol_samples
+            ledger.state.uses_of(most_burst_slots(ledger.state)) // len(ofdm.data) * ofdm.symbol_samples
             if demand.is_adaptive
             else duration
         )

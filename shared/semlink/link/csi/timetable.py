@@ -25,6 +25,8 @@ UNKNOWN_USES = 8192
 """Assumed of a message that has no budget, and whose length only its scheme knows."""
 LONG_SYMBOLS = 32
 """From this length on, a check pays even with HARQ."""
+AGED_SLOWDOWN = 1.4
+"""Streams take about so many times the uses on a moving channel that they would on a still one."""
 RETRY_ROOM = 2.0
 """A cap leaves HARQ free if it is this many times the message."""
 
@@ -118,6 +120,13 @@ class Demand:
         room = int(self.uses(state) * state.capacity * state.num_streams)
         packets = min(room, self.bits or room) // MAX_PACKET_BITS
         return range(max(state.num_streams, 2), min(link.fixed_streams or link.max_streams, packets) + 1)
+
+    def longest_symbols(self, state: ChannelState) -> int:
+        """What a forecast must span. Streams slow down once their precoder is seen to age."""
+        uses = self.uses(state)
+        if self.link.multiplexes and self.is_adaptive:
+            uses = min(math.ceil(AGED_SLOWDOWN * uses), self.link.max_channel_uses or 1 << 62)
+        return -(-uses // len(self.link.ofdm.data))
 
     def symbols(self, state: ChannelState) -> int:
         return -(-self.uses(state) // len(self.link.ofdm.data))

@@ -17,7 +17,7 @@ from semlink.link.framing.readout import INFORMATION_STEPS, MAX_PACKET_BITS, Rea
 from semlink.link.framing.shared_burst import BurstLayout, encode_burst
 from semlink.link.framing.short_format import ShortFormat
 from semlink.link.framing.slot_order import SlotOrder
-from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
+from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery, most_burst_slots
 from semlink.link.ledger import Ledger, Outgoing
 from semlink.phy.coded_modulation import CodedBlock
 from semlink.radio.config import NR_LDPC, RadioConfig
@@ -242,8 +242,14 @@ class AdaptiveDelivery(Delivery):
     def _lay_out(self, grants: list[Grant], rates: RateAdapter) -> list[BurstLayout]:
         """The grants in bursts of bounded length, or of one packet if it alone is longer."""
         state = self.ledger.state
-        most = AGEING_SYMBOLS * len(state.snr_db) if state.moving and not state.motion else WINDOW_SLOTS
-        order = self._slot_order(rates)
+        most, order = most_burst_slots(state), self._slot_order(rates)
+        if state.moving and not state.motion:
+            most = AGEING_SYMBOLS * len(state.snr_db)
+        elif (
+            state.motion and state.multiplexes and grants
+        ):  # a short last burst would meet only the oldest precoder
+            lengths = [order.end(0, grant.coded_bits, grant.shaped) for grant in grants]
+            most = min(most, sum(lengths) // -(-sum(lengths) // most) + max(lengths))
         bursts: list[list[Grant]] = []
         end = 0
         for grant in grants:

@@ -8,6 +8,7 @@ from typing import Any
 from semlink.core.decoded import Decoded
 from semlink.errors import InvalidInputError
 from semlink.link.counted_pilots import burst_pilots, leave_lean_frames, uses_within
+from semlink.link.csi.state import ChannelState
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.readout import HeardPacket, Readout
 from semlink.link.ledger import Ledger, Outgoing
@@ -142,6 +143,11 @@ class Delivery(ABC):
 
     def _pilots(self, bursts: list[int], lean_pilots: int | None) -> int:
         return sum(burst_pilots(self.ledger.state.uses_of(slots), self.link, lean_pilots) for slots in bursts)
+
+
+def most_burst_slots(state: ChannelState) -> int:
+    """Of a burst that packets share. Streams get more, so that a picture still averages over its whole fade."""
+    return WINDOW_SLOTS * min(state.num_streams, 2)
 
 
 def next_round(waiting: deque[Delivery], give_up: bool) -> list[tuple[Delivery, Outgoing]]:

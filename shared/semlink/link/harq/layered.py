@@ -10,7 +10,7 @@ from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.plan import Plan, SharedFormat
 from semlink.link.framing.shared_burst import BurstLayout
-from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery
+from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery, most_burst_slots
 from semlink.link.harq.short import AutoDelivery
 from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
@@ -56,7 +56,9 @@ class LayeredDelivery(AutoDelivery):
         grants = self._first_grants(BlerTarget(FINAL_LOSS, sum(len(packet.bits) for packet in self.packets)))
         order = self._slot_order(self._rates)
         slots = sum(order.end(0, grant.coded_bits, grant.shaped) for grant in grants)
-        count = max(math.ceil(slots / WINDOW_SLOTS), math.ceil(len(grants) / MAX_GRANTS))
+        count = max(
+            math.ceil(slots / most_burst_slots(self._rates.state)), math.ceil(len(grants) / MAX_GRANTS)
+        )
         edges = [len(grants) * burst // count for burst in range(count + 1)]
         return [
             BurstLayout.of(order, self._rates.header_bits, grants[a:b]) for a, b in pairwise(edges) if a < b
@@ -65,4 +67,4 @@ class LayeredDelivery(AutoDelivery):
 
 def _has_room(layout: BurstLayout) -> bool:
     longest = max(end - start for start, end in pairwise(layout.edges))
-    return longest * layout.order.num_streams <= layout.num_slots <= 2 * WINDOW_SLOTS
+    return longest * layout.order.num_streams <= layout.num_slots <= 3 * WINDOW_SLOTS
