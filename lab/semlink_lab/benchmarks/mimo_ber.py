@@ -6,6 +6,7 @@ Ours is `link.raw_ber` of `semlink.transmit`. The antennas share a power of 1, a
 import sys
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,9 @@ TOLERANCE = {"zf": 0.0, "mmse": 0.05}
 
 
 def raw_ber(bits: Bits, count: int, snr_db: float, equaliser: str | None) -> Rate:
-    fields = UNCODED | FAST_RAYLEIGH | dict.fromkeys(("num_tx", "num_rx", "num_streams"), count)
+    fields: dict[str, Any] = (
+        UNCODED | FAST_RAYLEIGH | dict.fromkeys(("num_tx", "num_rx", "num_streams"), count)
+    )
     links = (
         semlink.transmit(
             payload=np.packbits(frame).tobytes(), snr_db=snr_db, equaliser=equaliser, seed=seed, **fields

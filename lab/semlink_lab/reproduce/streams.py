@@ -27,7 +27,7 @@ MOTION: Curves = {"still": {}, "2 Hz": {"doppler_hz": 2}, "20 Hz": {"doppler_hz"
 MOTION_REPEATS = 5
 
 
-def square(count: int) -> dict[str, int]:
+def square(count: int) -> dict[str, Any]:
     return {"num_tx": count, "num_rx": count}
 
 
@@ -37,7 +37,9 @@ def gaps(bench: Bench, name: str) -> None:
         rates, distances = figure.subplots(1, 2)
         for colour, count in zip(plots.COLOURS, (2, 4, 8), strict=False):
             for style, (link, fields) in zip(LINE_STYLES, LINKS.items(), strict=True):
-                own = fields | square(count) | {"frames": frames * 4 // max(count, 4), "seed": bench.seed}
+                own: dict[str, Any] = (
+                    fields | square(count) | {"frames": frames * 4 // max(count, 4), "seed": bench.seed}
+                )
                 curve = [shannon.measure(CHANNEL, snr_db, **own) for snr_db in SNRS_DB]
                 label, gaps_db = f"{count} × {count}, {link}", [point.counted_gap_db for point in curve]
                 print(

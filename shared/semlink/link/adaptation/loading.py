@@ -64,11 +64,12 @@ def choose_loading(
     (shaped_db, shaped), (plain_db, plain) = _switching_points(True), _switching_points(False)
     if bias_db:
         shaped_db, plain_db = shaped_db - bias_db, plain_db - bias_db * (state.scatter_db is not None)
-    gains, *numbers = _load(snr_db, power, shaped_db, shaped, plain_db, plain)
+    gains, shaped, plain = _load(snr_db, power, shaped_db, shaped, plain_db, plain)
     if state.layer_powers is not None:
         # Whatever the rounding, every layer has power, and the same constellation.
-        gains, numbers = gains.clip(1), [np.full_like(each, each[gains.argmax()]) for each in numbers]
-    return BitLoading(gains, *numbers)
+        shaped, plain = (np.full_like(each, each[gains.argmax()]) for each in (shaped, plain))
+        gains = gains.clip(1)
+    return BitLoading(gains, shaped, plain)
 
 
 def main_modulation(numbers: Array) -> str:

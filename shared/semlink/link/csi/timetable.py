@@ -13,7 +13,6 @@ import numpy as np
 from semlink.link.csi.follow_up import MAX_SILENT_SAMPLES, MAX_SOUNDINGS
 from semlink.link.csi.sounding import SOUNDING_BLOCKS
 from semlink.link.csi.state import ChannelState
-from semlink.link.framing.readout import MAX_PACKET_BITS
 from semlink.radio.config import RadioConfig
 from semlink.radio.numerology import MAX_PILOTS, MIN_USED
 
@@ -25,6 +24,8 @@ UNKNOWN_USES = 8192
 """Assumed of a message that has no budget, and whose length only its scheme knows."""
 LONG_SYMBOLS = 32
 """From this length on, a check pays even with HARQ."""
+LAYER_BITS = 1 << 15
+"""The least that a layer holds: one whole packet."""
 AGED_SLOWDOWN = 1.4
 """Streams take about so many times the uses on a moving channel that they would on a still one."""
 RETRY_ROOM = 2.0
@@ -118,7 +119,7 @@ class Demand:
         if state.typical_matrices is None or link.equaliser or not (self.is_adaptive and link.loads_power):
             return range(0)
         room = int(self.uses(state) * state.capacity * state.num_streams)
-        packets = min(room, self.bits or room) // MAX_PACKET_BITS
+        packets = min(room, self.bits or room) // LAYER_BITS
         return range(max(state.num_streams, 2), min(link.fixed_streams or link.max_streams, packets) + 1)
 
     def longest_symbols(self, state: ChannelState) -> int:
