@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from deploy.floors import floor, requirements
 
 ROOT = Path(__file__).parents[2]
-DECLARED = {canonicalize_name(one.name): one for one in requirements("train", "dask", "hevc")}
+DECLARED = {canonicalize_name(one.name): one for one in requirements("train", "dask", "hevc", "pesq")}
 BENCHMARKS = ROOT / "lab" / "semlink_lab" / "benchmarks"
 """They run from `make bench`, with the development tools."""
 
