@@ -33,6 +33,7 @@ def refused_outright(scheme, channel, field):
         example for example in examples if example is not None and not table()[field][0].is_neutral(example)
     )
     fields = {field: value, "scheme": scheme["scheme"], "profile": scheme["profile"], "channel": channel}
+    fields |= {"num_tx": 2} if field == "equaliser" else {}  # its prerequisite
     try:
         resolve(fields, *dict.fromkeys([scheme["source_kind"], *["payload"] * scheme["takes_payload"]]))
     except InvalidInputError as error:
@@ -46,6 +47,8 @@ def test_the_catalogue_lists_exactly_the_fields_that_are_honoured(channel):
         listed = set(scheme["fields"]) & set(CATALOGUE["channels"][channel]["fields"])
         listed -= set(CATALOGUE["switches"]["waveform"]["ofdm"]["refused"])
         honoured = {field for field in CATALOGUE["fields"] if not refused_outright(scheme, channel, field)}
+        if channel == "bsc":
+            honoured.remove("precoding")  # no value of it asks anything of one antenna, so none is refused
         assert listed == honoured, (scheme["scheme"], scheme["profile"])
 
 

@@ -23,7 +23,7 @@ MOVING = {"doppler_hz": 30}
 PLAIN = {"waveform": "none", "channel": "rayleigh", "fading": "fast"}
 CASES: list[tuple[str, dict[str, Any]]] = [
     ("array", LARGEST),
-    ("array", LARGEST | MOVING | {"probe": True, "record": True}),
+    ("array", LARGEST | MOVING | {"probe": True, "record": True, "max_channel_uses": 380_000}),
     ("array", LARGEST | MOVING | {"csi": "perfect"}),
     ("array", LARGEST | MOVING | {"estimator": "lmmse", "interference": "pulse"}),
     ("array", LARGEST | MOVING | {"numerology": "5g-30khz", "max_channel_uses": 260_000}),
