@@ -10,7 +10,7 @@ from semlink.torch import export
 from semlink_lab.training.jscc.deepjscc_v import DeepJSCCV
 from semlink_lab.training.jscc.swinjscc import SwinJSCC
 
-DEFAULT_RATIO, LEAST_RATIO = 1 / 12, 1 / 48
+DEFAULT_RATIO = 1 / 12
 
 
 def write_bundle(
@@ -31,7 +31,7 @@ def write_bundle(
         encoder,
         model.decoder,
         bandwidth_ratio=None if one_rate else DEFAULT_RATIO,
-        min_bandwidth_ratio=None if one_rate else LEAST_RATIO,
+        min_bandwidth_ratio=None if one_rate else model.ratio_range[0],
         margin=model.crop,
         description=description,
         folder=folder,

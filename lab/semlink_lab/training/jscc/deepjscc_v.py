@@ -1,18 +1,19 @@
-"""DeepJSCC-V (Zhang et al., 2023): residual convolutions with GDN, and attention on the SNR after each.
+"""DeepJSCC-V (Zhang et al., 2023): residual convolutions with GDN, and attention on the SNR beside each.
 
 It adapts to the rate by sending only the start of its latent, so training teaches it to put first what matters.
 """
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, unfold
+from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle
 
 from semlink_lab.training.jscc.linear import GREY, loading, principal_axes, temper_fades, unloading
 
-STRIDE = 4
-KERNEL = 5
-SNR_RANGE_DB = (0.0, 20.0)
-"""What training draws from. Outside it, the networks are told its nearer end."""
+STRIDE = 16
+STEPS, CHANNELS = (4, 2, 2), (48, 128, 256)
+"""How far each stage shrinks the picture, and the channels that it leaves. The last are the latent."""
+SNR_RANGE_DB, RATIO_RANGE = (0.0, 20.0), (1 / 200, 1 / 6)
+"""What training draws from. Outside them, the networks are told the nearer end."""
 OUTPUT_GAIN = 8.0
 """The decoder works at this many times the picture's scale, so that its last weights are as large as the rest."""
 
@@ -30,83 +31,89 @@ class GDN(nn.Module):
 
 
 class Residual(nn.Module):
-    """Two convolutions beside a shortcut. A `scale` of 1/2 halves the picture, and one of 2 doubles it."""
+    """Two convolutions beside a linear shortcut. They shrink the picture `down` times, or enlarge it `up` times."""
 
-    def __init__(self, inputs: int, outputs: int, scale: float = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, hidden: int, down: int = 1, up: int = 1) -> None:
         super().__init__()
-        hidden = max(inputs, outputs) if scale == 1 else max(outputs, inputs // 2)
-        self.shortcut: nn.Module
-        first: nn.Module
-        if scale > 1:
-            first = nn.ConvTranspose2d(inputs, hidden, KERNEL, 2, KERNEL // 2, output_padding=1)
-            self.shortcut = nn.ConvTranspose2d(inputs, outputs, 2, 2, bias=False)
-        else:
-            step = round(1 / scale)
-            first = nn.Conv2d(inputs, hidden, KERNEL, step, KERNEL // 2)
-            same = step == 1 and inputs == outputs
-            self.shortcut = nn.Identity() if same else nn.Conv2d(inputs, outputs, step, step, bias=False)
-        self.branch = nn.Sequential(first, GDN(hidden), nn.PReLU(), nn.Conv2d(hidden, outputs, 1, bias=False))
+        self.up, outputs = up, outputs * up**2
+        self.shortcut = nn.Conv2d(inputs, outputs, down, down, bias=False) if down * up > 1 else nn.Identity()
+        first = nn.Conv2d(inputs, hidden, max(2 * down, 3), down, max(down // 2, 1))
+        self.branch = nn.Sequential(first, GDN(hidden), nn.SiLU(), nn.Conv2d(hidden, outputs, 1, bias=False))
         nn.init.zeros_(self.branch[-1].get_parameter("weight"))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.shortcut(x) + self.branch(x)
+        with torch.autocast(x.device.type, enabled=False):  # the whole picture passes through it
+            straight = self.shortcut(x)
+        x = straight + self.branch(x)
+        return pixel_shuffle(x, self.up) if self.up > 1 else x
 
 
 class AttentionFeature(nn.Module):
-    """A gain from 0 to 2 for each channel, from the channels' means and the SNR."""
+    """A gain for each channel, from the channels' means, the SNR and the rate."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gains = nn.Sequential(nn.Linear(width + 1, width // 2), nn.ReLU(), nn.Linear(width // 2, width))
-        for parameter in self.gains[-1].parameters():
+        self.of_means, self.of_link = nn.Linear(width, 32), nn.Linear(2, 32)
+        self.gains = nn.Sequential(nn.SiLU(), nn.Linear(32, width))
+        for parameter in (*self.of_means.parameters(), *self.gains.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, snr_db: Tensor) -> Tensor:
-        low, high = SNR_RANGE_DB
-        level = 4 * (snr_db.clamp(low, high) - low) / (high - low) - 2
-        return x * (2 * self.gains(torch.cat([x.mean((2, 3)), level[:, None]], 1)).sigmoid())[..., None, None]
+    def forward(self, x: Tensor, link: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            means = self.of_means(x.mean((2, 3)).tanh() / 8)
+            return x * self.gains(means + self.of_link(link)).exp()[..., None, None]
+
+
+def _link(snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
+    """[batch, 2], each from about −2 to 2."""
+    return torch.stack(
+        [snr_db.clamp(*SNR_RANGE_DB) / 5 - 2, (32 * bandwidth_ratio.clamp(*RATIO_RANGE)).log()], 1
+    )
 
 
 class Encoder(nn.Module):
-    def __init__(self, width: int, channels: int) -> None:
+    def __init__(self, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        widths = [3, width // 2, width, width, width, channels]
-        self.blocks = nn.ModuleList(map(Residual, widths, widths[1:], [0.5, 0.5, 1, 1, 1]))
-        self.attention = nn.ModuleList(map(AttentionFeature, widths[1:]))
+        self.blocks = nn.ModuleList()
+        for inputs, outputs, width, step in zip((3, *CHANNELS), CHANNELS, hidden, STEPS, strict=False):
+            self.blocks += [Residual(inputs, outputs, width, down=step), Residual(outputs, outputs, width)]
+        self.attention = nn.ModuleList(AttentionFeature(each) for each in CHANNELS for _ in range(2))
 
-    def forward(self, image: Tensor, snr_db: Tensor) -> Tensor:
-        x = image - GREY
+    def forward(self, image: Tensor, snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
+        x, link = image - GREY, _link(snr_db, bandwidth_ratio)
         for block, attention in zip(self.blocks, self.attention, strict=True):
-            x = attention(block(x), snr_db)
+            x = attention(block(x), link)
         return x
 
 
 class Decoder(nn.Module):
-    def __init__(self, width: int, channels: int) -> None:
+    def __init__(self, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        widths = [channels, width, width, width, width // 2, 3]
-        self.blocks = nn.ModuleList(map(Residual, widths, widths[1:], [1, 1, 1, 2, 2]))
-        self.attention = nn.ModuleList(map(AttentionFeature, widths[:-1]))
+        self.blocks = nn.ModuleList()
+        for outputs, inputs, width, step in reversed(
+            list(zip((3, *CHANNELS), CHANNELS, hidden, STEPS, strict=False))
+        ):
+            self.blocks += [Residual(inputs, inputs, width), Residual(inputs, outputs, width, up=step)]
+        self.attention = nn.ModuleList(AttentionFeature(each) for each in CHANNELS[::-1] for _ in range(2))
 
-    def forward(self, latent: Tensor, snr: Tensor, snr_db: Tensor) -> Tensor:
-        x = temper_fades(latent, snr, snr_db)
+    def forward(self, latent: Tensor, snr: Tensor, snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
+        x, link = temper_fades(latent, snr, snr_db), _link(snr_db, bandwidth_ratio)
         for block, attention in zip(self.blocks, self.attention, strict=True):
-            x = block(attention(x, snr_db))
-        return x.float() / OUTPUT_GAIN + GREY
+            x = block(attention(x, link))
+        return x / OUTPUT_GAIN + GREY
 
 
 class DeepJSCCV(nn.Module):
-    """`width` filters a layer, and a latent of `channels` for each 4×4 pixels: a ratio of up to `channels` / 96."""
+    """`width` filters in the first stage's layers, and more in the others."""
 
-    snr_range_db = SNR_RANGE_DB
-    stride = STRIDE
+    snr_range_db, ratio_range = SNR_RANGE_DB, RATIO_RANGE
+    stride, channels = STRIDE, CHANNELS[-1]
     crop = 64
 
-    def __init__(self, width: int = 48, channels: int = 16) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.encoder = Encoder(width, channels)
-        self.decoder = Decoder(width, channels)
-        self.channels = channels
+        hidden = width, 2 * width, 5 * width // 2
+        self.encoder, self.decoder = Encoder(hidden), Decoder(hidden)
 
     def delicate(self) -> list[nn.Parameter]:
         """The parameters that hold the linear transform, which train more slowly."""
@@ -114,20 +121,20 @@ class DeepJSCCV(nn.Module):
 
     @torch.no_grad()
     def start_linear(self, images: Tensor) -> None:
-        """Make the shortcuts a PCA of 4×4 blocks, fitted on [count, 3, h, w] images, and its LMMSE inverse."""
-        blocks = unfold(images - GREY, STRIDE, stride=STRIDE).transpose(1, 2)
-        axes, rms = principal_axes(blocks, self.channels)
-        # [component, colour, row and column of the 2×2 cell, row and column within it]
-        axes = axes.view(-1, 3, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4).reshape(-1, 12, 2, 2)
-        down = [self.get_parameter(f"encoder.blocks.{i}.shortcut.weight") for i in (0, 1, 4)]
-        up = [self.get_parameter(f"decoder.blocks.{i}.shortcut.weight") for i in (4, 3, 0)]
-        cells = torch.eye(12).view(12, 3, 2, 2)
-        for (outer, middle, inner), gains, pixel_gain in (
-            (down, loading(rms) / 4, 4.0),
-            (up, unloading(rms) * 4, OUTPUT_GAIN / 4),
-        ):
-            for weight in (outer, middle, inner):
-                weight.zero_()
-            outer[:12] = cells * pixel_gain
-            middle[: self.channels, :12] = axes * gains.view(-1, 1, 1, 1)
-            inner[: self.channels, : self.channels, 0, 0] = torch.eye(self.channels)
+        """Make the shortcuts a PCA at each stage, fitted on [count, 3, h, w] images, and its LMMSE inverse."""
+        values = images - GREY
+        # From a stage's PCA coefficients to its channels, in the encoder and in the decoder.
+        encoded, decoded = torch.ones(3), torch.full((3,), OUTPUT_GAIN)
+        for stage, (step, channels) in enumerate(zip(STEPS, CHANNELS, strict=True)):
+            gathered = pixel_unshuffle(values, step).permute(0, 2, 3, 1)
+            axes, rms = principal_axes(gathered, channels)
+            gains = loading(rms)
+            inverse = unloading(rms) if channels == self.channels else 1 / gains
+            analysis, synthesis = (
+                (axes * each[:, None]).view(channels, -1, step, step) for each in (gains, inverse)
+            )
+            down = self.get_parameter(f"encoder.blocks.{2 * stage}.shortcut.weight")
+            up = self.get_parameter(f"decoder.blocks.{2 * (len(STEPS) - stage) - 1}.shortcut.weight")
+            down.copy_(analysis / encoded[:, None, None])
+            up.copy_((synthesis * decoded[:, None, None]).flatten(1).T[..., None, None])
+            values, encoded, decoded = (gathered @ axes.T).permute(0, 3, 1, 2), gains, gains

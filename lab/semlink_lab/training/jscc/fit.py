@@ -1,36 +1,49 @@
-"""Train a learned baseline through `semlink.torch.Channel`, at a random SNR and rate each step."""
+"""Train a learned baseline through `semlink.torch.Channel`, with a random SNR and rate for every few crops."""
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
 from semlink.torch import Channel
 from semlink_lab.training.jscc import swin_start
-from semlink_lab.training.jscc.deepjscc_v import SNR_RANGE_DB, DeepJSCCV
-from semlink_lab.training.jscc.photos import crops
+from semlink_lab.training.jscc.deepjscc_v import RATIO_RANGE, SNR_RANGE_DB, DeepJSCCV
+from semlink_lab.training.jscc.photos import crops, held_out
 from semlink_lab.training.jscc.swinjscc import Shape, SwinJSCC
+from semlink_lab.training.muon import Muon
 from semlink_lab.training.precision import has_bfloat16
 
 Model = DeepJSCCV | SwinJSCC
-COMPACT_WIDTHS = {"deepjscc-v": 48, "swinjscc": 16}
+COMPACT_WIDTHS = {"deepjscc-v": 64, "swinjscc": 16}
 """Those of the shipped models."""
 FULL_DEPTH_WIDTH = 64
 """From this width up, SwinJSCC has its paper's depths, MLPs and ModNets. Below it, they are cut down too."""
-CHECKPOINT_VERSION = 1
-CHECKPOINT_STEPS = 200
-RATIOS = (1 / 48, 1 / 32, 1 / 24, 1 / 16, 1 / 12, 1 / 8)
+CHECKPOINT_VERSION = 2
+CHECKPOINT_STEPS, VALIDATION_STEPS = 200, 1000
+VALIDATION_SNR_DB, VALIDATION_RATIOS, VALIDATION_SIDE = 10.0, (1 / 192, 1 / 48, 1 / 12), 192
+PICTURE_PIXELS = 128 * 128
+"""Crops of about so many pixels in all share their power, as the parts of one picture do."""
+SHRINK = (0.7, 1.8)
+"""The factors by which crops are shrunk. One below 1 leaves a crop as it is."""
+THUMBNAIL_SIDE, THUMBNAIL_SHRINK, THUMBNAIL_STEPS = 32, (3.0, 8.0), 12
+"""Every so many steps, the crops are tiny pictures, each with a power of its own."""
+RATIO_SKEW = 0.7
+"""Ratios are drawn evenly in their logarithm, to this power. That favours the high ones, which learn more slowly."""
 WARM_UP_STEPS = 30
-DECAY_SHARE = 0.4
+DECAY_SHARE = 0.6
 """The learning rate falls to zero over this last share of the steps."""
 DELICATE_SHARE = {DeepJSCCV: 0.3, SwinJSCC: 0.1}
 """The share of the learning rate for the weights that hold the starting transform."""
+MUON_SHARE = 10
+"""The same for the other layers' matrices. Adam has the rest."""
 START_PIXELS = 1 << 22
 """The starting transform is fitted on crops of this many pixels in all."""
 
@@ -46,21 +59,23 @@ class Recipe:
 
 
 def build(architecture: str, width: int) -> Model:
-    """`width` is DeepJSCC-V's filters a layer, or the channels of SwinJSCC's first stage."""
+    """`width` is DeepJSCC-V's filters a layer, or the channels of SwinJSCC, in the first stage."""
     if architecture == "deepjscc-v":
-        if width < 24:
-            raise InvalidInputError(
-                "deepjscc-v needs a width of at least 24, to hold the transform it starts from"
-            )
         return DeepJSCCV(width)
     if width % 8 or width < 16:
         raise InvalidInputError("swinjscc needs a width that is a multiple of 8, from 16 up")
     # The last stage is the latent, so it is never narrower than the highest rate.
-    widths = (width, max(48, width * 3 // 2), max(96, 2 * width), max(192, width * 5 // 2))
+    widths = (width, max(48, width * 3 // 2), max(128, 2 * width), max(256, width * 5 // 2))
     if width >= FULL_DEPTH_WIDTH:
         heads = tuple(map(math.gcd, widths, Shape().heads))
         return SwinJSCC(
-            Shape(widths, heads=heads, modnet_width=widths[-1] * 3 // 2, snr_range_db=SNR_RANGE_DB)
+            Shape(
+                widths,
+                heads=heads,
+                modnet_width=widths[-1] * 3 // 2,
+                snr_range_db=SNR_RANGE_DB,
+                ratio_range=RATIO_RANGE,
+            )
         )
     return SwinJSCC(
         Shape(
@@ -71,41 +86,59 @@ def build(architecture: str, width: int) -> Model:
             modnet_width=2 * width,
             modnet_depth=3,
             snr_range_db=SNR_RANGE_DB,
+            ratio_range=RATIO_RANGE,
         )
     )
 
 
-def transmit(model: Model, images: Tensor, channel: Channel, snr_db: float, ratio: float) -> Tensor:
-    """Send the crops as parts of one picture, which share its power and its choice of channels."""
-    sounding = channel.sound(1, [snr_db])
-    reported = sounding.snr_db.to(images.device).expand(len(images))
-    count = round(ratio * 6 * model.stride**2)
+def transmit(
+    model: Model, images: Tensor, channel: Channel, snrs_db: Sequence[float], ratios: Sequence[float]
+) -> Tensor:
+    """The crops go as one picture for each SNR and ratio. A picture's crops share its power and its channels."""
+    soundings, parts = [channel.sound(1, [snr_db]) for snr_db in snrs_db], len(images) // len(ratios)
+    reported = torch.cat([each.snr_db for each in soundings]).to(images.device).repeat_interleave(parts)
+    rates = images.new_tensor(ratios).repeat_interleave(parts)
     with _autocast(images.device):
-        if isinstance(model, SwinJSCC):
-            latent, gains = model.encoder(images, reported, torch.full_like(reported, ratio))
-            kept = gains.sum((0, 2, 3)).topk(count).indices.sort().values
-        else:
-            latent, kept = model.encoder(images, reported), torch.arange(count, device=images.device)
+        encoded = model.encoder(images, reported, rates)
+    latent, gains = encoded if isinstance(model, SwinJSCC) else (encoded, None)
+    arrived = []
+    for number, (own, sounding, ratio) in enumerate(zip(latent.split(parts), soundings, ratios, strict=True)):
+        kept = torch.arange(round(ratio * 6 * model.stride**2), device=images.device)
+        if gains is not None:
+            kept = gains.split(parts)[number].sum((0, 2, 3)).topk(len(kept)).indices.sort().values
+        sent = channel(own[:, kept].transpose(0, 1)[None], sounding)
+        arrived.append(
+            [each.new_zeros(own.shape).index_copy(1, kept, each[0].transpose(0, 1)) for each in sent]
+        )
     received, snr = (
-        part.new_zeros(latent.shape).index_copy(1, kept, part[0].transpose(0, 1))
-        for part in channel(latent[:, kept].transpose(0, 1)[None], sounding)
+        torch.cat(each).contiguous(memory_format=torch.channels_last) for each in zip(*arrived, strict=True)
     )
     with _autocast(images.device):
-        return model.decoder(received.contiguous(memory_format=torch.channels_last), snr, reported)
+        return model.decoder(received, snr, reported, *(() if isinstance(model, SwinJSCC) else (rates,)))
+
+
+def _psnr_db(decoded: Tensor, images: Tensor, num_pictures: int) -> Tensor:
+    return -10 * (decoded - images).square().reshape(num_pictures, -1).mean(1).log10().mean()
 
 
 def _autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
+def _suits_muon(weight: Tensor) -> bool:
+    """A layer with few inputs or outputs, such as one that reads the SNR, has no directions to even out."""
+    return min(len(weight), weight[0].numel()) > 32
+
+
 class Run:
-    """A model and its optimiser, as the checkpoint left them if it exists."""
+    """A model, its optimisers and its best weights so far, as the checkpoint left them if it exists."""
 
     def __init__(
         self, recipe: Recipe, checkpoint: Path, device: str = "cpu", crop: int | None = None
     ) -> None:
         self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
-        Channel(channel=recipe.channel)
+        self.best_db, self.best = -math.inf, dict[str, Tensor]()
+        self._channel(0)
         try:
             torch.zeros(1, device=device)
         except (RuntimeError, AssertionError) as error:
@@ -117,41 +150,84 @@ class Run:
             raise InvalidInputError(f"the crop must be a multiple of {model.stride} pixels")
         model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         delicate = swin_start.delicate(model) if isinstance(model, SwinJSCC) else model.delicate()
-        others = [p for p in model.parameters() if all(p is not q for q in delicate)]
-        self.optimiser = torch.optim.Adam(
-            [{"params": others}, {"params": delicate}], betas=(0.9, 0.99), fused=True
-        )
+        layers = (each for each in model.modules() if isinstance(each, nn.Conv2d | nn.Linear))
+        slow = set(map(id, delicate))
+        matrices = [
+            each.weight for each in layers if id(each.weight) not in slow and _suits_muon(each.weight)
+        ]
+        others = [p for p in model.parameters() if id(p) not in slow | set(map(id, matrices))]
+        adam = torch.optim.Adam([{"params": others}, {"params": delicate}], betas=(0.9, 0.99), fused=True)
+        self.optimisers = adam, Muon(matrices)
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         if checkpoint.exists():
             self._resume()
 
     def train(self, photos: Sequence[Array], steps: int, batch: int, learning_rate: float) -> Iterator[float]:
-        """Go on until step `steps`, giving each step's PSNR. That is also the loss, so all rates weigh alike."""
-        model, recipe = self.model, self.recipe
+        """Go on until step `steps`, giving each step's PSNR. That is also the loss, so all rates weigh alike.
+
+        In the end the model has the weights that did best on the photos that were held out.
+        """
+        model, (photos, validation) = self.model, held_out(photos)
         if not self.step:
             self._start_linear(photos)
+        groups = [group for optimiser in self.optimisers for group in optimiser.param_groups]
         while (step := self.step + 1) <= steps:
             pace = min(1, step / WARM_UP_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
-            for group, share in zip(
-                self.optimiser.param_groups, (1, DELICATE_SHARE[type(model)]), strict=True
-            ):
+            for group, share in zip(groups, (1, DELICATE_SHARE[type(model)], MUON_SHARE), strict=True):
                 group["lr"] = learning_rate * pace * share
-            rng = np.random.default_rng([recipe.seed, step])
-            images = crops(photos, batch, self.crop, rng).to(self.device)
-            channel = Channel(channel=recipe.channel, seed=int(rng.integers(1 << 62)))
-            decoded = transmit(model, images, channel, rng.uniform(*model.snr_range_db), rng.choice(RATIOS))
-            loss = (decoded - images).square().mean().log()
-            self.optimiser.zero_grad()
-            loss.backward()
+            psnr_db = self._try_batch(photos, batch, step)
+            model.zero_grad()
+            (-psnr_db * math.log(10) / 10).backward()
             if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
                 raise InvalidInputError(
                     f"training diverged at step {step}; resume it with a lower --learning-rate"
                 )
-            self.optimiser.step()
+            for optimiser in self.optimisers:
+                optimiser.step()
             self.step = step
+            if validation and (step % VALIDATION_STEPS == 0 or step == steps):
+                self._validate(validation)
             if step % CHECKPOINT_STEPS == 0 or step == steps:
                 self._save()
-            yield -10 / math.log(10) * loss.item()
+            yield psnr_db.item()
+        if self.best:
+            model.load_state_dict(self.best)
+
+    def _try_batch(self, photos: Sequence[Array], batch: int, step: int) -> Tensor:
+        """The mean PSNR of this step's pictures."""
+        rng = np.random.default_rng([self.recipe.seed, step])
+        if step % THUMBNAIL_STEPS:
+            parts = math.gcd(batch, max(PICTURE_PIXELS // self.crop**2, 1))
+            images, count = crops(photos, batch, self.crop, rng, SHRINK), batch // parts
+        else:
+            images, count = crops(photos, batch, min(THUMBNAIL_SIDE, self.crop), rng, THUMBNAIL_SHRINK), batch
+        images, (least, most) = images.to(self.device), self.model.ratio_range
+        ratios = least * (most / least) ** ((np.arange(count) + rng.random(count)) / count) ** RATIO_SKEW
+        snrs_db = rng.uniform(*self.model.snr_range_db, count)
+        channel = self._channel(int(rng.integers(1 << 62)))
+        return _psnr_db(
+            transmit(self.model, images, channel, snrs_db.tolist(), ratios.tolist()), images, count
+        )
+
+    def _channel(self, seed: int) -> Channel:
+        """On awgn, OFDM would only cost time."""
+        waveform = "none" if self.recipe.channel == "awgn" else "ofdm"
+        return Channel(channel=self.recipe.channel, waveform=waveform, seed=seed)
+
+    @torch.no_grad()
+    def _validate(self, photos: Sequence[Array]) -> None:
+        side = (
+            min(VALIDATION_SIDE, *(min(photo.shape[:2]) for photo in photos))
+            // self.model.stride
+            * self.model.stride
+        )
+        images = crops(photos, len(photos), side, np.random.default_rng(0)).to(self.device)
+        channel, scores = self._channel(0), []
+        for ratio, image in product(VALIDATION_RATIOS, images[:, None]):
+            decoded = transmit(self.model, image, channel, [VALIDATION_SNR_DB], [ratio])
+            scores.append(_psnr_db(decoded.clamp(0, 1), image, 1).item())
+        if (mean_db := float(np.mean(scores))) > self.best_db:
+            self.best_db, self.best = mean_db, deepcopy(self.model.state_dict())
 
     def _start_linear(self, photos: Sequence[Array]) -> None:
         count = max(START_PIXELS // self.crop**2, 1)
@@ -165,13 +241,12 @@ class Run:
     def _save(self) -> None:
         state = {"version": CHECKPOINT_VERSION, "recipe": asdict(self.recipe), "step": self.step}
         partial = self.checkpoint.with_name(f"{self.checkpoint.name}.partial")
-        torch.save(
-            state | {"model": self.model.state_dict(), "optimiser": self.optimiser.state_dict()}, partial
-        )
+        weights = {"model": self.model.state_dict(), "best": self.best, "best_db": self.best_db}
+        torch.save(state | weights | {"optimisers": [each.state_dict() for each in self.optimisers]}, partial)
         partial.replace(self.checkpoint)
 
     def _resume(self) -> None:
-        fault = f"{self.checkpoint} is no checkpoint of this architecture, width, channel and seed"
+        fault = f"{self.checkpoint} is no checkpoint of this release, architecture, width, channel and seed"
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
             version, recipe = state["version"], state["recipe"]
@@ -180,5 +255,6 @@ class Run:
         if (version, recipe) != (CHECKPOINT_VERSION, asdict(self.recipe)):
             raise InvalidInputError(f"{fault}; name another --checkpoint")
         self.model.load_state_dict(state["model"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        self.step = state["step"]
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        self.step, self.best, self.best_db = state["step"], state["best"], state["best_db"]

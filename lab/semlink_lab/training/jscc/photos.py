@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
@@ -14,6 +15,7 @@ from semlink.sources.datasets import read_folder
 MAX_SIDE = 1024
 MAX_BYTES = 4 << 30
 """Of pixels in memory. From more photographs than that, a random part is taken."""
+HELD_OUT_EVERY, MAX_HELD_OUT = 25, 50
 
 
 def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
@@ -32,11 +34,31 @@ def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
     return photos
 
 
-def crops(photos: Sequence[Array], count: int, side: int, rng: np.random.Generator) -> torch.Tensor:
-    """Random squares [count, 3, side, side] in 0..1, half of them mirrored. Larger photos give more."""
+def held_out(photos: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    """Those to train on, and those to validate on. Of very few, none is held out."""
+    every = max(HELD_OUT_EVERY, len(photos) // MAX_HELD_OUT)
+    training = [photo for number, photo in enumerate(photos, 1) if number % every]
+    return training, list(photos[every - 1 :: every])
+
+
+def crops(
+    photos: Sequence[Array],
+    count: int,
+    side: int,
+    rng: np.random.Generator,
+    shrink: tuple[float, float] = (1, 1),
+) -> torch.Tensor:
+    """Random squares [count, 3, side, side] in 0..1, half of them mirrored. Larger photos give more.
+
+    Each is shrunk by a factor between those of `shrink`, which also hides a JPEG file's blocks and coarse colour.
+    """
     areas = np.array([photo.size for photo in photos])
     squares = []
     for index in rng.choice(len(photos), count, p=areas / areas.sum()):
-        top, left = rng.integers(np.array(photos[index].shape[:2]) - side + 1)
-        squares.append(photos[index][top : top + side, left : left + side][:, :: rng.choice([1, -1])])
+        seen = min(round(side * max(rng.uniform(*shrink), 1)), *photos[index].shape[:2])
+        top, left = rng.integers(np.array(photos[index].shape[:2]) - seen + 1)
+        square = Image.fromarray(
+            photos[index][top : top + seen, left : left + seen][:, :: rng.choice([1, -1])]
+        )
+        squares.append(np.asarray(square.resize((side, side), Image.Resampling.LANCZOS)))
     return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 255

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from semlink_lab.training.jscc.linear import GREY, loading, principal_axes, unloading
 from semlink_lab.training.jscc.swin_blocks import WINDOW, Block, Merge, Split
-from semlink_lab.training.jscc.swinjscc import RATE_RANGE, ModNet, SwinJSCC
+from semlink_lab.training.jscc.swinjscc import CHANNELS_PER_RATIO, ModNet, SwinJSCC
 
 SPREAD = 16.0
 """The spread that the ballast gives a token. The picture's own channels have a spread of about 1."""
@@ -125,7 +125,7 @@ def _set_ends(model: SwinJSCC) -> None:
     logits = 2 - 4 * torch.arange(width).log1p() / math.log(width)
     rate.get_parameter(f"layers.{model.shape.modnet_depth}.bias").copy_(logits)
     for index in range(model.shape.modnet_depth):
-        rate.get_parameter(f"modulators.{index}.0.weight").div_(RATE_RANGE[1] / 4)
+        rate.get_parameter(f"modulators.{index}.0.weight").div_(CHANNELS_PER_RATIO * model.ratio_range[1] / 4)
     _open(encoder.norm)
     encoder.norm.weight.mul_(4 / logits.sigmoid())
     first = decoder.layers[0].get_submodule("blocks.0")

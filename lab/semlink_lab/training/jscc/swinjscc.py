@@ -13,8 +13,6 @@ from semlink_lab.training.jscc.swin_blocks import WINDOW, Block, Merge, Split
 STRIDE = 16
 CHANNELS_PER_RATIO = 2 * 3 * STRIDE**2
 """A bandwidth ratio of 1 would be this many real latent channels."""
-RATE_RANGE = (32.0, 192.0)
-"""The latent channels sent in training: ratios from 1/48 to 1/8."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,8 @@ class Shape:
     adapts_to_snr: bool = True
     """Each end has an SNR ModNet."""
     snr_range_db: tuple[float, float] = (1.0, 13.0)
-    """What training draws from. Outside it, the networks are told its nearer end."""
+    ratio_range: tuple[float, float] = (1 / 48, 1 / 8)
+    """What training draws from. Outside them, the networks are told the nearer end."""
 
     def stage(self, index: int) -> nn.Sequential:
         width, heads = self.widths[index], self.heads[index]
@@ -99,13 +98,13 @@ class AdaptiveEncoder(Encoder):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.rate_modnet = ModNet(shape)
+        self.rate_modnet, self.ratio_range = ModNet(shape), shape.ratio_range
         self.register_buffer("order", torch.arange(shape.widths[-1]), persistent=False)
 
     def forward(self, image: Tensor, snr_db: Tensor, bandwidth_ratio: Tensor) -> tuple[Tensor, Tensor]:
         """The latent, and its gains. The channels with the largest sums of gains are the ones to send."""
         x = self.tokens(image, snr_db)
-        gains = self.rate_modnet(x, (CHANNELS_PER_RATIO * bandwidth_ratio).clamp(*RATE_RANGE))
+        gains = self.rate_modnet(x, CHANNELS_PER_RATIO * bandwidth_ratio.clamp(*self.ratio_range))
         return (x * gains)[..., self.order].permute(0, 3, 1, 2), gains[..., self.order].permute(0, 3, 1, 2)
 
 
@@ -139,7 +138,7 @@ class SwinJSCC(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.shape, self.snr_range_db = shape, shape.snr_range_db
+        self.shape, self.snr_range_db, self.ratio_range = shape, shape.snr_range_db, shape.ratio_range
         self.channels = shape.fixed_channels or shape.widths[-1]
         self.encoder = (
             FixedRateEncoder(shape, self.channels) if shape.fixed_channels else AdaptiveEncoder(shape)
