@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from semlink_lab.training.precision import has_bfloat16
 
-MOMENTUM = 0.9
+MOMENTUM, WEIGHT_DECAY = 0.9, 0.03
 ROUNDS, POLYNOMIAL = 5, (3.4445, -4.775, 2.0315)
 """Of the Newton-Schulz iteration, which brings every singular value near 1."""
 
@@ -27,7 +27,7 @@ class Muon(torch.optim.Optimizer):
             momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
             update = weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1)  # as channels_last lies in memory
             rows, columns = len(update), update[0].numel()
-            weight.movedim(1, -1).sub_(
+            weight.mul_(1 - WEIGHT_DECAY * group["lr"]).movedim(1, -1).sub_(
                 orthogonal(update.flatten(1)).reshape(update.shape),
                 alpha=group["lr"] * max(rows / columns, 1) ** 0.5,
             )

@@ -42,7 +42,7 @@ DECAY_SHARE = 0.6
 """The learning rate falls to zero over this last share of the steps."""
 DELICATE_SHARE = {DeepJSCCV: 0.3, SwinJSCC: 0.1}
 """The share of the learning rate for the weights that hold the starting transform."""
-MUON_SHARE = 10
+MUON_SHARE = 4
 """The same for the other layers' matrices. Adam has the rest."""
 START_PIXELS = 1 << 22
 """The starting transform is fitted on crops of this many pixels in all."""
