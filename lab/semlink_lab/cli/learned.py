@@ -1,6 +1,7 @@
 """`semlink train jscc` and `semlink models import`: the learned baselines as bundles for scheme=jscc."""
 
 import statistics
+import sys
 from collections import deque
 from enum import StrEnum
 from pathlib import Path
@@ -32,7 +33,7 @@ def jscc(
     width: Annotated[
         int | None,
         typer.Option(
-            min=1, help="The papers have 256 and 128.", show_default="48 for deepjscc-v, 16 for swinjscc"
+            min=1, help="The papers have 256 and 128.", show_default="64 for deepjscc-v, 16 for swinjscc"
         ),
     ] = None,
     steps: Annotated[int, typer.Option(min=1, help="In all, with those of the checkpoint.")] = 10_000,
@@ -70,6 +71,8 @@ def jscc(
             recent.append(psnr_db)
             bar.set_postfix_str(f"{statistics.fmean(recent):.2f} dB over all SNRs and rates", refresh=False)
             bar.update()
+    if run.best:
+        print(f"The best weights have {run.best_db:.2f} dB on the photos that were held out", file=sys.stderr)
     description = f"{recipe.architecture} of width {recipe.width}, after {run.step} steps on {recipe.channel}"
     in_order = isinstance(run.model, SwinJSCC) and sends_first_channels(run.model)
     bundle = write_bundle(name, run.model, description, output, in_order=in_order)

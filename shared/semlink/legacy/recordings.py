@@ -16,6 +16,11 @@ V1_STATISTICS_BYTES = 4 * (1 + 272)
 """A context held the noise and the power at each delay before the report."""
 V1_LOWEST_MEAN_DB, V1_LOWEST_LEVEL_DB = -50, -24
 """The second is relative to the mean."""
+RENAMED_MODELS = {
+    ("deepjscc-v", "aef38ac6162b7d42cf79796058609ab4bb9b617e85d9304c561f5889b98d7e13"): "deepjscc-v-0.2",
+    ("swinjscc-mini", "a91fc7c933f1ef704c3b8c841334afe03958b6797991494df81b48788ab20ef0"): "swinjscc-mini-0.2",
+}
+"""Shipped bundles whose names have passed to retrained ones, by that name and their hash."""
 Json = dict[str, Any]
 
 
@@ -25,7 +30,17 @@ def upgrade_recording(extension: Json) -> Json:
         extension = _as_version_3(extension)
     if extension["version"] not in (2, 3):  # version 3 only added to what a plan and a CSI report may hold
         return extension
-    return extension | {"version": 4, "link": extension["link"] | {"precoding": "alamouti"}}
+    return extension | {"version": 4, "link": _with_its_model(extension["link"]) | {"precoding": "alamouti"}}
+
+
+def _with_its_model(link: Json) -> Json:
+    for (name, digest), kept_as in RENAMED_MODELS.items():
+        if (prints := dict(link.get("fingerprints", {}))).pop(f"model:{name}", None) == digest:
+            return link | {
+                "scheme_fields": link.get("scheme_fields", {}) | {"model": kept_as},
+                "fingerprints": prints | {f"model:{kept_as}": digest},
+            }
+    return link
 
 
 def _as_version_3(extension: Json) -> Json:

@@ -39,7 +39,7 @@ CAUSE_LENGTH = 200
 SMALL_PIXELS = 64 * 64
 """Up to this size a graph runs on one thread, since waking others would take longer than they save."""
 SWINJSCC_MINI_ENCODER = "6f0954f43f3f56889f109ba537030031e3a143b9853c849b6605ecfef4815b50"
-"""The sha256 of the shipped swinjscc-mini's encoder. It returns scores, but always chooses its first channels,
+"""The sha256 of swinjscc-mini-0.2's encoder. It returns scores, but always chooses its first channels,
 so it needs no mask."""
 
 
