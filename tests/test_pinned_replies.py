@@ -158,6 +158,7 @@ def image(name, scheme, **fields):
 
 ALAMOUTI = {"precoding": "alamouti"}
 FP32 = {"task": "imagenet"}
+EARLIER_MODEL = {"model": "deepjscc-v-0.2"}
 AWGN = {"channel": "awgn"}
 NO_CSI = {"csi": "none", "channel": "awgn", "assumed_snr_db": 10, "snr_db": 12}
 MOVING = {"channel": "rayleigh", "doppler_hz": 60, "feedback_delay_ms": 8}
@@ -237,7 +238,7 @@ CASES = {
     "receive-bits": partial(replayed, num_bits=2000, snr_db=15, cfo_hz=500, clock_offset_ppm=30),
     "receive-retried": partial(replayed, num_bits=2000, **AWGN, csi="none", assumed_snr_db=10, snr_db=6),
     "receive-semantic": partial(replayed, "cat", scheme="semantic", **FP32),
-    "receive-jscc": partial(replayed, "cat", scheme="jscc", num_rx=2),
+    "receive-jscc": partial(replayed, "cat", scheme="jscc", num_rx=2, **EARLIER_MODEL),
     "imagenet-semantic": image("cat", "semantic", **FP32),
     "imagenet-semantic-bsc": image("cat", "semantic", **FP32, channel="bsc"),
     "imagenet-semantic-layered": image("cat", "semantic", **FP32, allocator="rbam", packing="layered"),
@@ -296,11 +297,13 @@ CASES = {
     "carrier-tile": image("coffee", "carrier", num_bits=64, tiles=1, budget_bits=20_000, packet_loss=0.2),
     "carrier-paper": image("coffee", "carrier", num_bits=64, profile="paper", budget_bits=30_000, snr_db=15),
     "carrier-lost": image("cat", "carrier", num_bits=12, budget_bits=6000, **NO_CSI | {"snr_db": 0}),
-    "jscc": image("cat", "jscc"),
-    "jscc-below-range": image("odd", "jscc", bandwidth_ratio="1/64", **AWGN),
-    "jscc-long-header-no-csi": image("coffee", "jscc", csi="none"),
-    "jscc-swin": image("astronaut", "jscc", model="swinjscc-mini", bandwidth_ratio="1/16"),
-    "jscc-lost": image("cat", "jscc", **AWGN, snr_db=-30),
+    "jscc": image("cat", "jscc", **EARLIER_MODEL),
+    "jscc-deepjscc-v": image("cat", "jscc"),
+    "jscc-swinjscc-mini": image("odd", "jscc", model="swinjscc-mini", bandwidth_ratio="1/100"),
+    "jscc-below-range": image("odd", "jscc", bandwidth_ratio="1/64", **AWGN, **EARLIER_MODEL),
+    "jscc-long-header-no-csi": image("coffee", "jscc", csi="none", **EARLIER_MODEL),
+    "jscc-swin": image("astronaut", "jscc", model="swinjscc-mini-0.2", bandwidth_ratio="1/16"),
+    "jscc-lost": image("cat", "jscc", **AWGN, snr_db=-30, **EARLIER_MODEL),
     "sweep-bits": partial(
         swept,
         fields={"payload_bits": 300, "channel": "rayleigh"},

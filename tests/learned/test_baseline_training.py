@@ -12,7 +12,8 @@ from semlink.models.bundles import Bundle
 from semlink.torch import Channel
 from semlink_lab.cli import make_app
 from semlink_lab.training.jscc import fit
-from semlink_lab.training.jscc.photos import crops
+from semlink_lab.training.jscc.photos import crops, held_out
+from semlink_lab.training.muon import orthogonal
 
 PHOTOS = [skimage.data.coffee(), skimage.data.rocket()]
 
@@ -28,8 +29,33 @@ def test_an_untrained_model_is_already_a_codec(architecture, tmp_path):
     assert list(run.train(PHOTOS, 0, 1, 1e-3)) == []
     images = crops([skimage.data.chelsea()], 2, 128, np.random.default_rng(0))
     with torch.no_grad():
-        decoded = fit.transmit(run.model, images, Channel(channel="awgn", seed=0), 10, 1 / 12)
+        decoded = fit.transmit(run.model, images, Channel(channel="awgn", seed=0), [10], [1 / 12])
     assert -10 * (decoded - images).square().mean().log10() > 27
+
+
+@pytest.mark.parametrize("shape", [(40, 90), (90, 40)])
+def test_muons_update_is_about_the_orthogonal_factor_of_the_svd(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    np.testing.assert_allclose(left.T @ orthogonal(matrix).float() @ right.T, np.eye(40), atol=0.35)
+
+
+@pytest.mark.parametrize(("count", "held"), [(1, 0), (24, 0), (25, 1), (1100, 44), (5000, 50)])
+def test_no_photo_is_both_trained_and_validated_on(count, held):
+    training, validation = held_out(range(count))
+    assert len(validation) == held and sorted(training + validation) == list(range(count))
+
+
+@pytest.mark.slow
+def test_the_weights_that_validate_best_are_kept_also_by_a_resumed_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "VALIDATION_STEPS", 1)
+    recipe, photos = fit.Recipe("deepjscc-v", 8), [photo[:64, :64] for photo in PHOTOS] * 13
+    first = fit.Run(recipe, tmp_path / "run.pt")
+    list(first.train(photos, 1, 1, 1e-4))
+    ruined = fit.Run(recipe, tmp_path / "run.pt")
+    list(ruined.train(photos, 2, 1, 0.5))
+    assert ruined.step == 2 and ruined.best_db == first.best_db > 15
+    torch.testing.assert_close(ruined.model.state_dict(), first.model.state_dict(), rtol=0, atol=0)
 
 
 @pytest.mark.slow
@@ -51,7 +77,7 @@ def test_the_command_trains_and_never_replaces_a_bundle_unasked(tmp_path, monkey
     Image.fromarray(PHOTOS[0]).save("photos/coffee.jpg")
     command = ["train", "jscc", "mine", "photos", "--width", "24", "--steps", "2", "--output", "bundles"]
     assert "after 2 steps" in CliRunner().invoke(make_app(), command, catch_exceptions=False).output
-    assert Bundle("mine", tmp_path / "bundles" / "mine").manifest.stride == 4
+    assert Bundle("mine", tmp_path / "bundles" / "mine").manifest.min_bandwidth_ratio == 1 / 200
     for extra, message in ([], "--replace"), (["--replace", "--device", "abacus"], "cannot use the device"):
         with pytest.raises(InvalidInputError, match=message):
             CliRunner().invoke(make_app(), command + extra, catch_exceptions=False)

@@ -40,12 +40,10 @@ def counts(end):
 def test_the_shipped_models_count_as_in_torch(name, architecture):
     model = fit.build(architecture, fit.COMPACT_WIDTHS[architecture])
     is_swin = architecture == "swinjscc"
-    snr_db, latent = torch.tensor([10.0]), torch.ones((1, 192, 8, 16) if is_swin else (1, 16, 32, 64))
+    snr_db, latent = torch.tensor([10.0]), torch.ones(1, 256, 8, 16)
     found = measured(image=CAT[:128, :256], scheme="jscc", model=name, channel="awgn")
-    assert counts(found.tx) == by_torch(
-        model.encoder, torch.ones(1, 3, 128, 256), snr_db, *[snr_db] * is_swin
-    )
-    assert counts(found.rx) == by_torch(model.decoder, latent, latent, snr_db)
+    assert counts(found.tx) == by_torch(model.encoder, torch.ones(1, 3, 128, 256), snr_db, snr_db)
+    assert counts(found.rx) == by_torch(model.decoder, latent, latent, snr_db, *[snr_db] * (not is_swin))
     assert found.size == "256×128"
     assert all(0 < end.networks_ms < end.total_ms for end in (found.tx, found.rx))
 
@@ -104,8 +102,7 @@ def test_the_command_measures_every_model_at_a_size(tmp_path, monkeypatch):
 
     methods = json.loads(run("--size=48x32", "--json").stdout)["methods"]
     assert [(each["name"], each["size"]) for each in methods] == [
-        ("deepjscc-v", "48×32"),
-        ("swinjscc-mini", "48×32"),
+        (name + release, "48×32") for name in ("deepjscc-v", "swinjscc-mini") for release in ("", "-0.2")
     ]
     assert r"\toprule" in run("--scheme=bits", "--text=hello", "--latex").stdout
     assert "--size must be like" in str(run("--size=0x9").exception)

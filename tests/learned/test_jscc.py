@@ -299,7 +299,7 @@ def test_a_new_export_is_served_at_once_and_rx_refuses_another_version():
 
 @pytest.mark.slow
 def test_an_unknown_model_and_a_shipped_name_are_refused():
-    with pytest.raises(InvalidInputError, match="the models are deepjscc-v, swinjscc-mini"):
+    with pytest.raises(InvalidInputError, match=r"the models are deepjscc-v, deepjscc-v-0\.2, swinjscc-mini"):
         send(model="other")
     with pytest.raises(InvalidInputError, match="semlink ships"):
         export("deepjscc-v", nn.Identity(), nn.Identity())
@@ -307,7 +307,7 @@ def test_an_unknown_model_and_a_shipped_name_are_refused():
 
 @pytest.mark.parametrize("model", BASELINES)
 def test_a_shipped_model_fills_its_budget_and_gains_from_rate_and_snr(model):
-    assert sum(file.stat().st_size for file in (SHIPPED / model).iterdir()) < 10e6
+    assert sum(file.stat().st_size for file in (SHIPPED / model).iterdir()) < 15e6
     replies = [
         send(model=model, bandwidth_ratio=ratio, snr_db=db)
         for ratio, db in ((1 / 48, 1), (1 / 12, 1), (1 / 12, 10))
@@ -322,9 +322,9 @@ def test_a_shipped_model_fills_its_budget_and_gains_from_rate_and_snr(model):
 
 
 def test_swinjscc_mini_chooses_its_first_channels_and_so_sends_no_mask():
-    scores = load_bundle("swinjscc-mini").encode(PHOTO[None], [7], 1 / 12)[1][0]
+    scores = load_bundle("swinjscc-mini-0.2").encode(PHOTO[None], [7], 1 / 12)[1][0]
     assert all(np.count_nonzero(mask.ranking(scores)[:count] >= count) <= 1 for count in range(32, 129))
-    assert send(model="swinjscc-mini").cost.side_bits == send(model="deepjscc-v").cost.side_bits
+    assert {send(model=name).cost.side_bits for name in (*BASELINES, "swinjscc-mini-0.2")} == {30}
 
 
 @pytest.mark.parametrize("model", BASELINES)

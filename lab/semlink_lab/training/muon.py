@@ -14,7 +14,7 @@ ROUNDS, POLYNOMIAL = 5, (3.4445, -4.775, 2.0315)
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, weights: Iterable[nn.Parameter]) -> None:
-        super().__init__(weights, {"lr": 0.0})
+        super().__init__([{"params": list(weights)}], {"lr": 0.0})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

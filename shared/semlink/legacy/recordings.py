@@ -18,7 +18,10 @@ V1_LOWEST_MEAN_DB, V1_LOWEST_LEVEL_DB = -50, -24
 """The second is relative to the mean."""
 RENAMED_MODELS = {
     ("deepjscc-v", "aef38ac6162b7d42cf79796058609ab4bb9b617e85d9304c561f5889b98d7e13"): "deepjscc-v-0.2",
-    ("swinjscc-mini", "a91fc7c933f1ef704c3b8c841334afe03958b6797991494df81b48788ab20ef0"): "swinjscc-mini-0.2",
+    (
+        "swinjscc-mini",
+        "a91fc7c933f1ef704c3b8c841334afe03958b6797991494df81b48788ab20ef0",
+    ): "swinjscc-mini-0.2",
 }
 """Shipped bundles whose names have passed to retrained ones, by that name and their hash."""
 Json = dict[str, Any]
