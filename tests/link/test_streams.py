@@ -263,6 +263,17 @@ def test_a_codec_with_a_header_has_the_power_of_all_its_uses_too(listen, codec, 
     )
 
 
+@pytest.mark.parametrize(("cap", "least"), [({}, 4000), ({"max_channel_uses": 500}, 1900)])
+def test_on_given_streams_a_codec_whose_length_follows_the_source_may_fill_them(listen, cap, least):
+    _, symbols, *_ = listen(8000, Sparse, num_streams=4, channel="tdl-c", **square(4), **cap)
+    assert len(symbols) >= least
+
+
+def test_on_given_streams_a_codec_of_a_fixed_size_takes_only_the_uses_that_it_fills(listen):
+    reply, *_ = listen(400, Scaled, max_channel_uses=5000, num_streams=4, channel="tdl-c", **square(4))
+    assert 100 < reply.cost.channel_uses < 110
+
+
 def test_a_codec_with_a_header_may_fill_every_stream(listen):
     reply, symbols, *_ = listen(20_000, Scaled, max_channel_uses=2000, channel="tdl-c", **square(4))
     assert len(symbols) > 1980 * reply.link.num_streams >= 5940

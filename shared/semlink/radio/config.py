@@ -111,7 +111,7 @@ class RadioConfig(Numerology, Radio, Coding):
 
     medium: MediumName = "waveform"
     single_carrier: bool = False
-    is_analog: bool = False
+    precodes_analog: bool = False
     """tx precodes a scheme's own symbols, and no packets. It then chooses fewer streams where they interfere."""
     max_channel_uses: int | None = None
     """Once `Sender.settle` has chosen the streams, this counts slots: one for each stream of each channel use."""
@@ -172,7 +172,7 @@ class RadioConfig(Numerology, Radio, Coding):
     @property
     def radio(self) -> "RadioConfig":
         """Only the fields on which the waveform and its reception depend. Links that agree on them share a sounding."""
-        names = (*Numerology.model_fields, *Radio.model_fields, "medium", "single_carrier", "is_analog")
+        names = (*Numerology.model_fields, *Radio.model_fields, "medium", "single_carrier", "precodes_analog")
         return _radio(
             *((name, getattr(self, name)) for name in names),
             ("code", CAPACITY if self.code == CAPACITY else None),

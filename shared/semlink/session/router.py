@@ -189,7 +189,7 @@ def _is_best_by_alamouti(link: LinkConfig, channel: ChannelFields) -> bool:
     """No precoder does as well with one stream from two antennas, if tx does not know the fade."""
     if not (link.num_tx == 2 and link.multiplexes and _is_blind(vars(link), channel, ("block", "fast"))):
         return False
-    if link.is_analog and link.csi == "none":
+    if link.precodes_analog and link.csi == "none":
         return medium_for(link).read_reports([b""])[0].num_streams == 1
     return (link.fixed_streams or link.max_streams) == 1
 
@@ -244,7 +244,7 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
     if channel.has_waveform and not _multiplexes(link):
         link["equaliser"] = None
     if _multiplexes(link):
-        link["is_analog"] = scheme.is_analog(values, is_blind=_is_blind(link, channel))
+        link["precodes_analog"] = scheme.is_analog(values, is_blind=_is_blind(link, channel))
     if link.get("code_rate") and link.get("code") not in ("auto", NR_LDPC):
         raise InvalidInputError(f"code_rate is for code={NR_LDPC}, and the code here is {link.get('code')}")
     kind = kind_class.create(_owned(fields, kind_class.Config))
@@ -257,7 +257,7 @@ def _link(scheme: type[Scheme], given: dict[str, Any], channel: ChannelSpec) -> 
     }
     config = validated(LinkConfig, link)
     if _is_best_by_alamouti(config, channel):
-        return validated(LinkConfig, link | {"precoding": ALAMOUTI, "is_analog": False})
+        return validated(LinkConfig, link | {"precoding": ALAMOUTI, "precodes_analog": False})
     return config
 
 

@@ -145,7 +145,7 @@ def _read_csi(text: str, setup: Setup, now: int) -> KeptCsi | None:
 
 
 def _radio_hash(setup: Setup) -> bytes:
-    idle = {"is_analog"} if setup.link.multiplexes else {"is_analog", "num_streams", "precoding"}
+    idle = {"precodes_analog"} if setup.link.multiplexes else {"precodes_analog", "num_streams", "precoding"}
     return hashlib.sha256(setup.link.radio.model_dump_json(exclude=idle).encode()).digest()[:4]
 
 

@@ -146,14 +146,14 @@ def decode_burst(
     if observation.silent:
         return Readout()
     grants = burst_header.read(next_codeword) or []
-    listed = bool(grants) and reader.ends_with(grants)
-    if not listed:
+    end = reader.end_of(grants)
+    if not (listed := bool(end)):
         reader = _Reader(order, reader.symbols, reader.snr, None)
         grants = BurstLayout.without_header(order, loading.unlisted).grants if loading.unlisted else []
-        if not grants or not reader.ends_with(grants):
+        if not reader.end_of(grants):
             return Readout()
     if reader.canceller:
-        reader.canceller.num_uses = -(-reader.end // order.num_streams)
+        reader.canceller.num_uses = -(-end // order.num_streams)
     earlier = {soft.index: soft for soft in held}
     packets, kept = [], []
     for grant in grants:
@@ -186,7 +186,7 @@ class _Reader:
     def __init__(self, order: SlotOrder, symbols: Array, snr: Array, mixture: Mixture | None) -> None:
         self.order, self.symbols, self.snr = order, symbols, snr
         self.canceller = mixture and Canceller(mixture, order)
-        self.position = self.end = 0
+        self.position = 0
         self.decisions: list[Bits] = []
 
     def take(self, coded_bits: int, shaped: bool) -> tuple[Array, Array]:
@@ -204,18 +204,17 @@ class _Reader:
         if self.canceller:
             self.canceller.subtract(slice(self.position - len(symbols), self.position), symbols)
 
-    def ends_with(self, grants: list[Grant]) -> bool:
-        """Whether these packets end in the burst's last block. A header made of noise seldom passes this too.
+    def end_of(self, grants: list[Grant]) -> int:
+        """The slot at which these packets end, if that is in the burst's last block, or else 0.
 
-        It leaves their end in `end`.
+        A header made of noise seldom passes this too.
         """
         position = self.position
         for grant in grants:
             if not grant.start and grant.coded_bits < grant.length + CHECK_BITS:
-                return False
+                return 0
             position = self.order.end(position, grant.coded_bits, grant.shaped)
-        self.end = position
-        return 0 <= len(self.symbols) - position < self.order.block
+        return position if grants and 0 <= len(self.symbols) - position < self.order.block else 0
 
 
 def store(index: int, length: int, first_slots: Array, soft: Array, llr: Array) -> SoftBits:

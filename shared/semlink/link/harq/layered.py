@@ -10,7 +10,7 @@ from semlink.link.framing.burst_header import MAX_GRANTS
 from semlink.link.framing.packets import Packet
 from semlink.link.framing.plan import Plan, SharedFormat
 from semlink.link.framing.shared_burst import BurstLayout
-from semlink.link.harq.delivery import WINDOW_SLOTS, Delivery, most_burst_slots
+from semlink.link.harq.delivery import Delivery, most_burst_slots
 from semlink.link.harq.short import AutoDelivery
 from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
@@ -32,7 +32,9 @@ class LayeredDelivery(AutoDelivery):
         """In layers if that is shorter, and no packet is so long as to lie on two streams of one use."""
         self._usual.own_crc = self.own_crc
         usual, layered = self._usual.refitted(packets), LayeredDelivery(self.ledger, packets, self.link, self)
-        if len(packets) < layered._rates.state.num_streams or not all(map(_has_room, layered._layouts)):
+        state = layered._rates.state
+        most = most_burst_slots(state) * 3 // 2  # bursts of whole packets may overshoot
+        if len(packets) < state.num_streams or not all(_has_room(each, most) for each in layered._layouts):
             return usual
         return min(usual, layered, key=Delivery.num_slots)
 
@@ -65,6 +67,6 @@ class LayeredDelivery(AutoDelivery):
         ]
 
 
-def _has_room(layout: BurstLayout) -> bool:
+def _has_room(layout: BurstLayout, most: int) -> bool:
     longest = max(end - start for start, end in pairwise(layout.edges))
-    return longest * layout.order.num_streams <= layout.num_slots <= 3 * WINDOW_SLOTS
+    return longest * layout.order.num_streams <= layout.num_slots <= most

@@ -5,7 +5,6 @@ header:   the symbols' scale (11 or 14 bits) | their number − 1 (as many bits 
 
 import copy
 from abc import abstractmethod
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -16,7 +15,6 @@ from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.config import Config
 from semlink.core.decoded import Decoded
-from semlink.core.memo import Remembered
 from semlink.errors import InvalidInputError, listed
 from semlink.link.framing.slots import Observation
 from semlink.link.framing.spread import Spread
@@ -24,10 +22,9 @@ from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, 
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
+from semlink.schemes.base.symbol_counts import count_for, steady_count
 from semlink.schemes.base.symbols import Encoded, SymbolScheme
 from semlink.sources.source import Source
-
-KEPT_COUNTS = 1024
 
 
 class Codec(Scheme):
@@ -120,17 +117,21 @@ class ScaledSymbols(SymbolScheme):
     def plan(self, context: Context) -> Config:
         """Streams share the power, so a codec is offered no more of their slots than it takes for a flat source.
 
-        It still has one in each channel use, as its number of symbols may depend on the source.
+        Under num_streams=auto it keeps one in each channel use, as its number of symbols may depend on the source.
         """
         plan = self.Plan(short_header=_cap(context) < scale.SHORT_BURST_USES)
         if context.state.num_streams == 1 or context.link.is_plain:
             return plan
         inner = self._after_header(replace(context, plan=plan))
         most = inner.channel_uses or 0
-        room = Spread.of(inner.first_slot + most, context.state, context.link).num_uses - inner.first_slot
-        if room < most:
-            with suppress(Exception):  # it need not work on a flat source
-                room = max(room, _flat_count(self.codec, inner))
+        one_a_use = (
+            Spread.of(inner.first_slot + most, context.state, context.link).num_uses - inner.first_slot
+        )
+        if max(one_a_use, 1) >= most:
+            return plan
+        room = steady_count(self.codec, inner) or 0
+        if not context.link.fixed_streams:
+            room = max(room, one_a_use)
         return plan.model_copy(update={"room": room}) if 0 < room < most else plan
 
     def encode(self, source: Source, context: Context) -> Encoded:
@@ -177,7 +178,7 @@ class UnitSymbols(SymbolScheme):
 
     def plan(self, context: Context) -> Config:
         """The number of symbols is that of the kind's placeholder, so it tells rx nothing of the real source."""
-        cap, count = _cap(context), _flat_count(self.codec, _capped(context))
+        cap, count = _cap(context), count_for(self.codec, _capped(context))
         return self.Plan(count=count if 0 < count < cap else None)
 
     def encode(self, source: Source, context: Context) -> Encoded:
@@ -197,24 +198,6 @@ class UnitSymbols(SymbolScheme):
         return _decode(
             self.codec, observation.first(context.plan.count or _cap(context)), 1, _capped(context)
         )
-
-
-def _flat_count(codec: Codec, context: Context) -> int:
-    """The codec's number of symbols for the kind's placeholder."""
-    known, key = _counts(codec), (context.link, context.size, context.channel_uses, context.snr_db)
-    if (count := known.get(key)) is None:
-        if len(known) >= KEPT_COUNTS:
-            known.clear()
-        plain = context.kind and context.kind.placeholder(context.size)
-        with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
-            known[key] = count = np.size(codec.encode(plain, replace(context)))
-    return count
-
-
-@Remembered
-def _counts(_codec: Codec) -> dict[tuple[Any, ...], int]:
-    """The codec's number of symbols, by the link, the source's size, the cap and the reported SNR."""
-    return {}
 
 
 def _cap(context: Context) -> int:
