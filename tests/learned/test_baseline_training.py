@@ -56,6 +56,9 @@ def test_the_weights_that_validate_best_are_kept_also_by_a_resumed_run(tmp_path,
     list(ruined.train(photos, 2, 1, 0.5))
     assert ruined.step == 2 and ruined.best_db == first.best_db > 15
     torch.testing.assert_close(ruined.model.state_dict(), first.model.state_dict(), rtol=0, atol=0)
+    unvalidated = fit.Run(recipe, tmp_path / "run.pt")
+    list(unvalidated.train(photos[:1], 3, 1, 1e-4))
+    assert ruined.best_step == 1 and not unvalidated.best
 
 
 @pytest.mark.slow

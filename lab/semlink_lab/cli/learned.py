@@ -71,9 +71,10 @@ def jscc(
             recent.append(psnr_db)
             bar.set_postfix_str(f"{statistics.fmean(recent):.2f} dB over all SNRs and rates", refresh=False)
             bar.update()
+    steps = run.best_step if run.best else run.step
     if run.best:
         print(f"The best weights have {run.best_db:.2f} dB on the photos that were held out", file=sys.stderr)
-    description = f"{recipe.architecture} of width {recipe.width}, after {run.step} steps on {recipe.channel}"
+    description = f"{recipe.architecture} of width {recipe.width}, after {steps} steps on {recipe.channel}"
     in_order = isinstance(run.model, SwinJSCC) and sends_first_channels(run.model)
     bundle = write_bundle(name, run.model, description, output, in_order=in_order)
     print(escape_controls(f"{description}: saved in {bundle}"))

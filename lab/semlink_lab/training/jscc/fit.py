@@ -137,7 +137,7 @@ class Run:
         self, recipe: Recipe, checkpoint: Path, device: str = "cpu", crop: int | None = None
     ) -> None:
         self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
-        self.best_db, self.best = -math.inf, dict[str, Tensor]()
+        self.best_db, self.best_step, self.best = -math.inf, 0, dict[str, Tensor]()
         self._channel(0)
         try:
             torch.zeros(1, device=device)
@@ -170,6 +170,7 @@ class Run:
         model, (photos, validation) = self.model, held_out(photos)
         if not self.step:
             self._start_linear(photos)
+        self._rescore_best(validation)
         groups = [group for optimiser in self.optimisers for group in optimiser.param_groups]
         while (step := self.step + 1) <= steps:
             pace = min(1, step / WARM_UP_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
@@ -186,7 +187,7 @@ class Run:
                 optimiser.step()
             self.step = step
             if validation and (step % VALIDATION_STEPS == 0 or step == steps):
-                self._validate(validation)
+                self._keep_if_best(self._validate(model, validation))
             if step % CHECKPOINT_STEPS == 0 or step == steps:
                 self._save()
             yield psnr_db.item()
@@ -214,8 +215,20 @@ class Run:
         waveform = "none" if self.recipe.channel == "awgn" else "ofdm"
         return Channel(channel=self.recipe.channel, waveform=waveform, seed=seed)
 
+    def _keep_if_best(self, psnr_db: float) -> None:
+        if psnr_db > self.best_db:
+            self.best_db, self.best_step, self.best = psnr_db, self.step, deepcopy(self.model.state_dict())
+
+    def _rescore_best(self, validation: Sequence[Array]) -> None:
+        """A run may resume on other photos than its checkpoint's best weights were scored on."""
+        if self.best and validation:
+            (earlier := deepcopy(self.model)).load_state_dict(self.best)
+            self.best_db = self._validate(earlier, validation)
+        else:
+            self.best = {}
+
     @torch.no_grad()
-    def _validate(self, photos: Sequence[Array]) -> None:
+    def _validate(self, model: Model, photos: Sequence[Array]) -> float:
         side = (
             min(VALIDATION_SIDE, *(min(photo.shape[:2]) for photo in photos))
             // self.model.stride
@@ -224,10 +237,9 @@ class Run:
         images = crops(photos, len(photos), side, np.random.default_rng(0)).to(self.device)
         channel, scores = self._channel(0), []
         for ratio, image in product(VALIDATION_RATIOS, images[:, None]):
-            decoded = transmit(self.model, image, channel, [VALIDATION_SNR_DB], [ratio])
+            decoded = transmit(model, image, channel, [VALIDATION_SNR_DB], [ratio])
             scores.append(_psnr_db(decoded.clamp(0, 1), image, 1).item())
-        if (mean_db := float(np.mean(scores))) > self.best_db:
-            self.best_db, self.best = mean_db, deepcopy(self.model.state_dict())
+        return float(np.mean(scores))
 
     def _start_linear(self, photos: Sequence[Array]) -> None:
         count = max(START_PIXELS // self.crop**2, 1)
@@ -241,7 +253,7 @@ class Run:
     def _save(self) -> None:
         state = {"version": CHECKPOINT_VERSION, "recipe": asdict(self.recipe), "step": self.step}
         partial = self.checkpoint.with_name(f"{self.checkpoint.name}.partial")
-        weights = {"model": self.model.state_dict(), "best": self.best, "best_db": self.best_db}
+        weights = {"model": self.model.state_dict(), "best": self.best, "best_step": self.best_step}
         torch.save(state | weights | {"optimisers": [each.state_dict() for each in self.optimisers]}, partial)
         partial.replace(self.checkpoint)
 
@@ -257,4 +269,4 @@ class Run:
         self.model.load_state_dict(state["model"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-        self.step, self.best, self.best_db = state["step"], state["best"], state["best_db"]
+        self.step, self.best, self.best_step = state["step"], state["best"], state["best_step"]

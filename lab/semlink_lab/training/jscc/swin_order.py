@@ -14,8 +14,8 @@ from semlink.schemes.jscc.mask import ranking
 from semlink.torch.measuring import sample_photos
 from semlink_lab.training.jscc.swinjscc import CHANNELS_PER_RATIO, SwinJSCC
 
-COUNTS = (32, 64, 96, 128, 192)
-"""The numbers of channels that its authors train for."""
+COUNTS = (8, 16, 32, 64, 96, 128, 192)
+"""Numbers of channels to try. From 32 up, they are those that its authors train for."""
 SNR_DB = 7.0
 CHANCE_TIES = 2
 """So many channels' scores may tie by chance."""
@@ -69,7 +69,8 @@ def sends_first_channels(model: SwinJSCC) -> bool:
 def _encodings(model: SwinJSCC) -> list[Encoding]:
     device = next(model.parameters()).device
     photos, encodings = sample_photos(model.crop, model.crop).to(device), []
-    for count in (count for count in COUNTS if count <= model.channels):
+    least = round(model.ratio_range[0] * CHANNELS_PER_RATIO)
+    for count in (count for count in COUNTS if least <= count <= model.channels):
         conditions = (
             photos.new_full((len(photos),), value) for value in (SNR_DB, count / CHANNELS_PER_RATIO)
         )
