@@ -80,7 +80,7 @@ def test_the_command_trains_and_never_replaces_a_bundle_unasked(tmp_path, monkey
     Image.fromarray(PHOTOS[0]).save("photos/coffee.jpg")
     command = ["train", "jscc", "mine", "photos", "--width", "24", "--steps", "2", "--output", "bundles"]
     assert "after 2 steps" in CliRunner().invoke(make_app(), command, catch_exceptions=False).output
-    assert Bundle("mine", tmp_path / "bundles" / "mine").manifest.min_bandwidth_ratio == 1 / 200
+    assert Bundle("mine", tmp_path / "bundles" / "mine").manifest.min_bandwidth_ratio == 1 / 48
     for extra, message in ([], "--replace"), (["--replace", "--device", "abacus"], "cannot use the device"):
         with pytest.raises(InvalidInputError, match=message):
             CliRunner().invoke(make_app(), command + extra, catch_exceptions=False)

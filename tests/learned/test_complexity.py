@@ -60,7 +60,7 @@ def test_an_own_bundle_counts_as_in_torch_though_its_latent_is_the_same_each_tim
 
 
 def test_a_ratio_that_scales_the_picture_down_takes_fewer_multiply_adds():
-    full, least = (measured(scheme="jscc", bandwidth_ratio=ratio, **SMALL) for ratio in ("1/12", "1/500"))
+    full, least = (measured(scheme="jscc", bandwidth_ratio=ratio, **SMALL) for ratio in ("1/12", "1/200"))
     assert least.tx.parameters == full.tx.parameters and least.tx.multiply_adds < full.tx.multiply_adds / 3
 
 
