@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from semlink_lab.training.precision import has_bfloat16
 
@@ -13,7 +13,7 @@ ROUNDS, POLYNOMIAL = 5, (3.4445, -4.775, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, weights: Iterable[nn.Parameter]) -> None:
+    def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__([{"params": list(weights)}], {"lr": 0.0})
 
     @torch.no_grad()

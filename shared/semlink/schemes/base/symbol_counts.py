@@ -22,12 +22,12 @@ def count_for(codec: Encodes, context: Context, noise: bool = False) -> int:
     if (count := known.get(key)) is None:
         if len(known) >= KEPT_COUNTS:
             known.clear()
-        source = context.kind and context.kind.placeholder(context.size)
-        if noise and not isinstance(source, np.ndarray):
-            return 0
+        source: Any = context.kind and context.kind.placeholder(context.size)
         if noise:
+            if not isinstance(source, np.ndarray):
+                return 0
             scale = 255 if source.dtype == np.uint8 else 1
-            source = (scale * np.random.default_rng(0).random(source.shape)).astype(source.dtype)
+            source = np.asarray(scale * np.random.default_rng(0).random(source.shape)).astype(source.dtype)
         with np.errstate(all="ignore"):  # a flat source may have no energy to divide by
             known[key] = count = np.size(codec.encode(source, replace(context)))
     return count
