@@ -124,7 +124,8 @@ def test_it_needs_nothing_but_the_latents_device():
     received, snr = channel(torch.empty(4, 16, 8, 8, device="meta"))
     assert (received.device.type, snr.device.type, received.shape) == ("meta", "meta", (4, 16, 8, 8))
     traced = torch.compile(channel, backend="eager", fullgraph=True)
-    assert traced(torch.ones(2, 6))[0].shape == (2, 6)
+    for shape in (2, 6), (2, 10), (3, 7):
+        assert traced(torch.ones(shape))[0].shape == shape
 
 
 @pytest.mark.parametrize("seed", [None, 1])

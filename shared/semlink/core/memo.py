@@ -47,6 +47,16 @@ class RecentArrays:
         self._free_bytes = max_bytes
         self._arrays: OrderedDict[Hashable, Array] = OrderedDict()
         self._lock = threading.Lock()
+        self._makers: weakref.WeakValueDictionary[Hashable, threading.Lock] = weakref.WeakValueDictionary()
+
+    def made_once(self, key: Hashable, make: Callable[[], Array]) -> Array:
+        """The stored array, or else a new one. A thread waits for another that is making the same."""
+        with self._lock:
+            maker = self._makers.setdefault(key, threading.Lock())
+        with maker:
+            if (array := self.get(key)) is None:
+                self.store(key, array := make())
+            return array
 
     def store(self, key: Hashable, array: Array) -> None:
         with self._lock:

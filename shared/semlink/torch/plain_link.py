@@ -70,8 +70,11 @@ class PlainLink:
         return fixed + scattered * self._normal(shape, device)
 
     def _normal(self, shape: tuple[int, ...], device: torch.device) -> Tensor:
-        source = self._draws.generator(device) if self._draws else None
-        return torch.randn(shape, dtype=torch.complex64, device=device, generator=source)
+        if not self._draws:  # given any generator, even None, randn does not compile for shapes that vary
+            return torch.randn(shape, dtype=torch.complex64, device=device)
+        return torch.randn(
+            shape, dtype=torch.complex64, device=device, generator=self._draws.generator(device)
+        )
 
 
 def _power(values: Tensor) -> Tensor:

@@ -56,9 +56,8 @@ def synthesise(codes: Array, level: int) -> Array:
 
 
 def _codes(samples: Array) -> Array:
-    if (codes := _encoded.get(key := hashlib.sha256(samples.data).digest())) is None:
-        _encoded.store(key, codes := quantise(networks.encode(samples)))
-    return codes
+    key = hashlib.sha256(samples.data).digest()
+    return _encoded.made_once(key, lambda: quantise(networks.encode(samples)))
 
 
 def _speech_power(powers: Array) -> float:
