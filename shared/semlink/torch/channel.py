@@ -66,7 +66,8 @@ class Channel(torch.nn.Module):
             raise InvalidInputError(f"channel={setup.channel.channel} carries bits, which have no gradient")
         if setup.channel.channel == EXTERNAL:
             raise InvalidInputError(f"channel={EXTERNAL} runs outside this process, and has no gradient")
-        setup = resolve(fields | {"scheme": "array"}, "array")  # whose streams are chosen for analog symbols
+        if setup.link.multiplexes:  # analog symbols may get fewer streams than bits do
+            setup = resolve(fields | {"scheme": "array"}, "array")
         self.spec, self.link = setup.channel, setup.link
         self.seed = None if fields.get("seed") is None else setup.seed
         plain = PlainStreamLink if setup.link.has_several_antennas else PlainLink

@@ -155,7 +155,8 @@ class Run:
         matrices = [
             each.weight for each in layers if id(each.weight) not in slow and _suits_muon(each.weight)
         ]
-        others = [p for p in model.parameters() if id(p) not in slow | set(map(id, matrices))]
+        taken = slow | set(map(id, matrices))
+        others = [p for p in model.parameters() if id(p) not in taken]
         adam = torch.optim.Adam([{"params": others}, {"params": delicate}], betas=(0.9, 0.99), fused=True)
         self.optimisers = adam, Muon(matrices)
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
@@ -229,11 +230,8 @@ class Run:
 
     @torch.no_grad()
     def _validate(self, model: Model, photos: Sequence[Array]) -> float:
-        side = (
-            min(VALIDATION_SIDE, *(min(photo.shape[:2]) for photo in photos))
-            // self.model.stride
-            * self.model.stride
-        )
+        side = min(VALIDATION_SIDE, *(min(photo.shape[:2]) for photo in photos))
+        side -= side % model.stride
         images = crops(photos, len(photos), side, np.random.default_rng(0)).to(self.device)
         channel, scores = self._channel(0), []
         for ratio, image in product(VALIDATION_RATIOS, images[:, None]):

@@ -245,11 +245,12 @@ class AdaptiveDelivery(Delivery):
         most, order = most_burst_slots(state), self._slot_order(rates)
         if state.moving and not state.motion:
             most = AGEING_SYMBOLS * len(state.snr_db)
-        elif (
-            state.motion and state.multiplexes and grants
-        ):  # a short last burst would meet only the oldest precoder
+        elif state.motion and state.multiplexes and grants:
+            # Even bursts, since a short last one would meet only the oldest precoder.
             lengths = [order.end(0, grant.coded_bits, grant.shaped) for grant in grants]
-            most = min(most, sum(lengths) // -(-sum(lengths) // most) + max(lengths))
+            total = sum(lengths)
+            num_bursts = -(-total // most)
+            most = min(most, total // num_bursts + max(lengths))
         bursts: list[list[Grant]] = []
         end = 0
         for grant in grants:
