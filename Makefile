@@ -78,7 +78,7 @@ $(BASELINE)/pyproject.toml:
 
 # Each runs whether or not another has missed its target.
 BENCHMARKS := 'codes --peer .venv-sionna' 'coded_link --peer .venv-sionna' digital_link services \
-	'mimo_ber --peer .venv-sionna' 'mimo_link --peer .venv-sionna' mimo_memory \
+	'mimo_ber --peer .venv-sionna' 'mimo_link --peer .venv-sionna' mimo_memory generative \
 	'simulator --baseline $(BASELINE)' $(if $(IMAGES),'sweep "$(IMAGES)"') \
 	$(if $(KODAK),'kodak "$(KODAK)" --baseline $(BASELINE) --pictures 4') \
 	$(if $(and $(SENTENCES),$(CLIPS)),'text_and_speech "$(SENTENCES)" "$(CLIPS)"')

@@ -156,6 +156,10 @@ def image(name, scheme, **fields):
     return partial(transmitted, name, scheme=scheme, **fields)
 
 
+def small_filter(name, **fields):
+    return image(name, "picture", filter="small", **fields)
+
+
 ALAMOUTI = {"precoding": "alamouti"}
 FP32 = {"task": "imagenet"}
 EARLIER_MODEL = {"model": "deepjscc-v-0.2"}
@@ -234,7 +238,7 @@ CASES = {
     "probe-bits": bits(probe=True, pa_backoff_db=6),
     "probe-semantic-2x2": image("cat", "semantic", **FP32, probe=True, num_tx=2, num_rx=2, **ALAMOUTI),
     "record-bits": bits(record=True, cfo_hz=200),
-    "record-picture": image("cat", "picture", record=True, csi="none", num_tx=2),
+    "record-picture": small_filter("cat", record=True, csi="none", num_tx=2),
     "receive-bits": partial(replayed, num_bits=2000, snr_db=15, cfo_hz=500, clock_offset_ppm=30),
     "receive-retried": partial(replayed, num_bits=2000, **AWGN, csi="none", assumed_snr_db=10, snr_db=6),
     "receive-semantic": partial(replayed, "cat", scheme="semantic", **FP32),
@@ -278,25 +282,28 @@ CASES = {
     "stl10-separate-parity": image("coffee", "separate", codec="jpeg", budget_bits=40_000, packet_loss=0.2),
     "stl10-separate-paper": image("cat", "separate", profile="paper", budget_bits=20_000, snr_db=25),
     "stl10-separate-paper-lost": image("cat", "separate", profile="paper", budget_bits=20_000, snr_db=3),
-    "picture-auto": image("cat", "picture"),
-    "picture-digital-chart": image("chart", "picture", mode="digital", effort="high", **AWGN),
-    "picture-digital-bsc": image("odd", "picture", channel="bsc", bandwidth_ratio="1/3"),
-    "picture-analog": image("coffee", "picture", mode="analog"),
-    "picture-analog-strip": image("strip", "picture", mode="analog"),
-    "picture-stale-csi": image("cat", "picture", **MOVING),
-    "picture-no-csi-base": image("coffee", "picture", **NO_CSI | {"bandwidth_ratio": "1/8"}),
-    "picture-no-csi-base-lost": image("coffee", "picture", **NO_CSI | {"mode": "analog", "snr_db": -6}),
-    "picture-no-csi-plain": image("odd", "picture", csi="none"),
-    "picture-no-csi-coded": image("chart", "picture", **NO_CSI),
-    "picture-either-analog": image("tiny", "picture", **AWGN, snr_db=0),
-    "picture-either-digital": image("chart", "picture", **AWGN, max_channel_uses=150),
-    "picture-lost": image("cat", "picture", **AWGN, snr_db=-35),
-    "picture-lpips": image("astronaut", "picture", mode="analog", metrics="lpips"),
+    "picture-auto": small_filter("cat"),
+    "picture-digital-chart": small_filter("chart", mode="digital", effort="high", **AWGN),
+    "picture-digital-bsc": small_filter("odd", channel="bsc", bandwidth_ratio="1/3"),
+    "picture-analog": small_filter("coffee", mode="analog"),
+    "picture-analog-strip": small_filter("strip", mode="analog"),
+    "picture-stale-csi": small_filter("cat", **MOVING),
+    "picture-no-csi-base": small_filter("coffee", **NO_CSI | {"bandwidth_ratio": "1/8"}),
+    "picture-no-csi-base-lost": small_filter("coffee", **NO_CSI | {"mode": "analog", "snr_db": -6}),
+    "picture-no-csi-plain": small_filter("odd", csi="none"),
+    "picture-no-csi-coded": small_filter("chart", **NO_CSI),
+    "picture-either-analog": small_filter("tiny", **AWGN, snr_db=0),
+    "picture-either-digital": small_filter("chart", **AWGN, max_channel_uses=150),
+    "picture-lost": small_filter("cat", **AWGN, snr_db=-35),
+    "picture-lpips": small_filter("astronaut", mode="analog", metrics="lpips"),
     "carrier": image("cat", "carrier", num_bits=12, budget_bits=6000, show_mask=True),
     "carrier-padded": image("odd", "carrier", num_bits=100, bandwidth_ratio="1/4"),
     "carrier-tile": image("coffee", "carrier", num_bits=64, tiles=1, budget_bits=20_000, packet_loss=0.2),
     "carrier-paper": image("coffee", "carrier", num_bits=64, profile="paper", budget_bits=30_000, snr_db=15),
     "carrier-lost": image("cat", "carrier", num_bits=12, budget_bits=6000, **NO_CSI | {"snr_db": 0}),
+    "picture-large-filter": image("cat", "picture"),
+    "picture-large-filter-analog": image("coffee", "picture", mode="analog"),
+    "generative": image("odd", "generative", bandwidth_ratio="1/48"),
     "jscc": image("cat", "jscc", **EARLIER_MODEL),
     "jscc-deepjscc-v": image("cat", "jscc"),
     "jscc-swinjscc-mini": image("odd", "jscc", model="swinjscc-mini", bandwidth_ratio="1/100"),

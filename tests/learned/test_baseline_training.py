@@ -12,8 +12,8 @@ from semlink.models.bundles import Bundle
 from semlink.torch import Channel
 from semlink_lab.cli import make_app
 from semlink_lab.training.jscc import fit
-from semlink_lab.training.jscc.photos import crops, held_out
 from semlink_lab.training.muon import orthogonal
+from semlink_lab.training.whole_photos import crops, held_out
 
 PHOTOS = [skimage.data.coffee(), skimage.data.rocket()]
 

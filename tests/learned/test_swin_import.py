@@ -16,10 +16,10 @@ import semlink
 from semlink.errors import InvalidInputError
 from semlink_lab.cli import make_app
 from semlink_lab.training.jscc import swin_start
-from semlink_lab.training.jscc.photos import crops
 from semlink_lab.training.jscc.swin_import import read_checkpoint
 from semlink_lab.training.jscc.swin_order import break_ties, sends_first_channels
 from semlink_lab.training.jscc.swinjscc import Shape, SwinJSCC
+from semlink_lab.training.whole_photos import crops
 
 
 def known_weight(name, shape):

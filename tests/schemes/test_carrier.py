@@ -116,6 +116,15 @@ def test_the_decoders_rank_as_documented():
     assert readout > stock + 3 and gan > stock + 3 and gan != readout
 
 
+@pytest.mark.slow
+def test_the_gan_looks_better_than_the_read_out_for_a_little_psnr():
+    readout, gan = (
+        send(source_of(), profile="paper", decoder=name, metrics="lpips,dists") for name in ("readout", "gan")
+    )
+    assert all(gan.metrics[name] < 0.9 * readout.metrics[name] for name in ("lpips", "dists"))
+    assert gan.image.psnr_db > readout.image.psnr_db - 1
+
+
 def test_paper_sends_nothing_of_what_lies_under_the_mask():
     patches = grid.split(CAT).copy()
     patches[paper.mask_of(random_bits(100))] = 7

@@ -12,6 +12,7 @@ from semlink.schemes.carrier import mae, refiner
 from semlink.schemes.carrier.fitted import FOLDER, load_arrays
 from semlink_lab.training import carrier
 from semlink_lab.training.carrier import latents, restoring
+from semlink_lab.training.carrier.refiner import train_refiner
 
 
 @pytest.mark.slow
@@ -22,15 +23,19 @@ def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
     for name in ("astronaut", "chelsea", "coffee"):
         Image.fromarray(getattr(skimage.data, name)()).save(photos / f"{name}.jpg")
     monkeypatch.setattr("semlink_lab.training.photos.MIN_PHOTOS", 3)
-    for name, value in {"patch_model.ROUNDS": 2, "readout.EPOCHS": 3, "refiner.UPDATES": 4}.items():
+    for name, value in {"patch_model.ROUNDS": 2, "readout.EPOCHS": 3}.items():
         monkeypatch.setattr(f"semlink_lab.training.carrier.{name}", value)
     carrier.train_carrier(photos, folder)
+    train_refiner(photos, folder, 2)
 
     monkeypatch.setattr("semlink_lab.training.picture.scaled.MIN_PHOTOS", 3)
     monkeypatch.setattr(restoring, "UPDATES", 3)
     restoring.train_carrier_filter(photos, folder)
 
-    assert {path.name for path in folder.iterdir()} == {path.name for path in FOLDER.iterdir()}
+    kept_for_recordings = {refiner.FILES["gan-0.2"]}
+    assert {path.name for path in folder.iterdir()} | kept_for_recordings == {
+        path.name for path in FOLDER.iterdir()
+    }
     for path in FOLDER.glob("*.safetensors"):
         shipped, fitted = load_arrays(path), load_arrays(folder / path.name)
         assert {n: (a.shape, a.dtype) for n, a in fitted.items()} == {
@@ -39,7 +44,7 @@ def test_training_rebuilds_every_artefact(tmp_path, monkeypatch):
         assert all(np.isfinite(array).all() for array in fitted.values())
     open_graph(folder / mae.DECODER_FILE, MAE, ("decoder.",))
     planes = np.zeros((1, 4, 224, 224), np.float32)
-    assert np.isfinite(open_graph(folder / refiner.REFINER_FILE).run(None, {"planes": planes})[0]).all()
+    assert np.isfinite(open_graph(folder / refiner.FILES["gan"]).run(None, {"planes": planes})[0]).all()
 
 
 def test_too_few_photographs_are_refused(tmp_path):

@@ -14,7 +14,7 @@ from helpers import comparable, repeat, setup_for, tapped, without_samples
 from semlink.errors import InvalidInputError
 from semlink.link.framing.slots import Observation, to_symbols
 from semlink.phy.codes.nr_transport import TransportBlock
-from semlink.schemes.picture import analog, classes, digital, filters, layout, transform
+from semlink.schemes.picture import analog, classes, filters, layout, transform
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.values import Received
 from semlink.session.transmission import transmit, transmit_batch
@@ -75,7 +75,10 @@ def test_without_csi_it_follows_the_snr_and_is_never_lost():
 def test_without_csi_a_cifar_picture_is_about_as_good_as_with_it(fields):
     blind, informed = (send(CIFAR, snr_db=10, **own).image.psnr_db for own in (fields, {}))
     assert blind > informed - 1
-    qualities = [send(CIFAR, snr_db=snr_db, **fields).image.psnr_db for snr_db in (-10, -5, 0, 5, 10)]
+    qualities = [
+        np.mean([send(CIFAR, snr_db=snr_db, seed=seed, **fields).image.psnr_db for seed in range(1, 5)])
+        for snr_db in (-10, -5, 0, 5, 10)
+    ]
     assert 0.5 < min(np.diff(qualities)) < max(np.diff(qualities)) < 4
 
 
@@ -213,9 +216,11 @@ def test_the_digital_part_arrives_at_the_snr_that_its_rate_is_for(num_bits, snr_
     assert lost <= 1
 
 
-@pytest.mark.parametrize("graph", [digital.FILTER, analog.FILTER])
-def test_a_filters_tiles_leave_no_seam(graph, monkeypatch):
-    pixels = np.random.default_rng(0).integers(90, 130, (101, 139, 3), np.uint8)
+@pytest.mark.parametrize("mode", ["digital", "analog"])
+@pytest.mark.parametrize("size", filters.SIZES)
+def test_a_filters_tiles_leave_no_seam(mode, size, monkeypatch):
+    graph = filters.graph_of(mode, size)
+    pixels = np.random.default_rng(0).integers(90, 130, (165, 203, 3), np.uint8)
     whole = filters.restore(pixels, 12, graph)
     monkeypatch.setattr(filters, "TILE", 48)
     assert (

@@ -96,18 +96,20 @@ def test_a_photograph_leads_the_baseline_without_trying_it(monkeypatch):
     picture = photo((384, 256)).picture
     baseline = digital.baseline_file(picture, 4000)
     monkeypatch.delattr(digital, "baseline_file")
-    file = digital.compress(picture, 4000, 4000, "normal")
-    assert digital.quality_db(picture, file) > digital.quality_db(picture, baseline)
+    file = digital.compress(picture, 4000, 4000, "normal", "large")
+    assert digital.quality_db(picture, "large", file) > digital.quality_db(picture, "large", baseline)
 
 
 def test_in_one_process_only_the_very_file_that_tx_tried_is_not_filtered_again(monkeypatch):
     runs, restore = [], filters.restore
     monkeypatch.setattr(filters, "restore", lambda *given: runs.append(1) or restore(*given))
-    file = digital.compress(photo((96, 64)).picture, 500, 500, "normal")
-    pixels = digital.decompress(file, 64, 96)
+    file = digital.compress(photo((96, 64)).picture, 500, 500, "normal", "large")
+    pixels = digital.decompress(file, 64, 96, "large")
     assert len(runs) == 1
     for count in (2, 3):  # AV1 allows zeros after a frame
-        assert np.array_equal(digital.decompress(file + b"\0", 64, 96), pixels) and len(runs) == count
+        assert (
+            np.array_equal(digital.decompress(file + b"\0", 64, 96, "large"), pixels) and len(runs) == count
+        )
 
 
 @pytest.mark.slow
@@ -262,3 +264,11 @@ def test_a_change_of_depth_leaves_every_slot_on_its_subcarrier_and_symbol(count,
     before = slots_to_rows(slots[None], width, depth)[0]
     after = slots_to_rows(at_depth(slots, width, depth, new_depth)[None], width, new_depth)[0]
     assert np.array_equal(after[: len(before)], before) and not after[len(before) :].any()
+
+
+@pytest.mark.parametrize("mode", ["digital", "analog"])
+@pytest.mark.parametrize("source", [photo((240, 160), "chelsea"), PAGE], ids=["photo", "writing"])
+def test_the_large_filter_gains_more_than_the_small_one(source, mode):
+    fields = {"scheme": "picture", "mode": mode, "channel": "awgn", "bandwidth_ratio": "1/24", "seed": 1}
+    large, small = (semlink.transmit(source.picture, filter=size, **fields) for size in ("large", "small"))
+    assert large.image.psnr_db > small.image.psnr_db

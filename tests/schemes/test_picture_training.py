@@ -31,19 +31,24 @@ def test_training_writes_every_file_that_ships(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(scaled, "MIN_PHOTOS", 1)
     monkeypatch.setattr(classes, "ROUNDS", 11)
     monkeypatch.setattr(training, "BATCH", 2)
+    monkeypatch.setattr(training, "VALIDATION_CROPS", 2)
+    monkeypatch.setattr(scaled, "GRAPHIC_SHARE", 0.5)
     picture.train_picture(photos, tmp_path, 1, 1)
+    picture.train_large_filters([photos], tmp_path, 1, 1)
     made, shipped = ({path.name for path in (root / "picture").iterdir()} for root in (tmp_path, ARTEFACTS))
     assert made == shipped
 
 
-def test_the_exported_filter_computes_what_torch_does(tmp_path):
+@pytest.mark.parametrize("size", filters.SIZES)
+def test_the_exported_filter_computes_what_torch_does(size, tmp_path):
     torch.manual_seed(0)
-    network = training.Filter().eval()
-    torch.nn.init.normal_(network.correction.weight, std=0.02)
-    pixels = skimage.data.chelsea()[:40, :56]
+    network = getattr(training.Filter, size)().eval()
+    for parameter in (*network.body.parameters(), network.correction.weight):
+        torch.nn.init.normal_(parameter, std=0.02)
+    pixels = skimage.data.chelsea()[:42, :56]
     inputs = {
         "pixels": torch.tensor(pixels).permute(2, 0, 1)[None].float(),
-        "error": torch.full((1, 1, 20, 28), 9.0),
+        "error": torch.full((1, 1, 21, 28), 9.0),
     }
     export_graph(network, inputs, ["restored"], tmp_path / "filter.onnx")
     expected = network(**inputs)[0].permute(1, 2, 0).detach().numpy().clip(0, 255)

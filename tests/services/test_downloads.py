@@ -141,6 +141,22 @@ def test_callers_wait_for_one_download_and_hold_up_no_other_request(served, hub,
 
 
 @pytest.mark.slow
+def test_a_metrics_model_is_awaited_before_the_source_is_even_read(served, hub):
+    hub.gate.clear()
+    try:
+        answer = httpx.post(
+            f"{served[0].url}/transmit",
+            data={"scheme": "picture", "metrics": "lpips"},
+            files={"image": b"no picture"},
+            headers={"Prefer": "respond-async"},
+            trust_env=False,
+        )
+    finally:
+        hub.gate.set()
+    assert answer.status_code == 503 and "vgg16" in answer.json()["detail"]
+
+
+@pytest.mark.slow
 def test_a_trial_waits_with_the_progress_as_its_cause(served, hub):
     _, client = served
     hub.gate.clear()
@@ -186,7 +202,11 @@ def test_a_sweep_in_one_process_downloads_once_and_says_so(hub, plugins, tmp_pat
         ([], []),
         (["--text"], ["SmolLM2-135M", "all-MiniLM-L6-v2"]),
         (["--speech"], ["mimi", "whisper-tiny"]),
-        (["--all"], ["SmolLM2-135M", "all-MiniLM-L6-v2", "mimi", "whisper-tiny", "vgg16.tv_in1k"]),
+        (["--generative"], ["sd-vae-ft-mse"]),
+        (
+            ["--all"],
+            ["SmolLM2-135M", "all-MiniLM-L6-v2", "mimi", "whisper-tiny", "vgg16.tv_in1k", "sd-vae-ft-mse"],
+        ),
     ],
 )
 def test_pull_fetches_only_what_is_asked_for(monkeypatch, options, repos):

@@ -57,9 +57,9 @@ def jscc(
 
     from semlink_lab.training.jscc import fit
     from semlink_lab.training.jscc.bundling import write_bundle
-    from semlink_lab.training.jscc.photos import read_photos
     from semlink_lab.training.jscc.swin_order import sends_first_channels
     from semlink_lab.training.jscc.swinjscc import SwinJSCC
+    from semlink_lab.training.whole_photos import read_photos
 
     name = _check_free(name, output, replace)
     recipe = fit.Recipe(architecture.value, width or fit.COMPACT_WIDTHS[architecture], channel, seed)

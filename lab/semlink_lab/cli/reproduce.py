@@ -11,8 +11,9 @@ from semlink.escapes import escape_controls
 FIGURE_HELP = (
     "Which to make: a4 to a11, b2 to b4, b-table1, packing, importance, matching, tuned, receiver, pilots, "
     "imagenet, small, carrier, rivals, back-off, papr, text, speech, shannon, streams, short, reference-curves. By "
-    "default, all that the data allow. kodak, kodak-high, kodak-ntscc, kodak-plain, kodak-antennas, motion, "
-    "streams-motion and interference, on the photos at full size, are made only when named."
+    "default, all that the data allow. kodak, kodak-high, kodak-ntscc, kodak-plain, kodak-antennas, generative, "
+    "motion, streams-motion and interference, on the photos at full size, and generative-example are made only "
+    "when named."
 )
 KINDS = {"images": "image", "photos": "image", "sentences": "text", "clips": "audio"}
 """The kind of source of each option that names data."""

@@ -94,9 +94,12 @@ def pull(
         bool,
         typer.Option("--speech", help="Also Mimi and Whisper (540 MB), for scheme=speech and speech_wer."),
     ] = False,
+    generative: Annotated[
+        bool, typer.Option("--generative", help="Also the autoencoder of scheme=generative (335 MB).")
+    ] = False,
     every: Annotated[bool, typer.Option("--all", help="All of these.")] = False,
 ) -> None:
     """Download the pretrained weights (about 500 MB) into SEMLINK_MODELS_DIR, or the hub's cache."""
-    asked = {"lpips": lpips, "text": text, "speech": speech, "all": every}
+    asked = {"lpips": lpips, "text": text, "speech": speech, "generative": generative, "all": every}
     for checkpoint in in_groups([name for name in asked if asked[name]]):
         print(f"{checkpoint.repo}: {download(checkpoint, current_settings().models_dir)}")

@@ -23,6 +23,7 @@ Labelled = Annotated[
     Path, typer.Argument(help="One sub-folder a class, or STL-10's train_X.bin and train_y.bin.")
 ]
 Photos = Annotated[Path, typer.Argument(help="A folder of photos.", exists=True, file_okay=False)]
+PhotoFolders = Annotated[list[Path], typer.Argument(help="Folders of photos.", exists=True, file_okay=False)]
 Output = Annotated[
     Path, typer.Option(help="The artefacts folder to write into.", show_default="the package's")
 ]
@@ -147,7 +148,7 @@ def dppo(
 
 @app.command()
 def carrier(photos: Photos, output: Output = ARTEFACTS) -> None:
-    """Export MAE's graphs, and fit the carrier scheme's codecs, read-out and refiner."""
+    """Export MAE's graphs, and fit the carrier scheme's codecs and read-out."""
     from semlink_lab.training.carrier import train_carrier
 
     train_carrier(photos, output / "carrier")
@@ -159,6 +160,29 @@ def carrier_filter(photos: Photos, output: Output = ARTEFACTS) -> None:
     from semlink_lab.training.carrier.restoring import train_carrier_filter
 
     train_carrier_filter(photos, output / "carrier")
+
+
+@app.command()
+def carrier_gan(
+    photos: Photos, steps: Annotated[int, typer.Option(min=1)] = 6500, output: Output = ARTEFACTS
+) -> None:
+    """Train the refiner of the paper's carrier, for decoder=gan, on what the package's read-out gives."""
+    from semlink_lab.training.carrier.refiner import train_refiner
+
+    train_refiner(photos, output / "carrier", steps)
+
+
+@app.command()
+def generative(
+    photos: PhotoFolders,
+    sketch_steps: Annotated[int, typer.Option(min=1, help="On the latent alone.")] = 12_000,
+    drawing_steps: Annotated[int, typer.Option(min=1, help="Through the autoencoder's decoder.")] = 400,
+    output: Output = ARTEFACTS,
+) -> None:
+    """Export the autoencoder's graphs, and train the coder of scheme=generative."""
+    from semlink_lab.training.generative import train_generative
+
+    train_generative(photos, output / "generative", sketch_steps, drawing_steps)
 
 
 @app.command()
@@ -211,10 +235,23 @@ def picture(
     analog_steps: Annotated[int, typer.Option(min=1, help="For the analog mode's filter.")] = 1500,
     output: Output = ARTEFACTS,
 ) -> None:
-    """Fit the picture scheme's classes of blocks, and its filters at rx."""
+    """Fit the picture scheme's classes of blocks, and its small filters at rx."""
     from semlink_lab.training.picture import train_picture
 
     train_picture(photos, output, digital_steps, analog_steps)
+
+
+@app.command()
+def picture_filters(
+    photos: PhotoFolders,
+    digital_steps: Annotated[int, typer.Option(min=1, help="For the digital mode's filter.")] = 20_000,
+    analog_steps: Annotated[int, typer.Option(min=1, help="For the analog mode's filter.")] = 5000,
+    output: Output = ARTEFACTS,
+) -> None:
+    """Train the picture scheme's large filters."""
+    from semlink_lab.training.picture import train_large_filters
+
+    train_large_filters(photos, output, digital_steps, analog_steps)
 
 
 @app.command()

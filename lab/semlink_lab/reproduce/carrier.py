@@ -1,4 +1,4 @@
-"""What paper B does not measure: its decoders by LPIPS, and whole pictures beside AVIF at equal channel uses."""
+"""What paper B does not measure: its decoders by LPIPS and DISTS, and whole pictures beside AVIF at equal cost."""
 
 from typing import Any
 
@@ -24,9 +24,9 @@ def quality(bench: Bench, name: str) -> None:
     fields: dict[str, Any] = {"data": "photos", "payload_bits": PAYLOAD_BITS}
     sizes = bench.sizes
     results = bench.measure(
-        name, ONE_TILE, {}, sizes.pictures, channel="ideal", metrics="lpips", **fields
+        name, ONE_TILE, {}, sizes.pictures, channel="ideal", metrics="lpips,dists", **fields
     ).against()
-    panels = [Panel(results, metric) for metric in ("psnr_db", "ms_ssim", "lpips")]
+    panels = [Panel(results, metric) for metric in ("psnr_db", "ms_ssim", "lpips", "dists")]
     save(bench.folder / name, "One 224×224 tile with 100 payload bits, in 150,000 bits on ideal", panels)
 
     # The payload is all in the mask. So the picture's packets are erased, which spares rx MAE's pass.

@@ -57,6 +57,7 @@ def benchmark(bench: Bench, name: str) -> None:
 
 
 def high_effort(bench: Bench, name: str) -> None:
+    against_ntscc(bench, f"{name}-ntscc", effort="high")
     against_swinjscc(bench, name, {"picture, effort=high": {"scheme": "picture", "effort": "high"}})
 
 
@@ -89,14 +90,21 @@ def against_swinjscc(bench: Bench, name: str, curve: Curves) -> None:
         save_png(bench.folder / f"{name}.png", figure)
 
 
-def against_ntscc(bench: Bench, name: str) -> None:
+def against_ntscc(bench: Bench, name: str, **fields: Any) -> None:
     """`picture` at each of NTSCC++'s published points, and its BD-rate: over OFDM, and on NTSCC++'s own channel."""
     paper = published.figures()["ntscc_plus"]
     theirs, snr_db = paper["curves"]["ntscc++"], paper["snr_db"]
     sets, rows, quoted = [], [], []
     for curve in (PICTURE, PLAIN_PICTURE):
         results = measure_photos(
-            bench, name, curve, "bandwidth_ratio", theirs["bandwidth_ratio"], channel="awgn", snr_db=snr_db
+            bench,
+            name,
+            curve,
+            "bandwidth_ratio",
+            theirs["bandwidth_ratio"],
+            channel="awgn",
+            snr_db=snr_db,
+            **fields,
         )
         own = saved_rows([results], name, "bandwidth_ratio")
         if is_kodak(results):
@@ -110,7 +118,9 @@ def against_ntscc(bench: Bench, name: str) -> None:
     write(bench.folder / f"{name}.csv", tables.to_csv(rows))
     both = joined(*sets)
     title, datasets = (
-        f"picture on awgn at {snr_db} dB",
+        " ".join(
+            [f"picture on awgn at {snr_db} dB", *(f"with {key}={each}" for key, each in fields.items())]
+        ),
         dict.fromkeys(both.curves, "Kodak") if quoted else None,
     )
     figure = plots.make_figure(

@@ -17,12 +17,13 @@ from semlink.capture.opening import CaptureFields
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.reply import Reply
 from semlink.errors import DownloadingError, TooLargeError, validated
+from semlink.models import checkpoints
 from semlink.schemes.base.link_config import LinkConfig
 from semlink.service.app import as_json
 from semlink.service.bulkheads import leave_bulkhead
 from semlink.service.logs import request_id
 from semlink.service.responses import DOWNLOAD_RETRY_S, RESPOND_ASYNC
-from semlink.session import transmission
+from semlink.session import measuring, transmission
 from semlink.session.captured import receive_capture
 from semlink.session.request import Request as SourceRequest
 from semlink.session.request import read_source
@@ -88,6 +89,8 @@ def transmit_routes(route: HttpRoute, metrics: LinkMetrics, max_requests: int) -
 
     def send(form: forms.Form) -> Response:
         request = SourceRequest.of(forms.take_inputs(form) | form)
+        # Before any work, which would be done again at each try while a metric's model downloads.
+        checkpoints.fetch_hashed(measuring.fingerprints(request.setup.metrics).values())
         sender = Sender(request.setup, route, [0])
         sounding = soundings.submit(contextvars.copy_context().run, sender.sound)
         with sender.timed("reading"), reading:

@@ -1,6 +1,6 @@
 """Waveforms as SigMF recordings. Each burst follows a marker, which gives its length and names its plan.
 
-    semlink:version       3
+    semlink:version       5
     semlink:sample_rate   as it was sent, which stays when a radio's own rate replaces core:sample_rate
     semlink:link          the link configuration
     semlink:plans         by id, each plan that was used, with the CSI report from which it was made
@@ -33,7 +33,7 @@ from semlink.link.ledger import Ledger
 from semlink.radio.config import RadioConfig
 from semlink.schemes.base.link_config import LinkConfig
 
-FORMAT_VERSION: Final = 4
+FORMAT_VERSION: Final = 5
 PREFIX = "semlink:"
 MARKER_SHARE = 3
 """The markers of a recording may take this many times the room of its bursts."""
@@ -91,7 +91,7 @@ class RecordedPlan(Strict):
 class Sent(Strict):
     """The `semlink` extension: what rx must be told of a transmission."""
 
-    version: Literal[4]
+    version: Literal[5]
     sample_rate: float | None = Field(None, ge=1, le=1e12)
     link: LinkConfig
     plans: dict[int, RecordedPlan] = Field(min_length=1)

@@ -31,9 +31,22 @@ def upgrade_recording(extension: Json) -> Json:
     """A recording's `semlink` extension, by names without their prefix. An unknown version stays as it is."""
     if extension["version"] == 1:
         extension = _as_version_3(extension)
-    if extension["version"] not in (2, 3):  # version 3 only added to what a plan and a CSI report may hold
-        return extension
-    return extension | {"version": 4, "link": _with_its_model(extension["link"]) | {"precoding": "alamouti"}}
+    if extension["version"] in (2, 3):  # version 3 only added to what a plan and a CSI report may hold
+        link = _with_its_model(extension["link"]) | {"precoding": "alamouti"}
+        extension = extension | {"version": 4, "link": link}
+    if extension["version"] == 4:
+        extension = extension | {"version": 5, "link": _with_its_filter(extension["link"])}
+    return extension
+
+
+def _with_its_filter(link: Json) -> Json:
+    """Up to version 4, `picture` had only its small filters, and the paper's carrier only its first refiner."""
+    fields = link.get("scheme_fields", {})
+    if link["scheme"] == "picture":
+        return link | {"scheme_fields": fields | {"filter": "small"}}
+    if link["scheme"] == "carrier" and fields.get("decoder") == "gan":
+        return link | {"scheme_fields": fields | {"decoder": "gan-0.2"}}
+    return link
 
 
 def _with_its_model(link: Json) -> Json:

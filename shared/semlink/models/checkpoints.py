@@ -88,10 +88,18 @@ WHISPER = Checkpoint(
     "speech",
 )
 WHISPER_TOKENIZER = WHISPER.tokenizer("27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566")
+SD_VAE = Checkpoint(
+    "stabilityai/sd-vae-ft-mse",
+    "31f26fdeee1355a5c34592e401dd41e45d25a493",
+    "a1d993488569e928462932c8c38a0760b874d166399b14414135bd9c42df5815",
+    "generative",
+    "diffusion_pytorch_model.safetensors",
+)
 GROUPS = {
     "lpips": (VGG,),
     "text": (SMOLLM, SMOLLM_TOKENIZER, MINILM, MINILM_TOKENIZER),
     "speech": (MIMI, WHISPER, WHISPER_TOKENIZER),
+    "generative": (SD_VAE,),
 }
 """What is downloaded on first use, or beforehand by its group's name."""
 _downloads: dict[Checkpoint, Download] = {}
@@ -123,6 +131,13 @@ def fetch(checkpoint: Checkpoint) -> Path:
         if checkpoint not in _downloads or _downloads[checkpoint].may_restart:
             _downloads[checkpoint] = Download(checkpoint.repo, partial(_download_on_first_use, checkpoint))
     return _downloads[checkpoint].result()
+
+
+def fetch_hashed(hashes: Collection[str]) -> None:
+    """Fetch each checkpoint that is downloaded on first use and has one of these hashes."""
+    for checkpoint in chain(*GROUPS.values()):
+        if checkpoint.sha256 in hashes:
+            fetch(checkpoint)
 
 
 def find(checkpoint: Checkpoint) -> Path | None:

@@ -307,6 +307,8 @@ def _rehearse(samples: list[_Sample]) -> None:
 
 def _span_items(sample: _Sample) -> int:
     """Few where rx rebuilds the source, as one may take seconds."""
+    if sample.end.scheme.sent_singly:
+        return 1
     rebuilt = sample.end.rebuilds_source
     most, bits = (REBUILT_SPAN_ITEMS, BLOCK_CARRIED_BITS) if rebuilt else (BLOCK_ITEMS, BLOCK_PAYLOAD_BITS)
     return max(min(most, bits // (sample.point.payload_bits or 1), _channel_items(sample)), 1)
@@ -322,7 +324,7 @@ def _block_items(sample: _Sample) -> int:
     point, end, sources = sample
     if not point.uses_dataset:
         return min(PAYLOAD_BLOCK_ITEMS, BLOCK_PAYLOAD_BITS // (point.payload_bits or 1))
-    if not end.rebuilds_source:
+    if not end.rebuilds_source or end.scheme.sent_singly:
         return _span_items(sample)
     largest = max((end.size_of(end.reference(source)).num_values for source in sources), default=BLOCK_VALUES)
     return min(BLOCK_ITEMS, BLOCK_VALUES // largest, BLOCK_CARRIED_BITS // (point.payload_bits or 1))

@@ -1,4 +1,4 @@
-"""Rebuild the carrier scheme's artefacts from a folder of photographs. `restoring` trains the filter."""
+"""Rebuild the carrier scheme's artefacts from a folder of photographs. `restoring` and `refiner` train its networks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +18,6 @@ from semlink_lab.training.carrier.latents import encode_photos, fit_latent_model
 from semlink_lab.training.carrier.mae import Teacher, export_mae
 from semlink_lab.training.carrier.patch_model import fit_patch_model
 from semlink_lab.training.carrier.readout import fit_readout
-from semlink_lab.training.carrier.refiner import export_refiner, receive_photos, train_refiner
 from semlink_lab.training.photos import read_photos
 
 
@@ -38,10 +37,7 @@ def train_carrier(photos: Path, folder: Path) -> None:
     embedding = teacher.decoder.pair("decoder.decoder_embed")[0].numpy()
     fitted = fit_latent_model(pictures, encoded, embedding)
     codec = latent_codec.Model(**save(fitted._asdict(), folder / latent_codec.LATENTS_FILE))
-    reader = fit_readout(pictures, encoded, codec, rng)
-    save(reader._asdict(), folder / READOUT_FILE)
-    received = receive_photos(encoded, teacher, codec, reader, rng)
-    export_refiner(train_refiner(pictures, received, rng), folder)
+    save(fit_readout(pictures, encoded, codec, rng)._asdict(), folder / READOUT_FILE)
 
 
 def save(arrays: Mapping[str, Array], path: Path) -> dict[str, Array]:

@@ -5,8 +5,8 @@ import numpy as np
 from semlink.core.arrays import Array
 from semlink.schemes.carrier import costs
 from semlink.schemes.carrier.grid import split
-from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.ridge import Ridge
+from semlink_lab.training.progress import steps
 
 ERROR_FLOOR = 20_000
 """The guess weights a patch by 1 / (its energy + this), or the few busiest would decide the fit."""

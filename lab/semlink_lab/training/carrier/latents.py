@@ -8,8 +8,8 @@ from semlink.core.arrays import Array
 from semlink.schemes.carrier.grid import PATCHES, split
 from semlink.schemes.carrier.latent_codec import MAX_BITS, MAX_DEPTH, Model
 from semlink_lab.training.carrier.mae import Teacher
-from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.ridge import Ridge
+from semlink_lab.training.progress import steps
 
 DECODER_SHARE = 0.2
 """How much an error at MAE's decoder's input counts, against one of like relative size in the pixels."""

@@ -9,7 +9,7 @@ from semlink.schemes.carrier import context, patch_codec, transform
 from semlink.schemes.carrier.context import FLOORS, SCALES, TABLES, TOKEN_OF, TOKENS, UNIT, Model
 from semlink.schemes.carrier.grid import split
 from semlink.schemes.carrier.transform import COEFFICIENTS, SHAPES, WAVES
-from semlink_lab.training.carrier.progress import steps
+from semlink_lab.training.progress import steps
 
 TAPS = 32
 ROUNDS = 30

@@ -9,9 +9,9 @@ from semlink.core.arrays import Array
 from semlink.schemes.carrier import latent_codec, readout
 from semlink.schemes.carrier.mae import WIDTH
 from semlink_lab.training.carrier.latents import Encoded, visible_pixels
-from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.ridge import Ridge
 from semlink_lab.training.precision import has_bfloat16
+from semlink_lab.training.progress import steps
 
 UNITS = 640
 EPOCHS = 30

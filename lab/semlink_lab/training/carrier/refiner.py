@@ -1,4 +1,4 @@
-"""Train `decoder=gan`: a small convolutional refiner, first by MSE and then against a patch discriminator."""
+"""Train `decoder=gan`: a U-Net that retouches what MAE and the read-out make, by MSE, LPIPS and a critic."""
 
 from pathlib import Path
 
@@ -11,113 +11,110 @@ from semlink.core.arrays import Array
 from semlink.schemes.carrier import latent_codec, readout, refiner
 from semlink.schemes.carrier.grid import ACROSS, PATCH
 from semlink.sources.image.images import TILE
-from semlink_lab.training.carrier.latents import Encoded
+from semlink_lab.training import progress
+from semlink_lab.training.carrier.latents import encode_photos
 from semlink_lab.training.carrier.mae import Teacher
-from semlink_lab.training.carrier.progress import steps
 from semlink_lab.training.carrier.readout import as_received
 from semlink_lab.training.export import export_graph
-from semlink_lab.training.precision import has_bfloat16
+from semlink_lab.training.loop import fit
+from semlink_lab.training.perceptual import Critic, Perception
+from semlink_lab.training.photos import read_photos
+from semlink_lab.training.precision import quick_precision
+from semlink_lab.training.unet import Residual, UNet, zeroed
+from semlink_lab.training.whole_photos import held_out
 
-CHANNELS = 64
-FOLD = 4
-CROP = 4 * PATCH
-BATCH = 16
-UPDATES = 3000
-ADVERSARIAL_FROM = 0.5
-"""The share of the updates that pass before the discriminator joins in."""
-ADVERSARIAL_WEIGHT = 0.001
+WIDTHS, DEPTHS, FOLD = (48, 96, 128), ((0, 0), (1, 1), (3, 0)), 2
+INPUT_GAIN, OUTPUT_GAIN = 8, 32
+"""They bring the pixels, and the change to them, to about 1 inside the network."""
+CROP, BATCH, LEARNING_RATE = 6 * PATCH, 3, 1.5e-3
+MSE_WEIGHT, CRITIC_WEIGHT = 5.0, 0.3
+"""Against LPIPS."""
+STRENGTH = 0.85
+"""The share of its change that the trained network makes. The rest would cost more PSNR than it gains in looks."""
 
 
 class Refiner(nn.Module):
-    """Planes [batch, 4, H, W] from `refiner.planes_of` to pixels [batch, 3, H, W], at a quarter scale inside."""
+    """Planes [batch, 4, H, W] from `refiner.planes_of` to pixels [batch, 3, H, W].
+
+    It draws texture from noise, without which it would repeat one pattern. Once trained, it keeps to one draw.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.first = nn.Conv2d(4, CHANNELS, 2 * FOLD, FOLD, FOLD // 2)
-        self.blocks = nn.ModuleList(nn.Sequential(_conv(), nn.ReLU(), _conv()) for _ in range(3))
-        self.last = _conv(3 * FOLD**2)
-        nn.init.zeros_(self.last.weight)
-        nn.init.zeros_(self.last.get_parameter("bias"))
+        self.first = nn.Conv2d(4, WIDTHS[0], 2 * FOLD, FOLD, FOLD // 2, padding_mode="replicate")
+        self.body = UNet(WIDTHS, DEPTHS)
+        self.grain = nn.Conv2d(1, WIDTHS[0], 4 * FOLD, FOLD, 3)
+        self.graininess = nn.Conv2d(WIDTHS[0], WIDTHS[0], 1)
+        self.last = nn.Sequential(
+            Residual(WIDTHS[0]), zeroed(nn.Conv2d(WIDTHS[0], 3 * FOLD**2, 3, padding=1))
+        )
+        self.noise = nn.Buffer(torch.randn(1, 1, TILE, TILE))
 
     def forward(self, planes: Tensor) -> Tensor:
-        x = self.first(4 * planes)
-        for block in self.blocks:
-            x = x + block(x)
-        return planes[:, :3] + functional.pixel_shuffle(self.last(x), FOLD).float() / 16
+        noise = torch.randn_like(planes[:, :1]) if self.training else self.noise
+        features = self.body(self.first(INPUT_GAIN * planes))
+        change = self.last(features + self.graininess(features) * self.grain(noise)).float()
+        return (
+            planes[:, :3]
+            + functional.pixel_shuffle(change, FOLD) * (1 if self.training else STRENGTH) / OUTPUT_GAIN
+        )
 
 
-def _conv(outputs: int = CHANNELS) -> nn.Conv2d:
-    return nn.Conv2d(CHANNELS, outputs, 3, padding=1)
-
-
-def discriminator() -> nn.Module:
-    """One verdict for each region of about 30 pixels."""
-    layers = (nn.Conv2d(3, 32, 4, 2, 1), nn.Conv2d(32, 64, 4, 2, 1), nn.Conv2d(64, 64, 4, 2, 1))
-    return nn.Sequential(
-        *(part for layer in layers for part in (layer, nn.LeakyReLU(0.2))), nn.Conv2d(64, 1, 1)
+def train_refiner(photos: Path, folder: Path, steps: int) -> None:
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    training, validation = (np.array(part) for part in held_out(list(read_photos(photos))))
+    examples = _received(np.concatenate([training, training[:, :, ::-1]]), rng)
+    network = fit_refiner(
+        examples, _received(validation, rng) if len(validation) else examples[:1], steps, rng
     )
+    planes = torch.zeros(1, 4, TILE, TILE)
+    export_graph(network, {"planes": planes}, ["pixels"], folder / refiner.FILES["gan"])
 
 
-def receive_photos(
-    encoded: list[Encoded],
-    teacher: Teacher,
-    codec: latent_codec.Model,
-    reader: readout.Model,
-    rng: np.random.Generator,
-) -> Array:
-    """The refiner's input for each photo: float16 [count, 4, 224, 224]."""
-    received = np.empty((len(encoded), 4, TILE, TILE), np.float16)
-    for number, item in enumerate(steps(encoded, "paper pictures")):
-        latents, places = as_received(codec, item, rng), item[1]
-        patches = teacher.decode(latents, places)
-        patches[places] = readout.read_out(reader, latent_codec.analyse(codec, latents, places)[1:], places)
-        received[number] = refiner.planes_of(patches, places)
-    return received
+def fit_refiner(examples: Array, validation: Array, steps: int, rng: np.random.Generator) -> Refiner:
+    network = Refiner().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    perception, critic = Perception(), Critic()
 
-
-def train_refiner(photos: Array, received: Array, rng: np.random.Generator) -> Refiner:
-    """The adversarial loss is the least-squares one of Mao et al. (2017)."""
-    network, critic = Refiner(), discriminator()
-    optimiser = torch.optim.Adam(network.parameters(), betas=(0.8, 0.99), fused=True)
-    critic_optimiser = torch.optim.Adam(critic.parameters(), 5e-4, betas=(0.5, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, 1e-3, UPDATES, pct_start=0.1, cycle_momentum=False
-    )
-    precision = torch.autocast("cpu", torch.bfloat16, has_bfloat16(), cache_enabled=False)
-    for update in steps(range(UPDATES), "refiner"):
-        planes, truth = _crops(photos, received, rng)
-        with precision:
+    def loss_of(batch: Array, adversarial: bool) -> Tensor:
+        planes, truth = torch.from_numpy(batch).float().permute(0, 3, 1, 2).split(4, 1)
+        with quick_precision():
             refined = network(planes)
-        loss = functional.mse_loss(refined, truth)
-        if update >= ADVERSARIAL_FROM * UPDATES:
-            with precision:
-                real, fake = critic(4 * torch.cat([truth, refined.detach()])).float().chunk(2)
-            critic_optimiser.zero_grad()
-            ((real - 1).square().mean() + fake.square().mean()).backward()
-            critic_optimiser.step()
-            with precision:
-                loss = loss + ADVERSARIAL_WEIGHT * (critic(4 * refined).float() - 1).square().mean()
-        optimiser.zero_grad()
-        loss.backward(inputs=list(network.parameters()))
-        optimiser.step()
-        schedule.step()
+        real, drawn = perception(truth + 0.5), perception(refined + 0.5)
+        loss = perception.distance(real, drawn).mean() + MSE_WEIGHT * functional.mse_loss(refined, truth)
+        if adversarial:
+            critic.learn(real, drawn)
+            loss = loss + CRITIC_WEIGHT * critic(drawn, 1)
+        return loss
+
+    fit(
+        network,
+        lambda: loss_of(_crops(examples, rng), adversarial=True),
+        lambda: float(np.mean([loss_of(each[None], adversarial=False) for each in validation])),
+        steps,
+        LEARNING_RATE,
+        "refiner",
+    )
     return network
 
 
-def _crops(photos: Array, received: Array, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """A batch of inputs and of targets, cut along the grid of patches."""
-    inputs, targets = [], []
-    for number in rng.integers(len(photos), size=BATCH):
-        rows, columns = (
-            slice(at, at + CROP) for at in PATCH * rng.integers(ACROSS - CROP // PATCH + 1, size=2)
-        )
-        inputs.append(received[number, :, rows, columns].transpose(1, 2, 0))
-        targets.append(photos[number, rows, columns])
-    planes, truth = (torch.tensor(np.array(crops)).float().permute(0, 3, 1, 2) for crops in (inputs, targets))
-    return planes, truth / 255 - 0.5
+def _received(photos: Array, rng: np.random.Generator) -> Array:
+    """The refiner's four planes for each photo, and then the photo's own three: float16 [count, 224, 224, 7]."""
+    teacher, codec = Teacher(), latent_codec.shipped()
+    received = np.empty((*photos.shape[:3], 7), np.float16)
+    for number, item in enumerate(progress.steps(encode_photos(photos, teacher, rng), "paper pictures")):
+        latents, places = as_received(codec, item, rng), item.places
+        patches = teacher.decode(latents, places)
+        components = latent_codec.analyse(codec, latents, places)[1:]
+        patches[places] = readout.read_out(readout.shipped(), components, places)
+        planes = refiner.planes_of(patches, places).transpose(1, 2, 0)
+        received[number] = np.dstack([planes, photos[number] / 255 - 0.5])
+    return received
 
 
-def export_refiner(network: Refiner, folder: Path) -> None:
-    export_graph(
-        network, {"planes": torch.zeros(1, 4, TILE, TILE)}, ["pixels"], folder / refiner.REFINER_FILE
+def _crops(examples: Array, rng: np.random.Generator) -> Array:
+    """A batch, cut along the grid of patches."""
+    corners = PATCH * rng.integers(ACROSS - CROP // PATCH + 1, size=(BATCH, 2))
+    return np.array(
+        [examples[rng.integers(len(examples)), top : top + CROP, left : left + CROP] for top, left in corners]
     )

@@ -3,15 +3,17 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 
 from semlink.schemes.carrier import context, costs, grid, patch_codec, restoring, trellis
 from semlink.schemes.carrier.canvas import capacity_bits
 from semlink.schemes.carrier.grid import ACROSS, PATCH
 from semlink.schemes.carrier.visible import Received
-from semlink_lab.training.carrier.progress import steps
-from semlink_lab.training.picture.filters import Pair, train_filter
-from semlink_lab.training.picture.scaled import read_scaled
+from semlink_lab.training.picture.filters import Filter, Pair, train_filter
+from semlink_lab.training.picture.scaled import SCALES, read_scaled
+from semlink_lab.training.progress import steps
+from semlink_lab.training.whole_photos import held_out
 
 UPDATES = 3000
 STEP_RANGE = (200, 490)
@@ -24,8 +26,9 @@ LOSSES = (0.03, 0.3)
 def train_carrier_filter(photos: Path, folder: Path) -> None:
     rng = np.random.default_rng(0)
     pairs = [receive(picture, rng) for picture in steps(read_scaled(photos), "coded pictures")]
+    torch.manual_seed(0)
     train_filter(
-        pairs, UPDATES, folder / restoring.FILTER_FILE, width=48, dilations=(1, 1, 1), muon_rate=6e-3
+        Filter.plain(48, (1, 1, 1)), *held_out(pairs, len(SCALES)), UPDATES, folder / restoring.FILTER_FILE
     )
 
 

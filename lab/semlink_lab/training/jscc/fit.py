@@ -16,10 +16,11 @@ from semlink.errors import InvalidInputError
 from semlink.torch import Channel
 from semlink_lab.training.jscc import swin_start
 from semlink_lab.training.jscc.deepjscc_v import RATIO_RANGE, SNR_RANGE_DB, DeepJSCCV
-from semlink_lab.training.jscc.photos import crops, held_out
 from semlink_lab.training.jscc.swinjscc import Shape, SwinJSCC
+from semlink_lab.training.loop import MUON_SHARE, pace
 from semlink_lab.training.muon import Muon
-from semlink_lab.training.precision import has_bfloat16
+from semlink_lab.training.precision import quick_precision
+from semlink_lab.training.whole_photos import crops, held_out
 
 Model = DeepJSCCV | SwinJSCC
 COMPACT_WIDTHS = {"deepjscc-v": 64, "swinjscc": 16}
@@ -37,13 +38,8 @@ THUMBNAIL_SIDE, THUMBNAIL_SHRINK, THUMBNAIL_STEPS = 32, (3.0, 8.0), 12
 """Every so many steps, the crops are tiny pictures, each with a power of its own."""
 RATIO_SKEW = 0.7
 """Ratios are drawn evenly in their logarithm, to this power. That favours the high ones, which learn more slowly."""
-WARM_UP_STEPS = 30
-DECAY_SHARE = 0.6
-"""The learning rate falls to zero over this last share of the steps."""
 DELICATE_SHARE = {DeepJSCCV: 0.3, SwinJSCC: 0.1}
 """The share of the learning rate for the weights that hold the starting transform."""
-MUON_SHARE = 4
-"""The same for the other layers' matrices. Adam has the rest."""
 START_PIXELS = 1 << 22
 """The starting transform is fitted on crops of this many pixels in all."""
 
@@ -98,7 +94,7 @@ def transmit(
     soundings, parts = [channel.sound(1, [snr_db]) for snr_db in snrs_db], len(images) // len(ratios)
     reported = torch.cat([each.snr_db for each in soundings]).to(images.device).repeat_interleave(parts)
     rates = images.new_tensor(ratios).repeat_interleave(parts)
-    with _autocast(images.device):
+    with quick_precision(images.device):
         encoded = model.encoder(images, reported, rates)
     latent, gains = encoded if isinstance(model, SwinJSCC) else (encoded, None)
     arrived = []
@@ -113,16 +109,12 @@ def transmit(
     received, snr = (
         torch.cat(each).contiguous(memory_format=torch.channels_last) for each in zip(*arrived, strict=True)
     )
-    with _autocast(images.device):
+    with quick_precision(images.device):
         return model.decoder(received, snr, reported, *(() if isinstance(model, SwinJSCC) else (rates,)))
 
 
 def _psnr_db(decoded: Tensor, images: Tensor, num_pictures: int) -> Tensor:
     return -10 * (decoded - images).square().reshape(num_pictures, -1).mean(1).log10().mean()
-
-
-def _autocast(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def _suits_muon(weight: Tensor) -> bool:
@@ -174,9 +166,8 @@ class Run:
         self._rescore_best(validation)
         groups = [group for optimiser in self.optimisers for group in optimiser.param_groups]
         while (step := self.step + 1) <= steps:
-            pace = min(1, step / WARM_UP_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
             for group, share in zip(groups, (1, DELICATE_SHARE[type(model)], MUON_SHARE), strict=True):
-                group["lr"] = learning_rate * pace * share
+                group["lr"] = learning_rate * pace(step, steps) * share
             psnr_db = self._try_batch(photos, batch, step)
             model.zero_grad()
             (-psnr_db * math.log(10) / 10).backward()

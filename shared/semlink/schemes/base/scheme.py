@@ -55,6 +55,8 @@ class Scheme(Extension, ABC):
     single_carrier: ClassVar[bool] = False
     spreads_batches: ClassVar[bool] = False
     """It spreads the work on a batch of small sources over the cores itself, so a sweep sends one at a time."""
+    sent_singly: ClassVar[bool] = False
+    """One source may take minutes, so a trial passes rx one in each call."""
     erasable: ClassVar[bool] = False
     """It honours `packet_loss`."""
     is_default: ClassVar[bool] = False

@@ -59,7 +59,9 @@ MaskCodingName = Annotated[str, *choice(MASK_CODINGS)]
 
 class PaperConfig(CarrierConfig):
     mask_coding: MaskCodingName = Field("sparse", description="How the mask is sent.")
-    decoder: Literal["readout", "stock", "gan"] = Field("readout", description="How rx rebuilds the picture.")
+    decoder: Literal["readout", "stock", "gan", "gan-0.2"] = Field(
+        "readout", description="How rx rebuilds the picture."
+    )
 
 
 @register
@@ -153,4 +155,4 @@ def rebuild(latents: Array, places: Array, decoder: str) -> Array:
         return patches
     components = latent_codec.analyse(latent_codec.shipped(), latents, places)
     patches[places] = readout.read_out(readout.shipped(), components[1:], places)
-    return refiner.refine(patches, places) if decoder == "gan" else patches
+    return refiner.refine(patches, places, decoder) if decoder in refiner.FILES else patches

@@ -1,4 +1,4 @@
-"""`decoder=gan`: a small network of our own, trained with MSE and adversarial losses, that retouches a tile."""
+"""`decoder=gan`: our own small network, trained with a perceptual and an adversarial loss, gives a tile texture."""
 
 from functools import cache
 
@@ -10,17 +10,18 @@ from semlink.models.graphs import open_graph
 from semlink.schemes.carrier.fitted import FOLDER
 from semlink.schemes.carrier.grid import join, split
 
-REFINER_FILE = "refiner.onnx"
+FILES = {"gan": "refiner.onnx", "gan-0.2": "refiner-0.2.onnx"}
+"""By `decoder`. Recordings of version 4 and earlier were made with the second, which changes little."""
 
 
 @cache
-def session() -> InferenceSession:
-    return open_graph(FOLDER / REFINER_FILE)
+def session(decoder: str) -> InferenceSession:
+    return open_graph(FOLDER / FILES[decoder])
 
 
-def refine(patches: Array, places: Array) -> Array:
+def refine(patches: Array, places: Array, decoder: str) -> Array:
     """Patches [196, 16, 16, 3], of which those at `places` were visible, to the same retouched."""
-    picture = session().run(None, {"planes": planes_of(patches, places)[None]})[0][0]
+    picture = session(decoder).run(None, {"planes": planes_of(patches, places)[None]})[0][0]
     return split(255 * (picture.transpose(1, 2, 0) + 0.5))
 
 

@@ -25,7 +25,6 @@ from semlink.schemes.picture.values import GAIN_BITS, BitCounts, Estimate, Recei
 from semlink.sources.image.codecs import CODECS, rate
 from semlink.sources.image.images import MID_GREY
 
-FILTER = "picture/analog_filter.onnx"
 QPSK = MODULATIONS["qpsk"]
 SPARE_THUMBNAIL_POWER = 0.1
 """The share of the values' power for a thumbnail that only stands in for a lost base."""
@@ -132,9 +131,10 @@ class AnalogCodec:
         return bits if intact else None
 
 
-def restore(estimate: Estimate) -> Array:
+def restore(estimate: Estimate, filter_size: str) -> Array:
     """uint8 [H, W, 3], through the analog mode's filter."""
-    return filters.restore(*estimate, FILTER) if estimate.error.any() else estimate.pixels
+    graph = filters.graph_of("analog", filter_size)
+    return filters.restore(*estimate, graph) if estimate.error.any() else estimate.pixels
 
 
 def compress_base(picture: Image.Image, num_bytes: int) -> bytes:

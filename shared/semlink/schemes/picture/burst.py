@@ -63,18 +63,20 @@ class AnalogMode(SymbolScheme):
         flagged, rest = slots[: plan.flag_uses], slots[plan.flag_uses :]
         if plan.phase_uses and not flag.is_present(rest[: plan.phase_uses]):
             return Decoded(reason="the burst held neither an intact packet nor the analog mode's flag")
-        return Decoded(image=analog.restore(codecs[flag.read(flagged, len(codecs))].decode(rest)))
+        return Decoded(
+            image=analog.restore(codecs[flag.read(flagged, len(codecs))].decode(rest), self.config.filter)
+        )
 
     def assured_db(self, picture: Image.Image, context: Context) -> float:
         """The PSNR that this picture will seldom fall below, on the reported channel."""
         codec = self._codecs(context)[self._chosen(picture, context)]
         snr_db = context.slot_snr_db(burst_uses(context))[context.plan.flag_uses :]
-        return choice.assured_db(picture, codec, snr_db, context.state.error_db)
+        return choice.assured_db(picture, codec, snr_db, context.state.error_db, self.config.filter)
 
     def _codecs(self, context: Context) -> list[Codec]:
         if context.plan.flag_uses + context.plan.phase_uses >= burst_uses(context):
             raise InvalidInputError("a burst's flag is longer than the burst")
-        return context.plan.codecs(context.height, context.width, burst_uses(context), self.config.effort)
+        return context.plan.codecs(context.height, context.width, burst_uses(context), self.config)
 
     def _chosen(self, picture: Image.Image, context: Context) -> int:
-        return choice.best_codec(picture, context.plan, burst_uses(context), self.config.effort)
+        return choice.best_codec(picture, context.plan, burst_uses(context), self.config)

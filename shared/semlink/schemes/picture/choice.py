@@ -9,6 +9,7 @@ from semlink.link.csi.state import ChannelState
 from semlink.link.framing.slots import Observation
 from semlink.schemes.picture import analog, digital
 from semlink.schemes.picture.coded import CodedCodec
+from semlink.schemes.picture.config import PictureConfig
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.plan import AnalogPlan, Codec
 from semlink.schemes.picture.values import Estimate
@@ -28,38 +29,40 @@ SEED = 0
 
 
 @Remembered
-def best_codec(picture: Image.Image, plan: AnalogPlan, num_uses: int, effort: str) -> int:
+def best_codec(picture: Image.Image, plan: AnalogPlan, num_uses: int, config: PictureConfig) -> int:
     """The position among the plan's codecs of the one with the best expected PSNR for this picture."""
-    codecs = plan.codecs(picture.height, picture.width, num_uses, effort)
+    codecs = plan.codecs(picture.height, picture.width, num_uses, config)
     if len(codecs) == 1:
         return 0
     snrs_db = [plan.planned_snr_db + sign * MISMATCH_DB * plan.spread for sign in (-1, 1)]
 
     def expected_db(codec: Codec) -> float:
         if isinstance(codec, CodedCodec):
-            (low_db,) = _scores_db(picture, codec.fallback, snrs_db[:1])
-            high_db = digital.quality_db(picture, digital.baseline_file(picture, codec.mcs.num_bytes))
+            (low_db,) = _scores_db(picture, codec.fallback, snrs_db[:1], config.filter)
+            high_db = digital.quality_db(
+                picture, config.filter, digital.baseline_file(picture, codec.mcs.num_bytes)
+            )
         else:
-            low_db, high_db = _scores_db(picture, codec, snrs_db)
+            low_db, high_db = _scores_db(picture, codec, snrs_db, config.filter)
         margin_db = PLAIN_MARGIN_DB * isinstance(codec, PlainCodec)
         return FADE_CHANCE * low_db + (1 - FADE_CHANCE) * high_db - margin_db
 
     return int(np.argmax(list(map(expected_db, codecs))))
 
 
-def assured_db(picture: Image.Image, codec: Codec, snr_db: Array, error_db: float) -> float:
+def assured_db(picture: Image.Image, codec: Codec, snr_db: Array, error_db: float, filter_size: str) -> float:
     """The PSNR that an analog codec seldom falls below, on slots whose SNRs share an error of this deviation."""
     rng, symbols, scores, filter_gain_db = np.random.default_rng(SEED), codec.encode(picture), [], 0.0
     for draw in range(NUM_DRAWS):
         estimate = _simulate(codec, symbols, snr_db + rng.normal(0, error_db), rng)
         scores.append(digital.score_db(picture, estimate.pixels))
         if not draw:  # the filter takes most of rx's time, and gains about the same on every draw
-            filter_gain_db = digital.score_db(picture, analog.restore(estimate)) - scores[0]
+            filter_gain_db = digital.score_db(picture, analog.restore(estimate, filter_size)) - scores[0]
     margin_db = max(DRAW_DEVIATIONS * float(np.std(scores, ddof=1)), LEAST_MARGIN_DB)
     return float(np.mean(scores)) + filter_gain_db - margin_db
 
 
-def _scores_db(picture: Image.Image, codec: Codec, snrs_db: list[float]) -> list[float]:
+def _scores_db(picture: Image.Image, codec: Codec, snrs_db: list[float], filter_size: str) -> list[float]:
     """The PSNR over a flat channel of each SNR. rx's filter counts only above `FILTER_HARMS_DB`."""
     rng, symbols = np.random.default_rng(SEED), codec.encode(picture)
     estimates = (_simulate(codec, symbols, np.full(len(symbols), snr_db), rng) for snr_db in snrs_db)
@@ -68,7 +71,7 @@ def _scores_db(picture: Image.Image, codec: Codec, snrs_db: list[float]) -> list
         unfiltered_db = digital.score_db(picture, estimate.pixels)
         if unfiltered_db <= FILTER_HARMS_DB:
             return unfiltered_db
-        return digital.score_db(picture, analog.restore(estimate))
+        return digital.score_db(picture, analog.restore(estimate, filter_size))
 
     return list(map(score_db, estimates))
 

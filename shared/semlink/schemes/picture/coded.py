@@ -25,6 +25,7 @@ from semlink.phy.codes.thresholds import nr_required_information
 from semlink.phy.qam import MODULATIONS, Modulation
 from semlink.radio.config import ModulationName
 from semlink.schemes.picture import digital
+from semlink.schemes.picture.config import PictureConfig
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.values import BitCounts, Estimate
 
@@ -56,7 +57,7 @@ class CodedCodec:
     fallback: PlainCodec
     num_uses: int
     mcs: Mcs
-    effort: str
+    config: PictureConfig
 
     def __post_init__(self) -> None:
         if self._digital_bits > self._coded_bits:
@@ -72,7 +73,8 @@ class CodedCodec:
 
     def _file(self, picture: Image.Image) -> bytes:
         """Without its padding."""
-        return digital.compress(picture, self.mcs.num_bytes, self.mcs.num_bytes, self.effort) or b""
+        room = self.mcs.num_bytes
+        return digital.compress(picture, room, room, self.config.effort, self.config.filter) or b""
 
     def encode(self, picture: Image.Image) -> Array:
         """complex64 [num_uses], of mean energy at most 1."""
@@ -90,7 +92,11 @@ class CodedCodec:
     def decode(self, observation: Observation) -> Estimate:
         fallback = self.fallback
         bits, intact = self._code.decode([(0, observation[fallback.num_uses :].llr(self._modulation))])
-        pixels = digital.decompress(pack(bits), fallback.height, fallback.width) if intact else None
+        pixels = (
+            digital.decompress(pack(bits), fallback.height, fallback.width, self.config.filter)
+            if intact
+            else None
+        )
         if pixels is None:
             return fallback.decode(observation[: fallback.num_uses])
         return Estimate(pixels, np.zeros(pixels.shape[:2], np.float32))

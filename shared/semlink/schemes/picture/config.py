@@ -7,7 +7,7 @@ from pydantic import Field
 
 from semlink.core.config import Config, choice
 from semlink.schemes.base.context import Context
-from semlink.schemes.picture import digital
+from semlink.schemes.picture import digital, filters
 
 MAX_FADE_MARGINS_DB = (3.0, 8.0), (7.0, 3.5)
 """At these two SNRs, the fade margins past which analog does better than digital, as measured on training photos."""
@@ -15,7 +15,10 @@ MAX_FADE_MARGINS_DB = (3.0, 8.0), (7.0, 3.5)
 
 class PictureConfig(Config):
     effort: Annotated[str, *choice(digital.ENCODERS)] = Field(
-        "normal", description="high encodes about four times as slowly, for a better digital picture."
+        "normal", description="high encodes about ten times as slowly, for a better digital picture."
+    )
+    filter: Annotated[str, *choice(filters.SIZES)] = Field(
+        "large", description="The learned filter at rx. small takes about half the time, and gains less."
     )
     mode: Annotated[str, *choice(["auto", "digital", "analog"])] = Field(
         "auto", description="auto chooses from the CSI and, where that leaves it open, from the picture."

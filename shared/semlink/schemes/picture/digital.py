@@ -23,9 +23,8 @@ from semlink.sources.image.codecs.colours import AS_THEY_ARE, Colours
 from semlink.sources.image.metrics import PERFECT_DB
 from semlink.sources.image.quality import psnr_db
 
-FILTER = "picture/digital_filter.onnx"
-ENCODERS = {"normal": Avif(speed=6), "high": Avif(speed=4)}
-"""By `effort`."""
+ENCODERS = {"normal": Avif(speed=6), "high": Avif(speed=3, loop_restoration=False)}
+"""By `effort`. The learned filter does more than loop restoration, which would leave it little to gain."""
 HEADROOMS = (0, 4, 8, 12)
 """Orthogonal axes clip the most saturated colours, unless the contrast is lowered by some of these steps."""
 ORTHOGONAL_GAIN = 0.3
@@ -44,23 +43,26 @@ CLEAR_GAIN_DB = 0.1
 """Where the filter gains this much on a photograph, it makes up for the chance in how two encodes turn out."""
 
 _filtered = RecentArrays(32 << 20)
-"""What the filter made of the files that tx last tried, by the whole file and the picture's size.
+"""What the filter made of the files that tx last tried, by the whole file, the picture's size and the filter's.
 
 Where one process is both ends, a file that arrives bit for bit is not filtered again. Only tx's trials are stored,
 so an rx of its own filters every file.
 """
 
 
-def compress(picture: Image.Image, max_bytes: int, baseline_bytes: int, effort: str) -> bytes | None:
+def compress(
+    picture: Image.Image, max_bytes: int, baseline_bytes: int, effort: str, filter_size: str
+) -> bytes | None:
     """The best file of at most `max_bytes`. `separate` would have `baseline_bytes`."""
     colours = choose_colours(picture, 8 * max_bytes / (picture.width * picture.height))
     own = rate.compress(picture, ENCODERS[effort], max_bytes - 1, colours)
     files = [bytes([first]) + own.stream for first in (UNFILTERED, coarseness(own))] if own else []
+    score = partial(quality_db, picture, filter_size)
     if own and rate.fills(own, max_bytes - 1) and content.is_photograph(picture):
         unfiltered, filtered = files
-        if quality_db(picture, filtered) >= quality_db(picture, unfiltered) + CLEAR_GAIN_DB:
+        if score(filtered) >= score(unfiltered) + CLEAR_GAIN_DB:
             return filtered
-    return max([*files, baseline_file(picture, baseline_bytes)], key=partial(quality_db, picture))
+    return max([*files, baseline_file(picture, baseline_bytes)], key=score)
 
 
 def baseline_file(picture: Image.Image, max_bytes: int) -> bytes | None:
@@ -68,27 +70,27 @@ def baseline_file(picture: Image.Image, max_bytes: int) -> bytes | None:
     return compressed and bytes([BASELINE_MARK + compressed.stream[0]]) + compressed.stream[1:]
 
 
-def decompress(file: bytes, height: int, width: int) -> Array | None:
-    known = _filtered.get((file, height, width))
-    return _decode(file, height, width) if known is None else known
+def decompress(file: bytes, height: int, width: int, filter_size: str) -> Array | None:
+    known = _filtered.get((file, height, width, filter_size))
+    return _decode(file, height, width, filter_size) if known is None else known
 
 
-def _decode(file: bytes, height: int, width: int) -> Array | None:
+def _decode(file: bytes, height: int, width: int, filter_size: str) -> Array | None:
     if file[0] >= BASELINE_MARK:
         file = bytes([UNFILTERED, file[0] - BASELINE_MARK]) + file[1:]
     pixels = rate.decompress(file[1:], ENCODERS["normal"], (width, height))
     if pixels is None or file[0] < LEAST_FILTERED:
         return pixels
-    return filters.restore(pixels, expected_error(file[0]), FILTER)
+    return filters.restore(pixels, expected_error(file[0]), filters.graph_of("digital", filter_size))
 
 
 @Remembered
-def quality_db(picture: Image.Image, file: bytes | None) -> float:
+def quality_db(picture: Image.Image, filter_size: str, file: bytes | None) -> float:
     """The PSNR of what rx will make of the file."""
-    if not file or (pixels := _decode(file, picture.height, picture.width)) is None:
+    if not file or (pixels := _decode(file, picture.height, picture.width, filter_size)) is None:
         return -math.inf
     if LEAST_FILTERED <= file[0] < BASELINE_MARK:
-        _filtered.store((file, picture.height, picture.width), pixels)
+        _filtered.store((file, picture.height, picture.width, filter_size), pixels)
     return score_db(picture, pixels)
 
 

@@ -10,11 +10,20 @@ from semlink.core.cancellation import stop_if_abandoned
 from semlink.models.graphs import ARTEFACTS, open_graph
 from semlink.models.sweep_graphs import sweeps_own
 
+SIZES = ("large", "small")
+"""The values of the field `filter`."""
 STRIDE = 2
 """The networks work on cells of 2×2 pixels."""
-REACH = 26
-"""No pixel further away than this changes a filter's result, so tiles that overlap by it leave no seam."""
+REACH = 56
+"""No pixel further away than this changes a filter's result, so tiles that overlap by it leave no seam.
+
+It and `TILE` are multiples of 4, as the large filters also have cells of 4×4."""
 TILE = 768
+
+
+def graph_of(mode: str, size: str) -> str:
+    """The path among the artefacts of the digital or the analog mode's filter."""
+    return f"picture/{mode}_filter_{size}.onnx"
 
 
 @cache

@@ -12,6 +12,7 @@ from semlink.schemes.base.context import Context
 from semlink.schemes.picture import classes, flag
 from semlink.schemes.picture.analog import AnalogCodec
 from semlink.schemes.picture.coded import CodedCodec, Mcs, fallback_uses
+from semlink.schemes.picture.config import PictureConfig
 from semlink.schemes.picture.layout import MAX_DIGITAL_SHARE, AnalogLayout
 from semlink.schemes.picture.plain import PlainCodec
 from semlink.schemes.picture.spectrum import STRIP_ASPECT
@@ -101,7 +102,7 @@ class AnalogPlan(Config):
     def layout(self, height: int, width: int, num_uses: int) -> AnalogLayout:
         return AnalogLayout.of(height, width, num_uses - self.flag_uses, self.snr_db, self.digital_snr_db)
 
-    def codecs(self, height: int, width: int, num_uses: int, effort: str) -> list[Codec]:
+    def codecs(self, height: int, width: int, num_uses: int, config: PictureConfig) -> list[Codec]:
         """In the order of the flag's values. `num_uses` includes the flag's."""
         left, snr = num_uses - self.flag_uses, 10 ** (self.snr_db / 10)
         codecs: list[Codec] = []
@@ -111,7 +112,7 @@ class AnalogPlan(Config):
             codecs.append(AnalogCodec(classes.fitted(), self.layout(height, width, num_uses), self.strip))
         if self.mcs:
             fallback = PlainCodec(height, width, fallback_uses(left), snr, self.strip)
-            codecs.append(CodedCodec(fallback, left, self.mcs, effort))
+            codecs.append(CodedCodec(fallback, left, self.mcs, config))
         return codecs
 
 

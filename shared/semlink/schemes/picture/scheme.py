@@ -80,14 +80,18 @@ class Picture(PacketScheme):
             return True
         file = files.join({index: (packet.bits, True) for index, packet in enumerate(packets)})
         return self.burst_scheme.assured_db(source.picture, context) > digital.quality_db(
-            source.picture, file
+            source.picture, self.config.filter, file
         )
 
     def encode(self, source: Source, context: Context) -> list[Packet]:
         own, baseline = (files.capacity(context.budget_bits or 0, added_bits) for added_bits in (0, TAG_BITS))
-        file = digital.compress(source.picture, own, baseline, self.config.effort)
+        file = digital.compress(source.picture, own, baseline, self.config.effort, self.config.filter)
         return files.split(file) if file else []
 
     def decode(self, packets: dict[int, tuple[Bits, bool]], context: Context) -> Decoded:
         file = files.join(packets)
-        return Decoded(image=digital.decompress(file, context.height, context.width) if file else None)
+        return Decoded(
+            image=digital.decompress(file, context.height, context.width, self.config.filter)
+            if file
+            else None
+        )

@@ -32,6 +32,8 @@ class Avif(Codec):
     qualities = range(101)
 
     speed: int = 6
+    loop_restoration: bool = True
+    """Whether libaom may use AV1's loop restoration, as it does from speed 4 down."""
 
     def level_of(self, quality: int) -> int:
         """As `avifenc -q`."""
@@ -46,7 +48,11 @@ class Avif(Codec):
             subsampling="4:4:4",
             max_threads=1,
             autotiling=False,
-            advanced={"tune": "psnr", "enable-cdef": "1"},
+            advanced={
+                "tune": "psnr",
+                "enable-cdef": "1",
+                "enable-restoration": str(int(self.loop_restoration)),
+            },
         )
         units = _units(boxes.coded_picture(file))
         return bytes([_switches(units[SEQUENCE_HEADER])]) + units[FRAME]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ MAX_SIDE = 1024
 MAX_BYTES = 4 << 30
 """Of pixels in memory. From more photographs than that, a random part is taken."""
 HELD_OUT_EVERY, MAX_HELD_OUT = 25, 50
+T = TypeVar("T")
 
 
 def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
@@ -34,11 +36,15 @@ def read_photos(folders: Sequence[Path], least_side: int) -> list[Array]:
     return photos
 
 
-def held_out(photos: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    """Those to train on, and those to validate on. Of very few, none is held out."""
-    every = max(HELD_OUT_EVERY, len(photos) // MAX_HELD_OUT)
-    training = [photo for number, photo in enumerate(photos, 1) if number % every]
-    return training, list(photos[every - 1 :: every])
+def held_out(photos: Sequence[T], copies: int = 1) -> tuple[list[T], list[T]]:
+    """Those to train on, and those to validate on. Of very few, none is held out.
+
+    A photograph's `copies` follow each other, and stay together.
+    """
+    every, parts = max(HELD_OUT_EVERY, len(photos) // copies // MAX_HELD_OUT), (list[T](), list[T]())
+    for number, photo in enumerate(photos):
+        parts[number // copies % every == every - 1].append(photo)
+    return parts
 
 
 def crops(
