@@ -15,7 +15,7 @@ from PIL import Image
 import semlink
 from semlink.client import Client
 
-RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0")
+RELEASES = ("0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0", "0.8.0")
 FOLDERS = {release: Path(__file__).parent / f"stored-{release}" for release in RELEASES}
 DECODED = {release: json.loads((folder / "decoded.json").read_text()) for release, folder in FOLDERS.items()}
 PLUG_IN = "thumbnail"
@@ -44,8 +44,8 @@ def assert_as_released(reply, release, name):
     ("release", "name"),
     [
         pytest.param(
-            release, name, marks=[pytest.mark.slow] * ("sentence" in released)
-        )  # it loads the language model
+            release, name, marks=[pytest.mark.slow] * ("sentence" in released or name == "generative")
+        )  # they load large models
         for release in FOLDERS
         for name, released in DECODED[release].items()
         if name != PLUG_IN
