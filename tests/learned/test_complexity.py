@@ -79,7 +79,7 @@ def test_a_classifier_that_only_scores_a_picture_is_left_out():
 
 def test_pictures_filter_counts_at_rx_though_tx_has_tried_it():
     found = measured(image=CAT[:128, 100:292], scheme="picture", mode="digital", channel="awgn")
-    assert found.rx.parameters == found.tx.parameters == 79_052 and found.rx.networks_ms > 0
+    assert found.rx.parameters == found.tx.parameters == 391_052 and found.rx.networks_ms > 0
 
 
 def test_a_lost_source_gives_no_figures_in_place_of_wrong_ones():

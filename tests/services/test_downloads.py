@@ -239,6 +239,6 @@ def test_the_job_of_compose_reads_its_variable_as_people_type_it(monkeypatch):
         assert wanted() == checkpoints.in_groups(groups)
     monkeypatch.setenv("SEMLINK_PULL", "text,audio")
     with pytest.raises(
-        InvalidInputError, match=r"SEMLINK_PULL is wrong: audio .* lpips, text and speech, or all"
+        InvalidInputError, match=r"SEMLINK_PULL is wrong: audio .* lpips, text, speech and generative, or all"
     ):
         wanted()

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.numpy import save_file
 
-from semlink.schemes.picture import classes
+from semlink.schemes.picture.classes import TABLES, fitted
 from semlink.schemes.picture.filters import graph_of
 from semlink_lab.training.picture import pairs
 from semlink_lab.training.picture.classes import fit_classes
@@ -22,8 +22,8 @@ DIGITAL_COPIES, ANALOG_COPIES = 4, 1
 def train_picture(folder: Path, artefacts: Path, digital_steps: int, analog_steps: int) -> None:
     """The tables and the small filters."""
     pictures = read_scaled(folder)
-    tables = {residual: fit_classes(pictures[1::2], residual) for residual in classes.TABLES}
-    for residual, path in classes.TABLES.items():
+    tables = {residual: fit_classes(pictures[1::2], residual) for residual in TABLES}
+    for residual, path in TABLES.items():
         (artefacts / path).parent.mkdir(parents=True, exist_ok=True)
         save_file(asdict(tables[residual]), artefacts / path)
     torch.manual_seed(0)
@@ -42,7 +42,5 @@ def train_large_filters(
     network, parts = Filter.large(), held_out(read_photos(folders, 2 * CROP))
     training, validation = (pairs.digital_pairs(varied(part, DIGITAL_COPIES)) for part in parts)
     train_filter(network, training, validation, digital_steps, artefacts / graph_of("digital", "large"))
-    training, validation = (
-        pairs.analog_pairs(varied(part, ANALOG_COPIES), classes.fitted()) for part in parts
-    )
+    training, validation = (pairs.analog_pairs(varied(part, ANALOG_COPIES), fitted()) for part in parts)
     train_filter(network, training, validation, analog_steps, artefacts / graph_of("analog", "large"))
