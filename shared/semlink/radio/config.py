@@ -39,7 +39,7 @@ MIN_CODE_RATE, MAX_CODE_RATE = 0.025, 0.93
 
 
 class Radio(Config):
-    """How the waveform is sounded, laid out and received. Every scheme honours these fields; the bsc none."""
+    """How the waveform is sounded, laid out and received. Every scheme honours these fields, but not on the bsc."""
 
     csi: Csi = Field(
         "estimated",
@@ -70,7 +70,8 @@ class Radio(Config):
     )
     num_rx: Annotated[int, Neutral(1)] = Field(1, ge=1, le=MAX_ANTENNAS, description="Receive antennas.")
     num_streams: Annotated[NumStreams, Neutral("auto"), Neutral("1")] = Field(
-        "auto", description="Symbols in one channel use, up to the fewer antennas. auto follows the CSI."
+        "auto",
+        description="Symbols in one channel use, up to the smaller of num_tx and num_rx. auto follows the CSI.",
     )
     precoding: Annotated[Precoding, Neutral("auto"), Neutral(ALAMOUTI)] = Field(
         "auto",

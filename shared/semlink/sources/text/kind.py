@@ -39,7 +39,7 @@ class TextSize(Size):
         return f"{self.num_words:,} word" + "s" * (self.num_words > 1)
 
 
-class TextBudget(config.Config):
+class Text(config.Config):
     """The budget of a text."""
 
     uses_per_word: float | None = Field(
@@ -57,7 +57,7 @@ class TextKind(SourceKind):
     rank = 90  # last, since a data set of any kind may have a licence or a list beside it
     baseline = "text"
     budgets = frozenset({"uses_per_word"})
-    Config = TextBudget
+    Config = Text
     Size = TextSize
     Part = ReceivedText
 
