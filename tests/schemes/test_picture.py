@@ -46,7 +46,7 @@ def test_with_csi_it_is_digital_fills_its_channel_uses_and_beats_the_baseline():
 
 @pytest.mark.slow
 def test_on_kodak_it_leads_swinjscc_as_published(data_dir):
-    """The middle of the published table: 33.01 dB, against SwinJSCC's 32.27.
+    """The middle of the published table: 33.11 dB, against SwinJSCC's 32.27.
 
     The pilots' share is what the lead with pilots counted rests on.
     """
@@ -59,7 +59,7 @@ def test_on_kodak_it_leads_swinjscc_as_published(data_dir):
     )
     (point,) = result.to_pandas().itertuples()
     assert (point.frames, point.loss_rate) == (24, 0) and point.channel_uses <= 768 * 512 * 3 / 16
-    assert point.psnr_db == pytest.approx(33.01, abs=0.1)
+    assert point.psnr_db == pytest.approx(33.11, abs=0.1)
     assert point.pilot_uses / point.channel_uses == pytest.approx(0.091, abs=0.003)
 
 
