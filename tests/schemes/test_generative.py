@@ -71,7 +71,8 @@ def test_a_trial_passes_rx_one_picture_a_call(layouts, tmp_path, monkeypatch):
 
 
 def test_a_picture_is_encoded_once_and_apart_from_a_services_shared_workers(monkeypatch):
-    admitted, graph = [], SimpleNamespace(run=lambda *_: [np.zeros((1, 4, 2, 2), np.float32)])
+    admitted, runs = [], []
+    graph = SimpleNamespace(run=lambda *_: runs.append(1) or [np.zeros((1, 4, 2, 2), np.float32)])
     monkeypatch.setattr(autoencoder, "_open", lambda _: graph)
     monkeypatch.setattr(autoencoder, "_sketches", RecentArrays(1 << 20))
 
@@ -81,7 +82,7 @@ def test_a_picture_is_encoded_once_and_apart_from_a_services_shared_workers(monk
             autoencoder.sketch_of(pixels)
 
     copy_context().run(in_a_request)
-    assert admitted == ["the scheme generative"] * 2
+    assert admitted == ["the scheme generative"] * 3 and len(runs) == 2
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))

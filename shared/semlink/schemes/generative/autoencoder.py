@@ -43,7 +43,6 @@ class Half:
     """Of its tensors in the checkpoint."""
 
     def run(self, tile: Array) -> Array:
-        calls.admit.get()("the scheme generative")  # a service then keeps its shared workers for the others
         while not _RUNNING.acquire(timeout=POLL_S):
             stop_if_abandoned()
         try:
@@ -75,6 +74,7 @@ def sketch_of(pixels: Array) -> Array:
         planes = tile / np.float32(255)
         return np.concatenate([ENCODER.run(planes), _colours(planes)])
 
+    _wait_apart()
     key = pixels.shape, hashlib.sha256(pixels.tobytes()).digest()
     return _sketches.made_once(key, lambda: in_tiles(encode, pixels.transpose(2, 0, 1), CELL, 1))
 
@@ -90,8 +90,14 @@ def draw(sketch: Array) -> Array:
         size = planes.shape[:0:-1]
         return planes - [Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in drift]
 
+    _wait_apart()
     planes = in_tiles(decode, sketch, 1, CELL)
     return np.rint(255 * planes.clip(0, 1)).astype(np.uint8).transpose(1, 2, 0)
+
+
+def _wait_apart() -> None:
+    """In a service, give the shared worker back, as a plug-in does, so that no other scheme waits behind this one."""
+    calls.admit.get()("the scheme generative")
 
 
 def _colours(planes: Array) -> Array:
