@@ -20,17 +20,28 @@ def gather_graph(graph: Path, folder: Path) -> Path:
     return folder / graph.name
 
 
-def add_tensors(root: torch.nn.Module, checkpoint: Checkpoint, prefixes: tuple[str, ...]) -> None:
-    """Give a module the checkpoint's tensors under these prefixes, as frozen parameters of the same names."""
-    for name, value in load_file(fetch(checkpoint)).items():
-        if name.startswith(prefixes):
-            *parents, leaf = name.split(".")
-            module = root
-            for parent in parents:
-                if not hasattr(module, parent):
-                    module.add_module(parent, torch.nn.Module())
-                module = module.get_submodule(parent)
-            module.register_parameter(leaf, torch.nn.Parameter(value, requires_grad=False))
+class Pretrained(torch.nn.Module):
+    """A checkpoint's tensors under some prefixes, as frozen parameters of the same names."""
+
+    def __init__(self, checkpoint: Checkpoint, prefixes: tuple[str, ...]) -> None:
+        super().__init__()
+        for name, value in load_file(fetch(checkpoint)).items():
+            if name.startswith(prefixes):
+                *parents, leaf = name.split(".")
+                module: torch.nn.Module = self
+                for parent in parents:
+                    if not hasattr(module, parent):
+                        module.add_module(parent, torch.nn.Module())
+                    module = module.get_submodule(parent)
+                module.register_parameter(leaf, torch.nn.Parameter(value, requires_grad=False))
+
+    def pair(self, name: str) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.get_parameter(f"{name}.weight"), self.get_parameter(f"{name}.bias")
+
+
+def free_sides(*names: str) -> dict[str, dict[int, str]]:
+    """The `dynamic_axes` of these pictures [batch, channels, H, W], which may have any height and width."""
+    return {name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in names}
 
 
 def export_graph(

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from semlink.models.checkpoints import MIMI
 from semlink.schemes.speech.mimi import networks
-from semlink_lab.training.export import add_tensors, export_graph
+from semlink_lab.training.export import Pretrained, export_graph
 
 STRIDES = (4, 5, 6, 8)
 LAYERS, HEADS, HEAD_WIDTH = 8, 8, 64
@@ -21,12 +21,11 @@ WINDOW = 250
 ROPE_BASE, NORM_EPSILON = 10_000.0, 1e-5
 
 
-class Streaming(nn.Module):
+class Streaming(Pretrained):
     """The checkpoint's tensors under some prefixes, and the causal layers built from them."""
 
     def __init__(self, prefixes: tuple[str, ...]) -> None:
-        super().__init__()
-        add_tensors(self, MIMI, prefixes)
+        super().__init__(MIMI, prefixes)
         self.past: list[Tensor] = []
         self.kept: list[Tensor] = []
         self.growing: set[int] = set()
@@ -48,9 +47,6 @@ class Streaming(nn.Module):
         joined = torch.cat([past, x], -1)
         self.kept.append(joined[..., -steps:])
         return joined
-
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.get_parameter(f"{name}.weight"), self.get_parameter(f"{name}.bias")
 
     def conv(self, name: str, x: Tensor, kernel: int, stride: int = 1) -> Tensor:
         x = self.with_past(x, kernel - stride) if kernel > stride else x

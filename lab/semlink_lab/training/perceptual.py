@@ -1,7 +1,5 @@
 """Losses for how a picture looks: LPIPS, and a critic that tells real texture from drawn, both on VGG-16's features."""
 
-from collections.abc import Sequence
-
 import onnx
 import torch
 from safetensors.torch import load_file
@@ -16,6 +14,8 @@ from semlink_lab.training.vgg import CHANNELS, VggStage
 Features = list[Tensor]
 """Of each stage, with each place's vector at length 1."""
 CRITIC_WIDTH, CRITIC_RATE = 64, 1e-3
+CRITIC_STRIDES = (4, 2, 1, 1)
+"""On each of the first four stages, which are those that it judges."""
 
 
 class Perception(nn.Module):
@@ -53,9 +53,7 @@ class Critic(nn.Module):
     On pretrained features it learns in a few hundred steps, as in Projected GANs (Sauer et al., 2021).
     """
 
-    def __init__(
-        self, channels: Sequence[int] = CHANNELS[1:5], strides: Sequence[int] = (4, 2, 1, 1)
-    ) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.heads = nn.ModuleList(
             nn.Sequential(
@@ -65,7 +63,7 @@ class Critic(nn.Module):
                 nn.LeakyReLU(0.2),
                 nn.Conv2d(CRITIC_WIDTH, 1, 1),
             )
-            for width, stride in zip(channels, strides, strict=True)
+            for width, stride in zip(CHANNELS[1:], CRITIC_STRIDES, strict=False)
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = torch.optim.Adam(self.parameters(), CRITIC_RATE, betas=(0.5, 0.99), fused=True)
 

@@ -4,29 +4,25 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from semlink.core.arrays import Array
 from semlink.models.checkpoints import MAE
 from semlink.schemes.carrier import mae
 from semlink.schemes.carrier.grid import PATCH
-from semlink_lab.training.export import add_tensors, export_graph
+from semlink_lab.training.export import Pretrained, export_graph
 from semlink_lab.training.precision import has_bfloat16
 from semlink_lab.training.resnet import MEAN, STD
 
 NORM_EPSILON = 1e-12
 
 
-class Half(nn.Module):
+class Half(Pretrained):
     """The checkpoint's tensors under one prefix, and the transformer layers built from them."""
 
     def __init__(self, prefix: str) -> None:
-        super().__init__()
-        add_tensors(self, MAE, (prefix,))
-
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.get_parameter(f"{name}.weight"), self.get_parameter(f"{name}.bias")
+        super().__init__(MAE, (prefix,))
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         """With x of two axes this exports as Gemm, which needs no transposed copy of the weights."""

@@ -10,7 +10,7 @@ from semlink.schemes.carrier import latent_codec, readout
 from semlink.schemes.carrier.mae import WIDTH
 from semlink_lab.training.carrier.latents import Encoded, visible_pixels
 from semlink_lab.training.carrier.ridge import Ridge
-from semlink_lab.training.precision import has_bfloat16
+from semlink_lab.training.precision import quick_precision
 from semlink_lab.training.progress import steps
 
 UNITS = 640
@@ -56,7 +56,7 @@ def fit_readout(
     for epoch in steps(range(EPOCHS), "read-out"):
         for batch in torch.randperm(len(pixels)).tensor_split(batches):
             x = inputs[epoch % COPIES, batch].float()
-            with torch.autocast("cpu", torch.bfloat16, has_bfloat16()):
+            with quick_precision():
                 gates, values = hidden(x).chunk(2, dim=1)
                 guess = direct(x) + output(functional.silu(gates) * values)
             # The root keeps the busiest patches from deciding the fit.

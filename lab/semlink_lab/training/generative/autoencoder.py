@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from semlink.models.checkpoints import SD_VAE
 from semlink.schemes.generative import autoencoder
-from semlink_lab.training.export import add_tensors, export_graph
+from semlink_lab.training.export import Pretrained, export_graph, free_sides
 from semlink_lab.training.precision import quick_dtype
 
 STAGES, GROUPS, NORM_EPSILON = 4, 32, 1e-6
@@ -16,19 +16,15 @@ LATENT_SCALE = 0.18215
 """Its authors' factor, which brings the latent's variance to about 1."""
 
 
-class Half(nn.Module):
+class Half(Pretrained):
     """The checkpoint's tensors under some prefixes, and the layers built from them."""
 
     def __init__(self, prefixes: tuple[str, ...]) -> None:
-        super().__init__()
-        add_tensors(self, SD_VAE, prefixes)
+        super().__init__(SD_VAE, prefixes)
 
     def quickened(self) -> "Half":
         """For training: in bfloat16 where the CPU is quick at that."""
         return self.to(quick_dtype(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.get_parameter(f"{name}.weight"), self.get_parameter(f"{name}.bias")
 
     def conv(self, name: str, x: Tensor) -> Tensor:
         weight, bias = self.pair(name)
@@ -101,5 +97,5 @@ def export_autoencoder(folder: Path) -> None:
         (Encoder(), autoencoder.ENCODER, torch.zeros(1, 3, 16, 24)),
         (Decoder(), autoencoder.DECODER, torch.zeros(1, autoencoder.LATENT_PLANES, 2, 3)),
     ):
-        sizes = {name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in ("input", "output")}
+        sizes = free_sides("input", "output")
         export_graph(module, {"input": example}, ["output"], folder / half.file, sizes, module.state_dict())

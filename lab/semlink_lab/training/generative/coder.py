@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from semlink.schemes.generative import coder
 from semlink.schemes.generative.autoencoder import PLANES
 from semlink.schemes.generative.plan import MAX_VALUES
-from semlink_lab.training.export import export_graph
+from semlink_lab.training.export import export_graph, free_sides
 from semlink_lab.training.unet import Residual, zeroed
 
 FINE, COARSE = 64, 128
@@ -97,7 +97,7 @@ class Coder(nn.Module):
         return self.decoder(heard, link.values, link.snr_db)
 
     def export(self, folder: Path) -> None:
-        sizes = {name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in ("planes", "output")}
+        sizes = free_sides("planes", "output")
         for half, planes, file in (
             (self.encoder, PLANES, coder.ENCODER),
             (self.decoder, 2 * MAX_VALUES, coder.DECODER),

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from semlink.core.arrays import Array
 from semlink.schemes.picture.filters import STRIDE
-from semlink_lab.training.export import export_graph
+from semlink_lab.training.export import export_graph, free_sides
 from semlink_lab.training.loop import fit
 from semlink_lab.training.precision import quick_dtype, quick_precision
 from semlink_lab.training.unet import Residual, UNet, zeroed
@@ -97,7 +97,7 @@ def train_filter(
         path.stem,
     )
     inputs = {"pixels": torch.zeros(1, 3, 8, 8), "error": torch.ones(1, 1, 4, 4)}
-    sizes = {name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in (*inputs, "restored")}
+    sizes = free_sides(*inputs, "restored")
     export_graph(network, inputs, ["restored"], path, sizes)
 
 
