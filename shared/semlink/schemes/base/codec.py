@@ -15,7 +15,6 @@ from semlink.core.arrays import Array, from_bits, to_bits
 from semlink.core.cancellation import stop_if_abandoned
 from semlink.core.config import Config
 from semlink.core.decoded import Decoded
-from semlink.errors import InvalidInputError, listed
 from semlink.link.framing.slots import Observation
 from semlink.link.framing.spread import Spread
 from semlink.link.segments import MAX_BURST_USES, Analog, Header, SegmentError, checked_symbols, mean_energy
@@ -23,7 +22,7 @@ from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
 from semlink.schemes.base.symbol_counts import count_for, steady_count
-from semlink.schemes.base.symbols import Encoded, SymbolScheme
+from semlink.schemes.base.symbols import Encoded, SymbolScheme, check_one_burst
 from semlink.sources.source import Source
 
 
@@ -202,16 +201,7 @@ class UnitSymbols(SymbolScheme):
 
 def _cap(context: Context) -> int:
     cap = context.channel_uses or -(-context.size.num_values // 2)
-    if (context.state.uses_of(cap) if context.channel_uses else cap) > MAX_BURST_USES:
-        budgets = [
-            *sorted(context.kind.budgets if context.kind else ()),
-            "bandwidth_ratio",
-            "max_channel_uses",
-        ]
-        raise InvalidInputError(
-            f"scheme={context.link.scheme} sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
-            f"lower {listed(budgets + ['max_side'] * bool(context.link.max_side), 'or')}"
-        )
+    check_one_burst(context.state.uses_of(cap) if context.channel_uses else cap, context)
     return min(cap, MAX_BURST_USES)
 
 

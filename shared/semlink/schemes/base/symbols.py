@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 from semlink.core.config import Config
 from semlink.core.decoded import Decoded
+from semlink.errors import InvalidInputError, listed
 from semlink.link.framing.slots import Observation
-from semlink.link.segments import Segment
+from semlink.link.segments import MAX_BURST_USES, Segment
 from semlink.schemes.base.context import Context
 from semlink.schemes.base.scheme import Scheme
 from semlink.sources.source import Source
@@ -38,6 +39,20 @@ class Encoded:
     """How many bits it has itself modulated onto `Analog` symbols. The link counts those of other segments."""
     modulation: str | None = None
     """The name of their modulation, for the reply, if they are most of the burst."""
+
+
+def check_one_burst(uses: float, context: Context) -> None:
+    """Refuse more than a burst holds, and name the fields that lower it."""
+    if uses > MAX_BURST_USES:
+        budgets = [
+            *sorted(context.kind.budgets if context.kind else ()),
+            "bandwidth_ratio",
+            "max_channel_uses",
+        ]
+        raise InvalidInputError(
+            f"scheme={context.link.scheme} sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
+            f"lower {listed(budgets + ['max_side'] * bool(context.link.max_side), 'or')}"
+        )
 
 
 class SymbolScheme(Scheme):

@@ -6,10 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from semlink.core.config import Config
-from semlink.errors import InvalidInputError
 from semlink.link.csi.state import flat_snr_db
-from semlink.link.segments import MAX_BURST_USES
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.symbols import check_one_burst
 from semlink.sources.image.fields import MAX_PICTURE_SIDE
 
 PLACE = 16
@@ -60,11 +59,7 @@ def lay_out(context: Context) -> Layout:
     """The largest size up to the picture's own, in about its shape, at which each place has enough values."""
     rows, columns = full_size(context)
     symbols = min(context.channel_uses or math.inf, rows * columns * MAX_VALUES // 2)
-    if symbols > MAX_BURST_USES:
-        raise InvalidInputError(
-            f"scheme=generative sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
-            "lower bandwidth_ratio, max_channel_uses or max_side"
-        )
+    check_one_burst(symbols, context)
     least, most = SNR_RANGE_DB
     snr_db = min(max(round(flat_snr_db(context.slot_snr_db(int(symbols))), 1), least), most)
     if (places := max(int(2 * symbols / least_values(snr_db)), 1)) < rows * columns:

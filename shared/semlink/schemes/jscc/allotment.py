@@ -15,11 +15,12 @@ from pydantic import Field
 from semlink.core.config import Config
 from semlink.errors import InvalidInputError
 from semlink.link.adaptation.mcs import MARGIN_DB, ROBUST_MARGIN_DB
-from semlink.link.segments import MAX_BURST_USES, Protection
+from semlink.link.segments import Protection
 from semlink.models.bundles import Bundle
 from semlink.models.manifest import Manifest
 from semlink.schemes.base import scale
 from semlink.schemes.base.context import Context
+from semlink.schemes.base.symbols import check_one_burst
 from semlink.schemes.jscc import mask
 from semlink.sources.image.fields import MAX_PICTURE_SIDE
 
@@ -83,11 +84,7 @@ class Allotter:
 
     def allot(self) -> Allotment | None:
         """None if too little is left after the header. Raises if a latent that is never cut exceeds the budget."""
-        if self.cap > MAX_BURST_USES:
-            raise InvalidInputError(
-                f"scheme=jscc sends one burst, of at most {MAX_BURST_USES:,} channel uses; "
-                "lower bandwidth_ratio, max_channel_uses or max_side"
-            )
+        check_one_burst(self.cap, self.context)
         if self._uses(self.whole) <= self.cap:
             return self.whole
         if (least := self.manifest.min_bandwidth_ratio) is None:
