@@ -101,9 +101,8 @@ def test_the_command_measures_every_model_at_a_size(tmp_path, monkeypatch):
         return CliRunner().invoke(make_app(), ["models", "complexity", "--repeats=1", *arguments])
 
     methods = json.loads(run("--size=48x32", "--json").stdout)["methods"]
-    assert [(each["name"], each["size"]) for each in methods] == [
-        (name + release, "48×32") for name in ("deepjscc-v", "swinjscc-mini") for release in ("", "-0.2")
-    ]
+    shipped = "deepjscc-v", "deepjscc-v-0.2", "deepjscc-v-0.7", "swinjscc-mini", "swinjscc-mini-0.2"
+    assert [(each["name"], each["size"]) for each in methods] == [(name, "48×32") for name in shipped]
     assert r"\toprule" in run("--scheme=bits", "--text=hello", "--latex").stdout
     assert "--size must be like" in str(run("--size=0x9").exception)
 

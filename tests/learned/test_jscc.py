@@ -299,7 +299,8 @@ def test_a_new_export_is_served_at_once_and_rx_refuses_another_version():
 
 @pytest.mark.slow
 def test_an_unknown_model_and_a_shipped_name_are_refused():
-    with pytest.raises(InvalidInputError, match=r"the models are deepjscc-v, deepjscc-v-0\.2, swinjscc-mini"):
+    listing = r"the models are deepjscc-v, deepjscc-v-0\.2, deepjscc-v-0\.7, swinjscc-mini"
+    with pytest.raises(InvalidInputError, match=listing):
         send(model="other")
     with pytest.raises(InvalidInputError, match="semlink ships"):
         export("deepjscc-v", nn.Identity(), nn.Identity())

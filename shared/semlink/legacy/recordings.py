@@ -18,6 +18,7 @@ V1_LOWEST_MEAN_DB, V1_LOWEST_LEVEL_DB = -50, -24
 """The second is relative to the mean."""
 RENAMED_MODELS = {
     ("deepjscc-v", "aef38ac6162b7d42cf79796058609ab4bb9b617e85d9304c561f5889b98d7e13"): "deepjscc-v-0.2",
+    ("deepjscc-v", "dac0ed2d67aee7475d288e3f15dbaf42f068cb3412553feb1ac49df8af898de1"): "deepjscc-v-0.7",
     (
         "swinjscc-mini",
         "a91fc7c933f1ef704c3b8c841334afe03958b6797991494df81b48788ab20ef0",
@@ -32,10 +33,11 @@ def upgrade_recording(extension: Json) -> Json:
     if extension["version"] == 1:
         extension = _as_version_3(extension)
     if extension["version"] in (2, 3):  # version 3 only added to what a plan and a CSI report may hold
-        link = _with_its_model(extension["link"]) | {"precoding": "alamouti"}
-        extension = extension | {"version": 4, "link": link}
+        extension = extension | {"version": 4, "link": extension["link"] | {"precoding": "alamouti"}}
     if extension["version"] == 4:
         extension = extension | {"version": 5, "link": _with_its_filter(extension["link"])}
+    if extension["version"] == 5:
+        extension = extension | {"link": _with_its_model(extension["link"])}
     return extension
 
 
