@@ -306,6 +306,7 @@ CASES = {
     "generative": image("odd", "generative", bandwidth_ratio="1/48"),
     "jscc": image("cat", "jscc", **EARLIER_MODEL),
     "jscc-deepjscc-v": image("cat", "jscc"),
+    "jscc-deepjscc-v-0.7": image("cat", "jscc", model="deepjscc-v-0.7"),
     "jscc-swinjscc-mini": image("odd", "jscc", model="swinjscc-mini", bandwidth_ratio="1/100"),
     "jscc-below-range": image("odd", "jscc", bandwidth_ratio="1/64", **AWGN, **EARLIER_MODEL),
     "jscc-long-header-no-csi": image("coffee", "jscc", csi="none", **EARLIER_MODEL),

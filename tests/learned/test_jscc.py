@@ -336,6 +336,11 @@ def test_any_size_comes_back_whole(model, size):
     assert reply.image.pixels.shape == image.shape and reply.image.psnr_db > 16  # grey would score 12
 
 
+def test_more_than_a_burst_is_refused():
+    with pytest.raises(InvalidInputError, match=r"scheme=jscc sends one burst.*max_channel_uses or max_side"):
+        send(np.zeros((2200, 2200, 3), np.uint8), max_side=2200, bandwidth_ratio="1/6")
+
+
 def test_a_budget_that_the_header_fills_is_explained():
     assert "the header alone takes" in send(max_channel_uses=5).reason
 
