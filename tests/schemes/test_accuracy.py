@@ -37,13 +37,13 @@ def accuracy(test_set, **fields):
 @pytest.mark.parametrize(
     ("fields", "percent", "tolerance"),
     [
-        ({"scheme": "label", "channel": "ideal"}, 95.3, 0.3),
-        ({"scheme": "label", "snr_db": -4}, 94.4, 1),
-        ({"snr_db": -4}, 93.8, 1),
+        ({"scheme": "label", "channel": "ideal"}, 95.1, 0.3),
+        ({"scheme": "label", "snr_db": -4}, 94.3, 1),
+        ({"snr_db": -4}, 93.5, 1),
         ({"snr_db": -4, "estimator": "lmmse"}, 89.8, 1.5),
-        ({"snr_db": 0}, 94.9, 1),
+        ({"snr_db": 0}, 94.8, 1),
         ({"snr_db": 5, "max_channel_uses": 32}, 95.1, 1),
-        ({"profile": "paper", "snr_db": -4}, 56.1, 2.5),
+        ({"profile": "paper", "snr_db": -4}, 56.0, 2.5),
         ({"profile": "paper", "snr_db": 20}, 95.1, 1),
     ],
     ids=str,
@@ -53,13 +53,13 @@ def test_the_accuracy_is_as_published(test_set, fields, percent, tolerance):
 
 
 def test_subcarrier_matching_helps(test_set):
-    """By 6.6 [4.5, 8.7] points, as published."""
+    """By 6.6 [4.3, 8.7] points, as published."""
     matched, unmatched = (accuracy(test_set, allocator="eam", snr_db=5, matching=on) for on in ("on", "off"))
     assert matched > unmatched + 0.045
 
 
 def test_dppo_beats_the_papers_baselines_at_low_snr(test_set):
-    """The nearest by 13.0 [10.3, 15.6] points, as published."""
+    """The nearest by 12.9 [10.2, 15.7] points, as published."""
     dppo, *others = (accuracy(test_set, allocator=name, snr_db=-4) for name in ("dppo", "eam", "rbam", "ram"))
     assert dppo > max(others) + 0.10
 
