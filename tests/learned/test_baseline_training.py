@@ -12,6 +12,7 @@ from semlink.models.bundles import Bundle
 from semlink.torch import Channel
 from semlink_lab.cli import make_app
 from semlink_lab.training.jscc import fit
+from semlink_lab.training.jscc.deepjscc_v import DeepJSCCV
 from semlink_lab.training.muon import orthogonal
 from semlink_lab.training.whole_photos import crops, held_out
 
@@ -31,6 +32,34 @@ def test_an_untrained_model_is_already_a_codec(architecture, tmp_path):
     with torch.no_grad():
         decoded = fit.transmit(run.model, images, Channel(channel="awgn", seed=0), [10], [1 / 12])
     assert -10 * (decoded - images).square().mean().log10() > 27
+
+
+@pytest.mark.parametrize(
+    ("architecture", "low", "high"), [("deepjscc-v", 0.55, 0.14), ("swinjscc", 0.28, 0.27)]
+)
+def test_the_ratios_are_drawn_as_the_manual_says(architecture, low, high):
+    tuning = fit.TUNINGS[type(fit.build(architecture, 16))]
+    ratios = tuning.ratios(1000, np.random.default_rng(0), tiny=False)
+    assert [np.mean(ratios <= 1 / 48), np.mean(ratios > 1 / 12)] == pytest.approx([low, high], abs=0.006)
+    assert ratios.max() == pytest.approx(1 / 6, rel=0.01)
+
+
+@pytest.mark.parametrize(("tiny", "least"), [(False, 1 / 48), (True, 1 / 60)])
+def test_deepjscc_v_trains_at_no_lower_ratio_than_its_bundle_sends_at(tiny, least):
+    ratios = fit.TUNINGS[DeepJSCCV].ratios(100, np.random.default_rng(0), tiny)
+    assert ratios.min() == pytest.approx(least)
+
+
+def test_a_checkpoint_of_another_seed_or_of_other_layers_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "THUMBNAIL_STEPS", 1)
+    recipe, path = fit.Recipe("deepjscc-v", 8), tmp_path / "run.pt"
+    list(fit.Run(recipe, path).train(PHOTOS, 1, 2, 1e-3))
+    assert fit.Run(recipe, path).step == 1
+    with pytest.raises(InvalidInputError, match="name another --checkpoint"):
+        fit.Run(fit.Recipe("deepjscc-v", 8, seed=1), path)
+    monkeypatch.setattr("semlink_lab.training.jscc.deepjscc_v.BOTTLENECKS", 1)
+    with pytest.raises(InvalidInputError, match="name another --checkpoint"):
+        fit.Run(recipe, path)
 
 
 @pytest.mark.parametrize("shape", [(40, 90), (90, 40)])

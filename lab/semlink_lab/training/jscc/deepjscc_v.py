@@ -5,15 +5,19 @@ It adapts to the rate by sending only the start of its latent, so training teach
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle, silu
 
 from semlink_lab.training.jscc.linear import GREY, loading, principal_axes, temper_fades, unloading
 
 STRIDE = 16
 STEPS, CHANNELS = (4, 2, 2), (48, 128, 256)
 """How far each stage shrinks the picture, and the channels that it leaves. The last are the latent."""
+BOTTLENECKS = 4
+"""The last stage is the deepest: a low rate gains most there, and a layer costs least."""
+BIAS_GAIN = 4.0
+"""Their biases from the SNR and the rate start at zero, and learn so many times as fast as Adam would move them."""
 SNR_RANGE_DB, RATIO_RANGE = (0.0, 20.0), (1 / 200, 1 / 6)
-"""What training draws from. Outside them, the networks are told the nearer end."""
+"""What training draws from, before any floor on the ratio. Outside them, the networks are told the nearer end."""
 OUTPUT_GAIN = 8.0
 """The decoder works at this many times the picture's scale, so that its last weights are as large as the rest."""
 
@@ -31,21 +35,48 @@ class GDN(nn.Module):
 
 
 class Residual(nn.Module):
-    """Two convolutions beside a linear shortcut. They shrink the picture `down` times, or enlarge it `up` times."""
+    """Two convolutions beside a linear shortcut. They shrink the picture `down` times, or enlarge it `up` times.
+
+    Between them, each filter is gated by another, and the SNR and the rate give it a gain.
+    """
 
     def __init__(self, inputs: int, outputs: int, hidden: int, down: int = 1, up: int = 1) -> None:
         super().__init__()
         self.up, outputs = up, outputs * up**2
         self.shortcut = nn.Conv2d(inputs, outputs, down, down, bias=False) if down * up > 1 else nn.Identity()
         first = nn.Conv2d(inputs, hidden, max(2 * down, 3), down, max(down // 2, 1))
-        self.branch = nn.Sequential(first, GDN(hidden), nn.SiLU(), nn.Conv2d(hidden, outputs, 1, bias=False))
-        nn.init.zeros_(self.branch[-1].get_parameter("weight"))
+        self.first, self.last = nn.Sequential(first, GDN(hidden)), nn.Conv2d(hidden, outputs, 1, bias=False)
+        self.gains = nn.Sequential(nn.Linear(2, 16), nn.SiLU(), nn.Linear(16, hidden))
+        _zero(self.last, self.gains[-1])
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, link: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):  # the whole picture passes through it
             straight = self.shortcut(x)
-        x = straight + self.branch(x)
+        hidden = self.first(x)
+        gated = silu(hidden) * (1 + hidden.roll(hidden.shape[1] // 2, 1))
+        x = straight + self.last(gated * self.gains(link).exp()[..., None, None])
         return pixel_shuffle(x, self.up) if self.up > 1 else x
+
+
+class Bottlenecks(nn.Module):
+    """Residual blocks that narrow to `hidden` channels for their 3×3 convolution. The SNR and the rate bias each."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.narrow, self.biases, self.rest = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        for _ in range(BOTTLENECKS):
+            widen = nn.Conv2d(hidden, width, 1, bias=False)
+            self.narrow.append(nn.Conv2d(width, hidden, 1))
+            self.biases.append(nn.Linear(2, hidden, bias=False))
+            self.rest.append(
+                nn.Sequential(nn.SiLU(), nn.Conv2d(hidden, hidden, 3, 1, 1), GDN(hidden), nn.SiLU(), widen)
+            )
+            _zero(widen, self.biases[-1])
+
+    def forward(self, x: Tensor, link: Tensor) -> Tensor:
+        for narrow, bias, rest in zip(self.narrow, self.biases, self.rest, strict=True):
+            x = x + rest(narrow(x) + bias(BIAS_GAIN * link)[..., None, None])
+        return x
 
 
 class AttentionFeature(nn.Module):
@@ -55,13 +86,24 @@ class AttentionFeature(nn.Module):
         super().__init__()
         self.of_means, self.of_link = nn.Linear(width, 32), nn.Linear(2, 32)
         self.gains = nn.Sequential(nn.SiLU(), nn.Linear(32, width))
-        for parameter in (*self.of_means.parameters(), *self.gains.parameters()):
-            nn.init.zeros_(parameter)
+        _zero(self.of_means, self.gains)
 
     def forward(self, x: Tensor, link: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
             means = self.of_means(x.mean((2, 3)).tanh() / 8)
             return x * self.gains(means + self.of_link(link)).exp()[..., None, None]
+
+
+def _zero(*layers: nn.Module) -> None:
+    for parameter in nn.ModuleList(layers).parameters():
+        nn.init.zeros_(parameter)
+
+
+def _same_size(channels: int, hidden: int) -> nn.Module:
+    """A stage's second block. Bottlenecks are narrower, so that all four weigh little more than one Residual."""
+    if channels == CHANNELS[-1]:
+        return Bottlenecks(channels, 3 * hidden // 5)
+    return Residual(channels, channels, hidden)
 
 
 def _link(snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
@@ -76,13 +118,13 @@ class Encoder(nn.Module):
         super().__init__()
         self.blocks = nn.ModuleList()
         for inputs, outputs, width, step in zip((3, *CHANNELS), CHANNELS, hidden, STEPS, strict=False):
-            self.blocks += [Residual(inputs, outputs, width, down=step), Residual(outputs, outputs, width)]
+            self.blocks += [Residual(inputs, outputs, width, down=step), _same_size(outputs, width)]
         self.attention = nn.ModuleList(AttentionFeature(each) for each in CHANNELS for _ in range(2))
 
     def forward(self, image: Tensor, snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
         x, link = image - GREY, _link(snr_db, bandwidth_ratio)
         for block, attention in zip(self.blocks, self.attention, strict=True):
-            x = attention(block(x), link)
+            x = attention(block(x, link), link)
         return x
 
 
@@ -93,20 +135,20 @@ class Decoder(nn.Module):
         for outputs, inputs, width, step in reversed(
             list(zip((3, *CHANNELS), CHANNELS, hidden, STEPS, strict=False))
         ):
-            self.blocks += [Residual(inputs, inputs, width), Residual(inputs, outputs, width, up=step)]
+            self.blocks += [_same_size(inputs, width), Residual(inputs, outputs, width, up=step)]
         self.attention = nn.ModuleList(AttentionFeature(each) for each in CHANNELS[::-1] for _ in range(2))
 
     def forward(self, latent: Tensor, snr: Tensor, snr_db: Tensor, bandwidth_ratio: Tensor) -> Tensor:
         x, link = temper_fades(latent, snr, snr_db), _link(snr_db, bandwidth_ratio)
         for block, attention in zip(self.blocks, self.attention, strict=True):
-            x = block(attention(x, link))
+            x = block(attention(x, link), link)
         return x / OUTPUT_GAIN + GREY
 
 
 class DeepJSCCV(nn.Module):
     """`width` filters in the first stage's layers, and more in the others."""
 
-    snr_range_db, ratio_range = SNR_RANGE_DB, RATIO_RANGE
+    snr_range_db = SNR_RANGE_DB
     stride, channels = STRIDE, CHANNELS[-1]
     crop = 64
 

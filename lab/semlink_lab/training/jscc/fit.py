@@ -13,8 +13,10 @@ from torch import Tensor, nn
 
 from semlink.core.arrays import Array
 from semlink.errors import InvalidInputError
+from semlink.schemes.jscc.allotment import MAX_OVERHEAD
 from semlink.torch import Channel
 from semlink_lab.training.jscc import swin_start
+from semlink_lab.training.jscc.bundling import LEAST_RATIO
 from semlink_lab.training.jscc.deepjscc_v import RATIO_RANGE, SNR_RANGE_DB, DeepJSCCV
 from semlink_lab.training.jscc.swinjscc import Shape, SwinJSCC
 from semlink_lab.training.loop import MUON_SHARE, pace
@@ -28,20 +30,42 @@ COMPACT_WIDTHS = {"deepjscc-v": 64, "swinjscc": 16}
 FULL_DEPTH_WIDTH = 64
 """From this width up, SwinJSCC has its paper's depths, MLPs and ModNets. Below it, they are cut down too."""
 CHECKPOINT_VERSION = 2
+"""That of the file's layout. A network that has changed is known by its layers' names, so the other's still resume."""
 CHECKPOINT_STEPS, VALIDATION_STEPS = 200, 1000
-VALIDATION_SNR_DB, VALIDATION_RATIOS, VALIDATION_SIDE = 10.0, (1 / 192, 1 / 48, 1 / 12), 192
-PICTURE_PIXELS = 128 * 128
-"""Crops of about so many pixels in all share their power, as the parts of one picture do."""
+VALIDATION_SNR_DB, VALIDATION_RATIOS, VALIDATION_SIDE = 10.0, (1 / 48, 1 / 12), 192
 SHRINK = (0.7, 1.8)
 """The factors by which crops are shrunk. One below 1 leaves a crop as it is."""
 THUMBNAIL_SIDE, THUMBNAIL_SHRINK, THUMBNAIL_STEPS = 32, (3.0, 8.0), 12
 """Every so many steps, the crops are tiny pictures, each with a power of its own."""
-RATIO_SKEW = 0.7
-"""Ratios are drawn evenly in their logarithm, to this power. That favours the high ones, which learn more slowly."""
-DELICATE_SHARE = {DeepJSCCV: 0.3, SwinJSCC: 0.1}
-"""The share of the learning rate for the weights that hold the starting transform."""
 START_PIXELS = 1 << 22
 """The starting transform is fitted on crops of this many pixels in all."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How the training of one architecture differs from the other's."""
+
+    picture_pixels: int
+    """Crops of about so many pixels in all share their power, as the parts of one picture do."""
+    ratio_skew: float
+    """Ratios are drawn evenly in their logarithm, to this power. Above 1, that favours the low ones."""
+    ratio_floor: float
+    """Lower draws are raised to this, if it is not 0. A bundle sends every low budget at `LEAST_RATIO`, as a smaller
+    picture, so a floor there trains for them all. It leaves the high ratios less of the network."""
+    delicate_share: float
+    """The share of the learning rate for the weights that hold the starting transform."""
+
+    def ratios(self, count: int, rng: np.random.Generator, tiny: bool) -> Array:
+        """One for each picture, spread over the range. A tiny picture's header takes much of its budget."""
+        (least, most), draws = RATIO_RANGE, (np.arange(count) + rng.random(count)) / count
+        floor = self.ratio_floor * (1 - MAX_OVERHEAD * tiny)
+        return np.maximum(least * (most / least) ** draws**self.ratio_skew, floor)
+
+
+TUNINGS = {
+    DeepJSCCV: Tuning(picture_pixels=2 * 128**2, ratio_skew=1.5, ratio_floor=LEAST_RATIO, delicate_share=0.3),
+    SwinJSCC: Tuning(picture_pixels=128**2, ratio_skew=0.7, ratio_floor=0, delicate_share=0.1),
+}
 
 
 @dataclass(frozen=True)
@@ -137,7 +161,7 @@ class Run:
             raise InvalidInputError(f"torch cannot use the device {device}") from error
         torch.manual_seed(recipe.seed)
         self.model = model = build(recipe.architecture, recipe.width)
-        self.crop = crop or model.crop
+        self.crop, self.tuning = crop or model.crop, TUNINGS[type(model)]
         if self.crop % model.stride:
             raise InvalidInputError(f"the crop must be a multiple of {model.stride} pixels")
         model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -166,7 +190,7 @@ class Run:
         self._rescore_best(validation)
         groups = [group for optimiser in self.optimisers for group in optimiser.param_groups]
         while (step := self.step + 1) <= steps:
-            for group, share in zip(groups, (1, DELICATE_SHARE[type(model)], MUON_SHARE), strict=True):
+            for group, share in zip(groups, (1, self.tuning.delicate_share, MUON_SHARE), strict=True):
                 group["lr"] = learning_rate * pace(step, steps) * share
             psnr_db = self._try_batch(photos, batch, step)
             model.zero_grad()
@@ -188,14 +212,13 @@ class Run:
 
     def _try_batch(self, photos: Sequence[Array], batch: int, step: int) -> Tensor:
         """The mean PSNR of this step's pictures."""
-        rng = np.random.default_rng([self.recipe.seed, step])
-        if step % THUMBNAIL_STEPS:
-            parts = math.gcd(batch, max(PICTURE_PIXELS // self.crop**2, 1))
-            images, count = crops(photos, batch, self.crop, rng, SHRINK), batch // parts
-        else:
+        rng, tiny = np.random.default_rng([self.recipe.seed, step]), step % THUMBNAIL_STEPS == 0
+        if tiny:
             images, count = crops(photos, batch, min(THUMBNAIL_SIDE, self.crop), rng, THUMBNAIL_SHRINK), batch
-        images, (least, most) = images.to(self.device), self.model.ratio_range
-        ratios = least * (most / least) ** ((np.arange(count) + rng.random(count)) / count) ** RATIO_SKEW
+        else:
+            parts = math.gcd(batch, max(self.tuning.picture_pixels // self.crop**2, 1))
+            images, count = crops(photos, batch, self.crop, rng, SHRINK), batch // parts
+        images, ratios = images.to(self.device), self.tuning.ratios(count, rng, tiny)
         snrs_db = rng.uniform(*self.model.snr_range_db, count)
         channel = self._channel(int(rng.integers(1 << 62)))
         return _psnr_db(
@@ -251,9 +274,10 @@ class Run:
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
             version, recipe = state["version"], state["recipe"]
+            same_layers = state["model"].keys() == self.model.state_dict().keys()
         except Exception as error:  # what another kind of file raises depends on the file
             raise InvalidInputError(f"{fault}; name another --checkpoint") from error
-        if (version, recipe) != (CHECKPOINT_VERSION, asdict(self.recipe)):
+        if (version, recipe) != (CHECKPOINT_VERSION, asdict(self.recipe)) or not same_layers:
             raise InvalidInputError(f"{fault}; name another --checkpoint")
         self.model.load_state_dict(state["model"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
