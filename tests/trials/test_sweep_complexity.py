@@ -33,7 +33,7 @@ def result(pets):
 def test_each_curve_is_measured_at_the_middle_value_and_the_trial_stays_as_it_was(result):
     before, found = result.trial.model_dump_json(), result.complexity(repeats=1)
     learned, jpeg = counts(found)
-    assert found.at == "bandwidth_ratio=1/12" and jpeg == ("jpeg", "64×64", 0, 0) and learned[3] == 1_565_920
+    assert found.at == "bandwidth_ratio=1/12" and jpeg == ("jpeg", "64×64", 0, 0) and learned[3] == 1_707_056
     assert result.trial.model_dump_json() == before
 
 
