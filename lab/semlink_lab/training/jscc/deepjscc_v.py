@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle, silu
 
 from semlink_lab.training.jscc.linear import GREY, loading, principal_axes, temper_fades, unloading
+from semlink_lab.training.unet import zeroed
 
 STRIDE = 16
 STEPS, CHANNELS = (4, 2, 2), (48, 128, 256)
@@ -45,9 +46,9 @@ class Residual(nn.Module):
         self.up, outputs = up, outputs * up**2
         self.shortcut = nn.Conv2d(inputs, outputs, down, down, bias=False) if down * up > 1 else nn.Identity()
         first = nn.Conv2d(inputs, hidden, max(2 * down, 3), down, max(down // 2, 1))
-        self.first, self.last = nn.Sequential(first, GDN(hidden)), nn.Conv2d(hidden, outputs, 1, bias=False)
-        self.gains = nn.Sequential(nn.Linear(2, 16), nn.SiLU(), nn.Linear(16, hidden))
-        _zero(self.last, self.gains[-1])
+        self.first = nn.Sequential(first, GDN(hidden))
+        self.last = zeroed(nn.Conv2d(hidden, outputs, 1, bias=False))
+        self.gains = nn.Sequential(nn.Linear(2, 16), nn.SiLU(), zeroed(nn.Linear(16, hidden)))
 
     def forward(self, x: Tensor, link: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):  # the whole picture passes through it
@@ -65,13 +66,12 @@ class Bottlenecks(nn.Module):
         super().__init__()
         self.narrow, self.biases, self.rest = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for _ in range(BOTTLENECKS):
-            widen = nn.Conv2d(hidden, width, 1, bias=False)
+            widen = zeroed(nn.Conv2d(hidden, width, 1, bias=False))
             self.narrow.append(nn.Conv2d(width, hidden, 1))
-            self.biases.append(nn.Linear(2, hidden, bias=False))
+            self.biases.append(zeroed(nn.Linear(2, hidden, bias=False)))
             self.rest.append(
                 nn.Sequential(nn.SiLU(), nn.Conv2d(hidden, hidden, 3, 1, 1), GDN(hidden), nn.SiLU(), widen)
             )
-            _zero(widen, self.biases[-1])
 
     def forward(self, x: Tensor, link: Tensor) -> Tensor:
         for narrow, bias, rest in zip(self.narrow, self.biases, self.rest, strict=True):
@@ -84,19 +84,13 @@ class AttentionFeature(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.of_means, self.of_link = nn.Linear(width, 32), nn.Linear(2, 32)
-        self.gains = nn.Sequential(nn.SiLU(), nn.Linear(32, width))
-        _zero(self.of_means, self.gains)
+        self.of_means, self.of_link = zeroed(nn.Linear(width, 32)), nn.Linear(2, 32)
+        self.gains = nn.Sequential(nn.SiLU(), zeroed(nn.Linear(32, width)))
 
     def forward(self, x: Tensor, link: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
             means = self.of_means(x.mean((2, 3)).tanh() / 8)
             return x * self.gains(means + self.of_link(link)).exp()[..., None, None]
-
-
-def _zero(*layers: nn.Module) -> None:
-    for parameter in nn.ModuleList(layers).parameters():
-        nn.init.zeros_(parameter)
 
 
 def _same_size(channels: int, hidden: int) -> nn.Module:
@@ -148,7 +142,6 @@ class Decoder(nn.Module):
 class DeepJSCCV(nn.Module):
     """`width` filters in the first stage's layers, and more in the others."""
 
-    snr_range_db = SNR_RANGE_DB
     stride, channels = STRIDE, CHANNELS[-1]
     crop = 64
 

@@ -219,7 +219,7 @@ class Run:
             parts = math.gcd(batch, max(self.tuning.picture_pixels // self.crop**2, 1))
             images, count = crops(photos, batch, self.crop, rng, SHRINK), batch // parts
         images, ratios = images.to(self.device), self.tuning.ratios(count, rng, tiny)
-        snrs_db = rng.uniform(*self.model.snr_range_db, count)
+        snrs_db = rng.uniform(*SNR_RANGE_DB, count)
         channel = self._channel(int(rng.integers(1 << 62)))
         return _psnr_db(
             transmit(self.model, images, channel, snrs_db.tolist(), ratios.tolist()), images, count

@@ -138,7 +138,7 @@ class SwinJSCC(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.shape, self.snr_range_db, self.ratio_range = shape, shape.snr_range_db, shape.ratio_range
+        self.shape, self.ratio_range = shape, shape.ratio_range
         self.channels = shape.fixed_channels or shape.widths[-1]
         self.encoder = (
             FixedRateEncoder(shape, self.channels) if shape.fixed_channels else AdaptiveEncoder(shape)
